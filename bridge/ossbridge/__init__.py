@@ -1,0 +1,75 @@
+"""A coding agent for your own model server. `Bridge` is the way in; docs/python.md describes it."""
+
+from ossbridge import events
+from ossbridge.bridge import Bridge, Catalog
+from ossbridge.errors import (
+    AgentError,
+    BadInput,
+    BridgeError,
+    ServerError,
+    SessionBusy,
+    SettingsError,
+    StoreError,
+    UndoRefused,
+    UnknownSession,
+    explain,
+)
+from ossbridge.host import Answer, Editor, Host, Question
+from ossbridge.model.server import ModelInfo, ServerInfo
+from ossbridge.providers.local import ContextUsage
+from ossbridge.receipt import Change, CheckResult, Receipt, Status, Usage
+from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
+from ossbridge.store.journal import activity_of, conversation
+from ossbridge.store.sessions import Session
+from ossbridge.tasks.brief import brief, transcript
+from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS, TaskOptions
+from ossbridge.text import clip, one_line, scrub
+from ossbridge.tools.extras import AttachedPrompt
+from ossbridge.version import __version__
+
+__all__ = [
+    "LOCAL_AGENT",
+    "MAX_PROMPT_CHARACTERS",
+    "MODES",
+    "AgentConfig",
+    "AgentError",
+    "Answer",
+    "AttachedPrompt",
+    "BadInput",
+    "Bridge",
+    "BridgeError",
+    "Catalog",
+    "Change",
+    "CheckResult",
+    "ContextUsage",
+    "Editor",
+    "Effort",
+    "Host",
+    "McpServer",
+    "Mode",
+    "ModelInfo",
+    "Question",
+    "Receipt",
+    "ServerError",
+    "ServerInfo",
+    "Session",
+    "SessionBusy",
+    "Settings",
+    "SettingsError",
+    "Status",
+    "StoreError",
+    "TaskOptions",
+    "UndoRefused",
+    "UnknownSession",
+    "Usage",
+    "__version__",
+    "activity_of",
+    "brief",
+    "clip",
+    "conversation",
+    "events",
+    "explain",
+    "one_line",
+    "scrub",
+    "transcript",
+]

@@ -1,0 +1,1 @@
+"""The local agent: a loop over a model and its tools."""

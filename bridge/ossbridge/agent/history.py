@@ -1,0 +1,151 @@
+"""The model's view of a session, derived from the log."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ossbridge.events import (
+    AgentChosen,
+    Compacted,
+    Reply,
+    RoundUsage,
+    Steer,
+    StoredEvent,
+    TaskStarted,
+    ToolCall,
+    ToolFinished,
+)
+from ossbridge.model.messages import Assistant, Message, ToolResult, ToolSpec, User
+from ossbridge.settings import LOCAL_AGENT
+from ossbridge.store.journal import Journal, conversation
+
+BYTES_PER_TOKEN = 3.6
+TOKENS_PER_MESSAGE = 8
+SUMMARY_HEADING = "Summary of the earlier part of this conversation:\n\n"
+
+
+def estimate(text: str) -> int:
+    """Tokens, roughly. `History` corrects this against the server's own counts."""
+    return round(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
+
+
+def estimate_tools(tools: Iterable[ToolSpec]) -> int:
+    """Templates render a schema as a signature, at about two thirds the size of its JSON."""
+    return sum(
+        estimate(tool.name + tool.description) + estimate(json.dumps(tool.parameters)) * 2 // 3 for tool in tools
+    )
+
+
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    message: Message
+    tokens: int
+    uneventful: bool = False
+
+    @classmethod
+    def of(cls, seq: int, message: Message, uneventful: bool = False) -> "Entry":
+        text = message.text
+        if isinstance(message, Assistant):
+            text += message.reasoning + (json.dumps(message.call.arguments, ensure_ascii=False) if message.call else "")
+        return cls(seq, message, estimate(text) + TOKENS_PER_MESSAGE, uneventful)
+
+
+class History:
+    """Follows a journal: each round costs only the records that are new."""
+
+    def __init__(self, journal: Journal, overhead: int) -> None:
+        self.overhead = overhead
+        """The estimate for the system prompt and tools."""
+        self.summary = ""
+        self.task_seq = -1
+        self.scale = 1.0
+        """The server's tokens per estimated token."""
+        self._journal = journal
+        self._entries: list[Entry] = []
+        self._estimate = 0
+        self._correction = 0.0
+        self._settled = 0
+        self._open_call: ToolCall | None = None
+        self._local = True
+        self._read = len(journal.records)
+        for record in conversation(journal.records):
+            self._apply(record.seq, record.event)
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        for record in self._journal.records[self._read :]:
+            self._apply(record.seq, record.event)
+        self._read = len(self._journal.records)
+        return self._entries
+
+    def messages(self) -> list[Message]:
+        messages = [entry.message for entry in self.entries]
+        return [User(SUMMARY_HEADING + self.summary), *messages] if self.summary else messages
+
+    def size(self) -> int:
+        """The tokens of the next request: the server's last count, plus an estimate of what came since."""
+        _ = self.entries
+        return round((self.overhead + self._estimate) * self.scale + self._correction)
+
+    def size_after(self, change: Compacted) -> int:
+        summary = change.summary or self.summary
+        tokens = sum(entry.tokens for entry in self._compacted(self.entries, change))
+        return round((self.overhead + estimate(summary) + tokens) * self.scale)
+
+    def calibrate(self, tokens: int) -> None:
+        """The server counted `tokens` for the messages as they stand."""
+        estimated = self.overhead + self._estimate
+        self.scale = min(max(tokens / estimated, 0.5), 4.0)
+        # A count far below the estimate is not believed: the server may have dropped messages.
+        self._correction = max(tokens - estimated * self.scale, 0)
+
+    def _apply(self, seq: int, event: StoredEvent) -> None:
+        match event:
+            case TaskStarted():
+                self._drop_reasoning()
+                self.task_seq = seq
+                self._add(seq, User(event.prompt))
+            case AgentChosen():
+                self._drop_reasoning()
+                self._local = event.agent == LOCAL_AGENT
+            case _ if not self._local:
+                # What another agent did reaches this model as a handoff.
+                pass
+            case Steer():
+                self._add(seq, User(event.text))
+            case Reply():
+                self._add(seq, Assistant(event.text, event.reasoning, event.call, event.raw))
+                self._open_call = event.call
+            case ToolFinished() if self._open_call and self._open_call.id == event.call_id:
+                self._add(seq, ToolResult(self._open_call, event.output), event.uneventful)
+                self._open_call = None
+            case RoundUsage() if event.turns and event.input_tokens:
+                self.calibrate(event.input_tokens)
+            case Compacted():
+                self.summary = event.summary or self.summary
+                self._entries = self._compacted(self._entries, event)
+                self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
+                self._correction = self._settled = 0
+
+    def _add(self, seq: int, message: Message, uneventful: bool = False) -> None:
+        self._entries.append(Entry.of(seq, message, uneventful))
+        self._estimate += self._entries[-1].tokens
+
+    def _drop_reasoning(self) -> None:
+        """Harmony keeps reasoning only within a task, and one model's is of no use to another."""
+        for index in range(self._settled, len(self._entries)):
+            entry = self._entries[index]
+            if isinstance(entry.message, Assistant):
+                self._entries[index] = Entry.of(entry.seq, replace(entry.message, reasoning="", raw=""))
+                self._estimate += self._entries[index].tokens - entry.tokens
+        self._settled = len(self._entries)
+
+    def _compacted(self, entries: Sequence[Entry], change: Compacted) -> list[Entry]:
+        kept = []
+        for entry in entries:
+            if isinstance(entry.message, ToolResult) and entry.message.call.id in change.pruned:
+                entry = Entry.of(entry.seq, replace(entry.message, text=change.pruned[entry.message.call.id]))
+            if entry.seq >= change.kept_from or entry.seq == self.task_seq:
+                kept.append(entry)
+        return kept

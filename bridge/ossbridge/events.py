@@ -1,0 +1,235 @@
+"""The one union of events that feeds every front end, the store and the exports.
+
+A session is its list of stored events; an event's position in that list is its `seq`. Stored events are a file
+format: a field may be added with a default, but never renamed or removed.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ossbridge.receipt import CheckResult, Receipt
+from ossbridge.settings import Effort, Mode
+
+ToolKind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A repaired call: its clean name in the model's vocabulary, and arguments that are a JSON object."""
+
+    id: str
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Location:
+    path: str
+    """Absolute."""
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """A file's text before and after an edit; None where it does not exist."""
+
+    path: str
+    """Absolute."""
+    old: str | None
+    new: str | None
+
+
+@dataclass(frozen=True)
+class TaskStarted:
+    """A prompt, with the options as the caller gave them. The event's `seq` identifies the task."""
+
+    prompt: str
+    agent: str
+    mode: Mode
+    model: str | None = None
+    effort: Effort | None = None
+    check: str | None = None
+    question: bool = False
+
+
+@dataclass(frozen=True)
+class AgentChosen:
+    """Who works from here on. A second one in a task is an escalation."""
+
+    agent: str
+    model: str
+
+
+@dataclass(frozen=True)
+class AgentSession:
+    """Another agent's own id for this conversation. `session_id` is ours, so that a fork can tell it is one."""
+
+    agent: str
+    native_id: str
+    session_id: str
+
+
+@dataclass(frozen=True)
+class Steer:
+    """A message from the harness to the model: a nudge, a failed check, a handoff, news of an undo."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One whole message of the model. Its text and reasoning have already been streamed as deltas."""
+
+    text: str = ""
+    reasoning: str = ""
+    call: ToolCall | None = None
+    """Set by the local loop only. Other agents' calls appear as `ToolStarted` alone."""
+    raw: str = ""
+    """The Harmony text as generated, when it was clean: sending it back keeps the server's cache whole."""
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    """A call is about to be allowed, denied or run. A `ToolFinished` always follows."""
+
+    call: ToolCall
+    kind: ToolKind
+    title: str
+    locations: tuple[Location, ...] = ()
+    diffs: tuple[FileDiff, ...] = ()
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    call_id: str
+    output: str
+    """What the model reads."""
+    ok: bool = True
+    exit_code: int | None = None
+    uneventful: bool = False
+    """It found or did nothing, so compaction may drop it first."""
+
+
+@dataclass(frozen=True)
+class RoundUsage:
+    """What one request to the model used. `input_tokens` includes `cached_tokens`."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    context_used: int | None = None
+    context_window: int | None = None
+    turns: int = 1
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something a person should know. Warnings go into the receipt."""
+
+    text: str
+    level: Literal["info", "warning"] = "warning"
+
+
+@dataclass(frozen=True)
+class Checked:
+    result: CheckResult
+    baseline: bool = False
+    """This run came before any work."""
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """The model's view shrank. The log keeps everything."""
+
+    tokens_before: int
+    tokens_after: int
+    summary: str = ""
+    """Stands in for every message before `kept_from`. Empty when results were only pruned."""
+    kept_from: int = 0
+    pruned: Mapping[str, str] = field(default_factory=dict)
+    """Call id to the text that replaces its result."""
+
+
+@dataclass(frozen=True)
+class Rewound:
+    """The conversation goes on as if nothing had happened from the task `task` on. Files are not touched."""
+
+    task: int
+
+
+@dataclass(frozen=True)
+class Undone:
+    task: int
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TaskEnded:
+    receipt: Receipt
+    """Uncut."""
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ThoughtDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class OutputDelta:
+    """More output of a running command."""
+
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the task is doing or waiting for, in a few words."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class CompactionStarted:
+    """Followed by `Compacted` or `CompactionFailed`, unless the task is stopped first."""
+
+
+@dataclass(frozen=True)
+class CompactionFailed:
+    reason: str
+
+
+StoredEvent = (
+    TaskStarted
+    | AgentChosen
+    | AgentSession
+    | Steer
+    | Reply
+    | ToolStarted
+    | ToolFinished
+    | RoundUsage
+    | Notice
+    | Checked
+    | Compacted
+    | Rewound
+    | Undone
+    | TaskEnded
+)
+LiveEvent = TextDelta | ThoughtDelta | OutputDelta | Activity | CompactionStarted | CompactionFailed
+Event = StoredEvent | LiveEvent
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored event, with its position in the session and its Unix time."""
+
+    seq: int
+    time: float
+    event: StoredEvent

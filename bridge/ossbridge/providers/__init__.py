@@ -1,0 +1,1 @@
+"""Who does the work: the local loop, or another agent."""

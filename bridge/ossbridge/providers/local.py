@@ -1,0 +1,82 @@
+"""Our own loop, on the operator's model server."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from ossbridge.agent.account import Account
+from ossbridge.agent.compaction import Compactor
+from ossbridge.agent.history import History, estimate, estimate_tools
+from ossbridge.agent.loop import Agent
+from ossbridge.agent.prompt import system_prompt
+from ossbridge.events import Compacted
+from ossbridge.model.server import ModelInfo, ModelServer
+from ossbridge.providers.base import Job, Seats
+from ossbridge.tools.extras import Extras
+from ossbridge.tools.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class ContextUsage:
+    """Where the tokens of the next request go. The parts are estimates, scaled to the server's last count."""
+
+    system: int
+    tools: int
+    messages: int
+    window: int | None
+
+
+@dataclass(frozen=True)
+class LocalWorker:
+    agent: Agent
+    model: str
+    seats: Seats | None
+    fresh: bool = False
+
+    async def run(self, news: str) -> str:
+        return await self.agent.run()
+
+    async def compact(self, instruction: str) -> Compacted:
+        return await self.agent.compactor.on_request(instruction)
+
+    def context_usage(self) -> ContextUsage:
+        agent, size = self.agent, self.agent.history.size()
+        system = round(estimate(agent.system()) * agent.history.scale)
+        tools = round(estimate_tools(agent.toolbox.offered()) * agent.history.scale)
+        return ContextUsage(system, tools, max(size - system - tools, 0), agent.account.model.window)
+
+
+@dataclass(frozen=True)
+class LocalProvider:
+    server: ModelServer
+    extras: Extras
+
+    async def open(self, job: Job) -> LocalWorker:
+        journal, root, settings = job.journal, job.context.root, job.context.settings
+        model = await self.server.model(job.model, journal.emit)
+        extras = await self.extras.tools(journal, root, browser=model.wire == "harmony")
+        toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
+
+        @cache  # An edit to AGENTS.md must not change the head of a running task's prompt.
+        def prompt_for(planning: bool) -> str:
+            appended = (settings.system_prompt, job.system_prompt)
+            return system_prompt(root, *appended, question=job.question, planning=planning, window=model.window)
+
+        def system() -> str:
+            return prompt_for(job.gate.mode == "plan")
+
+        history = History(journal, estimate(system()) + estimate_tools(toolbox.offered()))
+        account = Account(model, job.meter, settings)
+        compactor = Compactor(history, account, journal, job.auto_compact or settings.auto_compact)
+        effort = job.effort or settings.effort or ("medium" if model.is_gpt_oss else "off")
+        agent = Agent(journal, history, compactor, account, toolbox, system, effort)
+        return LocalWorker(agent, model.id, Seats(model.url, model.slots) if model.slots else None)
+
+    async def models(self) -> tuple[ModelInfo, ...]:
+        return (await self.server.describe()).models
+
+    async def release(self, session_id: str) -> None:
+        await self.extras.release(session_id)
+
+    async def aclose(self) -> None:
+        await self.extras.aclose()
+        await self.server.aclose()

@@ -1,0 +1,243 @@
+"""The operator's settings. None is ever read from a workspace or the current folder."""
+
+import io
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+import platformdirs
+from dotenv.parser import parse_stream
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+
+from ossbridge.errors import SettingsError, explain
+
+Mode = Literal["plan", "default", "acceptEdits", "auto", "bypassPermissions"]
+Effort = Literal["low", "medium", "high", "off"]
+WireName = Literal["harmony", "ollama", "chat", "responses"]
+
+MODES: tuple[Mode, ...] = get_args(Mode)
+"""From the least that a task may do unasked to the most."""
+
+LOCAL_AGENT = "gpt-oss"
+PREFIX = "OSSBRIDGE_"
+VARIABLE_ALIASES = {"GPT_OSS_SERVER_URL": "server_url", "GPT_OSS_MODEL_PATH": "model_path"}
+
+
+def _base_url(url: str) -> str:
+    url = url.strip()
+    parts = urlsplit(url if "://" in url else f"http://{url}")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+        raise ValueError("must be an http(s) URL such as http://localhost:8000")
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
+
+
+def _absolute(path: Path) -> Path:
+    path = Path(os.path.expanduser(path))
+    if not path.is_absolute():
+        raise ValueError("must be an absolute path")
+    return path
+
+
+def _listed(value: object) -> object:
+    """A variable holds a list as JSON, or separated by commas."""
+    if isinstance(value, str):
+        return json.loads(value) if value.startswith("[") else [item.strip() for item in value.split(",")]
+    return value
+
+
+def _table(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _percentage(value: object) -> object:
+    text = str(value).lower().removesuffix("%").strip()
+    if text in ("off", "false"):
+        return "off"
+    if not text.isdecimal() or not 50 <= int(text) <= 90:
+        raise ValueError("must be a percentage from 50 to 90, or off")
+    return int(text)
+
+
+def _switch(value: object) -> object:
+    words = {"true": "on", "1": "on", "yes": "on", "false": "off", "0": "off", "no": "off"}
+    return words.get(str(value).lower(), value)
+
+
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+AutoCompact = Annotated[int | Literal["off"], BeforeValidator(_percentage)]
+
+
+class Strict(BaseModel):
+    """Validated input: immutable, and an unknown field is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class McpServer(Strict):
+    """An MCP server whose tools the model may use."""
+
+    command: tuple[str, ...] = ()
+    url: str = ""
+    transport: Literal["auto", "http", "sse"] = "auto"
+    env: dict[str, SecretStr] = Field(default_factory=dict)
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    trust: Literal["none", "read-only", "all"] = "none"
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("needs either `command` (a list) or `url`")
+        return self
+
+
+class AgentConfig(Strict):
+    """Another agent that may be given tasks. A preset fills in what is left out."""
+
+    command: tuple[str, ...] = ()
+    protocol: Literal["acp", "rpc"] | None = None
+    env: dict[str, SecretStr] = Field(default_factory=dict)
+
+
+class Settings(Strict):
+    """See docs/settings.md. `Settings.load()` reads the user's; `Settings(...)` reads nothing."""
+
+    home: AbsolutePath | None = None
+
+    server_url: Annotated[str, AfterValidator(_base_url)] | None = None
+    api_key: SecretStr | None = None
+    model: str | None = None
+    effort: Effort | None = None
+    wire: WireName | Literal["auto"] = "auto"
+    slots: int | None = Field(None, ge=1)
+    retry_seconds: float = Field(120, ge=0)
+    stall_seconds: float = Field(120, gt=0)
+    launch: bool = False
+    model_path: AbsolutePath | None = None
+
+    context_window: int | None = Field(None, ge=2048)
+    auto_compact: AutoCompact = 80
+    keep_recent_tokens: int | None = Field(None, ge=0)
+    system_prompt: str = ""
+    price_input: float | None = Field(None, ge=0)
+    price_output: float | None = Field(None, ge=0)
+
+    mode: Mode | None = None
+    max_mode: Mode = "auto"
+    sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
+    sandbox_network: bool = False
+    sandbox_writable: Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)] = ()
+    check_attempts: int = Field(3, ge=1)
+    check_seconds: float = Field(600, gt=0)
+    undo_megabytes: int = Field(1024, ge=1)
+
+    web: Annotated[Literal["off", "on", "trusted"], BeforeValidator(_switch)] = "off"
+    search_url: str | None = None
+    trajectory_dir: AbsolutePath | None = None
+
+    wait_seconds: float | None = Field(None, ge=0)
+    token: SecretStr | None = None
+    allowed_roots: Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)] = ()
+    allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+
+    mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(_table)] = Field(default_factory=dict)
+    agents: Annotated[dict[str, AgentConfig], BeforeValidator(_table)] = Field(default_factory=dict)
+    nested: bool = False
+    """Set for every process that ossbridge starts: one below it starts no agents and attaches no servers."""
+
+    @property
+    def config_dir(self) -> Path:
+        return self.home or platformdirs.user_config_path("ossbridge")
+
+    @property
+    def state_dir(self) -> Path:
+        return self.home or platformdirs.user_state_path("ossbridge")
+
+    @property
+    def cache_dir(self) -> Path:
+        return self.home / "cache" if self.home else platformdirs.user_cache_path("ossbridge")
+
+    def secrets(self) -> frozenset[str]:
+        """Every configured value that must appear in no message, log or export."""
+        tables = [agent.env for agent in self.agents.values()]
+        tables += [table for server in self.mcp_servers.values() for table in (server.env, server.headers)]
+        values = [self.api_key, self.token, *(value for table in tables for value in table.values())]
+        return frozenset(value.get_secret_value() for value in values if value)
+
+    @classmethod
+    def load(cls, **flags: Any) -> Self:
+        """`flags` that are not None, then the environment, then `.env`, then `config.toml`."""
+        flags = {name: value for name, value in flags.items() if value is not None}
+        home = flags.get("home") or os.environ.get(f"{PREFIX}HOME") or None
+        folder = cls._checked({"home": home}, f"{PREFIX}HOME").config_dir
+        dotenv = _read_dotenv(folder / ".env")
+        layers = {
+            str(folder / "config.toml"): _read_toml(folder / "config.toml"),
+            str(folder / ".env"): _from_variables(dotenv),
+            "the environment": _from_variables(os.environ),
+            "the flags": flags,
+        }
+        values: dict[str, Any] = {}
+        for source, layer in layers.items():
+            cls._checked(layer, source)
+            values |= layer
+        variables = {**dotenv, **os.environ}
+        if "server_url" not in values and (url := variables.get("OPENAI_BASE_URL")):
+            values = {"server_url": url, "api_key": variables.get("OPENAI_API_KEY") or None} | values
+        return cls._checked(values | {"home": home}, "OPENAI_BASE_URL")
+
+    @classmethod
+    def _checked(cls, values: Mapping[str, Any], source: str) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise SettingsError(f"Bad setting in {source}: {explain(error)}. Correct or remove it.") from None
+
+
+def _from_variables(variables: Mapping[str, str]) -> dict[str, Any]:
+    aliased = {name: variables[alias] for alias, name in VARIABLE_ALIASES.items() if alias in variables}
+    prefixed = {key.removeprefix(PREFIX).lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
+    return {name: value.strip() for found in (aliased, prefixed) for name, value in found.items() if value.strip()}
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read(path))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    """Values are literal: a `$` in a key or a prompt is not expanded."""
+    variables = {}
+    for line in parse_stream(io.StringIO(_read(path))):
+        if line.error or (line.key and line.value is None):
+            raise SettingsError(f"Line {line.original.line} of {path} is not NAME=value. Correct that line.")
+        if line.key and line.value is not None:
+            if not line.key.startswith((PREFIX, "OPENAI_")) and line.key not in VARIABLE_ALIASES:
+                raise SettingsError(f"Bad setting in {path}: `{line.key}` is not known. Names begin with {PREFIX}.")
+            variables[line.key] = line.value
+    return variables

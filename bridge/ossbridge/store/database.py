@@ -1,0 +1,100 @@
+"""The SQLite file that all ossbridge processes share."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ossbridge.errors import StoreError
+from ossbridge.store.locks import FileLock
+from ossbridge.store.schema import FORMAT_VERSION, MIGRATIONS
+
+BUSY_SECONDS = 30
+CURES = {
+    "SQLITE_FULL": "The disk is full: free some space and try again",
+    "SQLITE_READONLY": "Make it and its folder writable, or set OSSBRIDGE_HOME to a folder that is",
+    "SQLITE_CANTOPEN": "Make it and its folder writable, or set OSSBRIDGE_HOME to a folder that is",
+    "SQLITE_CORRUPT": "It is damaged, and was left as it is: restore it, or move it away to start afresh",
+    "SQLITE_NOTADB": "It is damaged, and was left as it is: restore it, or move it away to start afresh",
+    "SQLITE_BUSY": "Another program is holding it: close that program and try again",
+}
+
+
+class Database:
+    """Opens on first use. Calls block, for well under a millisecond; use it from the event loop's thread only."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "store.sqlite3"
+        self._connection: sqlite3.Connection | None = None
+
+    def execute(self, sql: str, *parameters: object) -> list[Any]:
+        """Run one statement, committed at once unless inside `transaction`, and return its rows."""
+        with self._explained():
+            return self._open().execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Never await inside: other tasks share the connection."""
+        self.execute("BEGIN IMMEDIATE")
+        connection = self._open()
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            connection.rollback()
+
+    def lock(self, name: str) -> FileLock:
+        """The lock of that name, among all processes that share this store."""
+        return FileLock(self.folder / "locks" / name)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _open(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.path.exists():
+                self.path.touch(mode=0o600)
+            self._connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+        return self._connection
+
+    def _prepare(self) -> None:
+        if self._version() < FORMAT_VERSION:
+            # SQLite does not wait for other connections when it changes the journal mode.
+            with self.lock("migration").held():
+                self.execute("PRAGMA journal_mode = WAL")
+                with self.transaction():
+                    for statements in MIGRATIONS[self._version() :]:
+                        for statement in statements:
+                            self.execute(statement)
+                    self.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        # A killed process loses nothing this way; only a power cut can lose the last commits.
+        self.execute("PRAGMA synchronous = NORMAL")
+        self.execute("PRAGMA foreign_keys = ON")
+
+    def _version(self) -> int:
+        version: int = self.execute("PRAGMA user_version")[0][0]
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path} has format {version}, from a newer ossbridge; this one reads up to {FORMAT_VERSION}. "
+                "Upgrade ossbridge, or set OSSBRIDGE_HOME to another folder."
+            )
+        return version
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            cure = CURES.get(code, "Check that its disk has room and can be written, or set OSSBRIDGE_HOME")
+            raise StoreError(f"Cannot use the store {self.path}: {error}. {cure}.") from error

@@ -1,0 +1,52 @@
+"""Locks that the operating system drops when their holder dies."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ossbridge.errors import StoreError
+
+
+class FileLock:
+    """An flock, which can be shared. Two objects on one path exclude each other, even in one process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._descriptor: int | None = None
+
+    def try_acquire(self, *, shared: bool = False) -> bool:
+        return self._acquire((fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            # A child between fork and exec holds a copy of the descriptor, so closing alone may not unlock.
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Block the thread until the lock is ours: only for locks that nobody holds for long."""
+        self._acquire(fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            self.release()
+
+    def _acquire(self, operation: int) -> bool:
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor = os.open(self.path, os.O_RDONLY | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot create {self.path}: {error.strerror}. Mend that folder, or set OSSBRIDGE_HOME to another."
+            ) from error
+        try:
+            fcntl.flock(descriptor, operation)
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        self._descriptor = descriptor
+        return True

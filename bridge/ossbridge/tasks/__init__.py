@@ -1,0 +1,1 @@
+"""One prompt, from the queue to its receipt."""

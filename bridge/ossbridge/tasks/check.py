@@ -1,0 +1,100 @@
+"""The caller's command that decides whether the task is done."""
+
+import re
+import secrets
+from dataclasses import dataclass
+
+from ossbridge.errors import BadInput
+from ossbridge.events import Checked, Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
+from ossbridge.providers.base import Job
+from ossbridge.receipt import CheckResult
+from ossbridge.text import one_line, tail
+from ossbridge.tools.policy import Denied
+from ossbridge.workspace.commands import CommandResult, Confinement
+
+OUTPUT_CHARACTERS = 3_000
+_NO_SUCH_PROGRAM = re.compile(r"^bash: (?:line \d+: )?(\S+): command not found$", re.MULTILINE)
+
+
+@dataclass
+class Check:
+    """A command like any other, but that a person is asked about it once in a task."""
+
+    command: str
+    job: Job
+    _approved: bool = False
+
+    async def baseline(self) -> None:
+        """Run it before any model time is spent, and refuse it if it could never pass here."""
+        refusal = f"The check `{one_line(self.command, 160)}` cannot run"
+        try:
+            result = await self._run(baseline=True)
+        except Denied:
+            gate = self.job.gate
+            cure = "Use mode auto" if gate.sandboxed else "No sandbox works here (see `ossbridge doctor`): mend that"
+            raise BadInput(f"{refusal}: {gate.mode} mode did not allow it. {cure}, or approve it when asked.") from None
+        if result.blocked:
+            raise BadInput(f"{refusal} in the sandbox. {result.blocked}\n{tail(result.output, 600)}")
+        if result.exit_code == 127 and (missing := _NO_SUCH_PROGRAM.search(result.output)):
+            raise BadInput(f"{refusal}: there is no `{missing[1]}` on PATH. Install it, or give its path.")
+        if result.exit_code == 0:
+            await self.job.journal.emit(Notice("The check passed before any work, so its passing now proves less."))
+
+    async def run(self) -> CheckResult:
+        return self._verdict(await self._run(baseline=False))
+
+    async def _run(self, *, baseline: bool) -> CommandResult:
+        gate, emit = self.job.gate, self.job.journal.emit
+        call = ToolCall(f"check{secrets.token_hex(4)}", "check", {"command": self.command})
+        started = ToolStarted(call, "execute", f"Check: {self.command}")
+        await emit(started)
+        try:
+            confinement = "none" if self._approved else await gate.admit(started, "command")
+        except Denied:
+            await emit(ToolFinished(call.id, "Not allowed.", ok=False))
+            raise
+        result = await self._execute(call.id, confinement)
+        if baseline and result.blocked and confinement == "write":
+            reason = f"The sandbox stopped the check. {result.blocked} It would run outside the sandbox."
+            if not await gate.ask(started, reason):
+                confinement = "none"
+                result = await self._execute(call.id, confinement)
+        elif result.blocked:
+            await emit(Notice(f"The sandbox stopped the check. {result.blocked}"))
+        self._approved = confinement == "none"
+        verdict = self._verdict(result)
+        await emit(ToolFinished(call.id, tail(result.output, OUTPUT_CHARACTERS), verdict.passed, result.exit_code))
+        await emit(Checked(verdict, baseline))
+        return result
+
+    async def _execute(self, call_id: str, confinement: Confinement) -> CommandResult:
+        context, emit = self.job.context, self.job.journal.emit
+        async with context.tracker.watching():
+            result = await context.commands.run(
+                ["bash", "-c", self.command],
+                root=context.root,
+                workdir=context.root,
+                confinement=confinement,
+                seconds=context.settings.check_seconds,
+                limit=OUTPUT_CHARACTERS * 2,
+                on_output=lambda text: emit(OutputDelta(call_id, text)),
+            )
+        for warning in result.warnings:
+            await emit(Notice(warning))
+        return result
+
+    def _verdict(self, result: CommandResult) -> CheckResult:
+        passed = result.exit_code == 0 and not result.timed_out
+        output = "" if passed else tail(result.output, OUTPUT_CHARACTERS)
+        if result.timed_out:
+            output += f"\n[Stopped after {self.job.context.settings.check_seconds:g} s, the check_seconds setting.]"
+        return CheckResult(self.command, passed, result.exit_code, output.strip())
+
+
+def failure_report(result: CheckResult) -> str:
+    """What the agent is told."""
+    return (
+        f"The task is not done: its check failed with exit code {result.exit_code}.\n"
+        f"$ {result.command}\n{result.output}\n"
+        "Find the cause and fix it, without weakening the check or the tests."
+    )

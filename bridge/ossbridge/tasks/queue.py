@@ -1,0 +1,94 @@
+"""Turns at a workspace and at the model server, among all processes."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+
+from ossbridge.errors import SessionBusy
+from ossbridge.events import Activity
+from ossbridge.providers.base import Seats
+from ossbridge.store.database import Database
+from ossbridge.store.locks import FileLock
+
+POLL_SECONDS = 0.05
+Announce = Callable[[Activity], Awaitable[None]]
+
+
+class Queues:
+    """First come, first served within a process. Between processes, whoever finds the lock free."""
+
+    def __init__(self, database: Database, *, nested: bool) -> None:
+        self._database = database
+        # An ossbridge below another works for it, and would wait for ever for what that one holds.
+        self._level = "nested" if nested else "top"
+        self._lines: dict[str, anyio.Lock] = {}
+        self._waiting: defaultdict[str, int] = defaultdict(int)
+
+    @asynccontextmanager
+    async def workspace(self, root: Path, announce: Announce) -> AsyncIterator[None]:
+        """The right to write in `root`. A folder inside it, or around it, is the same workspace."""
+        waiting = Activity("Waiting for another task in this workspace")
+        with await self._turn(str(root), lambda: self._take_workspace(root), lambda: announce(waiting)):
+            yield
+
+    @contextmanager
+    def workspace_now(self, root: Path) -> Iterator[None]:
+        held = self._take_workspace(root)
+        if held is None:
+            raise SessionBusy(f"A task is writing in {root}. Wait for it, or cancel it, and try again.")
+        with held:
+            yield
+
+    @asynccontextmanager
+    async def seat(self, seats: Seats | None, announce: Announce) -> AsyncIterator[None]:
+        """Held for a whole task, so that the server keeps that task's prompt cached."""
+        if seats is None:
+            yield
+            return
+        waiting = Activity(f"Waiting for a free slot on the model server, which has {seats.count}")
+        with await self._turn(seats.name, lambda: self._take_seat(seats), lambda: announce(waiting)):
+            yield
+
+    async def _turn(
+        self, name: str, take: Callable[[], ExitStack | None], announce: Callable[[], Awaitable[None]]
+    ) -> ExitStack:
+        if name not in self._lines and (held := take()):
+            return held
+        line = self._lines.setdefault(name, anyio.Lock())
+        self._waiting[name] += 1
+        try:
+            await announce()
+            async with line:
+                while not (held := take()):
+                    await anyio.sleep(POLL_SECONDS)
+                return held
+        finally:
+            self._waiting[name] -= 1
+            if not self._waiting[name]:
+                del self._lines[name], self._waiting[name]
+
+    def _take_workspace(self, root: Path) -> ExitStack | None:
+        with ExitStack() as held:
+            for folder in (root, *root.parents):
+                lock = self._lock("workspace", str(folder))
+                if not lock.try_acquire(shared=folder != root):
+                    return None
+                held.callback(lock.release)
+            return held.pop_all()
+
+    def _take_seat(self, seats: Seats) -> ExitStack | None:
+        for number in range(seats.count):
+            lock = self._lock("slot", f"{seats.name} {number}")
+            if lock.try_acquire():
+                held = ExitStack()
+                held.callback(lock.release)
+                return held
+        return None
+
+    def _lock(self, kind: str, name: str) -> FileLock:
+        return self._database.lock(f"{kind}-{self._level}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:24]}")

@@ -1,0 +1,148 @@
+"""One prompt, from the queue to the receipt."""
+
+import logging
+import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import anyio
+from anyio.abc import TaskStatus
+
+from ossbridge.errors import BridgeError, LimitReached, StoreError
+from ossbridge.events import Activity, TaskStarted
+from ossbridge.host import Host
+from ossbridge.receipt import Receipt
+from ossbridge.settings import LOCAL_AGENT, Mode
+from ossbridge.store.journal import Journal, conversation
+from ossbridge.store.sessions import Session
+from ossbridge.tasks.admission import with_defaults
+from ossbridge.tasks.attempts import Attempts
+from ossbridge.tasks.ending import Ending, end_task, latest_task, receipt_so_far
+from ossbridge.tasks.request import TaskRequest
+from ossbridge.tasks.services import Services
+from ossbridge.tasks.trajectory import save_trajectory
+from ossbridge.tools.policy import Permissions
+from ossbridge.workspace.changes import Tracker
+
+logger = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.25
+
+
+class Task:
+    """Once it has started, it always ends with a receipt and never raises."""
+
+    def __init__(self, services: Services, session: Session, request: TaskRequest, permissions: Permissions) -> None:
+        self.done = anyio.Event()
+        self.receipt: Receipt | None = None
+        self._services = services
+        self._session = session
+        self._request = request
+        self._permissions = permissions
+        self._scope = anyio.CancelScope()
+        self._tracker: Tracker | None = None
+        self._outcome = Ending("interrupted")
+
+    def cancel(self) -> None:
+        self._stop(Ending("cancelled"))
+
+    def set_mode(self, mode: Mode) -> None:
+        """From the next call on. A question stays read-only."""
+        self._services.roster.get(self._request.agent or LOCAL_AGENT, mode)
+        if not self._request.question:
+            self._permissions.mode = mode
+
+    async def run(self, host: Host, *, task_status: TaskStatus[None]) -> None:
+        """Whatever is wrong with the request is raised before `task_status.started`."""
+        try:
+            async with self._services.hold(self._session, host) as journal:
+                request = self._request = with_defaults(self._request, conversation(journal.records))
+                agent, mode = request.agent or LOCAL_AGENT, self._permissions.mode
+                self._services.roster.get(agent, mode)
+                await journal.emit(
+                    TaskStarted(
+                        request.prompt, agent, mode, request.model, request.effort, request.check, request.question
+                    )
+                )
+                task_status.started()
+                await self._work(journal)
+        finally:
+            self.done.set()
+
+    async def _work(self, journal: Journal) -> None:
+        task = latest_task(journal.records)[0].seq
+        async with AsyncExitStack() as turn:
+            try:
+                with self._scope:
+                    async with anyio.create_task_group() as group:
+                        group.start_soon(self._watch, journal)
+                        self._stop(await self._ending(journal, task, turn))
+            finally:
+                # Also when the Bridge is closing, which leaves the task interrupted.
+                with anyio.CancelScope(shield=True):
+                    await self._end(journal, task)
+
+    async def _ending(self, journal: Journal, task: int, turn: AsyncExitStack) -> Ending:
+        root = self._session.cwd
+        try:
+            await journal.emit(Activity("Starting"))
+            job = await self._services.job(journal, root, self._request, self._permissions, task)
+            self._tracker = job.context.tracker
+            job.gate.before_writing = lambda: turn.enter_async_context(
+                self._services.queues.workspace(root, journal.emit)
+            )
+            await job.gate.claim()
+            ending = await Attempts(self._services, self._request, job).run()
+            if not root.is_dir():
+                return Ending("failed", f"The workspace {root} was deleted during the task. Restore it and go on.")
+        except Exception as error:
+            return _failure(error)
+        return ending
+
+    def _stop(self, ending: Ending) -> None:
+        """The first reason to stop is the one that counts."""
+        if not self._scope.cancel_called:
+            self._outcome = ending
+            self._scope.cancel()
+
+    async def _watch(self, journal: Journal) -> None:
+        """The store is how other processes see what the task is doing, and ask it to stop."""
+        sessions, published = self._services.sessions, ""
+        try:
+            while not sessions.cancel_requested(journal.session_id):
+                if journal.activity != published:
+                    sessions.set_activity(journal.session_id, published := journal.activity)
+                await anyio.sleep(WATCH_SECONDS)
+        except StoreError as error:
+            self._stop(_failure(error))
+        self.cancel()
+
+    async def _end(self, journal: Journal, task: int) -> None:
+        services, root = self._services, self._session.cwd
+        try:
+            tracker = self._tracker or services.changes.tracker(root, journal.session_id, task)
+            self.receipt = await end_task(journal, root, tracker, self._outcome, time.time())
+        except Exception as error:
+            # The log has no ending, so the task will read as interrupted once the store works again.
+            so_far = receipt_so_far(journal.session_id, root, latest_task(journal.records), time.time())
+            self.receipt = replace(so_far, status="failed", error=_failure(error).error)
+            return
+        if services.settings.trajectory_dir:
+            try:
+                save_trajectory(services.settings, services.sessions.get(journal.session_id), journal.records)
+            except (OSError, StoreError) as error:
+                warning = f"The trajectory was not saved: {error}. Check the trajectory_dir setting."
+                self.receipt = replace(self.receipt, warnings=(*self.receipt.warnings, warning))
+
+
+def _failure(error: BaseException) -> Ending:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, LimitReached):
+        return Ending("limit", str(error), error.limit)
+    if isinstance(error, BridgeError):
+        return Ending("failed", str(error))
+    if isinstance(error, OSError):
+        return Ending("failed", f"The system refused an operation: {error}. Mend that, and continue the session.")
+    logger.error("A task failed unexpectedly.", exc_info=error)
+    return Ending("failed", f"A fault in ossbridge: {error!r}. The session can go on. Please report this.")

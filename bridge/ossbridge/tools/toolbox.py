@@ -1,0 +1,81 @@
+"""The tools of one task, and the way of a call through them: prepare, show, permit, run, record."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+
+from ossbridge.errors import ToolError
+from ossbridge.events import Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
+from ossbridge.model.messages import ToolSpec
+from ossbridge.text import clip, one_line
+from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
+from ossbridge.tools.files import file_tools
+from ossbridge.tools.policy import Gate
+from ossbridge.tools.shell import shell_tools
+
+GPT_OSS_VOCABULARY = ("print_tree", "search", "open_file", "apply_patch", "exec")
+COMMON_VOCABULARY = ("list_dir", "grep_search", "read_file", "write_file", "edit_file", "run_command")
+
+
+@cache
+def _built_in() -> dict[str, Tool]:
+    return {tool.spec.name: tool for tool in (*file_tools(), *shell_tools())}
+
+
+class Toolbox:
+    """Declares one vocabulary, and accepts both."""
+
+    def __init__(self, gate: Gate, context: Context, extras: Iterable[Tool] = (), *, gpt_oss: bool) -> None:
+        added = {tool.spec.name: tool for tool in extras}
+        self._gate = gate
+        self._context = context
+        self._tools = _built_in() | added
+        self._declared = [*(GPT_OSS_VOCABULARY if gpt_oss else COMMON_VOCABULARY), *added]
+
+    def offered(self) -> tuple[ToolSpec, ...]:
+        """What the model is told of, in the mode of this moment."""
+        tools = (self._tools[name] for name in self._declared if name in self._tools)
+        return tuple(tool.spec for tool in tools if self._gate.rule(tool.access) != "no")
+
+    def accepted(self) -> tuple[ToolSpec, ...]:
+        """Every tool that a call may name, those of the model's own vocabulary first."""
+        return tuple(self._tools[name].spec for name in (*self._declared, *self._tools) if name in self._tools)
+
+    async def call(self, call: ToolCall, output_limit: int) -> ToolFinished:
+        """Whatever goes wrong in a tool is a result that the model reads."""
+        emit = self._gate.journal.emit
+        started = None
+        try:
+            context = replace(self._context, output_limit=output_limit)
+            action = await self._tools[call.name].prepare(call.arguments, context)
+            started = ToolStarted(call, action.kind, action.title, action.locations, action.diffs)
+            await emit(started)
+            outcome = await self._run(action, started)
+        except (ToolError, OSError) as error:
+            outcome = Outcome(f"Error: {error}", ok=False)
+            if started is None:
+                await emit(ToolStarted(call, "other", one_line(f"{call.name} {call.arguments.get('path', '')}")))
+        for warning in outcome.warnings:
+            await emit(Notice(warning))
+        # Tools cut their own output with a better hint; the slack is for that hint.
+        output = clip(outcome.output, output_limit + 500) or "(no output)"
+        finished = ToolFinished(call.id, output, outcome.ok, outcome.exit_code, outcome.uneventful)
+        await emit(finished)
+        return finished
+
+    async def _run(self, action: Action, started: ToolStarted) -> Outcome:
+        gate = self._gate
+
+        async def show(text: str) -> None:
+            await gate.journal.emit(OutputDelta(started.call.id, text))
+
+        confinement = await gate.admit(started, action.access, action.scope, trusted=action.trusted)
+        outcome = await action.run(Grant(confinement, show))
+        if not outcome.blocked:
+            return outcome
+        reason = f"The sandbox stopped it. {outcome.blocked} It would run again, outside the sandbox."
+        if confinement == "write" and not await gate.ask(started, reason, action.scope):
+            again = await action.run(Grant("none", show))
+            return replace(again, warnings=outcome.warnings + again.warnings)
+        warning = f"The sandbox stopped `{one_line(action.title, 160)}`. {outcome.blocked}"
+        return replace(outcome, warnings=(*outcome.warnings, warning))

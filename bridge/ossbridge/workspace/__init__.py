@@ -1,0 +1,1 @@
+"""The files and processes that a task works on."""

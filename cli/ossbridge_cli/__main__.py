@@ -1,0 +1,3 @@
+from ossbridge_cli.main import main
+
+main(prog_name="ossbridge")

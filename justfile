@@ -1,0 +1,19 @@
+# Run the tests
+test *arguments:
+    uv run pytest -n auto {{arguments}}
+
+# Check style, types and the direction of imports
+lint:
+    uv run ruff check
+    uv run ruff format --check
+    uv run mypy
+    uv run lint-imports
+
+# Format the code, and mend what ruff can
+format:
+    uv run ruff check --fix-only
+    uv run ruff format
+
+# Delegate a bug fix over MCP; needs no GPU
+demo:
+    uv run examples/demo.py

@@ -1,0 +1,48 @@
+import os
+import socket
+
+import pytest
+
+from ossbridge import Bridge, Settings
+from support.scripted import ScriptedServer
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio", {"use_uvloop": True}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test, and no process that it starts, sees the user's settings or store."""
+    for name in list(os.environ):
+        if name.startswith(("OSSBRIDGE_", "GPT_OSS_", "OPENAI_")) or name == "CLAUDE_PROJECT_DIR":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("OSSBRIDGE_HOME", str(tmp_path / "home"))
+    # A bound port that is never listened on refuses connections, and no other server can take it. With a URL set,
+    # nothing looks for a server on the default ports.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("GPT_OSS_SERVER_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield tmp_path / "home"
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path.resolve() / "project"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def model(home, monkeypatch):
+    """The scripted model, which this process and its children now take for the model server."""
+    with ScriptedServer() as server:
+        monkeypatch.setenv("GPT_OSS_SERVER_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+async def bridge(model):
+    async with Bridge(Settings.load()) as bridge:
+        yield bridge
