@@ -1,9 +1,11 @@
 import os
 import socket
+from contextlib import nullcontext
 
 import pytest
 
 from ossbridge import Bridge, Settings
+from support.offline import loopback_only
 from support.scripted import ScriptedServer
 
 
@@ -12,8 +14,14 @@ def anyio_backend():
     return "asyncio", {"use_uvloop": True}
 
 
+@pytest.fixture
+def network(request):
+    with loopback_only() if request.node.get_closest_marker("offline") else nullcontext():
+        yield
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(network, tmp_path, monkeypatch):
     """No test, and no process that it starts, sees the user's settings or store."""
     for name in list(os.environ):
         if name.startswith(("OSSBRIDGE_", "GPT_OSS_", "OPENAI_")) or name == "CLAUDE_PROJECT_DIR":
