@@ -1,0 +1,53 @@
+"""The environment of the programs that we start: the user's own, without secrets."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from ossbridge.settings import PREFIX, Settings
+
+_SECRET_NAME = re.compile(
+    r"(?:KEYS?|TOKENS?|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|$)"
+    r"|(?:^|_)(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|JWT|WEBHOOK|HEADERS)(?:_|$)|_PWD$|^(?:OP|BW)_SESSION",
+    re.IGNORECASE,
+)
+# These only look like secrets. Git fails if one of its numbered keys is missing, and ssh needs its agent to push.
+_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|SSH_AUTH_SOCK|\w*MAX_\w*TOKENS")
+_SECRET_VALUE = re.compile(
+    r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|pypi-|AIza)[\w-]{20,}(?![\w/.-])"
+    r"|\bA[KS]IA[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.eyJ|PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@"
+    r"|(?i:\bbearer \S{8}|\bauthorization:|\bpassword=\S)"
+)
+_SHORTEST_PART = 12
+"""A shorter secret, such as the dummy key `ollama`, is found only as a whole value: it may be part of any path."""
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    """What a program inherits from the user. Add to it whatever that program is meant to have."""
+    secrets = settings.secrets()
+    variables = {name: value for name, value in os.environ.items() if not _is_secret(name, value, secrets)}
+    for name in [name for name in variables if name.startswith("GIT_CONFIG_KEY_")]:
+        variables.setdefault(name.replace("KEY", "VALUE"), "")
+    folders = os.get_exec_path()
+    if _launcher_activated_us():
+        folders = [folder for folder in folders if Path(folder) != Path(sys.prefix, "bin")]
+        if Path(variables.get("VIRTUAL_ENV", "")) == Path(sys.prefix):
+            del variables["VIRTUAL_ENV"]
+    return variables | {"PATH": os.pathsep.join(folders), f"{PREFIX}NESTED": "1"}
+
+
+def _is_secret(name: str, value: str, secrets: frozenset[str]) -> bool:
+    if _SECRET_NAME.search(name) and not _HARMLESS_NAME.fullmatch(name):
+        return True
+    if name.upper() in (f"{PREFIX}MCP_SERVERS", f"{PREFIX}AGENTS") or _SECRET_VALUE.search(value):
+        return True
+    return any(secret in value if len(secret) >= _SHORTEST_PART else secret == value != "1" for secret in secrets)
+
+
+def _launcher_activated_us() -> bool:
+    """`uv run` and `uvx` put our virtualenv on PATH. Only an `activate` script, which is the user's act, names it."""
+    if sys.prefix == sys.base_prefix:
+        return False
+    ours = Path(os.environ.get("VIRTUAL_ENV", "")) == Path(sys.prefix)
+    return "UV" in os.environ and not (ours and "VIRTUAL_ENV_PROMPT" in os.environ)

@@ -1,0 +1,217 @@
+"""Child processes that leave nothing behind, even when our own process is killed."""
+
+import os
+import secrets
+import signal
+import subprocess
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import anyio
+from anyio.abc import ByteReceiveStream, ByteSendStream, Process
+
+Stream = int | IO[Any] | None
+"""As for `subprocess.Popen`: PIPE, DEVNULL, STDOUT, an open file, or None for our own."""
+
+# Each child has a watchdog: a shell that waits for the end of its input, which also comes if we are SIGKILLed. It then
+# kills the child's group, every process with the child's mark in its environment, and all that those have started.
+# A process is stopped before its children are listed, so that it cannot start more. The environments are read twice,
+# because that of a process in the middle of an exec reads as empty.
+_WATCHDOG = r"""
+read -r mark; read -r leader; read -r _
+if [ -e /proc/self/environ ]; then
+    marked() { grep -lF "$mark" /proc/[0-9]*/environ /proc/[0-9]*/environ; }
+    children() { cat /proc/"$1"/task/*/children; }
+else
+    marked() { ps -axEww -o pid= -o command= | while read -r p l; do case $l in *"$mark"*) echo "$p"; esac; done; }
+    children() { pgrep -P "$1"; }
+fi
+fell() { kill -s STOP "$1" && { for next in $(children "$1"); do fell "$next"; done; kill -s KILL "$1"; }; }
+[ "$leader" ] && { fell "$leader"; kill -s KILL -- "-$leader"; }
+for _ in 1 2 3 4 5 6 7 8; do
+    found=$(marked)
+    [ "$found" ] || break
+    for pid in $found; do pid=${pid#/proc/}; fell "${pid%/*}"; done
+done
+"""
+_SECONDS_TO_DIE = 5
+
+
+@asynccontextmanager
+async def child(
+    argv: Sequence[str],
+    *,
+    cwd: Path | str | None = None,
+    env: Mapping[str, str],
+    stdin: Stream = subprocess.PIPE,
+    stdout: Stream = subprocess.PIPE,
+    stderr: Stream = subprocess.PIPE,
+    grace: float = 0,
+    before_exec: Callable[[], None] | None = None,
+    contained: bool = False,
+) -> AsyncIterator[Process]:
+    """Run a program, found on the PATH of `env`, for as long as the block lasts. Raises `OSError` if it cannot start.
+
+    It and its descendants are killed when the block ends, however it ends, and when our own process dies. Descendants
+    are also killed when the program exits, so its pipes do reach their end. With `grace`, the end of the block first
+    closes its input and sends SIGTERM, and waits that many seconds. `before_exec` runs in the forked child.
+    `contained` says that the program takes its descendants with it when it exits, which saves the search for them.
+    """
+    mark = f"_OSSBRIDGE_CHILD_{secrets.token_hex(8)}"
+    with ExitStack() as unless_started:
+        watchdog = unless_started.enter_context(_watchdog())
+        assert watchdog.stdin
+        watchdog.stdin.write(f"{mark}\n".encode())
+        popen = subprocess.Popen(
+            argv,
+            bufsize=0,
+            cwd=cwd,
+            env={**env, mark: "1"},
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            preexec_fn=before_exec,
+        )
+        watchdog.stdin.write(f"{popen.pid}\n".encode())
+        process = _Child(popen, watchdog, grace, contained)
+        unless_started.pop_all()
+    async with process:
+        yield process
+
+
+def _watchdog() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, "ossbridge-watchdog"],
+        bufsize=0,
+        cwd="/",
+        env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+class _Pipe(ByteReceiveStream, ByteSendStream):
+    """Our end of a pipe."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        os.set_blocking(file.fileno(), False)
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        await anyio.lowlevel.checkpoint()
+        while True:
+            try:
+                if data := os.read(self._descriptor(), max_bytes):
+                    return data
+                raise anyio.EndOfStream
+            except BlockingIOError:
+                await anyio.wait_readable(self._descriptor())
+
+    async def send(self, item: bytes) -> None:
+        await anyio.lowlevel.checkpoint()
+        rest = memoryview(item)
+        while rest:
+            try:
+                rest = rest[os.write(self._descriptor(), rest) :]
+            except BlockingIOError:
+                await anyio.wait_writable(self._descriptor())
+            except BrokenPipeError as error:
+                raise anyio.BrokenResourceError from error
+
+    async def aclose(self) -> None:
+        if not self._file.closed:
+            anyio.notify_closing(self._file.fileno())
+            self._file.close()
+
+    def _descriptor(self) -> int:
+        if self._file.closed:
+            raise anyio.ClosedResourceError
+        return self._file.fileno()
+
+
+class _Child(Process):
+    """Over `Popen`: the event loop's own processes copy our address space to start, which costs more than a command."""
+
+    def __init__(
+        self, popen: "subprocess.Popen[bytes]", watchdog: "subprocess.Popen[bytes]", grace: float, contained: bool
+    ) -> None:
+        self._popen = popen
+        self._watchdog = watchdog
+        self._grace = grace
+        self._stdin, self._stdout, self._stderr = (
+            _Pipe(file) if file else None for file in (popen.stdin, popen.stdout, popen.stderr)
+        )
+        ended, ending = os.pipe()
+        self._ended = _Pipe(open(ended, "rb", buffering=0))  # noqa: SIM115
+        self._waiting = anyio.Lock()
+        threading.Thread(target=self._reap, args=(ending, contained), daemon=True).start()
+
+    def _reap(self, ending: int, contained: bool) -> None:
+        if self._popen.wait() >= 0 and contained:
+            self._watchdog.kill()
+        self.kill()
+        self._watchdog.wait()
+        os.close(ending)
+
+    async def wait(self) -> int:
+        async with self._waiting:
+            with suppress(anyio.EndOfStream, anyio.ClosedResourceError):
+                await self._ended.receive()
+        return -signal.SIGKILL if self.returncode is None else self.returncode
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            if self._stdin:
+                await self._stdin.aclose()
+            try:
+                if self._grace:
+                    self.terminate()
+                    with anyio.move_on_after(self._grace):
+                        await self.wait()
+                self.kill()
+                with anyio.move_on_after(_SECONDS_TO_DIE):
+                    await self.wait()
+            finally:
+                self.send_signal(signal.SIGKILL)
+                for pipe in (self._stdout, self._stderr, self._ended):
+                    if pipe:
+                        await pipe.aclose()
+
+    def send_signal(self, signal: signal.Signals) -> None:
+        """To the whole group, as a terminal does: the program may be a mere launcher."""
+        if self.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal)
+
+    def terminate(self) -> None:
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        assert self._watchdog.stdin
+        self._watchdog.stdin.close()
+
+    @property
+    def pid(self) -> int:
+        return self._popen.pid
+
+    @property
+    def returncode(self) -> int | None:
+        return self._popen.returncode
+
+    @property
+    def stdin(self) -> ByteSendStream | None:
+        return self._stdin
+
+    @property
+    def stdout(self) -> ByteReceiveStream | None:
+        return self._stdout
+
+    @property
+    def stderr(self) -> ByteReceiveStream | None:
+        return self._stderr
