@@ -1,6 +1,8 @@
-"""The event loop of every command."""
+"""The event loop of every command, and what stops it."""
 
-from collections.abc import Awaitable, Callable
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import anyio
@@ -16,3 +18,40 @@ def with_bridge(settings: Settings, work: Callable[[Bridge], Awaitable[T]]) -> T
             return await work(bridge)
 
     return anyio.run(main, backend_options={"use_uvloop": True})
+
+
+class Interrupts:
+    """Ctrl-C, `kill` and a closed terminal. One that arrives outside `unless_stopped` is kept for its next call."""
+
+    def __init__(self, signals: AsyncIterator[signal.Signals]) -> None:
+        self.received: signal.Signals | None = None
+        self._signals = signals
+
+    async def unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T | None:
+        """The result of `work`, or None if a signal cancelled it."""
+
+        async def watch() -> None:
+            self.received = await anext(self._signals)
+            group.cancel_scope.cancel()
+
+        result, failure = None, None
+        async with anyio.create_task_group() as group:
+            group.start_soon(watch)
+            try:
+                result = await work()
+            except Exception as error:
+                # Raised again outside, so that the caller does not get it wrapped in a group.
+                failure = error
+            group.cancel_scope.cancel()
+        if failure:
+            raise failure
+        return result
+
+
+@contextmanager
+def interrupts() -> Iterator[Interrupts]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    with anyio.open_signal_receiver(
+        signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])
+    ) as signals:
+        yield Interrupts(signals)

@@ -1,0 +1,20 @@
+"""`ossbridge ask`: one read-only question."""
+
+import sys
+from typing import Any
+
+import click
+
+from ossbridge_cli.tasks import Invocation, task_options
+
+
+@click.command(epilog='Example: ossbridge ask "Where are retries handled?"')
+@click.argument("prompt")
+@task_options
+def command(prompt: str, **flags: Any) -> None:
+    """Ask about the code, changing nothing.
+
+    The answer cites path:line, and the receipt warns of a citation that does not exist. A PROMPT of - is read from
+    stdin.
+    """
+    sys.exit(Invocation.of(flags | {"question": True}).run(prompt))

@@ -1,0 +1,36 @@
+"""`ossbridge run`: one task."""
+
+import sys
+from typing import Any
+
+import click
+
+from ossbridge import MODES
+from ossbridge_cli.tasks import Invocation, task_options
+
+EXAMPLES = """\b
+Examples:
+  ossbridge run "Make the failing test pass" --check "pytest -q"
+  ossbridge run "Now update the docs" --session 3f2a9c1b7d4e
+  ossbridge run - --json < task.md
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("prompt")
+@click.option("--check", metavar="COMMAND", help="A shell command that must pass for the task to count as completed.")
+@click.option("--mode", type=click.Choice(MODES), help="What may happen without asking. Default: auto.")
+@click.option("--agent", metavar="NAME", help="Who does the work. Default: the local model.")
+@click.option("--escalate-to", metavar="NAME", help="The agent or model that takes over if the first one fails.")
+@click.option("--max-turns", type=int, metavar="N", help="Stop after this many requests to the model. Default: 100.")
+@click.option("--max-tokens", type=int, metavar="N", help="Stop after this many tokens.")
+@click.option("--max-seconds", type=float, metavar="SECONDS", help="Stop after this long.")
+@click.option("--max-budget", type=float, metavar="DOLLARS", help="Stop at this cost, where prices are known.")
+@task_options
+def command(prompt: str, **flags: Any) -> None:
+    """Run one coding task and print its receipt.
+
+    PROMPT says what to do; - reads it from stdin. Progress goes to stderr. Ctrl-C cancels the task and still prints
+    the receipt. The exit code is 0 only if the task completed, and 3 if it is still running.
+    """
+    sys.exit(Invocation.of(flags).run(prompt))

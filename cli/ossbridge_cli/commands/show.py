@@ -1,0 +1,67 @@
+"""`ossbridge show`: what happened in a session."""
+
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+from rich.text import Text
+
+from ossbridge import Bridge, Receipt, Settings, conversation, events
+from ossbridge_cli.narration import narrate
+from ossbridge_cli.receipts import print_receipt, receipt_lines
+from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.terminal import coloured_diff, console, indented, printable, short_path, styled
+
+
+@click.command()
+@click.argument("session_id", metavar="ID")
+@click.option("--diff", is_flag=True, help="Print only the diff of the latest task.")
+@click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results.")
+@click.option("--json", "as_json", is_flag=True, help="Print only the latest task's receipt, as JSON.")
+def command(session_id: str, diff: bool, verbose: bool, as_json: bool) -> None:
+    """Show a session: each prompt, its steps and its receipt."""
+
+    async def work(bridge: Bridge) -> tuple[Receipt, list[events.Record]]:
+        # Waiting comes first: it writes the ending of a task whose process has died.
+        return await bridge.wait(session_id, 0), conversation(bridge.records(session_id))
+
+    latest, records = with_bridge(Settings.load(), work)
+    if as_json:
+        print_receipt(latest, as_json=True)
+    elif diff:
+        _print_diff(latest)
+    else:
+        console().print(Text("\n").join(_story(latest, records, verbose)))
+
+
+def _story(latest: Receipt, records: list[events.Record], verbose: bool) -> Iterator[Text]:
+    yield styled((f"Session {latest.session_id}", "bold"), f" in {short_path(latest.cwd)}")
+    for record in records:
+        match event := record.event:
+            case events.TaskStarted():
+                kind = "question" if event.question else f"{event.mode} mode"
+                yield styled((f"\n── {datetime.fromtimestamp(record.time):%Y-%m-%d %H:%M}, {kind} ──", "dim"))
+                yield indented(event.prompt, "bold", "> ")
+            case events.TaskEnded():
+                yield Text()
+                yield from receipt_lines(event.receipt, in_story=True)
+            case _:
+                yield from narrate(event, verbose=verbose)
+    if latest.status == "running":
+        yield Text()
+        yield from receipt_lines(latest)
+
+
+def _print_diff(receipt: Receipt) -> None:
+    if not receipt.diff:
+        why = "is still running" if receipt.status == "running" else "changed no text"
+        click.echo(f"There is no diff: the latest task {why}.", err=True)
+    elif sys.stdout.isatty():
+        console().print(coloured_diff(receipt.diff))
+    else:
+        # Tabs and line endings stay as they are, so that `git apply` takes it.
+        shown = "\r\n".join(map(printable, receipt.diff.split("\r\n")))
+        sys.stdout.buffer.write(shown.encode())
+        if shown != receipt.diff:
+            click.echo("Control characters in this diff are spelt out. --json has its exact text.", err=True)
