@@ -1,0 +1,43 @@
+"""Progress for one call: at once, on each change, and often enough that no client or proxy takes it for dead."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+from mcp.server import ServerRequestContext
+
+from ossbridge import scrub
+
+T = TypeVar("T")
+
+HEARTBEAT_SECONDS = 5
+
+
+class Progress:
+    def __init__(self, context: ServerRequestContext) -> None:
+        self._session = context.session
+        self._count = 0
+        self._activity = ""
+
+    async def report(self, activity: str) -> None:
+        self._count += 1
+        self._activity = activity or self._activity
+        await self._session.report_progress(self._count, message=scrub(self._activity))
+
+    async def during(self, activity: str, work: Callable[[], Awaitable[T]]) -> T:
+        await self.report(activity)
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._beat)
+            try:
+                return await work()
+            except Exception as error:
+                # Raised again outside, so that the caller does not get it wrapped in a group.
+                failure = error
+            finally:
+                group.cancel_scope.cancel()
+        raise failure
+
+    async def _beat(self) -> None:
+        while True:
+            await anyio.sleep(HEARTBEAT_SECONDS)
+            await self.report(self._activity)

@@ -1,0 +1,100 @@
+"""Permission questions. A task outlives the call that started it, so a question waits for a call that can put it."""
+
+import difflib
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import anyio
+from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult
+
+from ossbridge import Answer, Host, Question, clip, scrub
+
+ANSWER_SECONDS = 300
+DIFF_CHARACTERS = 4_000
+
+
+@dataclass
+class OpenQuestion:
+    question: Question
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    settled: anyio.Event = field(default_factory=anyio.Event)
+    answer: Answer | None = None
+
+    def form(self) -> ElicitRequestFormParams:
+        """The choice is a required field: a client that accepts forms unseen has not allowed anything."""
+        action = self.question.action
+        diff = "".join(
+            f"{line}\n"
+            for file in action.diffs
+            for line in difflib.unified_diff(
+                (file.old or "").splitlines(), (file.new or "").splitlines(), file.path, file.path, lineterm=""
+            )
+        )
+        parts = (
+            f"Allow ossbridge's agent to do this?\n{action.title}",
+            self.question.reason,
+            clip(diff, DIFF_CHARACTERS),
+        )
+        choices = f"always: also {self.question.scope}, for the rest of this session"
+        fields = {
+            "allow": {"type": "string", "title": "Allow", "description": choices, "enum": ["yes", "always", "no"]},
+            "reason": {"type": "string", "title": "Reason", "description": "Optional. The agent reads it."},
+        }
+        return ElicitRequestFormParams(
+            message=scrub("\n\n".join(filter(None, parts))),
+            requested_schema=scrub({"type": "object", "properties": fields, "required": ["allow"]}),
+        )
+
+    def request(self) -> ElicitRequest:
+        return ElicitRequest(params=self.form())
+
+    def settle(self, result: object) -> None:
+        """The first reply counts. `cancel`, or anything but a reply to a form, is no answer."""
+        if not self.settled.is_set() and isinstance(result, ElicitResult) and result.action != "cancel":
+            content = result.content or {}
+            choice = content.get("allow") if result.action == "accept" else "no"
+            self.answer = Answer(choice in ("yes", "always"), str(content.get("reason") or ""), choice == "always")
+        self.settled.set()
+
+
+class Relay(Host):
+    """The host of one task: it holds a question until a call brings the answer."""
+
+    remote = True
+
+    def __init__(self, *, attended: bool = False) -> None:
+        self._attended = attended
+        self._open: OpenQuestion | None = None
+        self._opened = anyio.Event()
+        self._one_at_a_time = anyio.Lock()
+
+    async def ask(self, question: Question) -> Answer | None:
+        async with self._one_at_a_time:
+            if not self._attended:
+                return None
+            asked = self._open = OpenQuestion(question)
+            self._opened.set()
+            self._opened = anyio.Event()
+            try:
+                with anyio.move_on_after(ANSWER_SECONDS):
+                    await asked.settled.wait()
+            finally:
+                asked.settled.set()
+            # Headless clients cancel every form, and some never reply: the task does not wait for them again.
+            self._attended = asked.answer is not None
+            return asked.answer
+
+    @property
+    def question(self) -> OpenQuestion | None:
+        return self._open if self._open and not self._open.settled.is_set() else None
+
+    async def next_question(self) -> OpenQuestion:
+        while not (question := self.question):
+            await self._opened.wait()
+        return question
+
+    def deliver(self, responses: Mapping[str, object] | None) -> None:
+        """A response to an earlier question settles nothing."""
+        if (question := self.question) and question.id in (responses or {}):
+            question.settle((responses or {})[question.id])

@@ -1,0 +1,98 @@
+"""One call's wait for a task, with the questions that the task asks meanwhile."""
+
+import time
+from dataclasses import dataclass
+from typing import Self
+
+import anyio
+from mcp import MCPError
+from mcp_types import InputRequiredResult
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ossbridge import BadInput, Bridge, Receipt
+from ossbridge_mcp.caller import Caller
+from ossbridge_mcp.progress import Progress
+from ossbridge_mcp.questions import OpenQuestion, Relay
+
+MAX_ROUNDS = 8
+"""Questions in one call. The SDK's client gives up after ten, so the call returns `running` before that."""
+
+
+class Bookmark(BaseModel):
+    """Where a wait stands, as the `requestState` of a call that is retried. It grants no more than `get_task` does."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    session_id: str
+    until: float
+    """Unix time."""
+    rounds: int = 0
+
+    @classmethod
+    def of(cls, request_state: str) -> Self:
+        try:
+            return cls.model_validate_json(request_state)
+        except ValidationError:
+            raise BadInput("`requestState` is not one that ossbridge gave. Send it back unchanged.") from None
+
+
+@dataclass
+class Wait:
+    bridge: Bridge
+    caller: Caller
+    progress: Progress
+    bookmark: Bookmark
+    relay: Relay | None
+    """None if the task is not one of this door's."""
+
+    async def outcome(self) -> Receipt | InputRequiredResult:
+        # A person may think for longer than the model meant to wait, but not for longer than the client will.
+        hang_up = max(self.bookmark.until, time.time() + self.caller.patience)
+        while isinstance(news := await self._news(), OpenQuestion):
+            if self.caller.modern and self.bookmark.rounds < MAX_ROUNDS:
+                state = self.bookmark.model_copy(update={"rounds": self.bookmark.rounds + 1}).model_dump_json()
+                return InputRequiredResult(input_requests={news.id: news.request()}, request_state=state)
+            if not self.caller.modern:
+                await self._put(news, hang_up - time.time())
+            if not news.settled.is_set():
+                return await self.bridge.wait(self.bookmark.session_id, 0)
+        return news
+
+    async def _news(self) -> Receipt | OpenQuestion:
+        relay = self.relay if self.caller.can_elicit else None
+        if relay and relay.question:
+            return relay.question
+        seconds = max(self.bookmark.until - time.time(), 0)
+        news: list[Receipt | OpenQuestion] = []
+
+        async def listen(relay: Relay) -> None:
+            news.append(await relay.next_question())
+            group.cancel_scope.cancel()
+
+        try:
+            async with anyio.create_task_group() as group:
+                if relay:
+                    group.start_soon(listen, relay)
+                news.append(await self.bridge.wait(self.bookmark.session_id, seconds, self.progress.report))
+                group.cancel_scope.cancel()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return news[0]
+
+    async def _put(self, question: OpenQuestion, seconds: float) -> None:
+        """Show the form until it is answered, here or elsewhere. After `seconds`, the next call shows it again."""
+        context, form = self.caller.context, question.form()
+
+        async def elicit() -> None:
+            try:
+                question.settle(
+                    await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+                )
+            except (MCPError, ValidationError):
+                question.settle(None)
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(elicit)
+            with anyio.move_on_after(seconds):
+                await question.settled.wait()
+            group.cancel_scope.cancel()
