@@ -19,9 +19,12 @@ from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Change, CheckResult, Receipt, Status, Usage
 from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
+from ossbridge.store.issues import Issue
 from ossbridge.store.journal import activity_of, conversation
 from ossbridge.store.sessions import Session
+from ossbridge.tasks.backlog import Backlog
 from ossbridge.tasks.brief import brief, transcript
+from ossbridge.tasks.doctor import Finding
 from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS, TaskOptions
 from ossbridge.text import clip, one_line, scrub
 from ossbridge.tools.extras import AttachedPrompt
@@ -35,6 +38,7 @@ __all__ = [
     "AgentError",
     "Answer",
     "AttachedPrompt",
+    "Backlog",
     "BadInput",
     "Bridge",
     "BridgeError",
@@ -44,7 +48,9 @@ __all__ = [
     "ContextUsage",
     "Editor",
     "Effort",
+    "Finding",
     "Host",
+    "Issue",
     "McpServer",
     "Mode",
     "ModelInfo",

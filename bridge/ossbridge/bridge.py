@@ -1,16 +1,14 @@
 """The one door for every front end, and the Python API."""
 
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, Unpack
 
 import anyio
-from anyio.abc import TaskStatus
 
-from ossbridge.errors import BadInput, ServerError, SessionBusy
+from ossbridge.errors import BadInput, BridgeError, ServerError
 from ossbridge.events import Compacted, Record, Rewound, TaskStarted
 from ossbridge.host import Host
 from ossbridge.model.server import ModelInfo, ServerInfo
@@ -20,18 +18,17 @@ from ossbridge.receipt import Receipt
 from ossbridge.settings import LOCAL_AGENT, McpServer, Mode, Settings
 from ossbridge.store.journal import Journal, conversation
 from ossbridge.store.sessions import Session
-from ossbridge.tasks.admission import mode_for, root_for, with_defaults
+from ossbridge.tasks.admission import mode_for, with_defaults
+from ossbridge.tasks.backlog import Backlog
 from ossbridge.tasks.brief import Part, page, transcript
-from ossbridge.tasks.ending import receipt_so_far, stored_receipt
+from ossbridge.tasks.dispatcher import Dispatcher
+from ossbridge.tasks.doctor import Finding, diagnose
 from ossbridge.tasks.request import TaskOptions, TaskRequest, workspace_root
-from ossbridge.tasks.runner import Task
-from ossbridge.tasks.services import Services, busy
+from ossbridge.tasks.services import Services
 from ossbridge.tasks.undo import undo
 from ossbridge.tools.extras import AttachedPrompt
 from ossbridge.tools.policy import Permissions
 
-POLL_SECONDS = 0.1
-CANCEL_SECONDS = 10
 NOBODY = Host()
 
 
@@ -52,22 +49,21 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.load()
-        self._running: dict[str, Task] = {}
-        self._always: dict[str, set[str]] = {}
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:
         failure = None
         async with anyio.create_task_group() as background:
-            self._services = Services(self.settings, background)
+            self._services, self._background = Services(self.settings, background), background
             try:
-                async with anyio.create_task_group() as self._tasks:
+                async with anyio.create_task_group() as tasks:
+                    self._dispatcher = Dispatcher(self._services, tasks)
                     try:
                         yield self
                     except (Exception, SystemExit) as error:
                         # Raised again outside, so that the caller does not get it wrapped in a group.
                         failure = error
-                    self._tasks.cancel_scope.cancel()
+                    tasks.cancel_scope.cancel()
             finally:
                 with anyio.CancelScope(shield=True):
                     await self._services.aclose()
@@ -77,55 +73,26 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def run(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> Receipt:
         """Run one task to its end. Cancelling this call cancels the task."""
-        _, task = await self._start(prompt, host, options)
-        try:
-            await task.done.wait()
-        except anyio.get_cancelled_exc_class():
-            task.cancel()
-            with anyio.CancelScope(shield=True):
-                await task.done.wait()
-            raise
-        assert task.receipt
-        return task.receipt
+        return (await self._dispatcher.run(TaskRequest.of(prompt, options), host)).receipt
 
     async def start(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> str:
         """Start a task, and return its session's id."""
-        return (await self._start(prompt, host, options))[0]
+        return (await self._dispatcher.start(TaskRequest.of(prompt, options), host)).session.id
 
     async def wait(
         self, session_id: str, seconds: float | None = None, on_activity: Callable[[str], Awaitable[None]] | None = None
     ) -> Receipt:
         """The receipt of the session's latest task, in whichever process: `running` if `seconds` pass first."""
-        deadline, activity = anyio.current_time() + (float("inf") if seconds is None else seconds), ""
-        task = self._running.get(session_id)
-        while not (task and task.receipt and task.done.is_set()):
-            session = self.session(session_id)
-            if session.status is None:
-                raise BadInput(f"Session {session_id} has had no task yet. Give it a prompt first.")
-            if session.status != "running" and not (task and not task.done.is_set()):
-                if receipt := await self._ended(session):
-                    return receipt
-            elif anyio.current_time() >= deadline:
-                so_far = receipt_so_far(session_id, session.cwd, self._latest(session_id), time.time())
-                return replace(so_far, activity=session.activity or "Starting", answer="")
-            if on_activity and session.activity != activity:
-                await on_activity(activity := session.activity)
-            with anyio.move_on_after(min(POLL_SECONDS, max(deadline - anyio.current_time(), 0.01))):
-                await (task.done.wait() if task and not task.done.is_set() else anyio.sleep_forever())
-        return task.receipt
+        return await self._dispatcher.wait(session_id, seconds, on_activity)
 
     def page(self, receipt: Receipt, part: Part, offset: int = 0) -> Receipt:
         """A page of the diff or transcript that belongs to `receipt`, which came from `wait`."""
-        text = receipt.diff if part == "diff" else transcript(self._latest(receipt.session_id))
+        text = receipt.diff if part == "diff" else transcript(self._services.sessions.latest_task(receipt.session_id))
         return page(receipt, part, text, offset)
 
     async def cancel(self, session_id: str) -> Receipt:
         """Stop the session's task, in whichever process. One that has ended is left as it is."""
-        if session_id in self._running:
-            self._running[session_id].cancel()
-        elif self.session(session_id).status == "running":
-            self._services.sessions.request_cancel(session_id)
-        return await self.wait(session_id, CANCEL_SECONDS)
+        return await self._dispatcher.cancel(session_id)
 
     async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any. Again, it goes one task further back."""
@@ -175,6 +142,33 @@ class Bridge(anyio.AsyncContextManagerMixin):
             return Catalog(None, others, str(error))
         return Catalog(server, server.models + others)
 
+    def warm_up(self) -> None:
+        """With `launch`, begin to start the server now and not at the first task, which reports any failure."""
+
+        async def launch() -> None:
+            with suppress(BridgeError):
+                await self._services.local.server.describe()
+
+        if self.settings.launch:
+            self._background.start_soon(launch)
+
+    async def diagnose(
+        self, *, host: Host = NOBODY, on_finding: Callable[[Finding], Awaitable[None]] | None = None
+    ) -> list[Finding]:
+        """Try all that a task depends on, with one small task on the real model."""
+        findings = []
+
+        async def report(finding: Finding) -> None:
+            findings.append(finding)
+            if on_finding:
+                await on_finding(finding)
+
+        await diagnose(self._dispatcher, host, report)
+        return findings
+
+    def backlog(self, cwd: str | Path) -> Backlog:
+        return Backlog(self._dispatcher, workspace_root(cwd))
+
     @property
     def agents(self) -> tuple[str, ...]:
         """The names that `agent` may take."""
@@ -183,8 +177,8 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def set_mode(self, session_id: str, mode: Mode, *, host: Host = NOBODY) -> None:
         """Raise if `host` may not have `mode`; otherwise apply it to the session's running task, if there is one."""
         mode = mode_for(mode, self.settings, host)
-        if session_id in self._running:
-            self._running[session_id].set_mode(mode)
+        if task := self._dispatcher.running.get(session_id):
+            task.set_mode(mode)
 
     def default_mode(self, host: Host) -> Mode:
         return mode_for(None, self.settings, host)
@@ -215,10 +209,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def release(self, session_id: str) -> None:
         """Cancel this process's task in the session, and free its agents, servers and remembered permissions."""
-        if session_id in self._running:
-            await self.cancel(session_id)
-        self._always.pop(session_id, None)
-        await self._services.roster.release(session_id)
+        await self._dispatcher.release(session_id)
 
     async def delete(self, session_id: str) -> None:
         session = self.session(session_id)
@@ -236,40 +227,6 @@ class Bridge(anyio.AsyncContextManagerMixin):
     async def attached_prompt(self, session_id: str, name: str, arguments: str = "") -> str:
         return await self._services.local.extras.prompt(session_id, name, arguments)
 
-    async def _start(self, prompt: str, host: Host, options: TaskOptions) -> tuple[str, Task]:
-        request, services = TaskRequest.of(prompt, options), self._services
-        session = self.session(request.session_id) if request.session_id else None
-        root = root_for(request, session, self.settings, host)
-        mode = "plan" if request.question else mode_for(request.mode, self.settings, host)
-        if request.agent:
-            services.roster.get(request.agent, mode)
-        if request.escalate_to:
-            services.roster.target(request.escalate_to, mode)
-        session = session or services.sessions.create(root)
-        permissions = Permissions(mode, self._always.setdefault(session.id, set()))
-        task = Task(services, session, request, permissions)
-        await self._tasks.start(self._supervise, session.id, task, host)
-        return session.id, task
-
-    async def _supervise(self, session_id: str, task: Task, host: Host, *, task_status: TaskStatus[None]) -> None:
-        if session_id in self._running:
-            raise busy(session_id)
-        self._running[session_id] = task
-        try:
-            await task.run(host, task_status=task_status)
-        finally:
-            del self._running[session_id]
-            if not self._always.get(session_id):
-                self._always.pop(session_id, None)
-
-    async def _ended(self, session: Session) -> Receipt | None:
-        """None if another task has just begun, or another process is settling a dead one."""
-        if not (receipt := stored_receipt(self._latest(session.id))):
-            with suppress(SessionBusy):
-                async with self._services.hold(session, NOBODY):
-                    receipt = stored_receipt(self._latest(session.id))
-        return receipt and replace(receipt, session_id=session.id)
-
     async def _idle_job(self, journal: Journal, options: TaskOptions) -> tuple[str, Job]:
         """The agent of the session's next task, and a job for it with no prompt."""
         request = with_defaults(TaskRequest.of("-", options), conversation(journal.records))
@@ -277,9 +234,6 @@ class Bridge(anyio.AsyncContextManagerMixin):
         permissions = Permissions(mode_for(request.mode, self.settings, journal.host))
         job = await self._services.job(journal, root, request, permissions, len(journal.records))
         return request.agent or LOCAL_AGENT, job
-
-    def _latest(self, session_id: str) -> list[Record]:
-        return self._services.sessions.latest_task(session_id)
 
     def _root(self, cwd: str | Path, host: Host) -> Path:
         return workspace_root(cwd, self.settings.allowed_roots if host.remote else ())

@@ -121,33 +121,33 @@ class Settings(Strict):
     model: str | None = None
     effort: Effort | None = None
     wire: WireName | Literal["auto"] = "auto"
-    slots: int | None = Field(None, ge=1)
-    retry_seconds: float = Field(120, ge=0)
-    stall_seconds: float = Field(120, gt=0)
+    slots: int | None = Field(default=None, ge=1)
+    retry_seconds: float = Field(default=120, ge=0)
+    stall_seconds: float = Field(default=120, gt=0)
     launch: bool = False
     model_path: AbsolutePath | None = None
 
-    context_window: int | None = Field(None, ge=2048)
+    context_window: int | None = Field(default=None, ge=2048)
     auto_compact: AutoCompact = 80
-    keep_recent_tokens: int | None = Field(None, ge=0)
+    keep_recent_tokens: int | None = Field(default=None, ge=0)
     system_prompt: str = ""
-    price_input: float | None = Field(None, ge=0)
-    price_output: float | None = Field(None, ge=0)
+    price_input: float | None = Field(default=None, ge=0)
+    price_output: float | None = Field(default=None, ge=0)
 
     mode: Mode | None = None
     max_mode: Mode = "auto"
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
     sandbox_network: bool = False
     sandbox_writable: Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)] = ()
-    check_attempts: int = Field(3, ge=1)
-    check_seconds: float = Field(600, gt=0)
-    undo_megabytes: int = Field(1024, ge=1)
+    check_attempts: int = Field(default=3, ge=1)
+    check_seconds: float = Field(default=600, gt=0)
+    undo_megabytes: int = Field(default=1024, ge=1)
 
     web: Annotated[Literal["off", "on", "trusted"], BeforeValidator(_switch)] = "off"
     search_url: str | None = None
     trajectory_dir: AbsolutePath | None = None
 
-    wait_seconds: float | None = Field(None, ge=0)
+    wait_seconds: float | None = Field(default=None, ge=0)
     token: SecretStr | None = None
     allowed_roots: Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)] = ()
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()

@@ -64,6 +64,9 @@ class Sessions:
             )
         return self._session(rows[0])
 
+    def exists(self, session_id: str) -> bool:
+        return bool(self.database.execute("SELECT 1 FROM sessions WHERE id = ?", session_id))
+
     def recent(self, cwd: Path | None = None, limit: int = 100, offset: int = 0) -> list[Session]:
         """Sessions that have had a task, the most recently active first."""
         rows = self.database.execute(

@@ -32,6 +32,7 @@ class Ending:
     limit: LimitName | None = None
     answer: str = ""
     """The final answer, if the last agent gave one."""
+    cause: BaseException | None = None
 
 
 def latest_task(records: Sequence[Record]) -> Sequence[Record]:

@@ -57,10 +57,10 @@ class TaskRequest(Strict):
     agent: str | None = None
     model: str | None = None
     effort: Effort | None = None
-    max_turns: int | None = Field(None, ge=1)
-    max_tokens: int | None = Field(None, ge=1)
-    max_seconds: float | None = Field(None, gt=0)
-    max_budget: float | None = Field(None, gt=0)
+    max_turns: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_seconds: float | None = Field(default=None, gt=0)
+    max_budget: float | None = Field(default=None, gt=0)
     escalate_to: str | None = None
     question: bool = False
     """Read-only, on the local model, and answered with citations."""

@@ -34,14 +34,23 @@ class Task:
 
     def __init__(self, services: Services, session: Session, request: TaskRequest, permissions: Permissions) -> None:
         self.done = anyio.Event()
-        self.receipt: Receipt | None = None
+        self.session = session
+        self.ending = Ending("interrupted")
+        self.receipt = Receipt("running", session.id, "")
         self._services = services
-        self._session = session
         self._request = request
         self._permissions = permissions
         self._scope = anyio.CancelScope()
         self._tracker: Tracker | None = None
-        self._outcome = Ending("interrupted")
+        self._journal: Journal | None = None
+
+    @property
+    def started(self) -> bool:
+        return self._journal is not None
+
+    @property
+    def activity(self) -> str:
+        return self._journal.activity if self._journal else ""
 
     def cancel(self) -> None:
         self._stop(Ending("cancelled"))
@@ -55,7 +64,7 @@ class Task:
     async def run(self, host: Host, *, task_status: TaskStatus[None]) -> None:
         """Whatever is wrong with the request is raised before `task_status.started`."""
         try:
-            async with self._services.hold(self._session, host) as journal:
+            async with self._services.hold(self.session, host) as journal:
                 request = self._request = with_defaults(self._request, conversation(journal.records))
                 agent, mode = request.agent or LOCAL_AGENT, self._permissions.mode
                 self._services.roster.get(agent, mode)
@@ -64,6 +73,7 @@ class Task:
                         request.prompt, agent, mode, request.model, request.effort, request.check, request.question
                     )
                 )
+                self._journal = journal
                 task_status.started()
                 await self._work(journal)
         finally:
@@ -83,7 +93,7 @@ class Task:
                     await self._end(journal, task)
 
     async def _ending(self, journal: Journal, task: int, turn: AsyncExitStack) -> Ending:
-        root = self._session.cwd
+        root = self.session.cwd
         try:
             await journal.emit(Activity("Starting"))
             job = await self._services.job(journal, root, self._request, self._permissions, task)
@@ -102,7 +112,7 @@ class Task:
     def _stop(self, ending: Ending) -> None:
         """The first reason to stop is the one that counts."""
         if not self._scope.cancel_called:
-            self._outcome = ending
+            self.ending = ending
             self._scope.cancel()
 
     async def _watch(self, journal: Journal) -> None:
@@ -118,10 +128,10 @@ class Task:
         self.cancel()
 
     async def _end(self, journal: Journal, task: int) -> None:
-        services, root = self._services, self._session.cwd
+        services, root = self._services, self.session.cwd
         try:
             tracker = self._tracker or services.changes.tracker(root, journal.session_id, task)
-            self.receipt = await end_task(journal, root, tracker, self._outcome, time.time())
+            self.receipt = await end_task(journal, root, tracker, self.ending, time.time())
         except Exception as error:
             # The log has no ending, so the task will read as interrupted once the store works again.
             so_far = receipt_so_far(journal.session_id, root, latest_task(journal.records), time.time())
@@ -141,7 +151,7 @@ def _failure(error: BaseException) -> Ending:
     if isinstance(error, LimitReached):
         return Ending("limit", str(error), error.limit)
     if isinstance(error, BridgeError):
-        return Ending("failed", str(error))
+        return Ending("failed", str(error), cause=error)
     if isinstance(error, OSError):
         return Ending("failed", f"The system refused an operation: {error}. Mend that, and continue the session.")
     logger.error("A task failed unexpectedly.", exc_info=error)

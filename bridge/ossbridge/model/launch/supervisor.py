@@ -1,0 +1,117 @@
+"""The detached process that owns the launched server. Arguments: the board's folder, and the order as JSON."""
+
+import json
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import httpx2
+
+from ossbridge.errors import ServerError
+from ossbridge.model.launch import fetch
+from ossbridge.model.launch.board import Board, Order, State
+from ossbridge.workspace.processes import child
+
+POLL_SECONDS = 0.2
+OWNER_TRIES = 20
+"""A user that looks for an owner holds the lock for an instant."""
+
+
+def server_command(program: str, model: str, port: int, order: Order) -> list[str]:
+    window = ["--ctx-size", str(order.window * order.slots)] if order.window else []
+    return [
+        *(program, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--jinja", "--no-webui"),
+        # A stated number gives each slot a window of its own; otherwise four slots share one.
+        *("--parallel", str(order.slots), *window),
+        # With GPT-OSS's sliding window the cache goes back only to a checkpoint. The default 32 are used up by a
+        # long task, and the next task would then evaluate the whole prompt again.
+        *("--swa-checkpoints", "128"),
+    ]
+
+
+class Supervisor:
+    def __init__(self, board: Board, order: str) -> None:
+        self._board = board
+        self._order = Order(**json.loads(order))
+        self._state = State(order=order)
+
+    def post(self, **news: str) -> None:
+        self._state = replace(self._state, **news)  # type: ignore[arg-type]
+        self._board.write(self._state)
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._stop_when_unused, group.cancel_scope)
+            try:
+                await self._serve()
+            except (ServerError, OSError) as error:
+                self.post(url="", error=str(error))
+            group.cancel_scope.cancel()
+
+    async def _stop_when_unused(self, scope: anyio.CancelScope) -> None:
+        while not self._board.users.try_acquire():
+            await anyio.sleep(POLL_SECONDS)
+        self.post(url="")
+        scope.cancel()
+
+    async def _serve(self) -> None:
+        def report(doing: str) -> None:
+            self.post(doing=doing)
+
+        # The model first: if that is refused, no program need be installed.
+        model = self._order.model_path or await anyio.to_thread.run_sync(fetch.weights, report, abandon_on_cancel=True)
+        program, warning = await fetch.program(Path(self._order.cache_dir), report)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self.post(doing=f"Loading {Path(model).name} into llama-server", warning=warning)
+        # Given no window, llama-server takes what fits in memory, down to this.
+        environment = {"LLAMA_ARG_FIT_CTX": str(32_768 * self._order.slots), **os.environ}
+        with self._board.log.open("wb") as log:
+            command = server_command(program, model, port, self._order)
+            async with (
+                child(command, env=environment, stdout=log, stderr=log) as server,
+                anyio.create_task_group() as group,
+            ):
+                group.start_soon(self._announce, f"http://127.0.0.1:{port}")
+                code = await server.wait()
+                group.cancel_scope.cancel()
+        lines = self._board.log.read_text(errors="replace").splitlines()
+        said = "\n".join([line for line in lines if "error" in line.lower()][-3:] or lines[-3:])
+        raise ServerError(
+            f"llama-server ended with code {code}:\n{said}\nCheck that {model} is a whole GGUF file and fits in "
+            f"memory; a smaller context_window needs less. The log is {self._board.log}."
+        )
+
+    async def _announce(self, url: str) -> None:
+        async with httpx2.AsyncClient(trust_env=False) as client:
+            while True:
+                with suppress(httpx2.TransportError):
+                    if (await client.get(f"{url}/health")).is_success:
+                        return self.post(url=url)
+                await anyio.sleep(POLL_SECONDS)
+
+
+def main(folder: str, order: str) -> None:
+    board = Board(Path(folder))
+    for _ in range(OWNER_TRIES):
+        if board.owner.try_acquire():
+            break
+        time.sleep(0.01)
+    else:
+        return
+    supervisor = Supervisor(board, order)
+    supervisor.post()
+    # The parent's exit tells the launcher that the board is owned. The child keeps the lock.
+    if os.fork() == 0:
+        anyio.run(supervisor.run)
+    # A download's thread cannot be stopped, and must not keep the process alive.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,117 @@
+"""Starts this process's tasks, and follows those of any process."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+
+from ossbridge.errors import BadInput, SessionBusy
+from ossbridge.host import Host
+from ossbridge.receipt import Receipt
+from ossbridge.store.sessions import Session
+from ossbridge.tasks.admission import mode_for, root_for
+from ossbridge.tasks.ending import receipt_so_far, stored_receipt
+from ossbridge.tasks.request import TaskRequest
+from ossbridge.tasks.runner import Task
+from ossbridge.tasks.services import Services, busy
+from ossbridge.tools.policy import Permissions
+
+POLL_SECONDS = 0.1
+CANCEL_SECONDS = 10
+
+OnActivity = Callable[[str], Awaitable[None]]
+
+
+class Dispatcher:
+    """A task runs in `group`, so it outlives the request that started it."""
+
+    def __init__(self, services: Services, group: TaskGroup) -> None:
+        self.services = services
+        self.running: dict[str, Task] = {}
+        self._group = group
+        self._always: dict[str, set[str]] = {}
+
+    async def start(self, request: TaskRequest, host: Host) -> Task:
+        services, settings = self.services, self.services.settings
+        session = services.sessions.get(request.session_id) if request.session_id else None
+        root = root_for(request, session, settings, host)
+        mode = "plan" if request.question else mode_for(request.mode, settings, host)
+        if request.agent:
+            services.roster.get(request.agent, mode)
+        if request.escalate_to:
+            services.roster.target(request.escalate_to, mode)
+        session = session or services.sessions.create(root)
+        task = Task(services, session, request, Permissions(mode, self._always.setdefault(session.id, set())))
+        # Once its prompt may be in the log, the caller must get hold of the task, if only to cancel it.
+        with anyio.CancelScope(shield=True):
+            await self._group.start(self._supervise, task, host)
+        return task
+
+    async def run(self, request: TaskRequest, host: Host) -> Task:
+        """The task, once it has ended. Cancelling this cancels it."""
+        task = await self.start(request, host)
+        try:
+            await task.done.wait()
+        finally:
+            task.cancel()
+            with anyio.CancelScope(shield=True):
+                await task.done.wait()
+        return task
+
+    async def wait(self, session_id: str, seconds: float | None, on_activity: OnActivity | None = None) -> Receipt:
+        deadline, shown = anyio.current_time() + (math.inf if seconds is None else seconds), ""
+        own = self.running.get(session_id)
+        while not (own and own.done.is_set()):
+            session = self.services.sessions.get(session_id)
+            if session.status is None and not own:
+                raise BadInput(f"Session {session_id} has had no task yet. Give it a prompt first.")
+            if session.status != "running" and not own and (receipt := await self._ended(session)):
+                return receipt
+            activity = (own.activity if own else session.activity) or "Starting"
+            if session.status == "running" and anyio.current_time() >= deadline:
+                task = self.services.sessions.latest_task(session_id)
+                return replace(receipt_so_far(session_id, session.cwd, task, time.time()), activity=activity, answer="")
+            if on_activity and activity != shown:
+                await on_activity(shown := activity)
+            with anyio.move_on_after(min(POLL_SECONDS, max(deadline - anyio.current_time(), 0.01))):
+                await (own.done.wait() if own else anyio.sleep_forever())
+        return own.receipt if own.started else await self.wait(session_id, seconds, on_activity)
+
+    async def cancel(self, session_id: str) -> Receipt:
+        if session_id in self.running:
+            self.running[session_id].cancel()
+        elif self.services.sessions.get(session_id).status == "running":
+            self.services.sessions.request_cancel(session_id)
+        return await self.wait(session_id, CANCEL_SECONDS)
+
+    async def release(self, session_id: str) -> None:
+        if session_id in self.running:
+            await self.cancel(session_id)
+        self._always.pop(session_id, None)
+        await self.services.roster.release(session_id)
+
+    async def _supervise(self, task: Task, host: Host, *, task_status: TaskStatus[None]) -> None:
+        session_id = task.session.id
+        if session_id in self.running:
+            raise busy(session_id)
+        self.running[session_id] = task
+        try:
+            await task.run(host, task_status=task_status)
+        finally:
+            del self.running[session_id]
+            if not self._always.get(session_id):
+                self._always.pop(session_id, None)
+
+    async def _ended(self, session: Session) -> Receipt | None:
+        """None if another task has just begun, or another process is settling a dead one."""
+        sessions = self.services.sessions
+        if not (receipt := stored_receipt(sessions.latest_task(session.id))):
+            with suppress(SessionBusy):
+                async with self.services.hold(session, Host()):
+                    receipt = stored_receipt(sessions.latest_task(session.id))
+        # A fork's log holds the receipts of the session that it was copied from.
+        return receipt and replace(receipt, session_id=session.id)

@@ -1,0 +1,36 @@
+"""`ossbridge doctor`."""
+
+import click
+
+from ossbridge import Bridge, Finding, Host, Settings, activity_of, events, scrub
+from ossbridge_cli.runtime import with_bridge
+
+COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+class Progress(Host):
+    """A launch or a slow model can take minutes."""
+
+    async def observe(self, event: events.Event) -> None:
+        if text := event.text if isinstance(event, events.Notice) and event.level == "info" else activity_of(event):
+            click.secho(f"{'':20}{scrub(text)}", dim=True, err=True)
+
+
+@click.command()
+@click.option("--model", help="The model to try. Default: the one that tasks use.")
+@click.option("--launch", is_flag=True, help="Start llama-server first, or join the one that is launched.")
+def command(model: str | None, launch: bool) -> None:
+    """Check the store, sandbox, server, model, window, wire and agents, and make one real tool call.
+
+    Each failure comes with its cure. The exit code is 1 if anything failed.
+    """
+
+    async def show(finding: Finding) -> None:
+        verdict = click.style(f"{finding.verdict:8}", fg=COLOURS[finding.verdict])
+        click.echo(f"{verdict} {finding.subject:10} {scrub(finding.text)}")
+
+    async def examine(bridge: Bridge) -> list[Finding]:
+        return await bridge.diagnose(host=Progress(), on_finding=show)
+
+    findings = with_bridge(Settings.load(model=model, launch=launch or None), examine)
+    raise SystemExit(any(finding.verdict == "failed" for finding in findings))
