@@ -19,6 +19,7 @@ from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Change, CheckResult, Receipt, Status, Usage
 from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
+from ossbridge.store.exports import ExportFormat
 from ossbridge.store.issues import Issue
 from ossbridge.store.journal import activity_of, conversation
 from ossbridge.store.sessions import Session
@@ -48,6 +49,7 @@ __all__ = [
     "ContextUsage",
     "Editor",
     "Effort",
+    "ExportFormat",
     "Finding",
     "Host",
     "Issue",

@@ -16,6 +16,7 @@ from ossbridge.providers.base import Job
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Receipt
 from ossbridge.settings import LOCAL_AGENT, McpServer, Mode, Settings
+from ossbridge.store.exports import ExportFormat, export
 from ossbridge.store.journal import Journal, conversation
 from ossbridge.store.sessions import Session
 from ossbridge.tasks.admission import mode_for, with_defaults
@@ -196,6 +197,10 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def records(self, session_id: str) -> list[Record]:
         """The whole log. `conversation` leaves out what was rewound."""
         return self._services.sessions.records(self.session(session_id).id)
+
+    def export(self, session_id: str, format: ExportFormat = "rlog") -> str:
+        """The session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""
+        return export(self.session(session_id), self.records(session_id), format, self.settings)
 
     def remember(self, session_id: str, preferences: Mapping[str, str]) -> None:
         """Replace `Session.preferences`."""

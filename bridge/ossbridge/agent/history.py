@@ -109,6 +109,11 @@ class History:
             case AgentChosen():
                 self._drop_reasoning()
                 self._local = event.agent == LOCAL_AGENT
+            case Compacted() if event.kept_from or event.pruned:
+                self.summary = event.summary or self.summary
+                self._entries = self._compacted(self._entries, event)
+                self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
+                self._correction = self._settled = 0
             case _ if not self._local:
                 # What another agent did reaches this model as a handoff.
                 pass
@@ -122,11 +127,6 @@ class History:
                 self._open_call = None
             case RoundUsage() if event.turns and event.input_tokens:
                 self.calibrate(event.input_tokens)
-            case Compacted():
-                self.summary = event.summary or self.summary
-                self._entries = self._compacted(self._entries, event)
-                self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
-                self._correction = self._settled = 0
 
     def _add(self, seq: int, message: Message, uneventful: bool = False) -> None:
         self._entries.append(Entry.of(seq, message, uneventful))

@@ -34,7 +34,7 @@ _STRIPPED = re.compile(
 _TAG_OPENING = re.compile(r"^[ \t]*(?=<tool_call>|<function=)", re.MULTILINE)
 _TAGGED = re.compile(
     r"\s*(?:<tool_call>\s*)?(?:<function=(?P<name>[^>\n]+)>(?P<body>.*?)</function>(?:\s*</tool_call>)?"
-    r"|(?P<json>\{.*?)</tool_call>)\s*",
+    r"|(?P<json>[\[{].*?)</tool_call>)\s*",
     re.DOTALL,
 )
 _PARAMETER = re.compile(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)

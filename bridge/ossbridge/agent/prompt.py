@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ossbridge.text import scrub
 from ossbridge.workspace import paths
 
 WORKER = """\
@@ -32,7 +33,7 @@ def system_prompt(root: Path, *appended: str, question: bool, planning: bool, wi
         f"The project is in {root}.",
         _project_instructions(root, min(INSTRUCTION_CHARACTERS, (window or 10**6) // 3)),
     ]
-    return "\n\n".join(part.strip() for part in parts if part.strip())
+    return scrub("\n\n".join(part.strip() for part in parts if part.strip()))
 
 
 def _project_instructions(root: Path, limit: int) -> str:

@@ -36,6 +36,7 @@ class Stream:
         self.characters += len(event.text)
         if self.characters > self._most or (isinstance(event, ThoughtDelta) and self._repeats(event.text)):
             self.scope.cancel()
+            await anyio.lowlevel.checkpoint()
         doing = "Thinking" if isinstance(event, ThoughtDelta) else "Writing"
         if doing != self._doing:
             self._doing = doing

@@ -70,7 +70,7 @@ class TaskRequest(Strict):
     @classmethod
     def of(cls, prompt: str, options: TaskOptions) -> Self:
         given: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, "")}
-        values = {name: Path(value) if name == "cwd" else scrub(value) for name, value in given.items()}
+        values = {name: value if name == "cwd" else scrub(value) for name, value in given.items()}
         try:
             return cls.model_validate({"prompt": scrub(prompt), **values})
         except ValidationError as error:

@@ -56,7 +56,9 @@ class Launcher:
         settings, path = self._settings, self._settings.model_path
         if path and not path.is_file():
             raise BadInput(f"GPT_OSS_MODEL_PATH names {path}, which is not a file. Give the path of a GGUF file.")
-        order = Order(str(path) if path else None, settings.context_window, settings.slots or 1, str(settings.cache_dir))
+        order = Order(
+            str(path) if path else None, settings.context_window, settings.slots or 1, str(settings.cache_dir)
+        )
         return json.dumps(dataclasses.asdict(order))
 
     async def _start(self, order: str) -> None:
