@@ -1,0 +1,61 @@
+"""What a client hands over when it opens a session: MCP servers and a system prompt."""
+
+from acp import schema
+from pydantic import ValidationError
+
+from ossbridge import BadInput, McpServer, explain, one_line
+
+Opening = schema.NewSessionRequest | schema.LoadSessionRequest | schema.ResumeSessionRequest | schema.ForkSessionRequest
+
+
+def with_empty_lists(params: object) -> object:
+    """Clients leave out lists that are empty, which the schema requires all the same."""
+    if not isinstance(params, dict) or not isinstance(servers := params.get("mcpServers") or [], list):
+        return params
+    empty: dict[str, object] = {"args": [], "env": [], "headers": []}
+    return params | {"mcpServers": [empty | server if isinstance(server, dict) else server for server in servers]}
+
+
+def mcp_servers(request: Opening) -> tuple[dict[str, McpServer], list[str]]:
+    """The usable servers by name, and a warning for each of the others."""
+    servers, warnings = {}, []
+    for server in request.mcp_servers or ():
+        try:
+            servers[server.name] = _server(server)
+        except BadInput as error:
+            warnings.append(f"The MCP server {one_line(server.name)!r} was left out: {error}.")
+    return servers, warnings
+
+
+def _server(server: object) -> McpServer:
+    fields: dict[str, object]
+    match server:
+        case schema.McpServerStdio():
+            fields = {"command": (server.command, *server.args), "env": {v.name: v.value for v in server.env}}
+        case schema.HttpMcpServer() | schema.SseMcpServer():
+            fields = {"url": server.url, "transport": server.type, "headers": {h.name: h.value for h in server.headers}}
+        case _:
+            raise BadInput("only stdio, HTTP and SSE are supported")
+    try:
+        return McpServer.model_validate(fields)
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None
+
+
+def system_prompt(request: Opening) -> str:
+    if (prompt := request.system_prompt) is None:
+        return ""
+    if prompt.mode != "append":
+        raise BadInput("`systemPrompt` can only add to ossbridge's own prompt. Use the mode `append`.")
+    return "\n\n".join(map(_text, prompt.content))
+
+
+def _text(block: object) -> str:
+    match block:
+        case schema.TextContentBlock(text=text):
+            return text
+        case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(text=text)):
+            return text
+        case schema.ResourceContentBlock(uri=uri):
+            return uri
+    raise BadInput("`systemPrompt` holds something other than text, which the model cannot take. Remove it.")

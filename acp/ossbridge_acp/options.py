@@ -1,0 +1,179 @@
+"""A session's config options: what may be chosen, what is, and what that means for its next task."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from acp import schema
+
+from ossbridge import LOCAL_AGENT, MODES, BadInput, Bridge, Effort, Host, Mode, Session, TaskOptions, events, one_line
+from ossbridge_acp.models import Models
+
+UNKNOWN_MODEL = "default"
+"""Stands for the agent's own choice while its models cannot be listed."""
+
+# Zed shows a value's name without its option's, so each must make sense alone.
+MODE_NAMES: dict[Mode, tuple[str, str]] = {
+    "plan": ("Plan", "Reads and plans. Changes nothing."),
+    "default": ("Ask first", "Asks before each edit and command."),
+    "acceptEdits": ("Accept edits", "Edits the project unasked. Asks before each command."),
+    "auto": ("Auto", "Edits the project, and runs commands in the sandbox, unasked."),
+    "bypassPermissions": ("Bypass permissions", "Never asks, and uses no sandbox."),
+}
+EFFORT_NAMES = {"low": "Low effort", "medium": "Medium effort", "high": "High effort", "off": "No effort setting"}
+PERCENTAGES = (50, 60, 70, 80, 90)
+
+
+class Options:
+    """Choices are stored with the session. A mode counts at once; the rest, from the next prompt."""
+
+    def __init__(
+        self, bridge: Bridge, models: Models, session: Session, host: Host, past: Sequence[events.Record]
+    ) -> None:
+        self._bridge = bridge
+        self._models = models
+        self._session_id = session.id
+        self._host = host
+        self._chosen = dict(session.preferences)
+        self._inherited = _last_used(past)
+        self._shown: list[schema.SessionConfigOptionSelect] = []
+
+    @property
+    def mode(self) -> Mode:
+        chosen = self._chosen.get("mode")
+        return chosen if chosen in self._modes else self._bridge.default_mode(self._host)
+
+    @property
+    def agent(self) -> str:
+        agent = self._chosen.get("agent") or self._inherited.get("agent")
+        return agent if agent in self._bridge.agents else LOCAL_AGENT
+
+    @property
+    def check(self) -> str:
+        return self._chosen.get("check", "")
+
+    @property
+    def window(self) -> int | None:
+        listed = next((model.context_window for model in self._models.of(self.agent) if model.id == self._model), None)
+        return listed or self._bridge.settings.context_window
+
+    def for_task(self) -> TaskOptions:
+        model = self._own("model")
+        return TaskOptions(
+            session_id=self._session_id,
+            mode=self.mode,
+            agent=self.agent,
+            model=None if model == UNKNOWN_MODEL else model,
+            effort=cast(Effort | None, self._own("effort")),
+            auto_compact=self._chosen.get("auto_compact"),
+            check=self.check,
+        )
+
+    async def choose(self, option: str, value: str) -> None:
+        if option == "model" and value not in self._model_names:
+            await self._models.look()
+        offered = {select.id: _values(select) for select in self._selects()}
+        if option not in offered:
+            raise BadInput(f"There is no option {one_line(option)!r}. The options are: {', '.join(offered)}.")
+        if option == "mode":
+            self._bridge.set_mode(self._session_id, cast(Mode, value), host=self._host)
+        # While the server is down, a client's default model is taken on trust.
+        if value not in offered[option] and not (option == "model" and value and not self._models.of(self.agent)):
+            raise BadInput(f"There is no {option} {one_line(value)!r}. Choose from: {', '.join(offered[option])}.")
+        self.remember(f"{option}:{self.agent}" if option in ("model", "effort") else option, value)
+
+    def remember(self, key: str, value: str) -> None:
+        self._bridge.remember(self._session_id, self._chosen | {key: value})
+        self._chosen[key] = value
+
+    def state(self) -> dict[str, Any]:
+        """The fields that every answer to the opening of a session has."""
+        modes = [schema.SessionMode(id=m, name=MODE_NAMES[m][0], description=MODE_NAMES[m][1]) for m in self._modes]
+        current = schema.SessionModeState(current_mode_id=self.mode, available_modes=modes)
+        return {"modes": current, "config_options": self.selects()}
+
+    def selects(self) -> list[schema.SessionConfigOptionSelect]:
+        """All options, for sending to the client."""
+        self._shown = self._selects()
+        return self._shown
+
+    @property
+    def changed(self) -> bool:
+        """Since the client was last sent them."""
+        return self._selects() != self._shown
+
+    def _selects(self) -> list[schema.SessionConfigOptionSelect]:
+        modes = [_choice(mode, *MODE_NAMES[mode]) for mode in self._modes]
+        selects = [_select("mode", "Mode", "mode", self.mode, modes)]
+        if len(self._bridge.agents) > 1:
+            agents = [_choice(name, f"{name} agent", _where(name)) for name in self._bridge.agents]
+            selects.append(_select("agent", "Agent", "_agent", self.agent, agents))
+        models = [_choice(*entry) for entry in self._model_names.items()]
+        selects.append(_select("model", "Model", "model", self._model, models))
+        if self.agent == LOCAL_AGENT:
+            efforts = [_choice(*entry) for entry in EFFORT_NAMES.items()]
+            selects += [_select("effort", "Reasoning effort", "thought_level", self._effort, efforts), self._compaction]
+        return selects
+
+    @property
+    def _modes(self) -> tuple[Mode, ...]:
+        return MODES[: MODES.index(self._bridge.settings.max_mode) + 1] if self._host.remote else MODES
+
+    @property
+    def _model(self) -> str:
+        default = next((model.id for model in self._models.of(self.agent) if model.default), UNKNOWN_MODEL)
+        chosen = self._own("model")
+        return chosen if chosen and chosen != UNKNOWN_MODEL else default
+
+    @property
+    def _model_names(self) -> dict[str, str]:
+        ids = (*(model.id for model in self._models.of(self.agent)), self._model)
+        return {name: "Default model" if name == UNKNOWN_MODEL else name for name in ids}
+
+    @property
+    def _effort(self) -> str:
+        usual = "medium" if "gpt-oss" in self._model.lower() or self._model == UNKNOWN_MODEL else "off"
+        return self._own("effort") or self._bridge.settings.effort or usual
+
+    @property
+    def _compaction(self) -> schema.SessionConfigOptionSelect:
+        configured = self._bridge.settings.auto_compact
+        percentages = sorted({*PERCENTAGES, *([] if configured == "off" else [configured])})
+        choices = [*(_choice(str(p), f"Compact at {p}%") for p in percentages), _choice("off", "Never compact")]
+        current = self._chosen.get("auto_compact", str(configured))
+        return _select("auto_compact", "Auto-compact", "_compaction", current, choices)
+
+    def _own(self, option: str) -> str | None:
+        """Each agent has its own model and effort."""
+        key = f"{option}:{self.agent}"
+        return self._chosen.get(key) or self._inherited.get(key)
+
+
+def _last_used(past: Sequence[events.Record]) -> dict[str, str]:
+    """A session from another door goes on as it began."""
+    used: dict[str, str] = {}
+    for record in past:
+        match record.event:
+            case events.TaskStarted(question=False) as task:
+                given = {"agent": task.agent, f"model:{task.agent}": task.model, f"effort:{task.agent}": task.effort}
+                used |= {key: value for key, value in given.items() if value}
+    return used
+
+
+def _where(agent: str) -> str:
+    return "Runs on your own model server." if agent == LOCAL_AGENT else "May cost money and send code elsewhere."
+
+
+def _choice(value: str, name: str, description: str | None = None) -> schema.SessionConfigSelectOption:
+    return schema.SessionConfigSelectOption(value=value, name=name, description=description)
+
+
+def _select(
+    option: str, name: str, category: str, current: str, choices: list[schema.SessionConfigSelectOption]
+) -> schema.SessionConfigOptionSelect:
+    return schema.SessionConfigOptionSelect(
+        id=option, name=name, category=category, current_value=current, options=choices
+    )
+
+
+def _values(select: schema.SessionConfigOptionSelect) -> list[str]:
+    return [choice.value for choice in select.options if isinstance(choice, schema.SessionConfigSelectOption)]

@@ -1,0 +1,57 @@
+"""Gives each connection of the SDK's HTTP server an agent of its own."""
+
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from acp.experimental.negotiation import AgentProtocolRouter
+from anyio.abc import TaskGroup
+from anyio.lowlevel import checkpoint
+
+from ossbridge import Bridge
+from ossbridge_acp.agent import Agent
+from ossbridge_acp.link import Transport
+
+
+class Switchboard(AgentProtocolRouter):
+    """A router is the one thing to which the SDK's server hands a bare transport."""
+
+    def __init__(self, bridge: Bridge, connections: TaskGroup) -> None:
+        self._bridge = bridge
+        self._connections = connections
+
+    def connect(self, input_stream: Any, *arguments: Any, **options: Any) -> Any:
+        line = Line()
+        self._connections.start_soon(line.serve, self._bridge, input_stream)
+        return line
+
+
+class Line:
+    """One connection, as the SDK's server holds it."""
+
+    def __init__(self) -> None:
+        self._listening = anyio.CancelScope()
+        self._ended = anyio.Event()
+
+    async def serve(self, bridge: Bridge, transport: Transport) -> None:
+        async with anyio.create_task_group() as background:
+            agent = Agent(bridge, transport, background, remote=True)
+            try:
+                # The SDK logs what breaks a connection, and that must not end the server.
+                with self._listening, suppress(Exception):
+                    await agent.client.connection.main_loop()
+                # Unless it is the server that stops, which leaves tasks interrupted.
+                await checkpoint()
+                await agent.close_sessions()
+            finally:
+                with anyio.CancelScope(shield=True), suppress(Exception):
+                    await agent.client.close()
+                self._ended.set()
+            background.cancel_scope.cancel()
+
+    async def listen(self) -> None:
+        await self._ended.wait()
+
+    async def close(self) -> None:
+        self._listening.cancel()
+        await self._ended.wait()
