@@ -222,9 +222,15 @@ class Bridge(anyio.AsyncContextManagerMixin):
         async with self._services.hold(session, NOBODY):
             self._services.sessions.delete(session_id)
 
-    def attach(self, session_id: str, servers: Mapping[str, McpServer]) -> None:
-        """Give the session these MCP servers beside the operator's. They connect in the background."""
-        self._services.local.extras.attach(session_id, self.session(session_id).cwd, servers)
+    def attach(self, session_id: str, servers: Mapping[str, McpServer], *, host: Host = NOBODY) -> list[str]:
+        """Give the session these MCP servers beside the operator's. They connect in the background.
+
+        Returns the names of those left out: a remote host may name a command only if `max_mode` lets it run any.
+        """
+        bound = host.remote and self.settings.max_mode != "bypassPermissions"
+        allowed = {name: server for name, server in servers.items() if not (bound and server.command)}
+        self._services.local.extras.attach(session_id, self.session(session_id).cwd, allowed)
+        return [name for name in servers if name not in allowed]
 
     async def attached_prompts(self, session_id: str) -> list[AttachedPrompt]:
         return await self._services.local.extras.prompts(session_id)
