@@ -1,47 +1,39 @@
-"""The tools that read and edit files, under both vocabularies."""
+"""The tools that read and edit files, under both vocabularies. Every word here is paid for in every request."""
 
-from ossbridge.events import FileDiff, Location
-from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
-from ossbridge.workspace import paths
+from ossbridge.tools.base import Tool, tool
+from ossbridge.tools.edit import Edit, Patch, Write, apply_patch, edit_file, write_file
+from ossbridge.tools.read import Read, read
+from ossbridge.tools.search import Search, search
+from ossbridge.tools.tree import Tree, tree
 
-
-class Read(Arguments):
-    path: str
-
-
-class Write(Arguments):
-    path: str
-    content: str
-
-
-async def _read(arguments: Read, context: Context) -> Action:
-    path = paths.resolve(context.root, arguments.path)
-
-    async def run(grant: Grant) -> Outcome:
-        return Outcome(path.read_text())
-
-    title = f"Read {paths.show(context.root, path)}"
-    inside = path.is_relative_to(context.root)
-    return Action("read", title, "read" if inside else "read_outside", run, (Location(str(path)),))
-
-
-async def _write(arguments: Write, context: Context) -> Action:
-    path = paths.resolve(context.root, arguments.path)
-
-    async def run(grant: Grant) -> Outcome:
-        async with context.tracker.editing([path]):
-            path.write_text(arguments.content)
-        return Outcome("Written.")
-
-    diff = FileDiff(str(path), path.read_text() if path.exists() else None, arguments.content)
-    title = f"Write {paths.show(context.root, path)}"
-    outside = paths.is_protected(context.root, path)
-    return Action("edit", title, "edit_outside" if outside else "edit", run, (Location(str(path)),), (diff,))
+READ = "Read a file's lines, numbered from 1."
+TREE = "List a folder's files."
+SEARCH = "Find lines by text or regex, in a folder or file."
+PATCH = """\
+Edit files. Give enough unchanged lines to fit one place only.
+*** Begin Patch
+*** Update File: path
+@@
+ unchanged
+-old
++new
+*** Add File: path
++line
+*** Delete File: path
+*** End Patch"""
+WRITE = "Create a file, or replace all of it."
+EDIT = "Replace exact text in a file. old_string must occur once, unless replace_all is set."
 
 
 def file_tools() -> tuple[Tool, ...]:
     return (
-        tool("open_file", "Read a file.", Read, _read, "read", "repo_browser.open_file"),
-        tool("read_file", "Read a file.", Read, _read, "read"),
-        tool("write_file", "Create or replace a file.", Write, _write, "edit"),
+        tool("print_tree", TREE, Tree, tree, "read", "repo_browser.print_tree"),
+        tool("search", SEARCH, Search, search, "read", "repo_browser.search"),
+        tool("open_file", READ, Read, read, "read", "repo_browser.open_file"),
+        tool("apply_patch", PATCH, Patch, apply_patch, "edit", "repo_browser.apply_patch"),
+        tool("list_dir", TREE, Tree, tree, "read"),
+        tool("grep_search", SEARCH, Search, search, "read"),
+        tool("read_file", READ, Read, read, "read"),
+        tool("write_file", WRITE, Write, write_file, "edit"),
+        tool("edit_file", EDIT, Edit, edit_file, "edit"),
     )

@@ -1,0 +1,204 @@
+"""Edits that are worked out in memory, shown for approval, and only then written, all together."""
+
+import errno
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio.to_thread
+
+from ossbridge.errors import ToolError
+from ossbridge.events import FileDiff, Location, ToolKind
+from ossbridge.text import one_line, scrub
+from ossbridge.tools import buffers
+from ossbridge.tools.base import Action, Context, Grant, Outcome
+from ossbridge.tools.lookup import explained
+from ossbridge.workspace import atomic, paths
+from ossbridge.workspace.atomic import Entry
+from ossbridge.workspace.content import MAX_FILE_BYTES, Text, Unreadable
+
+MAX_FILES = 100
+
+
+@dataclass(frozen=True)
+class Target:
+    """A path as the model wrote it."""
+
+    name: str
+    removed: bool = False
+    """The name itself is to go, so a link is not followed."""
+
+    def resolve(self, root: Path) -> Path:
+        return (paths.resolve_entry if self.removed else paths.resolve)(root, self.name)
+
+
+class Draft:
+    """Some files as they were found, and as they would be. A later step sees what an earlier one did."""
+
+    def __init__(self, context: Context, targets: Sequence[Target]) -> None:
+        if len(set(targets)) > MAX_FILES:
+            raise ToolError(f"One call may change {MAX_FILES} files at most. Split it.")
+        self._context = context
+        self._root = context.root
+        self._paths = {target: target.resolve(context.root) for target in dict.fromkeys(targets)}
+        self._found: dict[Path, Entry | None] = {}
+        self._wanted: dict[Path, Entry | None] = {}
+        self.notes: list[str] = []
+
+    async def text(self, name: str) -> Text:
+        path = self._paths[Target(name)]
+        entry = await self._existing(path)
+        with explained(self._root, path):
+            return Text.decode(entry.data)
+
+    async def put(self, name: str, text: Text) -> None:
+        path = self._paths[Target(name)]
+        old, data = await self._current(path), text.encode()
+        if len(data) > MAX_FILE_BYTES:
+            raise ToolError(f"{name} would be larger than {MAX_FILE_BYTES // 10**6} MB. Write it with a command.")
+        if not text.is_utf8 and old and _unicode(text) - _unicode(_text(old)):
+            self.notes.append(f"{name} is not UTF-8, but its new characters were written as UTF-8.")
+        self._wanted[path] = Entry(data, old.mode if old else None)
+
+    async def write(self, name: str, content: str) -> None:
+        """A file that exists keeps its BOM and line endings, unless `content` spells out its own."""
+        if name.endswith("/"):
+            raise ToolError(f"{name} names a folder. Give a file's path; its folders are made as needed.")
+        old = _text(await self._current(self._paths[Target(name)]))
+        if old and old.raw and ("\r" not in content or "\r" in old.raw or not old.is_utf8):
+            await self.put(name, await anyio.to_thread.run_sync(old.rewritten, content))
+        else:
+            await self.put(name, Text(scrub(content)))
+
+    async def delete(self, name: str) -> None:
+        path = self._paths[Target(name, removed=True)]
+        await self._existing(path, link=True)
+        self._wanted[path] = None
+
+    async def move(self, name: str, to: str) -> None:
+        source, destination = self._paths[Target(name)], self._paths[Target(to)]
+        entry = await self._existing(source)
+        await self._current(destination)
+        # Where case is ignored, two spellings are one file, and to write one and delete the other would lose it.
+        if source != destination and str(source).casefold() == str(destination).casefold():
+            with suppress(OSError):
+                if source.samefile(destination):
+                    raise ToolError(f"{name} and {to} are one file here. Rename it with a command.")
+        if source != destination:
+            self._wanted[destination] = entry
+            await self.delete(name)
+
+    async def action(self, kind: ToolKind, verb: str, work: Callable[[], Awaitable[None]]) -> Action:
+        """Do `work` on this draft, and describe the result."""
+        touched = list(dict.fromkeys(self._paths.values()))
+        title = f"{verb} {one_line(', '.join(paths.show(self._root, path) for path in touched), 200)}"
+        guarded = sorted({str(path) for target, path in self._paths.items() if self._is_guarded(target, path)})
+        action = Action(kind, title, "edit", self._run, scope="editing files in the workspace")
+        if guarded:
+            action = replace(action, access="edit_outside", scope=f"editing {', '.join(guarded)}")
+        try:
+            await work()
+        except ToolError as error:
+            failure = ToolError(f"{error}\nNo file was changed.")
+            if all(path.is_relative_to(self._root) for path in touched):
+                raise failure from None
+
+            # Even the fact that a line does not match tells of a file that the model may not be allowed to read.
+            async def fail(grant: Grant) -> Outcome:
+                raise failure
+
+            return replace(action, run=fail, locations=tuple(Location(str(path)) for path in touched))
+        diffs = [FileDiff(str(path), _shown(self._found[path]), _shown(new)) for path, new in self._changes().items()]
+        return replace(action, diffs=tuple(diffs), locations=tuple(map(_location, diffs)))
+
+    async def _run(self, grant: Grant) -> Outcome:
+        if not (changes := self._changes()):
+            return Outcome("Nothing changed: the new text is the same as the old.", uneventful=True)
+        await self._verify()
+        texts = {path: _text(self._found[path] or Entry(b"")) for path in changes if path.is_relative_to(self._root)}
+        before = {path: text for path, text in texts.items() if text and text.is_utf8}
+        try:
+            async with self._context.tracker.editing(list(changes)):
+                reformatted = await buffers.save(self._context.editor, changes, before)
+        except OSError as error:
+            name = paths.show(self._root, Path(error.filename or next(iter(changes))))
+            raise ToolError(f"{name} could not be written: {error.strerror}. No file was changed.") from None
+        lines = []
+        for path, entry in changes.items():
+            verb = "Deleted" if entry is None else "Updated" if self._found[path] else "Created"
+            formatted = " The editor reformatted it: read it before you edit it again." if path in reformatted else ""
+            lines.append(f"{verb} {paths.show(self._root, path)}.{formatted}")
+        return Outcome("\n".join(lines + self.notes))
+
+    async def _verify(self) -> None:
+        """Approval may have taken minutes, and it was given for what the files held then."""
+        moved = [target.name for target, path in self._paths.items() if target.resolve(self._root) != path]
+        stale = moved or [paths.show(self._root, p) for p, old in self._found.items() if await self._load(p) != old]
+        if stale:
+            raise ToolError(f"{stale[0]} has changed since this edit was made. No file was changed. Read it again.")
+        for path, entry in self._changes().items():
+            # Replacing a file needs no right to write to it, so the system would not refuse.
+            if entry and os.path.exists(path) and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+                raise ToolError(f"{paths.show(self._root, path)} is read-only. No file was changed.")
+
+    def _changes(self) -> dict[Path, Entry | None]:
+        return {path: entry for path, entry in self._wanted.items() if entry != self._found[path]}
+
+    def _is_guarded(self, target: Target, path: Path) -> bool:
+        """By the name that was written too: `app/.claude` may be a link to an innocent one."""
+        written = Path(target.name.removeprefix(str(self._root))).parts
+        return any(part.casefold() in paths.PROTECTED for part in written) or paths.is_protected(self._root, path)
+
+    async def _existing(self, path: Path, *, link: bool = False) -> Entry:
+        entry = await self._current(path, link=link)
+        with explained(self._root, path):
+            if entry is None:
+                raise FileNotFoundError
+        return entry
+
+    async def _current(self, path: Path, *, link: bool = False) -> Entry | None:
+        if path not in self._found:
+            self._found[path] = await self._load(path)
+        entry = self._wanted.get(path, self._found[path])
+        with explained(self._root, path):
+            if entry and entry.is_link and not link:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        return entry
+
+    async def _load(self, path: Path) -> Entry | None:
+        with explained(self._root, path):
+            entry = await anyio.to_thread.run_sync(atomic.load, path)
+        editor = self._context.editor if path.is_relative_to(self._root) else None
+        if editor is None or (not (saved := _text(entry)) and entry):
+            return entry
+        buffer = await buffers.unsaved(editor, path, saved)
+        return Entry(buffer.encode(), entry.mode if entry else None) if buffer else entry
+
+
+def _text(entry: Entry | None) -> Text | None:
+    with suppress(Unreadable):
+        if entry and not entry.is_link:
+            return Text.decode(entry.data)
+    return None
+
+
+def _unicode(text: Text | None) -> set[str]:
+    return {character for character in set(text.shown if text else "") if not character.isascii()}
+
+
+def _shown(entry: Entry | None) -> str | None:
+    if entry is None:
+        return None
+    if entry.is_link:
+        return f"(a link to {os.fsdecode(entry.data)})\n"
+    return text.shown if (text := _text(entry)) else f"(binary, {len(entry.data):,} bytes)\n"
+
+
+def _location(diff: FileDiff) -> Location:
+    """At the first line that changes."""
+    if diff.old is None or diff.new is None:
+        return Location(diff.path)
+    pairs = zip(diff.old.split("\n"), diff.new.split("\n"), strict=False)
+    return Location(diff.path, next((number for number, (old, new) in enumerate(pairs, 1) if old != new), None))
