@@ -1,5 +1,7 @@
 """The one door for every front end, and the Python API."""
 
+import itertools
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -24,7 +26,7 @@ from ossbridge.tasks.backlog import Backlog
 from ossbridge.tasks.brief import Part, page, transcript
 from ossbridge.tasks.dispatcher import Dispatcher
 from ossbridge.tasks.doctor import Finding, diagnose
-from ossbridge.tasks.request import TaskOptions, TaskRequest, workspace_root
+from ossbridge.tasks.request import TaskOptions, TaskRequest, is_allowed, workspace_root
 from ossbridge.tasks.services import Services
 from ossbridge.tasks.undo import undo
 from ossbridge.tools.extras import AttachedPrompt
@@ -187,12 +189,19 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def new_session(self, cwd: str | Path, *, host: Host = NOBODY) -> Session:
         return self._services.sessions.create(self._root(cwd, host))
 
-    def session(self, session_id: str) -> Session:
-        return self._services.sessions.get(session_id)
+    def session(self, session_id: str, *, host: Host = NOBODY) -> Session:
+        session = self._services.sessions.get(session_id)
+        if not is_allowed(session.cwd, self._roots(host)):
+            raise BadInput(f"Session {session_id} works outside allowed_roots. Start a new session.")
+        return session
 
-    def sessions(self, cwd: str | Path | None = None, limit: int = 100, offset: int = 0) -> list[Session]:
+    def sessions(
+        self, cwd: str | Path | None = None, limit: int = 100, offset: int = 0, *, host: Host = NOBODY
+    ) -> list[Session]:
         """Those that have had a task, the most recently active first."""
-        return self._services.sessions.recent(Path(cwd).resolve() if cwd else None, limit, offset)
+        found = self._services.sessions.recent(Path(os.path.realpath(cwd)) if cwd else None)
+        allowed = (session for session in found if is_allowed(session.cwd, self._roots(host)))
+        return list(itertools.islice(allowed, offset, offset + limit))
 
     def records(self, session_id: str) -> list[Record]:
         """The whole log. `conversation` leaves out what was rewound."""
@@ -208,7 +217,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def fork(self, session_id: str, cwd: str | Path | None = None, *, host: Host = NOBODY) -> Session:
         """A copy of the conversation. Undo stays with the original."""
-        session = self.session(session_id)
+        session = self.session(session_id, host=host)
         async with self._services.hold(session, NOBODY):
             return self._services.sessions.fork(session_id, self._root(cwd or session.cwd, host))
 
@@ -247,4 +256,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return request.agent or LOCAL_AGENT, job
 
     def _root(self, cwd: str | Path, host: Host) -> Path:
-        return workspace_root(cwd, self.settings.allowed_roots if host.remote else ())
+        return workspace_root(cwd, self._roots(host))
+
+    def _roots(self, host: Host) -> tuple[Path, ...]:
+        return self.settings.allowed_roots if host.remote else ()

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,15 +67,10 @@ class Sessions:
     def exists(self, session_id: str) -> bool:
         return bool(self.database.execute("SELECT 1 FROM sessions WHERE id = ?", session_id))
 
-    def recent(self, cwd: Path | None = None, limit: int = 100, offset: int = 0) -> list[Session]:
+    def recent(self, cwd: Path | None = None) -> Iterator[Session]:
         """Sessions that have had a task, the most recently active first."""
-        rows = self.database.execute(
-            f"{SELECT} WHERE title != '' AND cwd = coalesce(?, cwd) ORDER BY updated DESC LIMIT ? OFFSET ?",
-            os.fsencode(cwd) if cwd else None,
-            limit,
-            offset,
-        )
-        return [self._session(row) for row in rows]
+        sql = f"{SELECT} WHERE title != '' AND cwd = coalesce(?, cwd) ORDER BY updated DESC"
+        return map(self._session, self.database.execute(sql, os.fsencode(cwd) if cwd else None))
 
     def fork(self, session_id: str, cwd: Path) -> Session:
         with self.database.transaction():

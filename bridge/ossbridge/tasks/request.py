@@ -77,13 +77,17 @@ class TaskRequest(Strict):
             raise BadInput(f"Bad argument: {explain(error)}.") from None
 
 
+def is_allowed(root: Path, allowed: tuple[Path, ...]) -> bool:
+    return not allowed or any(root.is_relative_to(os.path.realpath(folder)) for folder in allowed)
+
+
 def workspace_root(cwd: str | Path, allowed: tuple[Path, ...] = ()) -> Path:
     """`cwd` with links resolved, if it is a folder that a task may work in."""
     shown = one_line(scrub(str(cwd)), 300)
     if not os.path.isabs(cwd) or "\0" in str(cwd):
         raise BadInput(f"`cwd` must be an absolute path, not {shown!r}.")
     root = Path(os.path.realpath(cwd))
-    if allowed and not any(root.is_relative_to(os.path.realpath(folder)) for folder in allowed):
+    if not is_allowed(root, allowed):
         raise BadInput(f"`cwd` {shown} is outside allowed_roots. Use a folder in: {', '.join(map(str, allowed))}.")
     if not os.path.isdir(root):
         raise BadInput(f"`cwd` {shown} is not a folder on the machine that runs ossbridge. Give the project's path.")
