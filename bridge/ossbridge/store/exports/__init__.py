@@ -9,8 +9,8 @@ from ossbridge.events import Record
 from ossbridge.settings import Settings
 from ossbridge.store import codec
 from ossbridge.store.exports.atif import atif
-from ossbridge.store.exports.rlog import rlog
 from ossbridge.store.exports.redaction import Redactor
+from ossbridge.store.exports.rlog import rlog
 from ossbridge.store.sessions import Session
 from ossbridge.version import __version__
 

@@ -68,7 +68,8 @@ class _Writer:
                 self._calls[call.id] = f"{record.seq:08x}"
                 yield f"t!:{self._word(call.name)} id={self._calls[call.id]} {self._arguments(call)}→ [running]"
             case events.ToolFinished() if event.call_id in self._calls:
-                yield f"o: id={self._calls[event.call_id]} → [{'ok' if event.ok else 'error'}] {text(event.output, 100)}"
+                verdict = "ok" if event.ok else "error"
+                yield f"o: id={self._calls[event.call_id]} → [{verdict}] {text(event.output, 100)}"
             case events.Steer():
                 yield f"# steer: {text(event.text)}"
             case events.Notice():
