@@ -24,6 +24,7 @@ USUAL_WAIT = 50.0
 WAITS = {
     "claude-code": 24 * 3600.0,  # about 28 hours, unless MCP_TOOL_TIMEOUT lowers it
     "codex-mcp-client": 280.0,  # 300 s, which progress does not extend
+    "gemini-cli-mcp-client": 570.0,  # 600 s
 }
 
 

@@ -19,6 +19,9 @@ async def http_app(bridge: Bridge) -> AsyncIterator[ASGIApp]:
     """An ASGI app for any path. It checks no token, Host or Origin: whoever mounts it must."""
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+            return
         if scope["method"] != "POST":
             await sessions.handle_request(scope, receive, send)
             return

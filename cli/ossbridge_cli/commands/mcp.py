@@ -1,3 +1,5 @@
+"""`ossbridge mcp`: MCP on stdio."""
+
 import click
 
 from ossbridge import Settings

@@ -1,0 +1,1 @@
+"""Registers ossbridge in the programs that start it or connect to it."""

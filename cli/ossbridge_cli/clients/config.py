@@ -1,0 +1,99 @@
+"""Puts our entry into a client's file. The rest of the file is the user's, and stays byte for byte."""
+
+import os
+import stat
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from ossbridge import BadInput
+from ossbridge_cli.clients import jsonc
+from ossbridge_cli.clients.known import NAME, Client, Entry
+
+BOM = "\ufeff"
+
+
+def with_entry(text: str, client: Client, entry: Entry) -> str:
+    """Raises ValueError if `text` is not a configuration."""
+    loads, put = (tomllib.loads, _put_toml) if client.file().suffix == ".toml" else (jsonc.loads, jsonc.put)
+    document = loads(text)
+    if not isinstance(document, dict) or not isinstance(servers := document.get(client.table, {}), dict):
+        raise ValueError(f"`{client.table}` must be a table of servers, at its top level")
+    old = servers.get(NAME)
+    # An entry for the other transport has keys that the client would refuse beside ours.
+    if not isinstance(old, dict) or ("url" in old) != ("url" in entry):
+        kept = {key: old[key] for key in client.defaults if key in old} if isinstance(old, dict) else {}
+        return put(text, (client.table, NAME), entry | client.defaults | kept)
+    missing = {key: value for key, value in client.defaults.items() if key not in old}
+    for path, value in _differences(old, entry | missing):
+        text = put(text, (client.table, NAME, *path), value)
+    return text
+
+
+def install(client: Client, entry: Entry) -> bool:
+    """Whether the file had to change."""
+    file = client.file()
+    try:
+        old = file.read_bytes().decode() if file.exists() else ""
+        bom = BOM if old.startswith(BOM) else ""
+        new = bom + with_entry(old.removeprefix(BOM), client, entry)
+        if new != old:
+            save(file, new, private="url" in entry)
+    except UnicodeDecodeError:
+        raise _untouched(file, "it is not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise _untouched(file, f"it is not valid: {error}") from None
+    except OSError as error:
+        raise _untouched(file, str(error.strerror)) from None
+    return new != old
+
+
+def save(file: Path, text: str, *, private: bool = False) -> None:
+    """Through any link, and keeping the file's owner and mode. A `private` one is closed to everyone else."""
+    file, data = Path(os.path.realpath(file)), text.encode()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    old = file.stat() if file.exists() else None
+    if old and not (old.st_mode & stat.S_IWUSR and os.access(file, os.W_OK)):
+        raise PermissionError(0, "it is read-only")
+    mode = stat.S_IMODE(old.st_mode) & (0o700 if private else 0o7777) if old else 0o600
+    if old and old.st_nlink > 1:
+        # A new file would leave its other names behind.
+        file.chmod(mode)
+        file.write_bytes(data)
+        return
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(folder, file.name)
+        draft.write_bytes(data)
+        draft.chmod(mode)
+        if old:
+            os.chown(draft, old.st_uid, old.st_gid)
+        draft.replace(file)
+
+
+def _untouched(file: Path, why: str) -> BadInput:
+    return BadInput(f"{file} was left as it is, because {why}. Mend that, or leave --write out and paste the entry.")
+
+
+def _differences(old: Entry, new: Entry) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            yield from (((key, *path), inner) for path, inner in _differences(old[key], value))
+        elif old.get(key) != value:
+            yield (key,), value
+
+
+def _put_toml(text: str, path: Sequence[str], value: Any) -> str:
+    document = tomlkit.parse(text)
+    table: Any = document
+    for key in path[:-1]:
+        table = table.setdefault(key, tomlkit.table(is_super_table=True))
+    table[path[-1]] = value
+    new = document.as_string()
+    if text.count("\r\n") == text.count("\n") > 0:
+        new = new.replace("\r\n", "\n").replace("\n", "\r\n")
+    tomllib.loads(new)
+    return new

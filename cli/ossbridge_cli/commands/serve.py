@@ -1,0 +1,40 @@
+"""`ossbridge serve`: MCP and ACP over HTTP."""
+
+import click
+from pydantic import SecretStr
+
+from ossbridge import Settings, scrub
+from ossbridge_cli.http.token import LOOPBACK, bearer_token, token_file
+from ossbridge_cli.serving import serve_until_stopped
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8377, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
+@click.option("--launch", is_flag=True, default=None, help="Start a model server when none answers.")
+def command(host: str, port: int, launch: bool | None) -> None:
+    """Serve MCP at /mcp and ACP at /acp, over HTTP.
+
+    Every client must send a bearer token: the `token` setting, or else one that is made on the first start.
+    `ossbridge setup CLIENT --url URL` prints a client's configuration.
+    """
+    from ossbridge_cli.http.server import listen, serve
+
+    settings = Settings.load(launch=launch)
+    token = bearer_token(settings)
+    with listen(host := host.strip("[]"), port) as listener:
+        address, port = listener.getsockname()[:2]
+        url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        lines = [
+            f"Serving MCP at {url}/mcp and ACP at {url}/acp",
+            f"The token is in {'the token setting' if settings.token else token_file(settings)}",
+        ]
+        if address not in LOOPBACK:
+            lines.append("This is plain HTTP: on a network that you do not trust, use an SSH tunnel or a TLS proxy.")
+
+        def ready() -> None:
+            click.echo(scrub("\n".join(lines)), err=True)
+
+        # As a setting, the token is kept out of every log and export.
+        settings = settings.model_copy(update={"token": SecretStr(token)})
+        serve_until_stopped(settings, lambda bridge: serve(bridge, listener, host, token, ready))

@@ -1,0 +1,1 @@
+"""`ossbridge serve`: both protocols on one port, behind one guard."""
