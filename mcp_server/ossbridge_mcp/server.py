@@ -37,6 +37,8 @@ async def open_server(bridge: Bridge, *, local: bool) -> AsyncIterator[Server]:
 
 def _server(door: Door) -> Server:
     async def list_tools(*_: Any) -> ListToolsResult:
+        # The first request that clients of both eras send once the handshake is over.
+        door.bridge.warm_up()
         return ListToolsResult(tools=[describe(tool) for tool in TOOLS.values()])
 
     # Some clients list these whatever a server announces, and report a refusal as a fault.

@@ -49,6 +49,8 @@ class _Wire:
         with FileIO(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
+        for descriptor in (self._input, self._output):
+            os.set_blocking(descriptor, True)
         self._threads = anyio.CapacityLimiter(2)
         self._unanswered: set[object] = set()
 

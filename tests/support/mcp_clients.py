@@ -1,8 +1,15 @@
-"""The SDK's own client, on a real `ossbridge mcp`."""
+"""The SDK's own client, on a real `ossbridge mcp` or `ossbridge serve`."""
 
 import os
+import re
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
+import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from support.outside import OSSBRIDGE
 
@@ -18,3 +25,45 @@ async def use(client, tool, **arguments):
     result = await client.call_tool(tool, {name: os.fspath(v) if name == "cwd" else v for name, v in arguments.items()})
     assert not result.is_error, result.content[0].text
     return result.structured_content
+
+
+@dataclass
+class Served:
+    process: subprocess.Popen
+    url: str
+    """Without a route."""
+    token: str
+
+    @property
+    def headers(self):
+        return {"Authorization": f"Bearer {self.token}"}
+
+    @asynccontextmanager
+    async def client(self, era="auto", **options):
+        async with (
+            httpx2.AsyncClient(headers=self.headers, timeout=120, verify=False, trust_env=False) as http,
+            Client(streamable_http_client(f"{self.url}/mcp", http_client=http), mode=era, **options) as client,
+        ):
+            yield client
+
+    def stop(self):
+        """What it wrote on stderr after its greeting."""
+        self.process.terminate()
+        return self.process.communicate(timeout=60)[1]
+
+
+@contextmanager
+def served(*flags, env=None, cwd=None):
+    """A real `ossbridge serve` on a free port."""
+    environment = os.environ | (env or {})
+    command = [OSSBRIDGE, "serve", "--port", "0", *flags]
+    with subprocess.Popen(command, env=environment, cwd=cwd, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            greeting = process.stderr.readline()
+            port = re.search(r":(\d+)/mcp", greeting)
+            assert port, greeting + process.stderr.read()
+            place = process.stderr.readline().removeprefix("The token is in ").strip()
+            token = environment.get("OSSBRIDGE_TOKEN") or Path(place).read_text().strip()
+            yield Served(process, f"http://127.0.0.1:{port[1]}", token)
+        finally:
+            process.kill()

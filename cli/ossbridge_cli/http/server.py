@@ -9,11 +9,13 @@ import uvicorn
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+import ossbridge_acp
 import ossbridge_mcp
 from ossbridge import BadInput, Bridge
 from ossbridge_cli.http.guard import Guard
 
 GRACE_SECONDS = 2
+MAX_ACP_BYTES = 16 * 2**20
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,7 +29,9 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
     """Until it is cancelled."""
     routes: dict[str, ASGIApp] = {}
     app = _Interruptible(Guard(routes, token, (host, *bridge.settings.allowed_hosts)))
-    config = uvicorn.Config(app, lifespan="off", log_config=None, timeout_graceful_shutdown=GRACE_SECONDS)
+    config = uvicorn.Config(
+        app, lifespan="off", log_config=None, ws_max_size=MAX_ACP_BYTES, timeout_graceful_shutdown=GRACE_SECONDS
+    )
     server = _Server(config)
 
     async def run() -> None:
@@ -36,9 +40,13 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
 
     async with anyio.create_task_group() as group:
         try:
-            async with ossbridge_mcp.http_app(bridge) as routes["/mcp"]:
+            async with (
+                ossbridge_mcp.http_app(bridge) as routes["/mcp"],
+                ossbridge_acp.http_app(bridge) as routes["/acp"],
+            ):
                 group.start_soon(run)
                 ready()
+                bridge.warm_up()
                 await anyio.sleep_forever()
         finally:
             # After the apps have closed, so that they do not take the end of a request for its client's wish.
