@@ -1,0 +1,280 @@
+"""The client's side of ACP."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import anyio
+from acp import schema
+from pydantic import BaseModel, ValidationError
+
+from ossbridge.errors import AgentError, BadInput, explain
+from ossbridge.events import Compacted, Notice, RoundUsage, Steer
+from ossbridge.model.server import ModelInfo
+from ossbridge.providers.acp.updates import Updates
+from ossbridge.providers.base import Job
+from ossbridge.providers.link import Link, Message
+from ossbridge.providers.turn import Turn
+from ossbridge.text import one_line
+from ossbridge.version import __version__
+
+M = TypeVar("M", bound=BaseModel)
+
+PROTOCOL_VERSION = 1
+AUTH_REQUIRED, METHOD_NOT_FOUND = -32000, -32601
+COMMANDS_SECONDS = 3
+"""An agent lists its commands some time after its session has begun."""
+STOPS = {
+    "refusal": "its model refused to go on",
+    "max_tokens": "its reply was cut off at its own token limit",
+    "max_turn_requests": "it reached its own limit on requests",
+    "cancelled": "it cancelled its own turn",
+}
+
+
+class Refused(AgentError):
+    """The agent answered a request with an error, and lives."""
+
+
+class AcpDriver:
+    def __init__(self, link: Link) -> None:
+        self.native_id = self.model = ""
+        self.models: tuple[ModelInfo, ...] = ()
+        self._link = link
+        self._ids = itertools.count(1)
+        self._options: dict[str, schema.SessionConfigOptionSelect] = {}
+        self._modes: list[str] = []
+        self._commands: list[str] | None = None
+        self._updates: Updates | None = None
+        self._prompt_id: int | None = None
+        self._context: tuple[int | None, int | None] = None, None
+        self._cost: float | None = None
+        self._cost_recorded = 0.0
+
+    async def begin(self, job: Job, native_id: str | None) -> bool:
+        hello = {
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientInfo": {"name": "ossbridge", "version": __version__},
+            # Without `notices`, an adapter's warnings come as the model's own words.
+            "clientCapabilities": {"session": {"notices": {}, "compaction": {}}},
+        }
+        agent = self._read(schema.InitializeResponse, await self._request("initialize", hello))
+        if agent.protocol_version != PROTOCOL_VERSION:
+            raise self._link.failure(f"it speaks ACP {agent.protocol_version}, not 1", "Use another version of it")
+        profile, meter = self._link.profile, job.meter
+        meta = profile.session_meta
+        if profile.budget_meta and meter.max_budget:
+            meta = profile.budget_meta(max(meter.max_budget - meter.cost_usd, 1e-6))
+        where = {"cwd": str(job.context.root), "mcpServers": [], "_meta": meta}
+        can = agent.agent_capabilities or schema.AgentCapabilities()
+        resumes = can.session_capabilities and can.session_capabilities.resume is not None
+        if native_id and (resumes or can.load_session):
+            with suppress(Refused):
+                self.native_id = native_id
+                result = await self._request("session/resume" if resumes else "session/load", self._about(**where))
+                self._adopt(self._read(schema.ResumeSessionResponse, result))
+                return True
+        session = self._read(schema.NewSessionResponse, await self._request("session/new", where))
+        self.native_id = session.session_id
+        self._adopt(session)
+        return False
+
+    async def choose(self, job: Job, model: str | None) -> None:
+        name = self._link.profile.name
+        if model and not await self._select("model", model):
+            offered = ", ".join(model.id for model in self.models)
+            cure = f"It offers: {offered}" if offered else "It offers no choice; leave `model` out"
+            raise BadInput(f"{name} has no model {one_line(model)!r}. {cure}.")
+        if job.effort not in (None, "off") and not await self._select("thought_level", str(job.effort)):
+            await job.journal.emit(Notice(f"{name} has no effort {job.effort} for this model, and used its own."))
+
+    async def prompt(self, turn: Turn, text: str) -> None:
+        await self._hold(turn)
+        while True:
+            updates = Updates(turn, *self._context)
+            stop = await self._prompt(updates, text)
+            if stop != "cancelled" or not updates.denial:
+                break
+            # Some agents take a no for the end of the turn.
+            updates.estimate = 0
+            turn.job.meter.admit()
+            await turn.job.journal.emit(Steer(text := updates.denial))
+        if stop != "end_turn":
+            turn.job.meter.admit()
+            raise self._link.failure(STOPS[stop])
+
+    async def interrupt(self) -> None:
+        if not (updates := self._updates):
+            return
+        self._updates, usage = None, None
+        try:
+            await self._link.send({"jsonrpc": "2.0", "method": "session/cancel", "params": self._about()})
+            usage = self._read(schema.PromptResponse, await self._response(self._prompt_id)).usage
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._account(updates, usage)
+
+    async def compact(self, turn: Turn, instruction: str, tokens_before: int) -> Compacted:
+        with anyio.move_on_after(COMMANDS_SECONDS):
+            while self._commands is None:
+                await self._handle(await self._link.receive())
+        if "compact" not in (self._commands or ()):
+            raise AgentError(f"{self._link.profile.name} cannot be asked to compact. Start a new session instead.")
+        await self._hold(turn)
+        updates = Updates(turn, tokens_before)
+        stop = await self._prompt(updates, f"/compact {instruction}".strip())
+        if stop != "end_turn" or updates.compaction_error:
+            raise self._link.failure(f"it did not compact: {updates.compaction_error or STOPS[stop]}")
+        return Compacted(tokens_before, updates.context_used or 0)
+
+    async def _hold(self, turn: Turn) -> None:
+        """Put the agent into a mode of its own in which it asks us. It may have left that since the last turn."""
+        profile, mode = self._link.profile, turn.job.gate.mode
+        with anyio.move_on_after(0.01):
+            while True:
+                # Whatever it sent while nobody listened belongs to no turn.
+                await self._handle(await self._link.receive())
+        bypass = mode == "bypassPermissions"
+        turn.unguarded = bypass and profile.free_mode in self._modes
+        wanted = (profile.free_mode,) if turn.unguarded else profile.asking_modes
+        if native := next((name for name in wanted if name in self._modes), None):
+            if "mode" in self._options:
+                await self._set(self._options["mode"], native)
+            else:
+                await self._request("session/set_mode", self._about(modeId=native))
+        elif bypass:
+            turn.unguarded = True
+        elif self._modes or profile.package:
+            raise AgentError(
+                f"{profile.name} cannot be held to {mode} mode: none of its modes ({', '.join(self._modes)}) is known "
+                "to ask before it acts. Use mode bypassPermissions, or another agent."
+            )
+        if not bypass and not profile.package:
+            await turn.job.journal.emit(Notice(f"{mode} mode held {profile.name} only in what it asked or reported."))
+
+    async def _prompt(self, updates: Updates, text: str) -> str:
+        self._prompt_id = await self._send("session/prompt", self._about(prompt=[{"type": "text", "text": text}]))
+        self._updates = updates
+        try:
+            response = self._read(schema.PromptResponse, await self._response(self._prompt_id))
+        except Refused:
+            self._updates = None
+            await self._account(updates, None)
+            # The error may be that the budget which we gave it is spent.
+            if updates.turn.job.meter.max_budget:
+                updates.turn.job.meter.admit()
+            raise
+        self._updates = None
+        await updates.turn.end_message()
+        await self._account(updates, response.usage)
+        return response.stop_reason
+
+    async def _account(self, updates: Updates, usage: schema.Usage | None) -> None:
+        meter, profile = updates.turn.job.meter, self._link.profile
+        cost = None if self._cost is None else max(self._cost - self._cost_recorded, 0)
+        self._cost_recorded = self._cost or 0
+        if cost is None:
+            await meter.unpriced(f"{profile.name} reported no cost. Use max_turns, max_tokens or max_seconds.")
+        if usage and usage.total_tokens:
+            cached, written = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0
+            tokens = usage.input_tokens + cached + written, cached, usage.output_tokens
+        else:
+            tokens = updates.estimate, 0, 0
+            if meter.max_tokens and not self._context[0]:
+                await meter.journal.emit(Notice(f"max_tokens cannot bind: {profile.name} reported no token counts."))
+        await meter.record(RoundUsage(*tokens, cost, *self._context, turns=0))
+
+    async def _select(self, category: str, wanted: str) -> bool:
+        """By its value, or by a part of its value or name that no other has."""
+        if not (option := self._options.get(category)):
+            return False
+        choices = _choices(option)
+        found = [choice for choice in choices if choice.value == wanted] or [
+            choice for choice in choices if wanted.lower() in f"{choice.value} {choice.name}".lower()
+        ]
+        if len(found) == 1 and found[0].value != option.current_value:
+            await self._set(option, found[0].value)
+        return len(found) == 1
+
+    async def _set(self, option: schema.SessionConfigOptionSelect, value: str) -> None:
+        result = await self._request("session/set_config_option", self._about(configId=option.id, value=value))
+        self._keep_options(self._read(schema.SetSessionConfigOptionResponse, result).config_options)
+
+    def _adopt(self, session: schema.NewSessionResponse | schema.ResumeSessionResponse) -> None:
+        self._modes = [mode.id for mode in session.modes.available_modes] if session.modes else []
+        self._keep_options(session.config_options or ())
+
+    def _keep_options(self, options: Sequence[object]) -> None:
+        selects = (option for option in options if isinstance(option, schema.SessionConfigOptionSelect))
+        self._options = {option.category or option.id: option for option in selects}
+        if option := self._options.get("mode"):
+            self._modes = [choice.value for choice in _choices(option)]
+        if option := self._options.get("model"):
+            self.model = option.current_value
+            self.models = tuple(ModelInfo(choice.value, self._link.profile.name) for choice in _choices(option))
+
+    def _about(self, **params: object) -> Message:
+        return {"sessionId": self.native_id, **params}
+
+    async def _request(self, method: str, params: Message) -> Any:
+        return await self._response(await self._send(method, params))
+
+    async def _send(self, method: str, params: Message) -> int:
+        request_id = next(self._ids)
+        await self._link.send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
+        return request_id
+
+    async def _response(self, request_id: int | None) -> Any:
+        while True:
+            message = await (self._updates.turn if self._updates else self._link).receive()
+            if "method" in message or message.get("id") != request_id:
+                await self._handle(message)
+            elif isinstance(error := message.get("error"), dict):
+                said = f"{error.get('message')} {error.get('data') or ''}".strip()
+                explained = self._link.not_logged_in if error.get("code") == AUTH_REQUIRED else self._link.failure
+                raise Refused(str(explained(said)))
+            else:
+                return message.get("result") or {}
+
+    async def _handle(self, message: Message) -> None:
+        reply: Message = {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
+        if message.get("method") == "session/update":
+            await self._update(message.get("params"))
+        elif message.get("method") == "session/request_permission":
+            request = self._read(schema.RequestPermissionRequest, message.get("params"))
+            option = await self._updates.permit(request) if self._updates else None
+            outcome = {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}
+            reply = {"result": {"outcome": outcome}}
+        if "method" in message and "id" in message:
+            await self._link.send({"jsonrpc": "2.0", "id": message["id"], **reply})
+
+    async def _update(self, params: object) -> None:
+        try:
+            update = schema.SessionNotification.model_validate(params).update
+        except ValidationError:
+            return  # A kind of update that is newer than the SDK.
+        match update:
+            case schema.AvailableCommandsUpdate():
+                self._commands = [command.name for command in update.available_commands]
+            case schema.ConfigOptionUpdate():
+                self._keep_options(update.config_options)
+            case schema.UsageUpdate():
+                self._context = update.used, update.size
+                if update.cost and update.cost.currency == "USD":
+                    self._cost = update.cost.amount
+                if self._updates:
+                    self._updates.context_used, self._updates.context_window = self._context
+            case _ if self._updates:
+                await self._updates.see(update)
+
+    def _read(self, model: type[M], value: object) -> M:
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            raise self._link.failure(f"its {model.__name__} is not valid ACP: {explain(error)}") from None
+
+
+def _choices(option: schema.SessionConfigOptionSelect) -> list[schema.SessionConfigSelectOption]:
+    groups = (item.options if isinstance(item, schema.SessionConfigSelectGroup) else [item] for item in option.options)
+    return [choice for group in groups for choice in group]

@@ -1,0 +1,127 @@
+"""Turns what an ACP agent sends during one prompt into our events, and answers its questions."""
+
+import secrets
+from dataclasses import dataclass, field, replace
+
+from acp import schema
+
+from ossbridge.errors import AgentError
+from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Notice, OutputDelta, RoundUsage
+from ossbridge.providers.acp.calls import Call, Update
+from ossbridge.providers.turn import OUTPUT_CHARACTERS, Turn
+from ossbridge.text import one_line
+from ossbridge.tools.policy import Denied
+
+
+@dataclass
+class Updates:
+    """ACP has no word for a request to the model. A round is taken to begin with the first output after the calls."""
+
+    turn: Turn
+    context_used: int | None = None
+    context_window: int | None = None
+    denial: str = ""
+    """What the agent would be told of the latest call that was denied. ACP's answer cannot carry it."""
+    compaction_error: str = ""
+    estimate: int = 0
+    """The tokens of the rounds so far, by the size of their context. The true counts come only at the end."""
+    _calls: dict[str, Call] = field(default_factory=dict)
+    _in_round: bool = False
+    _message_id: str | None = None
+
+    async def see(self, update: object) -> None:
+        turn, emit = self.turn, self.turn.job.journal.emit
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                if self._message_id and update.message_id not in (None, self._message_id):
+                    await turn.end_message()
+                await self._round()
+                self._message_id = update.message_id
+                await turn.say(text)
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
+                await self._round()
+                await turn.think(text)
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                await self._progress(await self._call(update), update)
+            case schema.SessionUpdateNotice():
+                text = turn.link.redact(" ".join(filter(None, (update.title, update.description))))
+                said = f"{turn.link.profile.name} says: {one_line(text, 300)}"
+                await emit(Notice(said, "info" if update.severity == "info" else "warning"))
+            case schema.SessionUpdateCompactionUpdate(status="in_progress"):
+                await emit(CompactionStarted())
+            case schema.SessionUpdateCompactionUpdate(status="failed" | "cancelled"):
+                self.compaction_error = turn.link.redact(update.error or update.status)
+                await emit(CompactionFailed(self.compaction_error))
+            case schema.SessionUpdateCompactionUpdate(status="completed"):
+                await emit(Compacted(self.context_used or 0, self.context_used or 0))
+
+    async def permit(self, request: schema.RequestPermissionRequest) -> str | None:
+        """The option to answer with. Never an "always": the agent would stop asking, and might save that."""
+        call, job = await self._call(request.tool_call), self.turn.job
+        call.asked = True
+        await self._show(call)
+        access, wanted = call.access(), "allow_once"
+        try:
+            if call.state.kind == "switch_mode":
+                raise Denied("Not done: only the user changes the mode.")
+            trusted = access == "web" and job.context.settings.web == "trusted"
+            await job.gate.admit(call.started(), access, call.scope(), trusted=trusted, confinable=False)
+        except Denied as denial:
+            self.denial, wanted = f"`{one_line(call.started().title, 160)}`: {denial}", "reject_once"
+        return next((option.option_id for option in request.options if option.kind == wanted), None)
+
+    async def _call(self, update: Update) -> Call:
+        if (call := self._calls.get(update.tool_call_id)) is None:
+            await self._round()
+            await self.turn.end_message()
+            state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
+            call = self._calls[update.tool_call_id] = Call(secrets.token_hex(6), self.turn.job.context.root, state)
+        call.merge(update)
+        return call
+
+    async def _show(self, call: Call) -> None:
+        """Not when it is first announced, because its arguments may still be streaming then."""
+        if not call.shown:
+            call.shown = True
+            await self.turn.start(call.started())
+
+    async def _progress(self, call: Call, update: Update) -> None:
+        if call.ended or call.state.status in (None, "pending"):
+            return
+        await self._show(call)
+        piece = (update.field_meta or {}).get("terminal_output_delta")
+        if isinstance(piece, dict) and isinstance(text := piece.get("data"), str):
+            call.streamed = (call.streamed + text)[-OUTPUT_CHARACTERS:]
+            await self.turn.job.journal.emit(OutputDelta(call.id, text))
+        if call.state.status == "in_progress":
+            return
+        call.ended = True
+        await self.turn.finish(call.id, call.output(), call.state.status == "completed", call.exit_code())
+        self._require_asked(call)
+        if all(other.ended for other in self._calls.values()):
+            self.next_round()
+
+    def next_round(self) -> None:
+        """Raises `LimitReached` if there may be none."""
+        if self._in_round:
+            self._in_round = False
+            self.estimate += self.context_used or 0
+        meter = self.turn.job.meter
+        replace(meter, tokens=meter.tokens + self.estimate).admit()
+
+    async def _round(self) -> None:
+        if not self._in_round:
+            self._in_round = True
+            usage = RoundUsage(context_used=self.context_used, context_window=self.context_window)
+            await self.turn.job.meter.record(usage)
+
+    def _require_asked(self, call: Call) -> None:
+        gate, profile, access = self.turn.job.gate, self.turn.link.profile, call.access()
+        if call.asked or call.state.status != "completed" or access in (*profile.confined, "attached"):
+            return
+        trusted = self.turn.job.context.settings.web == "trusted"
+        if gate.rule(access, trusted=trusted, confinable=False) != "yes":
+            raise AgentError(
+                f"{profile.name} was stopped: it did `{one_line(call.started().title, 160)}` without asking, which "
+                f"{gate.mode} mode does not allow. Make it ask in its own settings, or use mode bypassPermissions."
+            )

@@ -1,0 +1,253 @@
+"""Another agent as a provider: a child process for each session, whose own session outlives it."""
+
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ossbridge.errors import AgentError, BadInput
+from ossbridge.events import Activity, AgentSession, Compacted, Notice, Record, RoundUsage, Steer
+from ossbridge.model.server import ModelInfo
+from ossbridge.providers.base import Job
+from ossbridge.providers.handoff import handoff
+from ossbridge.providers.link import Link, answering
+from ossbridge.providers.profiles import Profile
+from ossbridge.providers.turn import Turn
+from ossbridge.settings import Settings
+from ossbridge.store.exports.redaction import Redactor
+from ossbridge.store.journal import conversation
+
+DEFAULT_MODEL = "default"
+"""Stands for whatever model the agent's own settings choose."""
+IDLE_SECONDS = 600
+MAX_IDLE = 3
+START_SECONDS = 90
+INTERRUPT_SECONDS = 0.4
+
+
+class Driver(Protocol):
+    """One protocol, spoken to one child. A fault of the agent's is an `AgentError`."""
+
+    native_id: str
+    model: str
+    models: tuple[ModelInfo, ...]
+
+    async def begin(self, job: Job, native_id: str | None) -> bool:
+        """Resume that session and return True, or else start a new one."""
+
+    async def choose(self, job: Job, model: str | None) -> None:
+        """Set the model and the job's effort."""
+
+    async def prompt(self, turn: Turn, text: str) -> None:
+        """Returns only if the agent ended its turn of its own accord."""
+
+    async def interrupt(self) -> None:
+        """Ask it to end the turn, if there is one, and record what that used."""
+
+    async def compact(self, turn: Turn, instruction: str, tokens_before: int) -> Compacted: ...
+
+
+@dataclass
+class Child:
+    link: Link
+    driver: Driver
+    basis: Record | None
+    """The `AgentSession` that it is in step with. Another process may have logged a later one."""
+    blank: bool = True
+    busy: bool = True
+    instructions: str = ""
+    budgeted: bool = False
+    """It was started with one task's budget, and so can serve no other."""
+
+
+class ExternalProvider:
+    def __init__(self, profile: Profile, settings: Settings, background: TaskGroup) -> None:
+        self.profile = profile
+        self._settings = settings
+        self._background = background
+        self._children: dict[str, Child] = {}
+        """By session, the least recently used first."""
+        self._models: tuple[ModelInfo, ...] = ()
+
+    def problem(self) -> str:
+        """Why it cannot be started, as far as can be told without starting it."""
+        name, command, package = self.profile.name, self.profile.command, self.profile.package
+        if not command:
+            return f"The agent {name} is not a preset and has no command. Give [agents.{name}] a `command` list."
+        if "/" in command[0] and not command[0].startswith("/"):
+            return f"The program of {name}, `{command[0]}`, would be looked for in the workspace. Make it absolute."
+        if shutil.which(command[0], path=self.profile.environment(self._settings)["PATH"]):
+            return ""
+        install = f"Run `npm install -g {package}`" if package else "Install it"
+        return f"The program of {name}, `{command[0]}`, was not found. {install}, or correct `command` in its table."
+
+    async def open(self, job: Job) -> "ExternalWorker":
+        budgeted = bool(self.profile.budget_meta and job.meter.max_budget)
+        if (kept := self._children.get(job.journal.session_id)) and (budgeted or kept.budgeted):
+            await self.release(job.journal.session_id)
+        async with self.child(job) as child:
+            child.budgeted = budgeted
+            return ExternalWorker(self, job, child.driver.model or DEFAULT_MODEL, child.blank)
+
+    async def models(self) -> tuple[ModelInfo, ...]:
+        """An agent names its models only once it runs."""
+        known = tuple(model for model in self._models if model.id != DEFAULT_MODEL)
+        return (ModelInfo(DEFAULT_MODEL, self.profile.name), *known)
+
+    async def release(self, session_id: str) -> None:
+        if child := self._children.pop(session_id, None):
+            await child.link.stop()
+
+    async def aclose(self) -> None:
+        async with anyio.create_task_group() as group:
+            for session_id in self._children:
+                group.start_soon(self.release, session_id)
+
+    @asynccontextmanager
+    async def child(self, job: Job) -> AsyncIterator[Child]:
+        """The session's child, set up for the job. If the block fails or is cancelled, the child is stopped."""
+        session_id, basis = job.journal.session_id, _resumable(job, self.profile.name)
+        self._refuse_loophole(job)
+        try:
+            child = self._children.get(session_id)
+            if child and child.link.alive and child.basis == basis:
+                child.busy = True
+                child.link.stop_after()
+            else:
+                await self.release(session_id)
+                child = await self._start(job, basis)
+            async with answering(child.link, START_SECONDS):
+                await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
+            self._models = child.driver.models
+            yield child
+        except BaseException:
+            await self.release(session_id)
+            raise
+        await self._rest(session_id)
+
+    async def _start(self, job: Job, basis: Record | None) -> Child:
+        profile, root = self.profile, job.context.root
+        if problem := self.problem():
+            raise AgentError(problem)
+        await job.journal.emit(Activity(f"Starting {profile.name}"))
+        env = profile.environment(self._settings)
+        env |= profile.restrain(env, root)
+        link = await Link.start(profile, root, env, Redactor(self._settings), self._background)
+        child = self._children[job.journal.session_id] = Child(link, _driver(link), basis)
+        native_id = basis.event.native_id if basis and isinstance(basis.event, AgentSession) else None
+        async with answering(link, START_SECONDS):
+            child.blank = not await child.driver.begin(job, native_id)
+        if native_id and child.blank:
+            await job.journal.emit(Notice(f"{profile.name} could not resume its own session, and got a summary."))
+        return child
+
+    async def _rest(self, session_id: str) -> None:
+        if child := self._children.pop(session_id, None):
+            self._children[session_id] = child
+            child.busy = False
+            child.link.stop_after(IDLE_SECONDS)
+        while len(idle := [key for key, other in self._children.items() if not other.busy]) > MAX_IDLE:
+            await self.release(idle[0])
+
+    def _refuse_loophole(self, job: Job) -> None:
+        profile, mode = self.profile, job.gate.mode
+        if mode != "bypassPermissions" and (
+            why := profile.loophole(profile.environment(self._settings), job.context.root)
+        ):
+            raise AgentError(f"{profile.name} cannot be held to {mode} mode: {why}, or use mode bypassPermissions.")
+
+
+@dataclass
+class ExternalWorker:
+    provider: ExternalProvider
+    job: Job
+    model: str
+    fresh: bool
+    seats: None = None
+    _has_run: bool = False
+
+    async def run(self, news: str) -> str:
+        job, name = self.job, self.provider.profile.name
+        job.meter.admit()
+        # The child is stopped inside `watching`, so that its last writes are seen too.
+        async with job.context.tracker.watching(), self.provider.child(job) as child:
+            text = await self._message(child, news)
+            await job.journal.emit(Activity(f"Waiting for {name}"))
+            async with self._turn(child) as turn:
+                await child.driver.prompt(turn, text)
+        if not turn.answer:
+            raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
+        return turn.answer
+
+    async def compact(self, instruction: str) -> Compacted:
+        if self.fresh:
+            raise BadInput(
+                f"{self.provider.profile.name} remembers nothing of this session, so it has nothing to compact."
+            )
+        async with self.provider.child(self.job) as child, self._turn(child) as turn:
+            return await child.driver.compact(turn, instruction, _context_used(self.job.journal.records))
+
+    @asynccontextmanager
+    async def _turn(self, child: Child) -> AsyncIterator[Turn]:
+        journal, turn = self.job.journal, Turn(self.job, child.link)
+        await journal.emit(AgentSession(self.provider.profile.name, child.driver.native_id, journal.session_id))
+        child.basis, child.blank, self._has_run = journal.records[-1], False, True
+        try:
+            yield turn
+        except BaseException:
+            with anyio.move_on_after(INTERRUPT_SECONDS, shield=True), suppress(AgentError):
+                await turn.end_message()
+                await child.driver.interrupt()
+            raise
+        if turn.running:
+            # A command that was left running could change files after the check.
+            await self.provider.release(journal.session_id)
+            for call_id in sorted(turn.running):
+                await turn.finish(call_id, "It was still running when the agent answered, and was stopped.", ok=False)
+
+    async def _message(self, child: Child, news: str) -> str:
+        journal, parts = self.job.journal, [news]
+        # It has lost its memory since it was opened, so the task has not told it what happened.
+        if child.blank and (self._has_run or not self.fresh):
+            parts.append(handoff(conversation(journal.records), self.provider.profile.name, fresh=True))
+            await journal.emit(Steer(parts[-1]))
+        instructions = f"{self.job.context.settings.system_prompt}\n\n{self.job.system_prompt}".strip()
+        if instructions and instructions != child.instructions:
+            parts.append(f"Standing instructions:\n{instructions}")
+        child.instructions = instructions
+        text = "\n\n".join(filter(None, parts))
+        # The agent would take `/logout` for a command of its own.
+        return f"Task:\n{text}" if text.lstrip().startswith("/") else text
+
+
+def _driver(link: Link) -> Driver:
+    """Imported here, because the ACP SDK takes a second to load."""
+    if link.profile.protocol == "acp":
+        from ossbridge.providers.acp.driver import AcpDriver
+
+        return AcpDriver(link)
+    from ossbridge.providers.rpc import RpcDriver
+
+    return RpcDriver(link)
+
+
+def _resumable(job: Job, agent: str) -> Record | None:
+    """The agent's latest turn, unless its history is not this conversation's: after a fork, or a rewind past it."""
+    records = job.journal.records
+    for record in reversed(records):
+        if isinstance(event := record.event, AgentSession) and event.agent == agent:
+            kept = any(other.seq == record.seq for other in conversation(records))
+            return record if kept and event.session_id == job.journal.session_id else None
+    return None
+
+
+def _context_used(records: Sequence[Record]) -> int:
+    for record in reversed(records):
+        match record.event:
+            case RoundUsage(context_used=int(tokens)) | Compacted(tokens_after=tokens):
+                return tokens
+    return 0

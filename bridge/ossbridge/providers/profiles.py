@@ -1,0 +1,134 @@
+"""How each agent is started, and what holds it to our modes. A preset is a row in `PRESETS`."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ossbridge.providers import codex
+from ossbridge.settings import MODES, AgentConfig, Mode, Settings
+from ossbridge.tools.base import Access
+from ossbridge.workspace.environment import environment
+
+Variables = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Profile:
+    protocol: Literal["acp", "rpc"]
+    modes: tuple[Mode, ...]
+    """Those of ours that it can be held to."""
+    why_not: str = ""
+    """Why it is refused in the others."""
+    name: str = ""
+    command: tuple[str, ...] = ()
+    package: str = ""
+    """The npm package of a preset's program."""
+    login: str = "Log in with the agent's own command"
+    keys: tuple[str, ...] = ()
+    """The user's secret variables that are meant for this agent."""
+    env: Variables = field(default_factory=dict)
+    asking_modes: tuple[str, ...] = ()
+    """Its own modes in which it asks before it acts. The first that it offers is used."""
+    free_mode: str = ""
+    """Its own mode for bypassPermissions, if saying yes to every question is not enough."""
+    confined: tuple[Access, ...] = ()
+    """What it does unasked, because it does it in a read-only sandbox."""
+    session_meta: Mapping[str, Any] = field(default_factory=dict)
+    budget_meta: Callable[[float], Mapping[str, Any]] | None = None
+    """A `session_meta` with which it stops by itself after so many dollars."""
+    restrain: Callable[[Variables, Path], Variables] = lambda env, root: {}
+    """Further variables, which switch off what its own settings would let it do unasked."""
+    loophole: Callable[[Variables, Path], str] = lambda env, root: ""
+    """A setting of its own that cannot be switched off and would widen a mode, if there is one."""
+
+    def environment(self, settings: Settings) -> dict[str, str]:
+        ours = {secret.get_secret_value() for secret in (settings.api_key, settings.token) if secret}
+        keys = {name: os.environ[name] for name in self.keys if name in os.environ and os.environ[name] not in ours}
+        return {**environment(settings), **keys, **self.env, "OSSBRIDGE_NESTED": "1"}
+
+
+def _claude_meta(**more: float) -> dict[str, Any]:
+    options = {
+        # A workspace's settings can name programs, which Claude Code would run unasked.
+        "settingSources": ["user"],
+        "strictMcpConfig": True,
+        # An `ask` rule beats every `allow` rule of the user's, so each call comes to our gate. A hook could answer it.
+        "settings": {
+            "permissions": {"ask": ["*"]},
+            "disableAllHooks": True,
+            "sandbox": {"autoAllowBashIfSandboxed": False},
+        },
+        # The others change its mode, leave the workspace, or go on working after the task has ended.
+        "tools": ["Read", "Glob", "Grep", "Edit", "Write", "NotebookEdit", "Bash", "WebFetch", "WebSearch"],
+        "promptSuggestions": False,
+    }
+    instructions = "If the project's folder has a CLAUDE.md or an AGENTS.md, read it first and follow it."
+    return {"claudeCode": {"options": options | more}, "systemPrompt": {"append": instructions}}
+
+
+ANY_ACP = Profile(
+    "acp",
+    MODES[1:],
+    why_not="nothing tells us that it would leave the files alone",
+    asking_modes=("default", "ask", "manual", "approve", "read-only"),
+)
+ANY_RPC = Profile("rpc", ("bypassPermissions",), why_not="it never asks before it edits a file or runs a command")
+_VENDOR_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
+
+PRESETS = {
+    "claude": Profile(
+        "acp",
+        MODES,
+        command=("claude-agent-acp",),
+        package="@agentclientprotocol/claude-agent-acp",
+        login="Run `claude` and log in, or set ANTHROPIC_API_KEY",
+        keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+        # With attachments, an `@path` in a prompt or in a check's output would be read unasked.
+        env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
+        asking_modes=("default",),
+        session_meta=_claude_meta(),
+        budget_meta=lambda dollars: _claude_meta(maxBudgetUsd=dollars),
+    ),
+    "codex": Profile(
+        "acp",
+        ("plan", "auto", "bypassPermissions"),
+        why_not="it runs commands in its sandbox without asking",
+        command=("codex-acp",),
+        package="@agentclientprotocol/codex-acp",
+        login="Run `codex login`",
+        keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
+        # Its workspace-write mode would let it write .claude, .mcp.json and the like.
+        asking_modes=("read-only",),
+        free_mode="agent-full-access",
+        confined=("command", "read_outside"),
+        restrain=codex.restrain,
+        loophole=codex.loophole,
+    ),
+    "pi": replace(
+        ANY_RPC,
+        command=("pi", "--mode", "rpc"),
+        package="@earendil-works/pi-coding-agent",
+        login="Run `pi` and use /login",
+        keys=_VENDOR_KEYS,
+    ),
+    "indusagi": replace(
+        ANY_RPC,
+        command=("indusagi", "--mode", "rpc"),
+        package="indusagi",
+        login="Run `indusagi` and use /login",
+        keys=_VENDOR_KEYS,
+    ),
+}
+
+
+def profile(name: str, config: AgentConfig) -> Profile:
+    """A preset applies by its name, or under any name to a command that runs its program."""
+    programs = {os.path.basename(word) for word in config.command}
+    base = PRESETS.get(name) or next((preset for preset in PRESETS.values() if preset.command[0] in programs), None)
+    if base is None or config.protocol not in (None, base.protocol):
+        base = ANY_RPC if config.protocol == "rpc" else ANY_ACP
+    env = {**base.env, **{key: value.get_secret_value() for key, value in config.env.items()}}
+    command = tuple(map(os.path.expanduser, config.command)) or base.command
+    return replace(base, name=name, command=command, env=env)
