@@ -1,10 +1,15 @@
 """Takes back a task's changes to files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import anyio
+
 from ossbridge.errors import UndoRefused
-from ossbridge.receipt import Receipt
+from ossbridge.events import Record, TaskEnded, TaskStarted, Undone
+from ossbridge.receipt import Change, Receipt
 from ossbridge.store.journal import Journal
+from ossbridge.text import scrub
 from ossbridge.workspace.changes import Changes
 
 
@@ -13,4 +18,46 @@ async def undo(journal: Journal, root: Path, changes: Changes) -> Receipt:
 
     The caller holds the session and the workspace, and every task in the log has ended.
     """
-    raise UndoRefused("No task in this session has changes to undo.")
+    task, receipt = _latest_standing(journal.records)
+    if receipt.session_id != journal.session_id:
+        raise UndoRefused(
+            f"This session is a fork with no changes of its own to undo. The rest belong to {receipt.session_id}."
+        )
+    with anyio.CancelScope(shield=True):
+        restored = await changes.restore(root, journal.session_id, task)
+        skipped = {scrub(path) for path in restored.skipped}
+        undone = tuple(_reversed(change) for change in receipt.changes if change.path not in skipped)
+        await journal.emit(Undone(task, tuple(change.path for change in undone)))
+    return Receipt(
+        receipt.status,
+        journal.session_id,
+        receipt.cwd,
+        receipt.agent,
+        receipt.model,
+        warnings=scrub(restored.warnings),
+        limit=receipt.limit,
+        undone=undone,
+    )
+
+
+def _latest_standing(records: Sequence[Record]) -> tuple[int, Receipt]:
+    standing: dict[int, Receipt] = {}
+    task = 0
+    for record in records:
+        match event := record.event:
+            case TaskStarted():
+                task = record.seq
+            case TaskEnded() if event.receipt.changes:
+                standing[task] = event.receipt
+            case Undone():
+                standing.pop(event.task, None)
+    if not standing:
+        raise UndoRefused("No task in this session has changes to undo.")
+    return standing.popitem()
+
+
+def _reversed(change: Change) -> Change:
+    kind = change.kind
+    return Change(
+        change.path, "deleted" if kind == "added" else "added" if kind == "deleted" else kind, change.removed, change.added
+    )

@@ -1,0 +1,141 @@
+"""One task's rows in the vault."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from ossbridge.workspace.changes.state import State, pack, same, unpack
+from ossbridge.workspace.changes.vault import Vault
+
+NoteKind = Literal["outside", "mixed", "uncertain", "missing", "head", "unwatched"]
+States = dict[str, State | None]
+
+
+@dataclass(frozen=True)
+class Step:
+    before: State | None
+    after: State | None
+
+
+@dataclass
+class Entry:
+    """What is written at once, so that a kill leaves all of it or none."""
+
+    watching: bool = False
+    pending: States = field(default_factory=dict)
+    steps: dict[str, Step] = field(default_factory=dict)
+    files: States = field(default_factory=dict)
+    """What changed in the snapshot."""
+    notes: list[tuple[NoteKind, str]] = field(default_factory=list)
+    scope: str | None = None
+
+
+class Ledger:
+    def __init__(self, vault: Vault, number: int) -> None:
+        self.vault = vault
+        self.number = number
+
+    @classmethod
+    def find(cls, vault: Vault, session_id: str, task: int) -> Self | None:
+        if not os.path.exists(vault.path):
+            return None
+        with vault.reading() as database:
+            row = database.execute("SELECT id FROM tasks WHERE session_id = ? AND seq = ?", (session_id, task)).fetchone()
+        return cls(vault, row[0]) if row else None
+
+    @classmethod
+    def begin(cls, vault: Vault, session_id: str, task: int) -> Self:
+        with vault.writing() as database:
+            new = "INSERT INTO tasks (session_id, seq, used) VALUES (?, ?, ?)"
+            return cls(vault, database.execute(new, (session_id, task, time.time())).lastrowid or 0)
+
+    def status(self) -> tuple[bool, str | None]:
+        """Whether a command is under way, and the saved `Scope`."""
+        with self.vault.reading() as database:
+            row = database.execute("SELECT watching, scope FROM tasks WHERE id = ?", (self.number,)).fetchone()
+        return (bool(row[0]), row[1]) if row else (False, None)
+
+    def pending(self) -> States:
+        with self.vault.reading() as database:
+            rows = database.execute("SELECT path, state FROM pending WHERE task = ?", (self.number,))
+            return {os.fsdecode(path): unpack(state) for path, state in rows}
+
+    def step(self, path: str) -> Step | None:
+        with self.vault.reading() as database:
+            query = "SELECT before, after FROM changes WHERE task = ? AND path = ?"
+            row = database.execute(query, (self.number, os.fsencode(path))).fetchone()
+        return Step(unpack(row[0]), unpack(row[1])) if row else None
+
+    def steps(self) -> dict[str, Step]:
+        """The net changes. A folder comes before what is in it."""
+        with self.vault.reading() as database:
+            query = "SELECT path, before, after FROM changes WHERE task = ? ORDER BY path"
+            rows = database.execute(query, (self.number,)).fetchall()
+        steps = ((os.fsdecode(path), Step(unpack(before), unpack(after))) for path, before, after in rows)
+        return {path: step for path, step in steps if not same(step.before, step.after)}
+
+    def notes(self) -> Mapping[NoteKind, list[str]]:
+        notes: Mapping[NoteKind, list[str]] = defaultdict(list)
+        with self.vault.reading() as database:
+            for kind, path in database.execute("SELECT kind, path FROM notes WHERE task = ?", (self.number,)):
+                notes[kind].append(os.fsdecode(path))
+        return notes
+
+    def snapshot(self, root: Path) -> Iterable[tuple[str, bytes]]:
+        """The task's snapshot. At first that is the one which the last task in `root` left, or an empty one."""
+        with self.vault.writing() as database:
+            values = {"task": self.number, "root": os.fsencode(root), "now": time.time()}
+            session = "(SELECT session_id FROM tasks WHERE id = :task)"
+            row = database.execute(
+                "SELECT id FROM snapshots WHERE task = :task OR (task IS NULL AND root = :root) ORDER BY task DESC",
+                values,
+            ).fetchone()
+            new = "INSERT INTO snapshots (root, used, session_id) VALUES (:root, :now, '')"
+            values["id"] = row[0] if row else database.execute(new, values).lastrowid
+            database.execute(f"UPDATE snapshots SET task = :task, session_id = {session} WHERE id = :id", values)
+            rows = database.execute("SELECT path, state FROM files WHERE snapshot = :id", values).fetchall()
+        return ((os.fsdecode(path), state) for path, state in rows)
+
+    def write(self, entry: Entry) -> None:
+        task = self.number
+        with self.vault.writing() as database:
+            database.execute(
+                "UPDATE tasks SET used = ?, watching = ?, scope = coalesce(?, scope) WHERE id = ?",
+                (time.time(), entry.watching, entry.scope, task),
+            )
+            for table in ("pending", "holds"):
+                database.execute(f"DELETE FROM {table} WHERE task = ?", (task,))
+            database.executemany("INSERT INTO pending VALUES (?, ?, ?)", _rows(task, entry.pending))
+            database.executemany(
+                "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?)",
+                ((task, os.fsencode(path), pack(step.before), pack(step.after)) for path, step in entry.steps.items()),
+            )
+            database.executemany(
+                "INSERT OR IGNORE INTO notes VALUES (?, ?, ?)",
+                ((task, kind, os.fsencode(path)) for kind, path in entry.notes),
+            )
+            if entry.files:
+                (snapshot,) = database.execute("SELECT id FROM snapshots WHERE task = ?", (task,)).fetchone()
+                rows = _rows(snapshot, entry.files)
+                database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (row for row in rows if row[2]))
+                gone = (row[:2] for row in rows if not row[2])
+                database.executemany("DELETE FROM files WHERE snapshot = ? AND path = ?", gone)
+
+    def end(self) -> None:
+        """Leave the snapshot to the next task, and the rest to pruning."""
+        with self.vault.writing() as database:
+            values = {"task": self.number, "now": time.time()}
+            database.execute(
+                "DELETE FROM snapshots WHERE task IS NULL AND root IN (SELECT root FROM snapshots WHERE task = :task)",
+                values,
+            )
+            database.execute("UPDATE snapshots SET task = NULL, used = :now WHERE task = :task", values)
+            database.execute("UPDATE tasks SET ended = 1, scope = NULL, used = :now WHERE id = :task", values)
+
+
+def _rows(owner: int, states: States) -> list[tuple[int, bytes, bytes | None]]:
+    return [(owner, os.fsencode(path), pack(state)) for path, state in states.items()]

@@ -1,0 +1,148 @@
+"""Decides which changes are the task's, and has them on disk before each action starts."""
+
+import os
+import stat
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+
+from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step
+from ossbridge.workspace.changes.lines import merge
+from ossbridge.workspace.changes.scope import Scope
+from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
+from ossbridge.workspace.changes.state import State, is_folder, look, read, same
+
+BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
+
+
+class Recorder:
+    """Blocks. It holds nothing that the ledger does not, so after any failure a new one takes its place."""
+
+    def __init__(self, root: Path, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self._root = root
+        self._vault = ledger.vault
+        self._watching, self._saved_scope = ledger.status()
+        self._pending = ledger.pending()
+        self._orphaned = self._watching or bool(self._pending)
+        self._too_large = bool(ledger.notes()["unwatched"])
+        self._snapshot: Snapshot | None = None
+        self._unwatched: set[str] = set()
+        """What tools edited, and the snapshot leaves out. Commands are watched on these too."""
+
+    def shift(self, watching: bool, editing: Collection[Path], checkpoint: Callable[[], None] = lambda: None) -> None:
+        """Record what the actions under way have done so far, and prepare for those that go on from here."""
+        entry = Entry(watching)
+        edited = self._inside(editing, entry)
+        # The rules are fixed before an edit can change them.
+        survey = self._saved_scope is None and any(os.path.basename(path) == ".gitignore" for path in edited)
+        steps = self._scan(entry, checkpoint) if watching or self._watching or survey else {}
+        steps = steps if self._watching else {}
+        self._unwatched |= edited
+        if watching and self._snapshot:
+            self._unwatched = {path for path in self._unwatched if path in edited or not self._snapshot.get(path)}
+        ahead = self._unwatched if watching else edited
+        now = self._read({path: look(self._root / path) for path in {*self._pending, *ahead}}, checkpoint)
+        steps |= {path: Step(before, now[path]) for path, before in self._pending.items()}
+        entry.pending = {path: now[path] for path in ahead}
+        for path, step in steps.items():
+            if not same(step.before, step.after):
+                entry.steps[path] = self._joined(path, step, entry)
+                if self._orphaned:
+                    entry.notes.append(("uncertain", path))
+        self.ledger.write(entry)
+        self._watching, self._pending, self._orphaned = watching, entry.pending, False
+
+    def settle(self) -> None:
+        """Record what a cut-off action did, and what else the task's commands may have cost."""
+        if self._watching or self._pending:
+            self.shift(False, ())
+        if self._saved_scope:
+            scope, entry = Scope(self._root, self._vault.folder.parent, self._saved_scope), Entry()
+            entry.notes += [("missing", path) for path in scope.missing() if not self.ledger.step(path)]
+            entry.notes += [("head", path) for path in scope.moved_heads()]
+            self.ledger.write(entry)
+
+    def close(self) -> None:
+        if self._snapshot:
+            self._snapshot.close()
+
+    def _inside(self, paths: Collection[Path], entry: Entry) -> set[str]:
+        """The relative paths, with the folders that an edit would have to make."""
+        inside = set()
+        for path in paths:
+            if self._root not in path.parents or ".git" in path.relative_to(self._root).parts:
+                entry.notes.append(("outside", str(path)))
+                continue
+            relative = path.relative_to(self._root)
+            inside.add(str(relative))
+            inside.update(str(folder) for folder in relative.parents[:-1] if not is_folder(look(self._root / folder)))
+        return inside
+
+    def _scan(self, entry: Entry, checkpoint: Callable[[], None]) -> dict[str, Step]:
+        """Bring the snapshot up to date, and return how it changed."""
+        if self._too_large:
+            return {}
+        if self._snapshot is None:
+            scope = Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
+            self._snapshot = Snapshot(self._root, scope, self.ledger.snapshot(self._root))
+        snapshot = self._snapshot
+        try:
+            found = snapshot.scan(checkpoint)
+        except TooManyPaths:
+            self.close()
+            self._snapshot, self._too_large = None, True
+            entry.notes.append(("unwatched", ""))
+            return {}
+        before, taken = {path: snapshot.get(path) for path in found}, 0
+        if snapshot.scope.surveying:
+            entry.scope = self._saved_scope = snapshot.scope.end_survey()
+            snapshot.update(dict.fromkeys(found))
+            taken = snapshot.held_bytes() if found else 0
+        now = self._read(found, checkpoint, taken)
+        snapshot.update(now)
+        entry.files = {path: state for path, state in now.items() if state != before[path]}
+        return {path: Step(before[path], state) for path, state in entry.files.items()}
+
+    def _read(self, found: States, checkpoint: Callable[[], None], taken: int = 0) -> States:
+        """Keep the contents, the smallest first in case room runs out."""
+        states, room = dict(found), 2 * self._vault.quarter - taken
+        files = sorted((state.size, path, state) for path, state in found.items() if state and not is_folder(state))
+        batch: dict[bytes, bytes] = {}
+        batch_bytes, refused = 0, set()
+        for number, (size, path, state) in enumerate(files, 1):
+            state, content = read(f"{self._root}/{path}", state, min(room, self._vault.file_limit))
+            states[path] = state
+            if content is not None:
+                batch[state.digest] = content
+                room, batch_bytes = room - size, batch_bytes + size
+            full = batch_bytes >= min(BATCH_BYTES, self._vault.quarter // 4) or len(batch) >= BATCH_FILES
+            if batch and (full or number == len(files)):
+                checkpoint()
+                refused |= self._vault.keep(self.ledger.number, batch)
+                batch, batch_bytes, room = {}, 0, -1 if refused else room
+        unkept = {path: replace(state, digest=b"") for path, state in states.items() if state and state.digest in refused}
+        return states | unkept
+
+    def _joined(self, path: str, step: Step, entry: Entry) -> Step:
+        """One step for all that the task did to `path`, without what others did to it in between."""
+        earlier = self.ledger.step(path)
+        if earlier is None or same(earlier.before, earlier.after) or same(earlier.before, step.before):
+            return step
+        if same(earlier.after, step.before):
+            return Step(earlier.before, step.after)
+        if rebased := self._without(earlier, step.before):
+            return Step(rebased, step.after)
+        entry.notes.append(("mixed", path))
+        return step
+
+    def _without(self, earlier: Step, theirs: State | None) -> State | None:
+        """What `theirs` would be had the task not made the `earlier` change, if the two do not overlap."""
+        original, ours = earlier.before, earlier.after
+        if not (original and ours and theirs) or len({stat.S_IFMT(one.mode) for one in (original, ours, theirs)}) > 1:
+            return None
+        base, one, other = map(self._vault.content, (ours, original, theirs))
+        if base is None or one is None or other is None or (content := merge(base, one, other)) is None:
+            return None
+        state = replace(theirs, mode=original.mode if theirs.mode == ours.mode else theirs.mode).holding(content)
+        return None if self._vault.keep(self.ledger.number, {state.digest: content}) else state

@@ -1,0 +1,110 @@
+"""Turns a ledger into changes, a diff and warnings."""
+
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ossbridge.receipt import Change
+from ossbridge.text import one_line, scrub
+from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step
+from ossbridge.workspace.changes.patch import Patch, Version, patch
+from ossbridge.workspace.changes.snapshot import MAX_PATHS
+from ossbridge.workspace.changes.state import State, as_file
+from ossbridge.workspace.changes.vault import Vault
+
+Kind = Literal["added", "modified", "deleted"]
+MAX_DIFF_CHARACTERS = 2_000_000
+MAX_COMPARED_BYTES = 8_000_000
+MAX_TEXT_BYTES = 32_000_000
+DIFF_SECONDS = 3.0
+NAMES_SHOWN = 8
+NOTES: Mapping[NoteKind, str] = {
+    "unwatched": f"The workspace has over {MAX_PATHS:,} paths that are not ignored, so what commands changed is "
+    "unknown and undo does not cover it. Use a smaller folder as `cwd`, or a .gitignore.",
+    "outside": "Undo does not cover edits outside the workspace or in .git: {}.",
+    "missing": "Ignored paths were deleted during the task, and undo cannot bring them back: {}.",
+    "head": "Git's HEAD moved during the task (in {}). Undo restores files, not commits or branches.",
+    "mixed": "Someone else changed the same part of these files between the task's edits. The diff and undo cover "
+    "only what the task did after that: {}.",
+    "uncertain": "The task was cut off during an action, so changes that others made to these files since then "
+    "count as the task's: {}.",
+}
+NOT_KEPT = "Undo cannot restore these files, which were too large to keep (see undo_megabytes) or unreadable: {}."
+
+
+@dataclass(frozen=True)
+class Report:
+    changes: tuple[Change, ...] = ()
+    diff: str = ""
+    warnings: tuple[str, ...] = ()
+    """What undo will not cover."""
+    texts: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """The text before and after, of as many modified files as the limits allow."""
+    complete: bool = True
+    """False if the task may have changed files that `changes` does not list."""
+
+
+def named(paths: Collection[str]) -> str:
+    shown = ", ".join(one_line(scrub(path), 120) for path in sorted(paths)[:NAMES_SHOWN])
+    return shown + (f" and {len(paths) - NAMES_SHOWN:,} more" if len(paths) > NAMES_SHOWN else "")
+
+
+def renamed(steps: Mapping[str, Step]) -> dict[str, str]:
+    """For a file whose content was not kept, the new path where it now is."""
+    made = {_identity(step.after): path for path, step in steps.items() if step.after and not step.before}
+    lost = {path: state for path, step in steps.items() if (state := as_file(step.before)) and not state.digest}
+    return {path: made[_identity(state)] for path, state in lost.items() if _identity(state) in made}
+
+
+def not_kept(steps: Mapping[str, Step]) -> list[str]:
+    moved = renamed(steps)
+    return [path for path, step in steps.items() if (s := as_file(step.before)) and not s.digest and path not in moved]
+
+
+def report(ledger: Ledger) -> Report:
+    steps, notes = ledger.steps(), dict(ledger.notes())
+    deadline = time.monotonic() + DIFF_SECONDS
+    changes, patches, left_out, texts = [], [], [], {}
+    characters = text_bytes = 0
+    for path, step in steps.items():
+        before, after = as_file(step.before), as_file(step.after)
+        if not (before or after):
+            continue
+        found = Patch(None)
+        if time.monotonic() < deadline and (versions := _versions(ledger.vault, before, after)):
+            old, new = versions
+            found = patch(path, old, new, deadline)
+            if old and new and (text_bytes := text_bytes + len(old.content) + len(new.content)) <= MAX_TEXT_BYTES:
+                texts[scrub(path)] = old.content.decode(errors="replace"), new.content.decode(errors="replace")
+        kind: Kind = "modified" if before and after else "added" if after else "deleted"
+        changes.append(Change(scrub(path), kind, found.added, found.removed))
+        if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:
+            left_out.append(path)
+        else:
+            characters += len(found.text)
+            patches.append(found)
+    notes["uncertain"] = [path for path in notes.get("uncertain", ()) if path in steps]
+    warnings = [sentence.format(named(notes[kind])) for kind, sentence in NOTES.items() if notes.get(kind)]
+    if lost := not_kept(steps):
+        warnings.append(NOT_KEPT.format(named(lost)))
+    if left_out:
+        warnings.append(f"The diff leaves out what is too large for it: {named(left_out)}.")
+    diff = "".join(found.text or "" for found in sorted(patches, key=lambda found: found.encoded))
+    return Report(tuple(changes), diff, tuple(warnings), texts, not (notes.get("outside") or notes.get("unwatched")))
+
+
+def _identity(state: State) -> tuple[int, int, float]:
+    return state.inode, state.size, state.modified
+
+
+def _versions(vault: Vault, *states: State | None) -> list[Version | None] | None:
+    versions: list[Version | None] = []
+    for state in states:
+        if state is None:
+            versions.append(None)
+        elif state.size <= MAX_COMPARED_BYTES and (content := vault.content(state)) is not None:
+            versions.append(Version(state.mode, content))
+        else:
+            return None
+    return versions

@@ -1,0 +1,153 @@
+"""Which paths a task's commands are watched on."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ossbridge.workspace.changes.repository import Repository, text
+from ossbridge.workspace.changes.rules import Rules
+
+LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})
+"""What tools leave about and make again at no cost."""
+CACHES = LITTER | {".venv", "node_modules", ".tox", ".nox", ".hypothesis", ".gradle", ".next", ".turbo"}
+CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+HISTORIES = frozenset({".git", ".hg", ".svn", ".jj"})
+
+
+@dataclass
+class _Findings:
+    rules: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """For a folder, the ignore files that begin to count there: the folder that each starts from, and its text."""
+    heads: dict[str, str] = field(default_factory=dict)
+    """For a folder where a repository begins, what it had checked out."""
+    left_out: dict[str, bool] = field(default_factory=dict)
+    """What was there but is not watched, and whether it would be missed."""
+    forced: dict[str, bool] = field(default_factory=dict)
+    """Ignored, but watched because git tracks it or something in it."""
+
+
+class Scope:
+    """Fixed by one survey at the task's first command.
+
+    Were it to follow the ignore files, a task could hide its changes by editing them, or make old files look new.
+    Paths are relative, and the workspace is "".
+    """
+
+    def __init__(self, root: Path, private: Path, saved: str | None = None) -> None:
+        self.surveying = saved is None
+        self._root = root
+        self._private = str(private)
+        self._found = _Findings(**json.loads(saved or "{}"))
+        self._chains: dict[str, tuple[Rules, ...]] = {}
+        self._tracked: dict[str, set[str]] = {}
+
+    def end_survey(self) -> str:
+        """What `saved` takes."""
+        self.surveying = False
+        self._tracked.clear()
+        return json.dumps(asdict(self._found))
+
+    def enter(self, folder: str, names: Collection[str]) -> bool:
+        """Whether to go into a folder that `admits` took, and that holds `names`."""
+        if folder and any(marker in names for marker in CACHE_MARKERS) and not self._is_tracked(folder):
+            if self.surveying:
+                self._found.left_out[folder] = False
+            return False
+        if self.surveying:
+            self._read_rules(folder, names)
+        return True
+
+    def leave_out(self, path: str) -> None:
+        """For what cannot be read: it would look new once it can."""
+        if self.surveying:
+            self._found.left_out[path] = False
+
+    def admits(self, folder: str, name: str, is_folder: bool) -> bool:
+        path = f"{folder}/{name}" if folder else name
+        if path in self._found.left_out or f"{self._root}/{path}" == self._private:
+            return False
+        if path in self._found.forced:
+            return True
+        if name not in HISTORIES and not self._is_ignored(folder, name, is_folder):
+            return True
+        if name not in HISTORIES and self._is_tracked(path):
+            self._found.forced[path] = True
+            return True
+        if self.surveying and name not in LITTER:
+            self._found.left_out[path] = name not in CACHES
+        return False
+
+    def missing(self) -> list[str]:
+        """What was left out, is no mere cache, and has gone."""
+        precious = (path for path, missed in self._found.left_out.items() if missed)
+        return [path for path in precious if not ((self._root / path).is_symlink() or (self._root / path).exists())]
+
+    def moved_heads(self) -> list[str]:
+        now = {folder: Repository.around(self._root / folder) for folder in self._found.heads}
+        return [folder or "." for folder, found in now.items() if found and found.head() != self._found.heads[folder]]
+
+    def _is_ignored(self, folder: str, name: str, is_folder: bool) -> bool:
+        if name in CACHES or (folder in self._found.forced and folder not in self._found.heads):
+            return True
+        name += "/" if is_folder else ""
+        return _ignored(self._chain(folder), f"{self._root}/{folder}/{name}" if folder else f"{self._root}/{name}", name)
+
+    def _chain(self, folder: str) -> tuple[Rules, ...]:
+        """The rules for a folder's entries, the strongest first."""
+        if folder not in self._chains:
+            outer = self._chain(folder.rpartition("/")[0]) if folder and folder not in self._found.heads else ()
+            own = (Rules(*source) for source in reversed(self._found.rules.get(folder, ())))
+            self._chains[folder] = (*own, *outer)
+        return self._chains[folder]
+
+    def _read_rules(self, folder: str, names: Collection[str]) -> None:
+        if folder and ".git" not in names and ".gitignore" not in names:
+            return
+        place, sources = self._root / folder, []
+        if repository := Repository.at(place) if folder else Repository.around(place):
+            self._found.heads[folder] = repository.head()
+            sources = _inherited(repository, place)
+        sources.append((str(place), text(place / ".gitignore")))
+        self._found.rules[folder] = [source for source in sources if source[1].strip()]
+
+    def _is_tracked(self, path: str) -> bool:
+        if not self.surveying:
+            return False
+        owner = path.rpartition("/")[0]
+        while owner and owner not in self._found.heads:
+            owner = owner.rpartition("/")[0]
+        if owner not in self._tracked:
+            self._tracked[owner] = _tracked_in(self._root / owner)
+        return (path[len(owner) + 1 :] if owner else path) in self._tracked[owner]
+
+
+def _ignored(chain: Collection[Rules], path: str, name: str) -> bool:
+    for rules in chain:
+        if (verdict := rules.ignores(path, name)) is not None:
+            return verdict
+    return False
+
+
+def _inherited(repository: Repository, place: Path) -> list[tuple[str, str]]:
+    """The rules from above `place`. None count if they ignore `place` itself, as a repository of dotfiles does."""
+    sources, folder = [(str(repository.top), repository.excludes())], repository.top
+    for name in place.relative_to(repository.top).parts:
+        sources.append((str(folder), text(folder / ".gitignore")))
+        folder /= name
+        if _ignored([Rules(*source) for source in reversed(sources)], f"{folder}/", f"{name}/"):
+            return []
+    return sources
+
+
+def _tracked_in(place: Path) -> set[str]:
+    """The files below `place` that git tracks, and the folders that hold them."""
+    tracked: set[str] = set()
+    if repository := Repository.around(place):
+        prefix = "".join(f"{name}/" for name in place.relative_to(repository.top).parts)
+        for path in repository.tracked():
+            path = path[len(prefix) :] if path.startswith(prefix) else ""
+            while path and path not in tracked:
+                tracked.add(path)
+                path = path.rpartition("/")[0]
+    return tracked

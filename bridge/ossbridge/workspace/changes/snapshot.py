@@ -1,0 +1,167 @@
+"""The state of every watched path, and the scan that finds what differs from it."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from ossbridge.workspace.changes.inotify import Inotify
+from ossbridge.workspace.changes.scope import Scope
+from ossbridge.workspace.changes.state import DIGEST_OFFSET, State, is_trackable, stamp, unpack
+
+MAX_PATHS = 300_000
+INOTIFY_FROM = 200
+"""A user has few inotify instances, and fewer paths than this are scanned in a millisecond."""
+
+
+class TooManyPaths(Exception):
+    pass
+
+
+class Snapshot:
+    """States are held packed, which takes a third of the memory and compares faster."""
+
+    def __init__(self, root: Path, scope: Scope, entries: Iterable[tuple[str, bytes]]) -> None:
+        self.scope = scope
+        self._root = root
+        self._folders: dict[str, dict[str, bytes]] = {}
+        self._inotify: Inotify | None = None
+        self._inotify_tried = False
+        self._suspects: dict[str, State | None] = {}
+        self._to_list: list[str] = []
+        self._hard_links = False
+        self._seen = 0
+        for path, packed in entries:
+            folder, _, name = path.rpartition("/")
+            self._folders.setdefault(folder, {})[name] = packed
+
+    def get(self, path: str) -> State | None:
+        folder, _, name = path.rpartition("/")
+        return unpack(self._folders.get(folder, {}).get(name))
+
+    def held_bytes(self) -> int:
+        """The size of the contents that were read."""
+        states = (State.unpack(packed) for names in self._folders.values() for packed in names.values())
+        return sum(state.size for state in states if state.digest)
+
+    def update(self, states: Mapping[str, State | None]) -> None:
+        for path, state in states.items():
+            folder, _, name = path.rpartition("/")
+            names = self._folders.setdefault(folder, {})
+            if state:
+                names[name] = state.pack()
+            elif names.pop(name, None) and not names:
+                del self._folders[folder]
+
+    def scan(self, checkpoint: Callable[[], None]) -> dict[str, State | None]:
+        """What is now at each path that may have changed, not yet read. `checkpoint` may raise to stop the scan."""
+        if not self._inotify_tried and sum(map(len, self._folders.values())) >= INOTIFY_FROM:
+            self._inotify, self._inotify_tried = Inotify.start(self._root), True
+        self._hard_links, self._seen = False, 0
+        touched = self._inotify.touched() if self._inotify else None
+        for path in _topmost(touched or set()):
+            self._visit(path)
+        self._walk(checkpoint)
+        # A write through one of a file's names raises no event for the others.
+        if touched is None or self._hard_links:
+            self._to_list, self._seen = [""], 0
+            self._walk(checkpoint)
+        suspects, self._suspects = self._suspects, {}
+        return suspects
+
+    def close(self) -> None:
+        if self._inotify:
+            self._inotify.close()
+            self._inotify = None
+
+    def _visit(self, path: str) -> None:
+        folder, _, name = path.rpartition("/")
+        if folder and not ((holder := self.get(folder)) and stat.S_ISDIR(holder.mode)):
+            return
+        try:
+            self._compare(folder, name, os.lstat(f"{self._root}/{path}"))
+        except (FileNotFoundError, NotADirectoryError):
+            self._drop(folder, name)
+        except OSError:
+            return
+
+    def _walk(self, checkpoint: Callable[[], None]) -> None:
+        while self._to_list:
+            checkpoint()
+            self._list(self._to_list.pop())
+            if self._seen > MAX_PATHS:
+                raise TooManyPaths
+
+    def _list(self, folder: str) -> None:
+        if self._inotify and not self._inotify.watch(folder):
+            self.close()
+        try:
+            listing = _listing(f"{self._root}/{folder}")
+        except (FileNotFoundError, NotADirectoryError):
+            listing = {}
+        except OSError:
+            self.scope.leave_out(folder)
+            if self.scope.surveying and folder:
+                self._drop(*folder.rpartition("/")[::2])
+            return
+        is_new = self.scope.surveying or (folder and folder in self._suspects and not self.get(folder))
+        if is_new and not self.scope.enter(folder, listing):
+            self._suspects.pop(folder, None)
+            self._drop(*folder.rpartition("/")[::2])
+            return
+        self._seen += len(listing)
+        for name in self._folders.get(folder, {}).keys() - listing.keys():
+            self._drop(folder, name)
+        for name, status in listing.items():
+            self._compare(folder, name, status)
+
+    def _compare(self, folder: str, name: str, status: os.stat_result) -> None:
+        known, is_folder = self._folders.get(folder, _NOTHING).get(name), stat.S_ISDIR(status.st_mode)
+        surveying = self.scope.surveying
+        if not is_trackable(status.st_mode) or ((surveying or not known) and not self.scope.admits(folder, name, is_folder)):
+            self._drop(folder, name)
+            return
+        path = f"{folder}/{name}" if folder else name
+        if is_folder:
+            self._to_list.append(path)
+        # A survey tries again what an earlier task had no room for.
+        unread = surveying and not is_folder and known and len(known) == DIGEST_OFFSET
+        if known and known.startswith(stamp(status)) and not unread:
+            return
+        self._suspects[path] = State.of(status)
+        if not is_folder:
+            self._hard_links |= status.st_nlink > 1
+            for child in self._folders.get(path, ()):
+                self._drop(path, child)
+
+    def _drop(self, folder: str, name: str) -> None:
+        gone = [f"{folder}/{name}" if folder else name] if name in self._folders.get(folder, ()) else []
+        while gone:
+            self._suspects[path := gone.pop()] = None
+            gone += (f"{path}/{child}" for child in self._folders.get(path, ()))
+
+
+_NOTHING: Mapping[str, bytes] = {}
+
+
+def _listing(folder: str) -> dict[str, os.stat_result]:
+    listing = {}
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            try:
+                listing[entry.name] = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            if len(listing) > MAX_PATHS:
+                raise TooManyPaths
+    return listing
+
+
+def _topmost(paths: set[str]) -> Iterable[str]:
+    """A touched folder is walked whole, and one that became a link must not be looked through."""
+    for path in paths:
+        above = path.rpartition("/")[0]
+        while above and above not in paths:
+            above = above.rpartition("/")[0]
+        if not above:
+            yield path
