@@ -59,5 +59,8 @@ def _latest_standing(records: Sequence[Record]) -> tuple[int, Receipt]:
 def _reversed(change: Change) -> Change:
     kind = change.kind
     return Change(
-        change.path, "deleted" if kind == "added" else "added" if kind == "deleted" else kind, change.removed, change.added
+        change.path,
+        "deleted" if kind == "added" else "added" if kind == "deleted" else kind,
+        change.removed,
+        change.added,
     )

@@ -44,7 +44,9 @@ class Ledger:
         if not os.path.exists(vault.path):
             return None
         with vault.reading() as database:
-            row = database.execute("SELECT id FROM tasks WHERE session_id = ? AND seq = ?", (session_id, task)).fetchone()
+            row = database.execute(
+                "SELECT id FROM tasks WHERE session_id = ? AND seq = ?", (session_id, task)
+            ).fetchone()
         return cls(vault, row[0]) if row else None
 
     @classmethod

@@ -121,7 +121,9 @@ class Recorder:
                 checkpoint()
                 refused |= self._vault.keep(self.ledger.number, batch)
                 batch, batch_bytes, room = {}, 0, -1 if refused else room
-        unkept = {path: replace(state, digest=b"") for path, state in states.items() if state and state.digest in refused}
+        unkept = {
+            path: replace(state, digest=b"") for path, state in states.items() if state and state.digest in refused
+        }
         return states | unkept
 
     def _joined(self, path: str, step: Step, entry: Entry) -> Step:

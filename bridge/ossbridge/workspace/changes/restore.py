@@ -57,7 +57,9 @@ class Restoration:
         if left:
             warnings.append(f"The task made these folders, which stay because they hold other files: {named(left)}.")
         if self._kept.exists():
-            warnings.append(f"What the undo replaced or removed is kept in {self._kept}. Copy from there to get it back.")
+            warnings.append(
+                f"What the undo replaced or removed is kept in {self._kept}. Copy from there to get it back."
+            )
         return Restored(tuple(warnings), frozenset(self._skipped))
 
     def _state(self, path: str) -> State | None:

@@ -91,7 +91,9 @@ class Scope:
         if name in CACHES or (folder in self._found.forced and folder not in self._found.heads):
             return True
         name += "/" if is_folder else ""
-        return _ignored(self._chain(folder), f"{self._root}/{folder}/{name}" if folder else f"{self._root}/{name}", name)
+        return _ignored(
+            self._chain(folder), f"{self._root}/{folder}/{name}" if folder else f"{self._root}/{name}", name
+        )
 
     def _chain(self, folder: str) -> tuple[Rules, ...]:
         """The rules for a folder's entries, the strongest first."""

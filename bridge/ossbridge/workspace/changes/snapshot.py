@@ -118,7 +118,9 @@ class Snapshot:
     def _compare(self, folder: str, name: str, status: os.stat_result) -> None:
         known, is_folder = self._folders.get(folder, _NOTHING).get(name), stat.S_ISDIR(status.st_mode)
         surveying = self.scope.surveying
-        if not is_trackable(status.st_mode) or ((surveying or not known) and not self.scope.admits(folder, name, is_folder)):
+        if not is_trackable(status.st_mode) or (
+            (surveying or not known) and not self.scope.admits(folder, name, is_folder)
+        ):
             self._drop(folder, name)
             return
         path = f"{folder}/{name}" if folder else name

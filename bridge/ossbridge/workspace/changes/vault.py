@@ -139,7 +139,9 @@ class Vault:
     def _prepare(self, database: sqlite3.Connection) -> None:
         version = _pragma(database, "user_version")
         if version > VAULT_FORMAT_VERSION:
-            raise StoreError(f"{self.path} is from a newer ossbridge. Upgrade, or set OSSBRIDGE_HOME to another folder.")
+            raise StoreError(
+                f"{self.path} is from a newer ossbridge. Upgrade, or set OSSBRIDGE_HOME to another folder."
+            )
         database.executescript(
             f"PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = {self.quarter // 64}"
         )
