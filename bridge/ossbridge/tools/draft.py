@@ -147,9 +147,15 @@ class Draft:
         return {path: entry for path, entry in self._wanted.items() if entry != self._found[path]}
 
     def _is_guarded(self, target: Target, path: Path) -> bool:
-        """By the name that was written too: `app/.claude` may be a link to an innocent one."""
+        settings = self._context.settings
+        ours = (Path(os.path.realpath(folder)) for folder in (settings.config_dir, settings.state_dir))
+        # The name as it was written counts too: `app/.claude` may be a link to an innocent one.
         written = Path(target.name.removeprefix(str(self._root))).parts
-        return any(part.casefold() in paths.PROTECTED for part in written) or paths.is_protected(self._root, path)
+        return (
+            paths.is_protected(self._root, path)
+            or any(part.casefold() in paths.PROTECTED for part in written)
+            or any(folder.is_relative_to(self._root) and path.is_relative_to(folder) for folder in ours)
+        )
 
     async def _existing(self, path: Path, *, link: bool = False) -> Entry:
         entry = await self._current(path, link=link)

@@ -1,0 +1,142 @@
+import os
+import shutil
+
+import anyio
+import psutil
+import pytest
+
+from support.hosts import until
+from support.outside import program
+
+
+@pytest.fixture(params=["ripgrep", "python"])
+def engine(request, monkeypatch):
+    if request.param == "ripgrep":
+        program("rg")
+    else:
+        monkeypatch.setenv("PATH", "")
+
+
+def fake_ripgrep(folder, script, monkeypatch):
+    folder.mkdir(parents=True)
+    (folder / "rg").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "rg").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+
+
+CODE = {
+    "a.py": "def get_meta():\n    return get_meta().ordering\nx: int | None\ny: int = 0\n",
+    "a/b.toml": "[tool.ruff]\ncolor = '--files'\n",
+    "crlf.txt": b"\xef\xbb\xbffirst\r\nlast\r\n",
+    "cr.txt": b"one\rtwo\r",
+    "latin.txt": b"caf\xe9 noir\n",
+    "binary": b"ordering\0",
+}
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("get_meta().ordering", ["a.py:2:    return get_meta().ordering"]),
+        ("def get_meta(", ["a.py:1:def get_meta():"]),
+        ("[tool.ruff]", ["a/b.toml:1:[tool.ruff]"]),
+        ("int | None", ["a.py:3:x: int | None"]),
+        ("--files", ["a/b.toml:2:color = '--files'"]),
+        ("colou?r", ["a/b.toml:2:color = '--files'"]),
+        (r"def \w+\(", ["a.py:1:def get_meta():"]),
+        ("ruff|ordering", ["a/b.toml:1:[tool.ruff]", "a.py:2:    return get_meta().ordering"]),
+        ("(?i)NOIR", ["latin.txt:1:caf\ufffd noir"]),
+        ("caf\ufffd", ["latin.txt:1:caf\ufffd noir"]),
+        ("^caf. n", ["latin.txt:1:caf\ufffd noir"]),
+        ("(?<=y: )int", ["a.py:4:y: int = 0"]),
+        ("^first$", ["crlf.txt:1:first"]),
+        ("^two$", ["cr.txt:2:two"]),
+    ],
+)
+async def test_a_query_is_text_first_and_a_regex_second(tools, engine, query, expected):
+    tools.make(CODE)
+    assert (await tools.ok("search", query=query)).split("\n") == expected
+
+
+@pytest.mark.parametrize("query", ["absent", "a || b", r"first\s+last", "((a{999}){999}){999}", "(?R)", "(" * 900])
+async def test_no_match_is_uneventful(tools, engine, query):
+    tools.make(CODE)
+    outcome = await tools.call("grep_search", query=query)
+    assert (outcome.ok, outcome.uneventful, outcome.output[:11]) == (True, True, "No matches.")
+
+
+@pytest.mark.parametrize("query", ["", "a\nb", "a\0", "x" * 1001], ids=len)
+async def test_a_query_is_one_short_line(tools, query):
+    assert "one line" in await tools.refused("search", query=query)
+
+
+async def test_a_regex_that_backtracks_is_stopped(tools, engine):
+    tools.make({"f": "a" * 80 + "!\naa\n"})
+    assert "takes too long" in await tools.refused("search", query="^(a|aa)+$")
+
+
+async def test_results_are_capped_and_say_so(tools, engine):
+    tools.make({f"f{number:02}": "hit\n" * 40 for number in range(30)})
+    few = await tools.ok("search", query="hit", max_results=2)
+    assert few == "f00:1:hit\nf00:2:hit\n[There are more matches. Narrow the path or the query, or raise max_results.]"
+    tools.use(output_limit=1000)
+    many = await tools.ok("search", query="hit", max_results=10**9)
+    assert len(many) <= 1000 and many.endswith("Narrow the path or the query.]")
+
+
+async def test_ignore_files_count_without_git_and_from_above(tools, engine, project):
+    hidden = ["a.log", "build/x", "src/gen/x", "src/b.log", "src/local", "src/vendor/x", ".git/config"]
+    shown = [".github/x", "src/keep.log", "src/x"]
+    tools.make(dict.fromkeys(hidden + shown, "hit\n"))
+    tools.make({".gitignore": "*.log\r\nbuild/\r\n/src/gen\r\n", "src/.gitignore": "!keep.log\nlocal\n"})
+    tools.make({".ignore": "vendor\n", "../.gitignore": "*\n"})
+    assert await tools.ok("search", query="hit") == "\n".join(f"{name}:1:hit" for name in shown)
+    assert await tools.ok("search", query="hit", path="src") == "src/keep.log:1:hit\nsrc/x:1:hit"
+    shutil.rmtree(project / ".git")
+    assert await tools.ok("search", query="hit", path="src") == "src/keep.log:1:hit\nsrc/x:1:hit"
+
+
+async def test_an_ignored_folder_is_searched_when_it_is_named(tools, engine):
+    tools.make({".venv/.gitignore": "*\n", ".venv/lib/x.py": "hit\n", ".gitignore": "out/*\n", "out/a/y": "hit\n"})
+    assert await tools.ok("search", query="hit", path=".venv/lib") == ".venv/lib/x.py:1:hit"
+    assert await tools.ok("search", query="hit", path="out/a") == "out/a/y:1:hit"
+
+
+async def test_links_pipes_and_huge_files_are_passed_over(tools, engine, project):
+    tools.make({"../outside/secret": "hit\n", "real": "hit\n", "huge": "hit\n" * 3_000_000})
+    (project / "folder").symlink_to("../outside")
+    (project / "file").symlink_to("../outside/secret")
+    (project / "loop").symlink_to(".")
+    os.mkfifo(project / "fifo")
+    assert await tools.ok("search", query="hit") == "real:1:hit"
+
+
+async def test_ripgrep_reads_no_configuration(tools, tmp_path, monkeypatch):
+    program("rg")
+    tools.make({"f": "hit\n", "../rgrc": "--glob=!f\n", "../git/ignore": "f\n"})
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(tmp_path / "rgrc"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert await tools.ok("search", query="hit") == "f:1:hit"
+
+
+async def test_only_files_that_ripgrep_names_are_opened(tools, tmp_path, monkeypatch):
+    tools.make({"a": "hit\n", "b": "hit\n"})
+    fake_ripgrep(tmp_path / "bin", r"printf './b\000'", monkeypatch)
+    assert await tools.ok("search", query="hit") == "b:1:hit"
+
+
+async def test_a_ripgrep_inside_the_workspace_is_not_run(tools, project, monkeypatch):
+    tools.make({"f": "hit\n"})
+    fake_ripgrep(project / ".venv/bin", ": > ran", monkeypatch)
+    assert await tools.ok("search", query="hit") == "f:1:hit"
+    assert not (project / "ran").exists()
+
+
+async def test_cancelling_kills_ripgrep(tools, tmp_path, monkeypatch):
+    pid = tmp_path / "pid"
+    fake_ripgrep(tmp_path / "bin", f"echo $$ > {pid}; exec {program('sleep')} 600", monkeypatch)
+    async with anyio.create_task_group() as group:
+        group.start_soon(lambda: tools.call("search", query="x"))
+        await until(lambda: pid.exists() and pid.read_text())
+        group.cancel_scope.cancel()
+    await until(lambda: not psutil.pid_exists(int(pid.read_text())))
