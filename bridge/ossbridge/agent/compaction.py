@@ -44,7 +44,10 @@ class Compactor:
         """Some servers refuse a `max_tokens` that could overrun the window, and our size is partly an estimate."""
         if not self.window:
             return wanted
-        return min(wanted, max(int((self.window - self.history.size()) * 0.9), MIN_REPLY_TOKENS))
+        size = self.history.size()
+        room = self.window - size
+        doubt = min(max(size - self.history.counted, 0) // 3 + 64, room // 2)
+        return min(wanted, max(room - doubt, MIN_REPLY_TOKENS))
 
     async def make_room(self) -> None:
         """Before each request. Some servers truncate in silence, so a prompt that cannot fit is never sent."""
@@ -58,11 +61,11 @@ class Compactor:
 
     async def overflowed(self, error: ContextOverflow) -> None:
         """Learn from the server's refusal, and make the next request smaller."""
-        model, size = self.account.model, self.history.size()
-        size = max(size, error.prompt_tokens or 0)
+        model, believed = self.account.model, self.history.size()
+        size = max(believed, error.prompt_tokens or 0)
         self.history.calibrate(size)
         window = min(error.window or max(int(size * 0.9), 2048), model.window or 10**9)
-        learned, model.window = window != model.window, window
+        learned, model.window = window != model.window or size > believed, window
         # A prompt that fits was refused for the room that we asked for the reply, which is smaller from now on.
         if not (learned and size < window * 0.8):
             await self._force(window)

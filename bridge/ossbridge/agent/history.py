@@ -61,6 +61,8 @@ class History:
         self.task_seq = -1
         self.scale = 1.0
         """The server's tokens per estimated token."""
+        self.counted = 0
+        """How much of the size the server has counted. The rest is our estimate."""
         self._journal = journal
         self._entries: list[Entry] = []
         self._estimate = 0
@@ -95,7 +97,7 @@ class History:
 
     def calibrate(self, tokens: int) -> None:
         """The server counted `tokens` for the messages as they stand."""
-        estimated = self.overhead + self._estimate
+        estimated, self.counted = self.overhead + self._estimate, tokens
         self.scale = min(max(tokens / estimated, 0.5), 4.0)
         # A count far below the estimate is not believed: the server may have dropped messages.
         self._correction = max(tokens - estimated * self.scale, 0)
@@ -113,7 +115,7 @@ class History:
                 self.summary = event.summary or self.summary
                 self._entries = self._compacted(self._entries, event)
                 self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
-                self._correction = self._settled = 0
+                self._correction = self._settled = self.counted = 0
             case _ if not self._local:
                 # What another agent did reaches this model as a handoff.
                 pass
