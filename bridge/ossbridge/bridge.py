@@ -16,6 +16,7 @@ from ossbridge.host import Host
 from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.local import ContextUsage
+from ossbridge.providers.nesting import with_nesting
 from ossbridge.receipt import Receipt
 from ossbridge.settings import LOCAL_AGENT, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat, export
@@ -51,7 +52,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self.settings = settings or Settings.load()
+        self.settings = with_nesting(settings or Settings.load())
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:

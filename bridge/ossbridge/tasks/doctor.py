@@ -38,6 +38,9 @@ async def diagnose(dispatcher: Dispatcher, host: Host, report: Callable[[Finding
     except BridgeError as error:
         await report(Finding(subject, "failed", str(error)))
     await report(_sandbox(await services.commands.sandbox(), services.settings.sandbox))
+    for agent in services.roster.states():
+        usable = f"{agent.name} runs {agent.program}, in the modes {', '.join(agent.modes)}. Its login was not tried."
+        await report(Finding("agent", "failed" if agent.problem else "ok", agent.problem or usable))
     try:
         subject = "server"
         server = await services.local.server.describe(host.observe)
