@@ -35,7 +35,9 @@ def task_options(command: F) -> F:
         click.option("--model", metavar="NAME", help="A model that `ossbridge models` lists."),
         click.option("--effort", type=click.Choice(get_args(Effort)), help="How much the model reasons."),
         wait_option("Return after this long; the task goes on in the background, with nobody to ask for permission."),
-        click.option("--launch", is_flag=True, help="Start a local model server if none answers."),
+        click.option(
+            "--launch", is_flag=True, help="Use the model server that ossbridge starts, and start it if need be."
+        ),
         click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results."),
         json_option,
     ]

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from ossbridge import MODES
-from ossbridge_cli.tasks import Invocation, task_options
+from ossbridge import MODES, Settings
+from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.tasks import Invocation, read_prompt, task_options
 
 EXAMPLES = """\b
 Examples:
@@ -17,7 +18,7 @@ Examples:
 
 
 @click.command(epilog=EXAMPLES)
-@click.argument("prompt")
+@click.argument("prompt", required=False)
 @click.option("--check", metavar="COMMAND", help="A shell command that must pass for the task to count as completed.")
 @click.option("--mode", type=click.Choice(MODES), help="What may happen without asking. Default: auto.")
 @click.option("--agent", metavar="NAME", help="Who does the work. Default: the local model.")
@@ -26,11 +27,28 @@ Examples:
 @click.option("--max-tokens", type=int, metavar="N", help="Stop after this many tokens.")
 @click.option("--max-seconds", type=float, metavar="SECONDS", help="Stop after this long.")
 @click.option("--max-budget", type=float, metavar="DOLLARS", help="Stop at this cost, where prices are known.")
+@click.option("--with-issues", is_flag=True, help="Work through the backlog of `ossbridge issues`; PROMPT is guidance.")
 @task_options
-def command(prompt: str, **flags: Any) -> None:
+def command(prompt: str | None, with_issues: bool, **flags: Any) -> None:
     """Run one coding task and print its receipt.
 
     PROMPT says what to do; - reads it from stdin. Progress goes to stderr. Ctrl-C cancels the task and still prints
     the receipt. The exit code is 0 only if the task completed, and 3 if it is still running.
     """
+    if with_issues:
+        sys.exit(_work_through_backlog(Invocation.of(flags), prompt or ""))
+    if prompt is None:
+        raise click.UsageError("PROMPT is missing. Say what to do, or give - to read it from stdin.")
     sys.exit(Invocation.of(flags).run(prompt))
+
+
+def _work_through_backlog(call: Invocation, argument: str) -> int:
+    from ossbridge_cli.backlog import work_through
+
+    if call.wait_seconds is not None:
+        raise click.UsageError("--with-issues runs to the end of the backlog. Leave out --wait-seconds.")
+    guidance = read_prompt(argument)
+    return with_bridge(
+        Settings.load(launch=call.launch or None),
+        lambda bridge: work_through(bridge, guidance, call.options, verbose=call.verbose, as_json=call.as_json),
+    )
