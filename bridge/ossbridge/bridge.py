@@ -231,6 +231,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         await self.release(session_id)
         async with self._services.hold(session, NOBODY):
             self._services.sessions.delete(session_id)
+        await self._services.changes.prune()
 
     def attach(self, session_id: str, servers: Mapping[str, McpServer], *, host: Host = NOBODY) -> list[str]:
         """Give the session these MCP servers beside the operator's. They connect in the background.

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ossbridge.errors import BadInput
@@ -69,7 +70,7 @@ class Check:
 
     async def _execute(self, call_id: str, confinement: Confinement) -> CommandResult:
         context, emit = self.job.context, self.job.journal.emit
-        async with context.tracker.watching():
+        async with nullcontext() if confinement == "read" else context.tracker.watching():
             result = await context.commands.run(
                 ["bash", "-c", self.command],
                 root=context.root,
