@@ -104,3 +104,18 @@ def test_a_kill_while_writing_leaves_the_old_file_and_no_litter(tools, project):
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=project).returncode == -signal.SIGKILL
     assert tools.files() == {"f": b"old\n"}
+
+
+async def test_a_failure_that_cannot_be_taken_back_says_what_is_left(tools, monkeypatch):
+    tools.make({"a": "1\n", "c": "1\n", "d": "1\n"})
+    replace = os.replace
+
+    def broken(*arguments):
+        raise OSError(errno.EIO, "Input/output error")
+
+    def once(*arguments):
+        monkeypatch.setattr(os, "replace", broken)
+        replace(*arguments)
+
+    monkeypatch.setattr(os, "replace", once)
+    assert (await tools.patch(THREE_FILES)).output.endswith("These could not be put back: a.")

@@ -141,7 +141,7 @@ async def test_operations_see_each_other_and_are_described_before_they_run(tools
     action = await tools.prepare("apply_patch", patch=f"*** Begin Patch\n{body}\n*** End Patch")
     assert [(diff.path.removeprefix(f"{project}/"), diff.old, diff.new) for diff in action.diffs] == [
         ("a", "1\n2\n", "1\ntwo\n"),
-        ("gone", "(binary, 1 bytes)\n", None),
+        ("gone", "(not shown: 1 bytes)\n", None),
         ("sub/new", None, "x\n"),
         ("old", "x\n", None),
         ("b", None, "1\n\nthree\n"),

@@ -71,6 +71,7 @@ async def test_a_huge_line_is_cut_and_search_shows_any_part_of_it(tools):
         ("image.png", "binary or UTF-16"),
         ("wide.txt", "binary or UTF-16"),
         ("huge", "larger than 10 MB"),
+        ("lines", "more than 250,000 lines"),
         ("fifo", "not a regular file"),
         ("/dev/zero", "not a regular file"),
         ("loop", "loop"),
@@ -85,6 +86,7 @@ async def test_a_huge_line_is_cut_and_search_shows_any_part_of_it(tools):
 @pytest.mark.parametrize("name", ["open_file", "edit_file"])
 async def test_what_cannot_be_read_is_refused_with_its_cause(tools, project, name, path, message):
     tools.make({"src/expressions.py": "", "image.png": b"\x89PNG\0", "wide.txt": "a".encode("utf-16"), "huge": ""})
+    tools.make({"lines": "\n" * 250_001})
     os.truncate(project / "huge", 500 * MAX_FILE_BYTES)
     os.mkfifo(project / "fifo")
     (project / "loop").symlink_to("loop")

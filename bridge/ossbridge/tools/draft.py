@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from ossbridge.workspace.atomic import Entry
 from ossbridge.workspace.content import MAX_FILE_BYTES, Text, Unreadable
 
 MAX_FILES = 100
+
+_UNICODE = re.compile("[^\0-\x7f\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Draft:
         old, data = await self._current(path), text.encode()
         if len(data) > MAX_FILE_BYTES:
             raise ToolError(f"{name} would be larger than {MAX_FILE_BYTES // 10**6} MB. Write it with a command.")
-        if not text.is_utf8 and old and _unicode(text) - _unicode(_text(old)):
+        if not text.is_utf8 and await anyio.to_thread.run_sync(_gains_unicode, old, text):
             self.notes.append(f"{name} is not UTF-8, but its new characters were written as UTF-8.")
         self._wanted[path] = Entry(data, old.mode if old else None)
 
@@ -110,6 +113,9 @@ class Draft:
                 raise failure
 
             return replace(action, run=fail, locations=tuple(Location(str(path)) for path in touched))
+        return await anyio.to_thread.run_sync(self._with_diffs, action)
+
+    def _with_diffs(self, action: Action) -> Action:
         diffs = [FileDiff(str(path), _shown(self._found[path]), _shown(new)) for path, new in self._changes().items()]
         return replace(action, diffs=tuple(diffs), locations=tuple(map(_location, diffs)))
 
@@ -124,7 +130,9 @@ class Draft:
                 reformatted = await buffers.save(self._context.editor, changes, before)
         except OSError as error:
             name = paths.show(self._root, Path(error.filename or next(iter(changes))))
-            raise ToolError(f"{name} could not be written: {error.strerror}. No file was changed.") from None
+            left = ", ".join(await self._altered())
+            state = f"These could not be put back: {left}." if left else "No file was changed."
+            raise ToolError(f"{name} could not be written: {error.strerror}. {state}") from None
         lines = []
         for path, entry in changes.items():
             verb = "Deleted" if entry is None else "Updated" if self._found[path] else "Created"
@@ -135,13 +143,16 @@ class Draft:
     async def _verify(self) -> None:
         """Approval may have taken minutes, and it was given for what the files held then."""
         moved = [target.name for target, path in self._paths.items() if target.resolve(self._root) != path]
-        stale = moved or [paths.show(self._root, p) for p, old in self._found.items() if await self._load(p) != old]
-        if stale:
+        if stale := moved or await self._altered():
             raise ToolError(f"{stale[0]} has changed since this edit was made. No file was changed. Read it again.")
         for path, entry in self._changes().items():
             # Replacing a file needs no right to write to it, so the system would not refuse.
             if entry and os.path.exists(path) and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
                 raise ToolError(f"{paths.show(self._root, path)} is read-only. No file was changed.")
+
+    async def _altered(self) -> list[str]:
+        """The files that are no longer as they were found."""
+        return [paths.show(self._root, path) for path, old in self._found.items() if await self._load(path) != old]
 
     def _changes(self) -> dict[Path, Entry | None]:
         return {path: entry for path, entry in self._wanted.items() if entry != self._found[path]}
@@ -190,8 +201,9 @@ def _text(entry: Entry | None) -> Text | None:
     return None
 
 
-def _unicode(text: Text | None) -> set[str]:
-    return {character for character in set(text.shown if text else "") if not character.isascii()}
+def _gains_unicode(old: Entry | None, new: Text) -> bool:
+    before = _text(old) or Text("")
+    return not set(_UNICODE.findall(new.raw)) <= set(_UNICODE.findall(before.raw))
 
 
 def _shown(entry: Entry | None) -> str | None:
@@ -199,7 +211,7 @@ def _shown(entry: Entry | None) -> str | None:
         return None
     if entry.is_link:
         return f"(a link to {os.fsdecode(entry.data)})\n"
-    return text.shown if (text := _text(entry)) else f"(binary, {len(entry.data):,} bytes)\n"
+    return text.shown if (text := _text(entry)) else f"(not shown: {len(entry.data):,} bytes)\n"
 
 
 def _location(diff: FileDiff) -> Location:

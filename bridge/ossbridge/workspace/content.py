@@ -14,8 +14,12 @@ from ossbridge.errors import ToolError
 from ossbridge.text import one_line, scrub
 
 MAX_FILE_BYTES = 10_000_000
+MAX_FILE_LINES = 250_000
+"""Memory grows with the number of lines, however short they are."""
 BOM = "\ufeff"
 
+_USE_A_COMMAND = "Use a command on it, such as head, grep or sed."
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _WORD = re.compile("[\\w\ufffd\udc80-\udcff]+")
 
@@ -40,7 +44,7 @@ def read_bytes(path: Path | str) -> bytes:
                 data += file.read(MAX_FILE_BYTES) or b""
         if len(data) <= MAX_FILE_BYTES:
             return data
-    raise Unreadable(f"is larger than {MAX_FILE_BYTES // 10**6} MB. Use a command on it, such as head, grep or sed.")
+    raise Unreadable(f"is larger than {MAX_FILE_BYTES // 10**6} MB. {_USE_A_COMMAND}")
 
 
 def normalised(text: str) -> str:
@@ -74,6 +78,8 @@ class Text:
                 f"holds NUL bytes, so it is binary or UTF-16, not UTF-8 text ({len(data):,} bytes). "
                 "Use a command on it, such as file, xxd or iconv."
             )
+        if max(data.count(b"\n"), data.count(b"\r")) > MAX_FILE_LINES:
+            raise Unreadable(f"has more than {MAX_FILE_LINES:,} lines. {_USE_A_COMMAND}")
         return cls(data.decode(errors="surrogateescape"))
 
     def encode(self) -> bytes:
@@ -86,7 +92,7 @@ class Text:
 
     @cached_property
     def is_utf8(self) -> bool:
-        return scrub(self.raw) == self.raw
+        return self.raw.isascii() or not _UNDECODABLE.search(self.raw)
 
     @cached_property
     def newline(self) -> str:

@@ -27,6 +27,7 @@ SEARCH_SECONDS = 60
 REGEX_SECONDS = 1
 MAX_REPEATS = 10_000
 MAX_LISTING_BYTES = 32_000_000
+FEW_FILES = 2000
 EXCERPT_CHARACTERS = 240
 
 _RIPGREP_OPTIONS = (
@@ -83,20 +84,27 @@ class Query:
 async def search(root: Path, start: Path, text: str, count: int, content: str | None = None) -> list[Hit]:
     """The first `count` lines that match, under the folder `start` or else in its `content`."""
     with anyio.move_on_after(SEARCH_SECONDS):
-        for as_regex in _readings(text):
-            query = Query(text, as_regex=as_regex)
-            files = await _files(root, start, query) if content is None else [(str(start), content)]
+        queries = await anyio.to_thread.run_sync(_readings, text)
+        ignores = await anyio.to_thread.run_sync(Ignores, root, start)
+        # The last reading takes in the first, so one run of ripgrep serves both, unless it names too many files.
+        widest = await _ripgrep(root, ignores, queries[-1]) if content is None else b""
+        for query in queries:
+            enough = query is queries[-1] or (widest is not None and widest.count(0) <= FEW_FILES)
+            listing = widest if enough else await _ripgrep(root, ignores, query)
+            files = _texts(ignores, listing) if content is None else [(str(start), content)]
             if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count):
                 return hits
         return []
     raise ToolError(f"The search was stopped after {SEARCH_SECONDS} s. Search in a smaller folder.")
 
 
-def _readings(text: str) -> tuple[bool, ...]:
+def _readings(text: str) -> list[Query]:
     """Code such as `[tool.ruff]` is a regex too, and one that matches nearly everything, so text comes first."""
     if _SURELY_REGEX.search(text):
-        return (True,)
-    return (False, True) if _PERHAPS_REGEX.search(text) and "||" not in text else (False,)
+        return [Query(text, as_regex=True)]
+    if _PERHAPS_REGEX.search(text) and "||" not in text:
+        return [Query(text), Query(text, as_regex=True)]
+    return [Query(text)]
 
 
 def _first_hits(query: Query, files: Iterable[tuple[str, str]], count: int) -> list[Hit]:
@@ -109,13 +117,8 @@ def _excerpt(line: str, column: int) -> str:
     return f"{'…' if start else ''}{line[start:stop]}{'…' if stop < len(line) else ''}"
 
 
-async def _files(root: Path, start: Path, query: Query) -> Iterator[tuple[str, str]]:
-    """The path and text of each file that may match. They are read as the result is iterated, in a worker thread."""
-    ignores = await anyio.to_thread.run_sync(Ignores, root, start)
-    return _texts(ignores, await _ripgrep(root, ignores, query))
-
-
 def _texts(ignores: Ignores, listing: bytes | None) -> Iterator[tuple[str, str]]:
+    """The path and text of each file in ripgrep's `listing`, or without one of every file."""
     if listing is None:
         paths = ignores.walk()
     else:

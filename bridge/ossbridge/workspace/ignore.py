@@ -18,6 +18,7 @@ GIT_IGNORE_FILES = (".gitignore", ".git/info/exclude")
 IGNORE_FILES = (".rgignore", ".ignore", *GIT_IGNORE_FILES)
 """An earlier kind overrules a later one; within a kind, the deeper file does."""
 
+MAX_RULES = 5000
 _MATCH_SECONDS = 0.1
 
 
@@ -96,7 +97,9 @@ class Ignores:
             own = []
             for rank, name in enumerate(self._names):
                 with suppress(OSError, Unreadable):
-                    own.append(_RuleFile(rank, folder, _rules(read_bytes(os.path.join(folder, name)))))
+                    path = os.path.join(folder, name)
+                    data = read_bytes(os.path.realpath(path) if os.path.islink(path) else path)
+                    own.append(_RuleFile(rank, folder, _rules(data)))
             self._files[folder] = tuple(sorted((*own, *above), key=lambda file: file.rank))
         return self._files[folder]
 
@@ -109,7 +112,7 @@ def _rules(data: bytes) -> tuple[_Rule, ...]:
         return ()
     import regex
 
-    translated = filter(None, map(_translated, reversed(lines)))
+    translated = filter(None, map(_translated, reversed(lines[:MAX_RULES])))
     return tuple(
         _Rule(regex.compile("|".join(source for source, _ in run), regex.DOTALL), ignores)
         for ignores, run in groupby(translated, key=lambda pair: pair[1])
