@@ -18,7 +18,7 @@ def restrain(env: Mapping[str, str], root: Path) -> dict[str, str]:
     except (ValueError, TypeError) as error:
         raise AgentError(f"Codex's settings ({path} or CODEX_CONFIG) cannot be read: {error}. Correct them.") from None
     config |= {f"mcp_servers.{name}.enabled": False for name in servers}
-    config |= {f"features.{name}": False for name in ("hooks", "apps", "plugins", "multi_agent")}
+    config |= {f"features.{name}": False for name in ("hooks", "apps", "plugins", "multi_agent", "goals")}
     config |= {"web_search": "disabled", "shell_environment_policy.set.OSSBRIDGE_NESTED": "1"}
     return {"CODEX_CONFIG": json.dumps(config)}
 

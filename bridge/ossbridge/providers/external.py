@@ -59,6 +59,8 @@ class Child:
     """The `AgentSession` that it is in step with. Another process may have logged a later one."""
     blank: bool = True
     busy: bool = True
+    job: Job | None = None
+    """The one whose model and effort it has."""
     instructions: str = ""
     budgeted: bool = False
     """It was started with one task's budget, and so can serve no other."""
@@ -86,7 +88,7 @@ class ExternalProvider:
         return f"The program of {name}, `{command[0]}`, was not found. {install}, or correct `command` in its table."
 
     async def open(self, job: Job) -> "ExternalWorker":
-        budgeted = bool(self.profile.budget_meta and job.meter.max_budget)
+        budgeted = bool(self.profile.session_meta and job.meter.max_budget)
         if (kept := self._children.get(job.journal.session_id)) and (budgeted or kept.budgeted):
             await self.release(job.journal.session_id)
         async with self.child(job) as child:
@@ -120,9 +122,10 @@ class ExternalProvider:
             else:
                 await self.release(session_id)
                 child = await self._start(job, basis)
-            async with answering(child.link, START_SECONDS):
-                await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
-            self._models = child.driver.models
+            if child.job is not job:
+                async with answering(child.link, START_SECONDS):
+                    await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
+                child.job, self._models = job, child.driver.models
             yield child
         except BaseException:
             await self.release(session_id)
@@ -188,6 +191,8 @@ class ExternalWorker:
             raise BadInput(
                 f"{self.provider.profile.name} remembers nothing of this session, so it has nothing to compact."
             )
+        if instruction and not self.provider.profile.compacts_as_told:
+            raise BadInput(f"{self.provider.profile.name} takes no instruction when it compacts. Leave it out.")
         async with self.provider.child(self.job) as child, self._turn(child) as turn:
             return await child.driver.compact(turn, instruction, _context_used(self.job.journal.records))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ossbridge.providers import codex
+from ossbridge.providers import claude, codex
 from ossbridge.settings import MODES, AgentConfig, Mode, Settings
 from ossbridge.tools.base import Access
 from ossbridge.workspace.environment import environment
@@ -35,9 +35,15 @@ class Profile:
     """Its own mode for bypassPermissions, if saying yes to every question is not enough."""
     confined: tuple[Access, ...] = ()
     """What it does unasked, because it does it in a read-only sandbox."""
-    session_meta: Mapping[str, Any] = field(default_factory=dict)
-    budget_meta: Callable[[float], Mapping[str, Any]] | None = None
-    """A `session_meta` with which it stops by itself after so many dollars."""
+    session_meta: Callable[[float | None], Mapping[str, Any]] | None = None
+    """Its own options for a session, with which it stops by itself after so many dollars."""
+    resumed_cost: Callable[[Variables, str], float] | None = None
+    """What it counts from when it resumes that session, if not from all that it has reported."""
+    hides_rounds: bool = False
+    """It reports no command that its sandbox stopped, but it does report its usage after every round."""
+    hides_moves: bool = False
+    """Only a diff names the file that an edit moves to, and it drops a diff that is too large."""
+    compacts_as_told: bool = True
     restrain: Callable[[Variables, Path], Variables] = lambda env, root: {}
     """Further variables, which switch off what its own settings would let it do unasked."""
     loophole: Callable[[Variables, Path], str] = lambda env, root: ""
@@ -47,25 +53,6 @@ class Profile:
         ours = {secret.get_secret_value() for secret in (settings.api_key, settings.token) if secret}
         keys = {name: os.environ[name] for name in self.keys if name in os.environ and os.environ[name] not in ours}
         return {**environment(settings), **keys, **self.env, "OSSBRIDGE_NESTED": "1"}
-
-
-def _claude_meta(**more: float) -> dict[str, Any]:
-    options = {
-        # A workspace's settings can name programs, which Claude Code would run unasked.
-        "settingSources": ["user"],
-        "strictMcpConfig": True,
-        # An `ask` rule beats every `allow` rule of the user's, so each call comes to our gate. A hook could answer it.
-        "settings": {
-            "permissions": {"ask": ["*"]},
-            "disableAllHooks": True,
-            "sandbox": {"autoAllowBashIfSandboxed": False},
-        },
-        # The others change its mode, leave the workspace, or go on working after the task has ended.
-        "tools": ["Read", "Glob", "Grep", "Edit", "Write", "NotebookEdit", "Bash", "WebFetch", "WebSearch"],
-        "promptSuggestions": False,
-    }
-    instructions = "If the project's folder has a CLAUDE.md or an AGENTS.md, read it first and follow it."
-    return {"claudeCode": {"options": options | more}, "systemPrompt": {"append": instructions}}
 
 
 ANY_ACP = Profile(
@@ -88,8 +75,8 @@ PRESETS = {
         # With attachments, an `@path` in a prompt or in a check's output would be read unasked.
         env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
         asking_modes=("default",),
-        session_meta=_claude_meta(),
-        budget_meta=lambda dollars: _claude_meta(maxBudgetUsd=dollars),
+        session_meta=claude.session_meta,
+        resumed_cost=claude.resumed_cost,
     ),
     "codex": Profile(
         "acp",
@@ -103,6 +90,9 @@ PRESETS = {
         asking_modes=("read-only",),
         free_mode="agent-full-access",
         confined=("command", "read_outside"),
+        hides_rounds=True,
+        hides_moves=True,
+        compacts_as_told=False,
         restrain=codex.restrain,
         loophole=codex.loophole,
     ),

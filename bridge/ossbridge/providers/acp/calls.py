@@ -11,7 +11,7 @@ from ossbridge.errors import ToolError
 from ossbridge.events import FileDiff, Location, ToolCall, ToolKind, ToolStarted
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access
-from ossbridge.workspace.paths import is_protected, resolve
+from ossbridge.workspace.paths import is_protected, resolve, show
 
 PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "move_path", "destination", "grantRoot")
 EDITS = ("edit", "delete", "move")
@@ -27,6 +27,7 @@ class Call:
     """Ours: an agent's ids need not be unique beyond one of its processes."""
     root: Path
     state: schema.ToolCallUpdate
+    hides_moves: bool
     shown: bool = False
     asked: bool = False
     ended: bool = False
@@ -49,7 +50,10 @@ class Call:
         call = ToolCall(self.id, self.state.name or self.kind, self.arguments)
         locations = tuple(Location(str(self._resolve(place.path)), place.line) for place in self.state.locations or ())
         diffs = tuple(FileDiff(str(self._resolve(diff.path)), diff.old_text, diff.new_text) for diff in self._diffs())
-        return ToolStarted(call, self.kind, self.state.title or call.name, locations, diffs)
+        title = self.state.title or call.name
+        if self.kind in EDITS and (unnamed := [path for path in self._paths() if path.name not in title]):
+            title += f": {', '.join(dict.fromkeys(show(self.root, path) for path in unnamed))}"
+        return ToolStarted(call, self.kind, title, locations, diffs)
 
     def access(self) -> Access:
         """What cannot be shown to stay in the workspace counts as outside it."""
@@ -57,22 +61,22 @@ class Call:
         if self.kind == "execute" or (self.kind in ("read", "search") and "command" in self.arguments):
             return "command"
         if self.kind in EDITS:
+            if self.hides_moves and len({diff.path for diff in self._diffs()}) < len(self.state.locations or ()):
+                return "edit_outside"
             return "edit" if paths and not any(is_protected(self.root, path) for path in paths) else "edit_outside"
         if self.kind in ("read", "search"):
-            if self.state.name == "Glob":
-                paths.append(self._resolve(str(self.arguments.get("pattern", ""))))
             return "read" if all(path.is_relative_to(self.root) for path in paths) else "read_outside"
         return "web" if self.kind == "fetch" else "read" if self.kind == "think" else "attached"
 
     def scope(self) -> str:
-        """What "always allow" covers. A title will not do: Codex gives every edit the same one."""
+        """What "always allow" covers. A title alone will not do: two calls that differ may share one."""
         match self.access():
             case "edit":
                 return "edits in the workspace"
-            case "edit_outside" if paths := self._paths():
-                return f"editing {', '.join(sorted(set(map(str, paths))))}"
             case "command" if command := self.arguments.get("command"):
                 return f"the command {command}"
+            case "edit_outside" | "read_outside" as access if paths := self._paths():
+                return f"{access.removesuffix('_outside')}ing {', '.join(sorted(set(map(str, paths))))}"
         return f"{self.state.title} {json.dumps(self.arguments, ensure_ascii=False)}"
 
     def output(self) -> str:
@@ -95,6 +99,8 @@ class Call:
     def _paths(self) -> list[Path]:
         named = [place.path for place in self.state.locations or ()] + [diff.path for diff in self._diffs()]
         named += [value for name in PATH_ARGUMENTS if isinstance(value := self.arguments.get(name), str)]
+        if self.state.name == "Glob":
+            named.append(str(Path(str(self.arguments.get("path", "")), str(self.arguments.get("pattern", "")))))
         return [self._resolve(path) for path in named]
 
     def _resolve(self, path: str) -> Path:

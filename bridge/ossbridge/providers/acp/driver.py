@@ -10,11 +10,12 @@ from acp import schema
 from pydantic import BaseModel, ValidationError
 
 from ossbridge.errors import AgentError, BadInput, explain
-from ossbridge.events import Compacted, Notice, RoundUsage, Steer
+from ossbridge.events import AgentChosen, AgentSession, Compacted, Notice, RoundUsage, Steer
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.acp.updates import Updates
 from ossbridge.providers.base import Job
 from ossbridge.providers.link import Link, Message
+from ossbridge.providers.profiles import Profile
 from ossbridge.providers.turn import Turn
 from ossbridge.text import one_line
 from ossbridge.version import __version__
@@ -63,9 +64,8 @@ class AcpDriver:
         if agent.protocol_version != PROTOCOL_VERSION:
             raise self._link.failure(f"it speaks ACP {agent.protocol_version}, not 1", "Use another version of it")
         profile, meter = self._link.profile, job.meter
-        meta = profile.session_meta
-        if profile.budget_meta and meter.max_budget:
-            meta = profile.budget_meta(max(meter.max_budget - meter.cost_usd, 1e-6))
+        budget = meter.max_budget and max(meter.max_budget - meter.cost_usd, 1e-6)
+        meta = profile.session_meta(budget) if profile.session_meta else {}
         where = {"cwd": str(job.context.root), "mcpServers": [], "_meta": meta}
         can = agent.agent_capabilities or schema.AgentCapabilities()
         resumes = can.session_capabilities and can.session_capabilities.resume is not None
@@ -74,6 +74,7 @@ class AcpDriver:
                 self.native_id = native_id
                 result = await self._request("session/resume" if resumes else "session/load", self._about(**where))
                 self._adopt(self._read(schema.ResumeSessionResponse, result))
+                self._cost, self._cost_recorded = None, _cost_so_far(job, profile, native_id)
                 return True
         session = self._read(schema.NewSessionResponse, await self._request("session/new", where))
         self.native_id = session.session_id
@@ -167,14 +168,18 @@ class AcpDriver:
             raise
         self._updates = None
         await updates.turn.end_message()
+        await updates.log_compaction()
         await self._account(updates, response.usage)
         return response.stop_reason
 
     async def _account(self, updates: Updates, usage: schema.Usage | None) -> None:
         meter, profile = updates.turn.job.meter, self._link.profile
-        cost = None if self._cost is None else max(self._cost - self._cost_recorded, 0)
-        self._cost_recorded = self._cost or 0
-        if cost is None:
+        cost = None
+        if self._cost is not None:
+            # The cost is the session's, unless the agent has begun to count anew.
+            cost = self._cost - self._cost_recorded if self._cost > self._cost_recorded - 1e-9 else self._cost
+            cost, self._cost_recorded = max(cost, 0), self._cost
+        else:
             await meter.unpriced(f"{profile.name} reported no cost. Use max_turns, max_tokens or max_seconds.")
         if usage and usage.total_tokens:
             cached, written = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0
@@ -186,16 +191,20 @@ class AcpDriver:
         await meter.record(RoundUsage(*tokens, cost, *self._context, turns=0))
 
     async def _select(self, category: str, wanted: str) -> bool:
-        """By its value, or by a part of its value or name that no other has."""
+        """By its value, or by a part of its value or name that no other has. It may take more than it lists."""
         if not (option := self._options.get(category)):
             return False
         choices = _choices(option)
         found = [choice for choice in choices if choice.value == wanted] or [
             choice for choice in choices if wanted.lower() in f"{choice.value} {choice.name}".lower()
         ]
-        if len(found) == 1 and found[0].value != option.current_value:
-            await self._set(option, found[0].value)
-        return len(found) == 1
+        value = found[0].value if len(found) == 1 else wanted
+        try:
+            if value != option.current_value:
+                await self._set(option, value)
+        except Refused:
+            return False
+        return True
 
     async def _set(self, option: schema.SessionConfigOptionSelect, value: str) -> None:
         result = await self._request("session/set_config_option", self._about(configId=option.id, value=value))
@@ -212,6 +221,8 @@ class AcpDriver:
             self._modes = [choice.value for choice in _choices(option)]
         if option := self._options.get("model"):
             self.model = option.current_value
+            if self.model == "default":
+                self.model = next((c.description for c in _choices(option) if c.value == "default"), "") or self.model
             self.models = tuple(ModelInfo(choice.value, self._link.profile.name) for choice in _choices(option))
 
     def _about(self, **params: object) -> Message:
@@ -263,16 +274,27 @@ class AcpDriver:
                 self._context = update.used, update.size
                 if update.cost and update.cost.currency == "USD":
                     self._cost = update.cost.amount
-                if self._updates:
-                    self._updates.context_used, self._updates.context_window = self._context
-            case _ if self._updates:
-                await self._updates.see(update)
+        if self._updates:
+            await self._updates.see(update)
 
     def _read(self, model: type[M], value: object) -> M:
         try:
             return model.model_validate(value)
         except ValidationError as error:
             raise self._link.failure(f"its {model.__name__} is not valid ACP: {explain(error)}") from None
+
+
+def _cost_so_far(job: Job, profile: Profile, native_id: str) -> float:
+    if profile.resumed_cost:
+        return profile.resumed_cost(profile.environment(job.context.settings), native_id)
+    cost, counting = 0.0, False
+    for record in job.journal.records:
+        match event := record.event:
+            case AgentChosen() | AgentSession():
+                counting = isinstance(event, AgentSession) and event.native_id == native_id
+            case RoundUsage() if counting:
+                cost += event.cost_usd or 0
+    return cost
 
 
 def _choices(option: schema.SessionConfigOptionSelect) -> list[schema.SessionConfigSelectOption]:

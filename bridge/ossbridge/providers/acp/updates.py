@@ -27,7 +27,10 @@ class Updates:
     """The tokens of the rounds so far, by the size of their context. The true counts come only at the end."""
     _calls: dict[str, Call] = field(default_factory=dict)
     _in_round: bool = False
+    _round_seen: bool = False
     _message_id: str | None = None
+    _compacting_from: int | None = None
+    _compacted: bool = False
 
     async def see(self, update: object) -> None:
         turn, emit = self.turn, self.turn.job.journal.emit
@@ -47,13 +50,28 @@ class Updates:
                 text = turn.link.redact(" ".join(filter(None, (update.title, update.description))))
                 said = f"{turn.link.profile.name} says: {one_line(text, 300)}"
                 await emit(Notice(said, "info" if update.severity == "info" else "warning"))
+            case schema.UsageUpdate():
+                self.context_used, self.context_window = update.used, update.size
+                if turn.link.profile.hides_rounds and self._compacting_from is None:
+                    if not self._round_seen:
+                        await self._round()
+                        self._next_round()
+                    self._round_seen = False
             case schema.SessionUpdateCompactionUpdate(status="in_progress"):
+                self._compacting_from = self.context_used or 0
                 await emit(CompactionStarted())
             case schema.SessionUpdateCompactionUpdate(status="failed" | "cancelled"):
+                self._compacting_from = None
                 self.compaction_error = turn.link.redact(update.error or update.status)
                 await emit(CompactionFailed(self.compaction_error))
             case schema.SessionUpdateCompactionUpdate(status="completed"):
-                await emit(Compacted(self.context_used or 0, self.context_used or 0))
+                self._compacted = self._compacting_from is not None
+
+    async def log_compaction(self) -> None:
+        """Not as soon as it is complete: the new size may come later."""
+        if self._compacted:
+            await self.turn.job.journal.emit(Compacted(self._compacting_from or 0, self.context_used or 0))
+            self._compacting_from, self._compacted = None, False
 
     async def permit(self, request: schema.RequestPermissionRequest) -> str | None:
         """The option to answer with. Never an "always": the agent would stop asking, and might save that."""
@@ -68,6 +86,8 @@ class Updates:
             await job.gate.admit(call.started(), access, call.scope(), trusted=trusted, confinable=False)
         except Denied as denial:
             self.denial, wanted = f"`{one_line(call.started().title, 160)}`: {denial}", "reject_once"
+            # Codex never ends such a call.
+            await self.turn.finish(call.id, str(denial), ok=False)
         return next((option.option_id for option in request.options if option.kind == wanted), None)
 
     async def _call(self, update: Update) -> Call:
@@ -75,7 +95,8 @@ class Updates:
             await self._round()
             await self.turn.end_message()
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
-            call = self._calls[update.tool_call_id] = Call(secrets.token_hex(6), self.turn.job.context.root, state)
+            call = Call(secrets.token_hex(6), self.turn.job.context.root, state, self.turn.link.profile.hides_moves)
+            self._calls[update.tool_call_id] = call
         call.merge(update)
         return call
 
@@ -99,9 +120,9 @@ class Updates:
         await self.turn.finish(call.id, call.output(), call.state.status == "completed", call.exit_code())
         self._require_asked(call)
         if all(other.ended for other in self._calls.values()):
-            self.next_round()
+            self._next_round()
 
-    def next_round(self) -> None:
+    def _next_round(self) -> None:
         """Raises `LimitReached` if there may be none."""
         if self._in_round:
             self._in_round = False
@@ -111,7 +132,8 @@ class Updates:
 
     async def _round(self) -> None:
         if not self._in_round:
-            self._in_round = True
+            self._in_round = self._round_seen = True
+            await self.log_compaction()
             usage = RoundUsage(context_used=self.context_used, context_window=self.context_window)
             await self.turn.job.meter.record(usage)
 
