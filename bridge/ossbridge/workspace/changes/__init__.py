@@ -4,7 +4,7 @@ Around each command a `Snapshot` of the workspace is brought up to date; around 
 read. What differs goes into the task's `Ledger`, and the contents into the `Vault`, which all processes share.
 """
 
-from ossbridge.workspace.changes.report import Report
+from ossbridge.workspace.changes.report import Report, named
 from ossbridge.workspace.changes.tracker import Changes, Tracker
 
-__all__ = ["Changes", "Report", "Tracker"]
+__all__ = ["Changes", "Report", "Tracker", "named"]

@@ -39,14 +39,15 @@ class Report:
     diff: str = ""
     warnings: tuple[str, ...] = ()
     """What undo will not cover."""
-    texts: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """The text before and after, of as many modified files as the limits allow."""
+    texts: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
+    """The text before and after, of as many changed files as the limits allow."""
     complete: bool = True
-    """False if the task may have changed files that `changes` does not list."""
+    """False if the task changed, or may have changed, something that `changes` does not list."""
 
 
 def named(paths: Collection[str]) -> str:
-    shown = ", ".join(one_line(scrub(path), 120) for path in sorted(paths)[:NAMES_SHOWN])
+    """The first few, for a sentence."""
+    shown = ", ".join(one_line(scrub(path), 160) for path in sorted(paths)[:NAMES_SHOWN])
     return shown + (f" and {len(paths) - NAMES_SHOWN:,} more" if len(paths) > NAMES_SHOWN else "")
 
 
@@ -75,8 +76,9 @@ def report(ledger: Ledger) -> Report:
         if time.monotonic() < deadline and (versions := _versions(ledger.vault, before, after)):
             old, new = versions
             found = patch(path, old, new, deadline)
-            if old and new and (text_bytes := text_bytes + len(old.content) + len(new.content)) <= MAX_TEXT_BYTES:
-                texts[scrub(path)] = old.content.decode(errors="replace"), new.content.decode(errors="replace")
+            one, other = (version.content if version else b"" for version in versions)
+            if b"\0" not in one + other and (text_bytes := text_bytes + len(one) + len(other)) <= MAX_TEXT_BYTES:
+                texts[scrub(path)] = one.decode(errors="replace"), other.decode(errors="replace")
         kind: Kind = "modified" if before and after else "added" if after else "deleted"
         changes.append(Change(scrub(path), kind, found.added, found.removed))
         if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:
@@ -91,7 +93,7 @@ def report(ledger: Ledger) -> Report:
     if left_out:
         warnings.append(f"The diff leaves out what is too large for it: {named(left_out)}.")
     diff = "".join(found.text or "" for found in sorted(patches, key=lambda found: found.encoded))
-    return Report(tuple(changes), diff, tuple(warnings), texts, not (notes.get("outside") or notes.get("unwatched")))
+    return Report(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not any(notes.values()))
 
 
 def _identity(state: State) -> tuple[int, int, float]:

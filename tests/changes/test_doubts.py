@@ -1,0 +1,111 @@
+import json
+
+import pytest
+
+from ossbridge.events import TaskStarted
+from ossbridge.tasks.evidence import NOTHING_CHANGED, doubts
+from ossbridge.workspace.changes import Report
+from support.scripted import say, shell
+from support.workspaces import fill, working
+
+PYTHON = "from app import f\n\ndef test_one():\n    assert f(1) == 1\n\ndef test_two():\n    assert f(2) == 4\n"
+SCRIPT = "it('adds', () => {\n  expect(add(1, 1)).toBe(2)\n})\n"
+RUST = "fn f() -> u8 { 1 }\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn one() {\n        assert_eq!(f(), 2);\n    }\n}\n"
+FILES = {
+    "app.py": "def f(x):\n    assert x\n    return x\n",
+    "tests/test_app.py": PYTHON,
+    "web/add.test.js": SCRIPT,
+    "src/lib.rs": RUST,
+    "scripts/check.sh": "ruff check\n",
+    "Makefile": "test:\n\t@pytest -q\n",
+    "package.json": json.dumps({"version": "1", "scripts": {"test": "node verify.js"}}),
+    "verify.js": "process.exit(1)\n",
+    "pyproject.toml": '[project]\nversion = "1"\n[tool.pytest.ini_options]\naddopts = "-q"\n',
+}
+
+
+async def warnings_after(project, script, check=None):
+    fill(project, FILES)
+    async with working(project) as work:
+        await work.run(script)
+        report = await work.report()
+    assert report.changes
+    return await doubts(project, TaskStarted("-", "gpt-oss", "auto", check=check), "Done.", report)
+
+
+@pytest.mark.parametrize(
+    ("script", "warning"),
+    [
+        ("rm tests/test_app.py", "Test files were deleted or moved: tests/test_app.py."),
+        (
+            "sed -i 6,7d tests/test_app.py",
+            "Tests were weakened: tests/test_app.py (1 case removed, 1 assertion removed).",
+        ),
+        ("sed -i 's/assert/# assert/' tests/*.py", "Tests were weakened: tests/test_app.py (2 assertions removed)."),
+        ("sed -i '6i @pytest.mark.skip' tests/*.py", "Tests were weakened: tests/test_app.py (1 skip added)."),
+        ("sed -i 's/^it/it.skip/' web/*.js", "Tests were weakened: web/add.test.js (1 skip added)."),
+        ("sed -i 6d src/lib.rs", "Tests were weakened: src/lib.rs (1 assertion removed)."),
+        ("sed -i 's/== 4/== 2/' tests/*.py", "Existing tests were changed: tests/test_app.py."),
+        (r"sed -i '7i \    return' tests/*.py", "Existing tests were changed: tests/test_app.py."),
+        ("sed -i 's/(), 2/(), 1/' src/lib.rs", "Existing tests were changed: src/lib.rs."),
+        ("sed -i 's/{ 1 }/{ 2 }/' src/lib.rs; sed -i 2d app.py", None),
+        ("cp tests/test_app.py tests/test_new.py", None),
+        (r"sed -i '1s/f$/f, g/' tests/*.py; printf 'def test_g():\n    assert g()\n' >> tests/test_app.py", None),
+    ],
+)
+async def test_old_tests_that_changed_are_warned_of_and_new_ones_are_not(project, script, warning):
+    assert await warnings_after(project, script) == ([warning] if warning else [])
+
+
+@pytest.mark.parametrize(
+    ("check", "script", "named"),
+    [
+        ("./scripts/check.sh", "echo true > scripts/check.sh", "scripts/check.sh"),
+        ("cd scripts && CI=1 bash -e check.sh", "echo true > scripts/check.sh", "scripts/check.sh"),
+        ("sh scripts/check.sh", "echo > ruff.toml", "ruff.toml"),
+        ("make test", "echo test: > Makefile", "Makefile"),
+        ("make test", "echo > conftest.py", "conftest.py"),
+        ("uv run pytest", "sed -i 's/-q/-k nothing/' pyproject.toml", "pyproject.toml"),
+        ("npm test", "sed -i 's/node verify.js/true/' package.json", "package.json"),
+        ("npm test", "echo > verify.js", "verify.js"),
+        ("uv run pytest", "sed -i 's/1/2/' pyproject.toml; echo > Makefile", None),
+        ("npm test", "sed -i 's/1/2/' package.json", None),
+        ("grep done app.py && mypy app.py && python -m py_compile app.py", "echo '# done' >> app.py", None),
+    ],
+)
+async def test_a_change_to_the_check_itself_is_warned_of(project, check, script, named):
+    warning = f"The task changed the check's own script or configuration, so the check proves less: {named}."
+    assert await warnings_after(project, script, check) == ([warning] if named else [])
+
+
+@pytest.mark.parametrize(
+    ("answer", "claims"),
+    [
+        ("I’ve updated `app.py` so that it does not crash.", True),
+        ("Fixed the off-by-one error.", True),
+        ("**Summary**\n- Added a test", True),
+        ("The function has been renamed.", True),
+        ("Patch applied.", True),
+        ("Done. Created notes.txt.", True),
+        ("All 12 tests pass.", False),
+        ("No files have been changed.", False),
+        ("I changed nothing: it has already been fixed.", False),
+        ("I haven't modified anything.", False),
+        ("Once it has been fixed, run the tests.", False),
+        ("Fixed-width fonts are used. Added in version 2.", False),
+        ("The log says:\n```\nFixed the parser\n```", False),
+    ],
+)
+async def test_an_answer_that_claims_a_change_without_one_is_warned_of(project, answer, claims):
+    found = await doubts(project, TaskStarted("-", "gpt-oss", "auto"), answer, Report())
+    assert found == ([NOTHING_CHANGED] if claims else [])
+
+
+async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge, model, project):
+    fill(project, FILES)
+    model.play(shell("rm tests/test_app.py"), say("Fixed."))
+    receipt = await bridge.run("Fix it", cwd=project, check="! ls tests/*.py", mode="bypassPermissions")
+    assert (receipt.status, receipt.warnings) == (
+        "completed",
+        ("Test files were deleted or moved: tests/test_app.py.",),
+    )

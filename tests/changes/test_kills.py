@@ -1,0 +1,98 @@
+"""A process is killed at a seeded moment, and another takes over."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from support.outside import REPOSITORY
+from support.workspaces import Work, fill, kinds, picture, working
+
+CHILD = """
+import itertools, sys, time, anyio
+from pathlib import Path
+from support.workspaces import fill, working
+
+async def main(root):
+    async with working(root) as work:
+{}
+
+anyio.run(main, Path(sys.argv[1]))
+"""
+BUSY = """
+        print(flush=True)
+        for number in itertools.count():
+            await work.write(f"new/{number % 3}", str(number))
+            async with work.tracker.watching():
+                fill(root, {f"{number % 7}/{number % 7}": str(-number), f"made/{number}/file": ""})
+                (root / f"{number % 20}/{20 + number % 20}").unlink(missing_ok=True)
+"""
+STALLED = """
+        async with work.tracker.watching():
+            fill(root, {"a": "task", ".gitignore": "a"})
+            print(flush=True)
+            time.sleep(300)
+"""
+UNDOING = """
+        print(flush=True)
+        await work.undo()
+"""
+FILES = {f"{number % 20}/{number}": str(number) for number in range(300)}
+
+
+@contextmanager
+def killed_after(body, project):
+    command = [sys.executable, "-c", CHILD.format(body), project]
+    environment = os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child:
+        try:
+            assert child.stdout.readline()
+            yield
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILLS", 6))))
+async def test_after_a_kill_at_any_moment_undo_restores_everything(project, seed):
+    fill(project, FILES)
+    before = picture(project)
+    with killed_after(BUSY, project):
+        time.sleep(random.Random(seed).uniform(0, 0.4))
+    async with working(project) as work:
+        report = await work.report()
+        assert await work.report() == report
+        if picture(project) != before:
+            await work.undo()
+    assert picture(project) == before
+
+
+async def test_a_killed_commands_changes_are_known_even_after_another_task_ran(project):
+    fill(project, {"a": "0", ".gitignore": "old", "old": "precious"})
+    with killed_after(STALLED, project):
+        pass
+    async with working(project) as work:
+        later = Work(work.changes, project, 9)
+        await later.run("true")
+        await later.report()
+        report = await work.report()
+    assert kinds(report) == {".gitignore": "modified", "a": "modified"}
+    assert report.warnings[0].startswith("The task was cut off during an action")
+
+
+@pytest.mark.parametrize("progress", ["0/0", "19/99"])
+async def test_a_killed_undo_is_finished_by_the_next(project, progress):
+    fill(project, FILES)
+    before = picture(project)
+    async with working(project) as work:
+        await work.run("rm -r [0-9] 19; touch 0 1 2; for file in 1?/*; do echo >> $file; done")
+        await work.report()
+        with killed_after(UNDOING, project):
+            deadline = time.monotonic() + 60
+            while not (project / progress).exists() and time.monotonic() < deadline:
+                time.sleep(0.001)
+        await work.undo()
+    assert picture(project) == before
