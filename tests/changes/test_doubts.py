@@ -10,7 +10,7 @@ from support.workspaces import fill, working
 
 PYTHON = "from app import f\n\ndef test_one():\n    assert f(1) == 1\n\ndef test_two():\n    assert f(2) == 4\n"
 SCRIPT = "it('adds', () => {\n  expect(add(1, 1)).toBe(2)\n})\n"
-RUST = "fn f() -> u8 { 1 }\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn one() {\n        assert_eq!(f(), 2);\n    }\n}\n"
+RUST = "fn f() -> u8 { 1 }\n#[cfg(test)]\nmod tests {\n  #[test]\n  fn one() {\n    assert_eq!(f(), 2);\n  }\n}\n"
 FILES = {
     "app.py": "def f(x):\n    assert x\n    return x\n",
     "tests/test_app.py": PYTHON,

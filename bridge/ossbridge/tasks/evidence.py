@@ -17,7 +17,8 @@ _DONE = (
     "|removed|renamed|replaced|rewritten|rewrote|updated|written|wrote)"
 )
 _CLAIM = re.compile(
-    rf"\b(?:I|we)(?:['’]ve| have)?(?: (?:also|now|just|successfully))* (?:{_DONE}|made the (?:\w+ )?(?:change|edit|fix))"
+    rf"\b(?:I|we)(?:['’]ve| have)?(?: (?:also|now|just|successfully))* "
+    rf"(?:{_DONE}|made the (?:\w+ )?(?:change|edit|fix))"
     rf"|^[\W\d]{{0,8}}(?:done\W+)?(?:successfully )?{_DONE}(?![\w-])(?!:? (?:in|on|at|by)\b|:)"
     rf"|\b(?:(?:has|have) (?:now )?been|(?:is|are) now)(?: successfully)? {_DONE}\b"
     r"|^\W{0,8}(?:patch|changes?|fix) (?:applied|made)\b",

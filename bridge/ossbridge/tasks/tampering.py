@@ -129,7 +129,7 @@ def changed_check(root: Path, check: str, report: Report) -> Iterator[str]:
 
 def _run_by(root: Path, commands: str) -> tuple[set[str], set[str]]:
     """The names of the programs that `commands` may run, and the workspace paths of the scripts."""
-    programs, scripts, folder = set(), set(), root
+    programs, scripts, folder = set[str](), set[str](), root
     for command in re.split(r"[;&|()\n]+", commands):
         words = [word for word in re.findall(r"[^\s\"'`]+", command.lstrip().removeprefix("@")) if word[0] != "-"]
         while words and _PREFIX.fullmatch(words[0]):

@@ -28,7 +28,7 @@ def split(content: bytes) -> list[bytes]:
 
 
 def differences(old: Sequence[bytes], new: Sequence[bytes], deadline: float) -> list[Span]:
-    """A patience diff. Past the `time.monotonic` deadline it is still right, but no longer short."""
+    """A patience diff. Past the `time.thread_time` deadline it is still right, but no longer short."""
     found: list[Span] = []
     open_spans = [Span(0, len(old), 0, len(new))]
     while open_spans:
@@ -38,7 +38,7 @@ def differences(old: Sequence[bytes], new: Sequence[bytes], deadline: float) -> 
         while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
             end, new_end = end - 1, new_end - 1
         left, right = old[start:end], new[new_start:new_end]
-        in_time = bool(left and right) and time.monotonic() < deadline
+        in_time = bool(left and right) and time.thread_time() < deadline
         if in_time and len(left) * len(right) <= SMALL:
             found += (
                 Span(start + a, start + b, new_start + c, new_start + d)
@@ -84,7 +84,7 @@ def merge(base: bytes, one: bytes, other: bytes) -> bytes | None:
         return other if base == one else one
     if b"\0" in base:
         return None
-    lines, deadline = split(base), time.monotonic() + MERGE_SECONDS
+    lines, deadline = split(base), time.thread_time() + MERGE_SECONDS
     edits = {
         (span.start, span.end, b"".join(side[span.new_start : span.new_end]))
         for side in (split(one), split(other))

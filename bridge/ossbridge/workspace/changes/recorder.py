@@ -16,7 +16,7 @@ BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 
 
 class Recorder:
-    """Blocks. It holds nothing that the ledger does not, so after any failure a new one takes its place."""
+    """Blocks. After any failure it is dropped, and a new one goes on from what the ledger holds."""
 
     def __init__(self, root: Path, ledger: Ledger) -> None:
         self.ledger = ledger

@@ -18,6 +18,7 @@ MAX_DIFF_CHARACTERS = 2_000_000
 MAX_COMPARED_BYTES = 8_000_000
 MAX_TEXT_BYTES = 32_000_000
 DIFF_SECONDS = 3.0
+"""Of processor time, so that a busy machine gives the same diff."""
 NAMES_SHOWN = 8
 NOTES: Mapping[NoteKind, str] = {
     "unwatched": f"The workspace has over {MAX_PATHS:,} paths that are not ignored, so what commands changed is "
@@ -65,7 +66,7 @@ def not_kept(steps: Mapping[str, Step]) -> list[str]:
 
 def report(ledger: Ledger) -> Report:
     steps, notes = ledger.steps(), dict(ledger.notes())
-    deadline = time.monotonic() + DIFF_SECONDS
+    deadline = time.thread_time() + DIFF_SECONDS
     changes, patches, left_out, texts = [], [], [], {}
     characters = text_bytes = 0
     for path, step in steps.items():
@@ -73,7 +74,7 @@ def report(ledger: Ledger) -> Report:
         if not (before or after):
             continue
         found = Patch(None)
-        if time.monotonic() < deadline and (versions := _versions(ledger.vault, before, after)):
+        if time.thread_time() < deadline and (versions := _versions(ledger.vault, before, after)):
             old, new = versions
             found = patch(path, old, new, deadline)
             one, other = (version.content if version else b"" for version in versions)

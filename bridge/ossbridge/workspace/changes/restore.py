@@ -103,8 +103,9 @@ class Restoration:
                 left += [] if _remove_folder(self._place(path)) else [path]
             elif now[path] and not as_file(step.before):
                 self._place(path).unlink(missing_ok=True)
-        for path, step in due.items():
-            if step.before and path not in moves:
+        for path, step in self._steps.items():
+            # Where names ignore case, removing the new `A` has also removed an `a` that seemed to be in place.
+            if step.before and path not in moves and (path in due or not os.path.lexists(self._root / path)):
                 self._write(self._place(path), step.before)
         return left
 

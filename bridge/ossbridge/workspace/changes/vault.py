@@ -98,6 +98,8 @@ class Vault:
             for table in ("snapshots", "tasks"):
                 database.executemany(f"DELETE FROM {table} WHERE session_id = ?", ((one,) for one in sessions))
             database.execute(_COLLECT)
+        with self.reading() as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
         with self._turn:
@@ -142,8 +144,10 @@ class Vault:
             raise StoreError(
                 f"{self.path} is from a newer ossbridge. Upgrade, or set OSSBRIDGE_HOME to another folder."
             )
+        log_pages = min(1000, self.quarter // 4096 // 4)
         database.executescript(
-            f"PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = {self.quarter // 64}"
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; "
+            f"PRAGMA wal_autocheckpoint = {log_pages}; PRAGMA journal_size_limit = {log_pages * 4096}"
         )
         if not version:
             database.executescript(
