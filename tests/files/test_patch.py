@@ -89,6 +89,13 @@ async def test_a_bad_patch_is_refused_with_its_cause_and_changes_nothing(tools, 
         pytest.param("a\nb\n", "+new", "a\nb\nnew\n", id="or else to the end"),
         pytest.param("", "+new", "new\n", id="empty file"),
         pytest.param("a", "+b", "a\nb", id="no last newline"),
+        pytest.param("a", "+", "a\n\n", id="no last newline, empty line added"),
+        pytest.param(
+            "def a:\n x\ndef b:\n y\n x\n",
+            "-y\n+z\n@@ def a:\n- x\n+ w",
+            "def a:\n w\ndef b:\n z\n x\n",
+            id="an anchor above the last hunk",
+        ),
         pytest.param("a\r\nb", " a\n-b", "a", id="no last newline, last line removed"),
         pytest.param("    a\n", "-a\n+if b:\n+    a", "    if b:\n        a\n", id="indented more"),
         pytest.param("a\n", "-  a\n+  if b:\n+      a", "if b:\n    a\n", id="indented less"),
@@ -122,6 +129,11 @@ async def test_a_hunk_that_fits_in_several_places_is_refused(tools, anchors, lin
     outcome = await tools.patch(f"*** Update File: f\n{anchors}\n{BUMP}")
     assert f"f: Hunk 1 fits in several places (lines {lines})." in outcome.output
     assert tools.files() == {"f": TWINS.encode()}
+
+
+async def test_an_anchor_whose_block_lacks_the_lines_does_not_choose_among_later_places(tools):
+    tools.make({"f": f"def first():\n    pass\n{TWINS}"})
+    assert "several places" in (await tools.patch(f"*** Update File: f\n@@ def first():\n{BUMP}")).output
 
 
 async def test_a_miss_shows_the_nearest_real_lines(tools):

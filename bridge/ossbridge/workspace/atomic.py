@@ -57,12 +57,17 @@ def commit(entries: Mapping[Path, Entry | None]) -> None:
         undo.pop_all()
 
 
+def put(path: Path, entry: Entry) -> None:
+    """Replace one file, of any size, in a folder that exists."""
+    with _staged(path, entry) as publish:
+        publish()
+
+
 def _put_back(path: Path, entry: Entry | None) -> None:
     if entry is None:
         path.unlink()
     else:
-        with _staged(path, entry) as publish:
-            publish()
+        put(path, entry)
 
 
 def _make_folder(folder: Path, undo: ExitStack) -> None:

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ossbridge.workspace.content import Text, Unreadable, lines_of, read_bytes
+from ossbridge.workspace.content import Unreadable, read_bytes
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -18,12 +18,12 @@ GIT_IGNORE_FILES = (".gitignore", ".git/info/exclude")
 IGNORE_FILES = (".rgignore", ".ignore", *GIT_IGNORE_FILES)
 """An earlier kind overrules a later one; within a kind, the deeper file does."""
 
-MAX_RULES = 5000
+MAX_RULE_BYTES = 250_000
 _MATCH_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class _Rule:
+class Rule:
     """Neighbouring lines of one file that all ignore, or all take back."""
 
     pattern: "Pattern[str]"
@@ -34,7 +34,7 @@ class _Rule:
 class _RuleFile:
     rank: int
     folder: str
-    rules: tuple[_Rule, ...]
+    rules: tuple[Rule, ...]
 
 
 class Ignores:
@@ -67,10 +67,8 @@ class Ignores:
             return True
         for file in self._rule_files(folder):
             relative = path[len(file.folder) :].lstrip("/") + ("/" if is_folder else "")
-            for rule in file.rules:
-                with suppress(TimeoutError):
-                    if rule.pattern.fullmatch(relative, timeout=_MATCH_SECONDS):
-                        return rule.ignores
+            if (ignored := verdict(file.rules, relative)) is not None:
+                return ignored
         return False
 
     def entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
@@ -99,22 +97,32 @@ class Ignores:
                 with suppress(OSError, Unreadable):
                     path = os.path.join(folder, name)
                     data = read_bytes(os.path.realpath(path) if os.path.islink(path) else path)
-                    own.append(_RuleFile(rank, folder, _rules(data)))
+                    own.append(_RuleFile(rank, folder, parse_rules(data)))
             self._files[folder] = tuple(sorted((*own, *above), key=lambda file: file.rank))
         return self._files[folder]
 
 
+def verdict(rules: tuple[Rule, ...], relative: str) -> bool | None:
+    """Whether one file's rules ignore a path from its folder, or None if they are silent. A folder's ends in `/`."""
+    for rule in rules:
+        with suppress(TimeoutError):
+            if rule.pattern.fullmatch(relative, timeout=_MATCH_SECONDS):
+                return rule.ignores
+    return None
+
+
 @lru_cache(maxsize=128)
-def _rules(data: bytes) -> tuple[_Rule, ...]:
-    """The last line first, since it wins."""
-    lines = [line for line in lines_of(Text.decode(data).shown) if line.strip() and not line.startswith("#")]
+def parse_rules(data: bytes) -> tuple[Rule, ...]:
+    """An ignore file's rules, the last first, since it wins."""
+    text = data.decode("utf-8-sig", "surrogateescape") if len(data) <= MAX_RULE_BYTES else ""
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
     if not lines:
         return ()
     import regex
 
-    translated = filter(None, map(_translated, reversed(lines[:MAX_RULES])))
+    translated = filter(None, map(_translated, reversed(lines)))
     return tuple(
-        _Rule(regex.compile("|".join(source for source, _ in run), regex.DOTALL), ignores)
+        Rule(regex.compile("|".join(source for source, _ in run), regex.DOTALL), ignores)
         for ignores, run in groupby(translated, key=lambda pair: pair[1])
     )
 

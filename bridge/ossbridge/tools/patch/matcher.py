@@ -40,7 +40,10 @@ def apply_hunks(text: Text, hunks: Sequence[Hunk]) -> Patched:
     if any(first.stop > second.start for first, second in pairwise(splices)):
         raise ToolError("Two hunks change the same lines. Make one hunk of them.")
     new = whole.spliced(splices)
-    return Patched(Text(new.raw.removesuffix("\n").removesuffix("\r")) if unfinished else new, tuple(notes))
+    # An empty last line would vanish with its ending.
+    if unfinished and new.shown[-2:].strip("\n"):
+        new = Text(new.raw.removesuffix("\n").removesuffix("\r"))
+    return Patched(new, tuple(notes))
 
 
 def _place(file: Lines, hunk: Hunk, cursor: int) -> tuple[Hunk, int]:
@@ -86,19 +89,20 @@ def _places(file: Lines, hunk: Hunk, anchors: list[int], cursor: int) -> list[in
     old, end = hunk.old, len(file.lines)
     if hunk.at_end and (last := file.find(old, range(max(0, end - len(old)), end))):
         return last
-    # Hunks out of order are forgiven, where no place follows the last hunk.
+    # A hunk that is out of order is forgiven, where no place follows the last hunk.
+    if not anchors:
+        return file.find(old, range(cursor, end)) or file.find(old, range(end))
+    blocks = [file.block(index) for index in anchors]
     for floor in (cursor, 0):
-        if not anchors:
-            places = file.find(old, range(floor, end))
-        else:
-            blocks = (range(max(floor, index), file.block(index).stop) for index in anchors)
-            inside = {place for block in blocks for place in file.find(old, block)}
-            # Nothing is indented under a heading or a `[section]`: there the anchor means the next place.
-            below = (file.find(old, range(max(floor, index), end))[:1] for index in anchors)
-            places = sorted(inside or {place for first in below for place in first})
-        if places:
-            return places
-    return []
+        if inside := {place for block in blocks for place in file.find(old, range(max(floor, block[0]), block.stop))}:
+            return sorted(inside)
+    below: set[int] = set()
+    for block in blocks:
+        places = file.find(old, range(block.stop, end))
+        # Nothing is indented under a heading or a `[section]`: there the anchor means the next place.
+        is_flat = not any(line.strip() for line in file.lines[block.start + 1 : block.stop])
+        below.update(places[:1] if is_flat else places)
+    return sorted(below)
 
 
 def _insertion_points(file: Lines, hunk: Hunk, anchors: list[int]) -> list[int]:
