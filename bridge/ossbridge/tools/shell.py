@@ -1,30 +1,167 @@
 """The tools that run commands."""
 
+import os
+import re
 import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
 
-from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
+from pydantic import Field
+
+from ossbridge.errors import ToolError
+from ossbridge.tools.base import Access, Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.workspace import paths
+from ossbridge.workspace.commands import CommandResult
+from ossbridge.workspace.environment import environment
+
+DEFAULT_SECONDS = 120
+MOST_SECONDS = 600
+
+_SHELLS = ("bash", "sh", "zsh", "dash")
+_PATCH_COMMAND = re.compile(
+    r"(?:^|[;&|(])[ \t]*apply_?patch(?:[ \t]*<|[ \t]+['\"$])|\|[ \t]*apply_?patch\b(?!\S)", re.M
+)
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Exec(Arguments):
     cmd: list[str]
+    workdir: str = ""
+    timeout: float | None = Field(None, description="ms")
+
+
+class RunCommand(Arguments):
+    command: str
+    workdir: str = ""
+    timeout: float | None = Field(None, description=f"Seconds, {DEFAULT_SECONDS} by default")
+
+
+class Python(Arguments):
+    code: str
 
 
 async def _exec(arguments: Exec, context: Context) -> Action:
+    workdir = _workdir(arguments.workdir, context)
+    argv = arguments.cmd
+    if len(argv) == 1 and not ("/" in argv[0] and os.path.isfile(workdir / argv[0])):
+        argv = ["bash", "-c", argv[0]]
+    return _shell_action(_without_login(argv), workdir, arguments.timeout, context)
+
+
+async def _run_command(arguments: RunCommand, context: Context) -> Action:
+    workdir = _workdir(arguments.workdir, context)
+    return _shell_action(["bash", "-c", arguments.command], workdir, arguments.timeout, context)
+
+
+async def _python(arguments: Python, context: Context) -> Action:
+    argv = [_project_python(context), "-c", arguments.code]
+    action = _action(argv, f"python <<'EOF'\n{arguments.code}\nEOF", context.root, DEFAULT_SECONDS, context)
+
     async def run(grant: Grant) -> Outcome:
-        async with context.tracker.watching():
+        outcome = await action.run(grant)
+        if outcome.output != _status(0):
+            return outcome
+        # The model was trained on a notebook, which shows the last expression and keeps its variables.
+        return replace(outcome, output=f"No output. Each call is a new script: print() what you need.\n{_status(0)}")
+
+    return replace(action, run=run)
+
+
+def _shell_action(argv: Sequence[str], workdir: Path, timeout: float | None, context: Context) -> Action:
+    is_script = len(argv) == 3 and argv[0] in ("bash", "/bin/bash", "sh", "/bin/sh") and argv[1] == "-c"
+    script = argv[2] if is_script else shlex.join(argv)
+    if not script.strip() or not argv[0]:
+        raise ToolError("The command is empty.")
+    if _PATCH_COMMAND.search(script):
+        raise ToolError(
+            "Nothing was run: apply_patch is a tool, not a program. "
+            "Call the apply_patch tool with the patch alone, then run the other commands."
+        )
+    return _action(argv, script.strip(), workdir, _seconds(timeout), context)
+
+
+def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, context: Context) -> Action:
+    async def run(grant: Grant) -> Outcome:
+        # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
+        async with nullcontext() if grant.confinement == "read" else context.tracker.watching():
             result = await context.commands.run(
-                arguments.cmd,
+                argv,
                 root=context.root,
-                workdir=context.root,
+                workdir=workdir,
                 confinement=grant.confinement,
-                seconds=120,
-                limit=context.output_limit,
+                seconds=seconds,
+                limit=max(context.output_limit - 500, context.output_limit // 2),
                 on_output=grant.on_output,
             )
-        return Outcome(result.output, result.exit_code == 0, result.exit_code, False, result.blocked, result.warnings)
+        return Outcome(
+            _report(result, seconds),
+            ok=result.exit_code == 0,
+            exit_code=result.exit_code,
+            blocked=result.blocked,
+            warnings=result.warnings,
+        )
 
-    return Action("execute", shlex.join(arguments.cmd), "command", run)
+    place = "" if workdir == context.root else f"cd {shlex.quote(paths.show(context.root, workdir))} && "
+    # A person approves what they read, so nothing in it may move the cursor or turn the text around.
+    title = _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], place + script)
+    access: Access = "command" if workdir.is_relative_to(context.root) else "edit_outside"
+    # No prefix of a command is safe to allow for ever: `git -c`, `find -exec` and `pytest -p` each run anything.
+    scope = f"exactly `{title}`" if title == place + script and "\\" not in title else f"exactly {place + script!r}"
+    return Action("execute", title, access, run, scope=scope)
+
+
+def _report(result: CommandResult, seconds: float) -> str:
+    notes = [f"The sandbox stopped it. {result.blocked}"] if result.blocked else []
+    if result.timed_out:
+        more = f" A longer timeout is possible, up to {MOST_SECONDS} s." if seconds < MOST_SECONDS else ""
+        notes.append(f"Timed out after {seconds:g} s.{more}")
+    lines = [result.output.rstrip("\n"), *(f"[{note}]" for note in (*notes, *result.warnings))]
+    return "\n".join(filter(None, [*lines, _status(result.exit_code)]))
+
+
+def _status(exit_code: int) -> str:
+    return f"[exit code {exit_code}]"
+
+
+def _seconds(timeout: float | None) -> float:
+    """Models mix up the units, and none means a limit of under 0.6 s."""
+    if timeout is None or timeout <= 0:
+        return DEFAULT_SECONDS
+    return timeout if timeout <= MOST_SECONDS else min(timeout, MOST_SECONDS * 1000) / 1000
+
+
+def _workdir(given: str, context: Context) -> Path:
+    workdir = paths.resolve(context.root, given) if given else context.root
+    if not os.path.isdir(workdir):
+        raise ToolError(f"There is no folder {given or workdir}. Without workdir, a command runs in {context.root}.")
+    return workdir
+
+
+def _without_login(argv: list[str]) -> list[str]:
+    """A login shell would reset PATH, and read the secrets in the user's profile."""
+    match argv:
+        case [shell, "-lc" | "-cl" | "lc", *rest] | [shell, "-l" | "--login", "-c", *rest] if (
+            os.path.basename(shell) in _SHELLS
+        ):
+            return [shell, "-c", *rest]
+    return argv
+
+
+def _project_python(context: Context) -> str:
+    for name in (".venv", "venv"):
+        if os.path.exists(python := context.root / name / "bin/python"):
+            return str(python)
+    path = environment(context.settings)["PATH"]
+    return shutil.which("python3", path=path) or shutil.which("python", path=path) or sys.executable
 
 
 def shell_tools() -> tuple[Tool, ...]:
-    return (tool("exec", "Run a command.", Exec, _exec, "command", "container.exec"),)
+    return (
+        tool("exec", "Run a command in the workspace.", Exec, _exec, "command", "container.exec"),
+        tool("run_command", "Run a bash command in the workspace.", RunCommand, _run_command, "command"),
+        tool("python", "Run a Python script.", Python, _python, "command", "python"),
+    )

@@ -38,6 +38,7 @@ for _ in 1 2 3 4 5 6 7 8; do
 done
 """
 _SECONDS_TO_DIE = 5
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 @asynccontextmanager
@@ -97,21 +98,26 @@ def _watchdog() -> "subprocess.Popen[bytes]":
 
 
 class _Pipe(ByteReceiveStream, ByteSendStream):
-    """Our end of a pipe."""
+    """Our end of a pipe. Once `abandoned` it ends when it is dry, though some runaway may hold the other end."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], abandoned: threading.Event | None = None) -> None:
         self._file = file
+        self._abandoned = abandoned
         os.set_blocking(file.fileno(), False)
 
     async def receive(self, max_bytes: int = 65536) -> bytes:
         await anyio.lowlevel.checkpoint()
         while True:
+            last_try = self._abandoned and self._abandoned.is_set()
             try:
                 if data := os.read(self._descriptor(), max_bytes):
                     return data
                 raise anyio.EndOfStream
             except BlockingIOError:
-                await anyio.wait_readable(self._descriptor())
+                if last_try:
+                    raise anyio.EndOfStream from None
+                with anyio.move_on_after(_SECONDS_BETWEEN_LOOKS):
+                    await anyio.wait_readable(self._descriptor())
 
     async def send(self, item: bytes) -> None:
         await anyio.lowlevel.checkpoint()
@@ -144,8 +150,9 @@ class _Child(Process):
         self._popen = popen
         self._watchdog = watchdog
         self._grace = grace
+        self._dead = threading.Event()
         self._stdin, self._stdout, self._stderr = (
-            _Pipe(file) if file else None for file in (popen.stdin, popen.stdout, popen.stderr)
+            _Pipe(file, self._dead) if file else None for file in (popen.stdin, popen.stdout, popen.stderr)
         )
         ended, ending = os.pipe()
         self._ended = _Pipe(open(ended, "rb", buffering=0))  # noqa: SIM115
@@ -157,6 +164,7 @@ class _Child(Process):
             self._watchdog.kill()
         self.kill()
         self._watchdog.wait()
+        self._dead.set()
         os.close(ending)
 
     async def wait(self) -> int:

@@ -1,0 +1,143 @@
+"""Puts back what must not change, where the mechanism cannot keep it read-only."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_LARGEST_FILE = 4 << 20
+_SKIPPED = ("worktrees", "node_modules")
+"""Agents keep whole checkouts and their packages beside their configuration."""
+_HISTORY = ("HEAD", "logs/HEAD", "packed-refs", "refs/heads", "refs/stash")
+
+
+@dataclass
+class _Entry:
+    mode: int = 0
+    """With the kind of file; 0 if there was none."""
+    content: bytes | str | tuple[int, int] | None = None
+    """A file's bytes, a link's target, or the size and time of a file that we do not keep."""
+    children: dict[str, "_Entry"] = field(default_factory=dict)
+    whole: bool = False
+    """False for a folder that merely leads to what is guarded."""
+
+
+class Guard:
+    """Made before a command. Nothing is deleted: what it displaces may be the user's own edit, and goes to `attic`."""
+
+    def __init__(self, root: Path, paths: Iterable[Path], git_folders: Iterable[Path], attic: Path) -> None:
+        self._root = root
+        self._attic = attic
+        self._kept_in: Path | None = None
+        self._restored: list[Path] = []
+        self._failed: list[Path] = []
+        self._history = {folder: _history(folder) for folder in git_folders}
+        self._top = _look(root)
+        for path in paths:
+            self._remember(path)
+
+    def _remember(self, path: Path) -> None:
+        entry, here = self._top, self._root
+        for name in path.relative_to(self._root).parts:
+            if entry.whole or (entry.mode and not stat.S_ISDIR(entry.mode)):
+                return
+            here /= name
+            if here == path or name not in entry.children:
+                entry.children[name] = _snapshot(here) if here == path else _look(here)
+            entry = entry.children[name]
+
+    def put_back(self) -> list[str]:
+        """Returns the warnings."""
+        if not self._root.is_dir():
+            return []
+        self._restore(self._root, self._top)
+        warnings = [
+            f"A command changed the commits or branches in {self._names([folder])}. Undo does not cover that."
+            for folder, before in self._history.items()
+            if _history(folder) != before
+        ]
+        if self._restored:
+            kept = f" What stood there is kept in {self._kept_in}." if self._kept_in else ""
+            warnings.append(
+                f"Put back {self._names(self._restored)}: a command in the sandbox may not change "
+                f"what configures git or an agent.{kept}"
+            )
+        if self._failed:
+            warnings.append(
+                f"A command changed {self._names(self._failed)}, which could not be put back. "
+                "Look at it before you run git or an agent here."
+            )
+        return warnings
+
+    def _restore(self, path: Path, before: _Entry) -> None:
+        try:
+            now = _look(path)
+            stays_a_folder = stat.S_ISDIR(now.mode) and (stat.S_ISDIR(before.mode) or not (before.mode or before.whole))
+            if stays_a_folder:
+                if before.mode and now.mode != before.mode:
+                    path.chmod(stat.S_IMODE(before.mode))
+            elif (now.mode, now.content) != (before.mode, before.content):
+                self._replace(path, before, occupied=bool(now.mode))
+            if stays_a_folder or stat.S_ISDIR(before.mode):
+                for name in sorted({*before.children, *(_listing(path) if before.whole else ())}):
+                    self._restore(path / name, before.children.get(name, _Entry(whole=True)))
+        except OSError:
+            self._failed.append(path)
+
+    def _replace(self, path: Path, before: _Entry, *, occupied: bool) -> None:
+        if occupied:
+            self._attic.mkdir(parents=True, exist_ok=True)
+            self._kept_in = self._kept_in or Path(tempfile.mkdtemp(dir=self._attic, prefix=""))
+            kept = self._kept_in / path.relative_to(self._root)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            # The rename disarms it even if the move to another file system then fails.
+            shutil.move(path.rename(path.with_name(f"{path.name}.{self._kept_in.name}")), kept)
+        if isinstance(before.content, str):
+            path.symlink_to(before.content)
+        elif isinstance(before.content, bytes):
+            with path.open("xb") as file:
+                file.write(before.content)
+            path.chmod(stat.S_IMODE(before.mode))
+        elif stat.S_ISDIR(before.mode):
+            path.mkdir(stat.S_IMODE(before.mode))
+        elif before.mode:
+            raise OSError("its content was not kept")
+        if not any(done in path.parents for done in self._restored):
+            self._restored.append(path)
+
+    def _names(self, paths: list[Path]) -> str:
+        names = ", ".join(str(path.relative_to(self._root)) for path in paths[:5])
+        return names if len(paths) <= 5 else f"{names} and {len(paths) - 5} more"
+
+
+def _look(path: Path) -> _Entry:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return _Entry()
+    if stat.S_ISLNK(status.st_mode):
+        return _Entry(status.st_mode, os.readlink(path))
+    if not stat.S_ISREG(status.st_mode):
+        return _Entry(status.st_mode)
+    if status.st_size > _LARGEST_FILE or not os.access(path, os.R_OK):
+        return _Entry(status.st_mode, (status.st_size, status.st_ctime_ns))
+    return _Entry(status.st_mode, path.read_bytes())
+
+
+def _snapshot(path: Path) -> _Entry:
+    entry = _look(path)
+    entry.whole = True
+    if stat.S_ISDIR(entry.mode):
+        entry.children = {name: _snapshot(path / name) for name in _listing(path)}
+    return entry
+
+
+def _listing(folder: Path) -> list[str]:
+    return [name for name in os.listdir(folder) if name not in _SKIPPED] if os.access(folder, os.R_OK) else []
+
+
+def _history(folder: Path) -> list[int | None]:
+    return [os.stat(path).st_mtime_ns if os.path.exists(path := folder / name) else None for name in _HISTORY]

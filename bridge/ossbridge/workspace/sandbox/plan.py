@@ -1,0 +1,103 @@
+"""What a confined command may touch, in terms that every mechanism can carry out."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+import platformdirs
+
+from ossbridge.settings import Settings
+
+Right = Literal["hidden", "read", "write"]
+
+# fmt: off
+CREDENTIALS = (
+    ".ssh", ".gnupg", ".password-store", ".netrc", ".git-credentials", ".pgpass", ".my.cnf", ".vault-token",
+    ".aws", ".azure", ".kube", ".docker", ".oci", ".terraform.d/credentials.tfrc.json",
+    ".npmrc", ".pypirc", ".gem/credentials", ".cargo/credentials", ".cargo/credentials.toml",
+    ".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".pi", ".ollama/id_ed25519",
+    ".cache/huggingface/token", ".cache/huggingface/stored_tokens",
+    ".local/share/keyrings", ".local/share/uv/credentials", ".local/share/opencode/auth.json",
+    ".bash_history", ".zsh_history", ".mozilla",
+    "Library/Keychains", "Library/Cookies", "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Firefox",
+)
+CONFIGURED_CREDENTIALS = (
+    "gh", "glab-cli", "gcloud", "git/credentials", "github-copilot", "op", "rclone", "sops", "google-chrome",
+    "chromium",
+)
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Plan:
+    root: Path
+    """The workspace."""
+    scratch: Path
+    """A private folder, which holds the writable `tmp` and `cache`."""
+    rights: Mapping[Path, Right]
+    """For resolved paths that exist. The deepest entry above a path decides, and the rest is read-only."""
+    network: bool = False
+
+    def right(self, path: Path) -> Right:
+        return next((self.rights[above] for above in (path, *path.parents) if above in self.rights), "read")
+
+    def having(self, right: Right) -> list[Path]:
+        return [path for path, its in self.rights.items() if its == right]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a command so that it is confined."""
+
+    argv: Sequence[str]
+    before_exec: Callable[[], None] | None = None
+    contained: bool = False
+    """Its descendants cannot outlive it."""
+    rights: Mapping[Path, Right] | None = None
+    """What the command really meets, where that is less than the plan gives."""
+    warnings: tuple[str, ...] = ()
+
+
+class Mechanism(Protocol):
+    """Making one raises `OSError` if this machine lacks it."""
+
+    name: str
+    nests: bool
+    """It can keep a path read-only inside a writable folder."""
+    refusal: str
+    """A pattern for the error that a forbidden write gets."""
+
+    def launch(
+        self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]
+    ) -> AbstractContextManager[Launch]: ...
+
+
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def existing(paths: Iterable[Path]) -> Iterator[Path]:
+    return (real(path) for path in paths if os.path.exists(path))
+
+
+def outermost_first(rights: Mapping[Path, Right]) -> list[tuple[Path, Right]]:
+    return sorted(rights.items(), key=lambda entry: len(entry[0].parts))
+
+
+def private_paths(settings: Settings) -> list[Path]:
+    """The user's credentials, and our settings and sessions: also those in the usual place, if we use another."""
+    home = Path.home()
+    configs = {home / ".config", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")}
+    return [
+        *(home / name for name in CREDENTIALS),
+        *(config / name for config in configs for name in CONFIGURED_CREDENTIALS),
+        Path("/run/secrets"),
+        settings.config_dir,
+        settings.state_dir,
+        platformdirs.user_config_path("ossbridge"),
+        platformdirs.user_state_path("ossbridge"),
+    ]
