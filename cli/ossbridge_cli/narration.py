@@ -6,7 +6,6 @@ from rich.text import Text
 
 from ossbridge import events, one_line
 from ossbridge_cli.questions import unified_diff
-from ossbridge_cli.receipts import verdict
 from ossbridge_cli.terminal import coloured_diff, indented, styled
 
 
@@ -29,9 +28,9 @@ def narrate(event: events.Event, *, verbose: bool) -> Iterator[Text]:
         case events.ToolFinished() if not event.ok:
             yield indented(f"exit {event.exit_code}" if event.exit_code else one_line(event.output, 200), "red")
         case events.Checked():
-            yield styled(
-                ("• ", "cyan"), "Check before any work " if event.baseline else "Check ", *verdict(event.result)
-            )
+            # The check's own call has been shown, with its exit code if that was not 0.
+            text, style = ("passed", "green") if event.result.passed else ("failed", "red")
+            yield indented(f"{text} before any work" if event.baseline else text, style)
         case events.Steer() if verbose:
             yield indented(event.text, "magenta", "  ")
         case events.Notice():

@@ -48,13 +48,15 @@ def unified_diff(diff: events.FileDiff) -> str:
 
 def _lines(question: Question) -> Iterator[Text]:
     action = question.action
-    yield styled("\n", (action.title, "bold"))
+    yield styled("\n", (question.reason, "yellow"))
     yield from (coloured_diff(unified_diff(diff)) for diff in action.diffs)
     if not action.diffs:
+        yield indented(action.title, "bold")
         # A title may be cut, and nobody should approve what they cannot see.
         for name, value in action.call.arguments.items():
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            if text not in action.title:
+            words = value if isinstance(value, list) and all(isinstance(word, str) for word in value) else [text]
+            if not all(word in action.title for word in words):
                 yield indented(f"{name}: {text}")
-    yield styled((question.reason, "yellow"))
-    yield styled((f"y: once   a: always ({question.scope})   n: no   other words: no, and the model reads them", "dim"))
+    always = "this very call" if question.scope == action.title else question.scope
+    yield styled((f"y  yes, once\na  yes, and from now on: {always}\nn  no; or type a reason for the model", "dim"))

@@ -49,7 +49,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]
         for index, change in enumerate(changes):
             yield _row("" if index else label, *_change(change))
     if receipt.check:
-        yield _row("check", *verdict(receipt.check))
+        yield _row("check", *_verdict(receipt.check))
         if receipt.check.output and not receipt.check.passed:
             yield indented(receipt.check.output, "dim", " " * 9)
     for warning in receipt.warnings:
@@ -64,7 +64,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]
     yield _row("session", receipt.session_id, (hint, "dim"))
 
 
-def verdict(check: CheckResult) -> tuple[tuple[str, str], str]:
+def _verdict(check: CheckResult) -> tuple[tuple[str, str], str]:
     return ("passed", "green") if check.passed else (f"failed (exit {check.exit_code})", "red"), f": {check.command}"
 
 

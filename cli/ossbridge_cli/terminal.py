@@ -1,6 +1,7 @@
 """Everything that reaches the terminal goes through here, so that no text can act as an escape or as markup."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -40,13 +41,21 @@ def coloured_diff(diff: str) -> Text:
     return Text("\n").join(Text(line, style(line)) for line in printable(diff).removesuffix("\n").split("\n"))
 
 
+class _Progress(Console):
+    def on_broken_pipe(self) -> None:
+        """A task goes on, and its receipt is printed, though nobody reads the progress any more."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
 def console(*, stderr: bool = False) -> Console:
     """Lines are never wrapped or cut, so they can be copied and searched."""
     stream = sys.stderr if stderr else sys.stdout
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="replace")
     width = None if stream.isatty() else 10_000
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
+    kind = _Progress if stderr else Console
+    return kind(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[Text]]) -> None:

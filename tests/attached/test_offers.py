@@ -11,21 +11,21 @@ TREE = {"properties": {"left": {"$ref": "#/$defs/Tree"}}}
 CASES = {
     "nullable": ({"anyOf": [{"type": "null"}, {"type": "integer"}]}, {"type": "integer"}),
     "type list": ({"type": ["string", "null"]}, {"type": "string"}),
-    "union": ({"type": ["string", "number"]}, {"type": "string", "description": "Shape: string | number"}),
+    "union": ({"type": ["string", "number"]}, {"type": "string", "description": "(shape: string | number)"}),
     "true": (True, {"type": "string"}),
     "dangling": ({"$ref": "#/nowhere"}, {"type": "string"}),
     "no items": ({"type": "array"}, {"type": "array", "items": {"type": "string"}}),
     "pattern": ({"type": "string", "pattern": r"\w(?=x)", "maxLength": 100000}, {"type": "string"}),
     "lines": ({"type": "string", "description": "One.\nTwo."}, {"type": "string", "description": "One. Two."}),
     "words": ({"enum": ["a", "b", None]}, {"type": "string", "enum": ["a", "b"]}),
-    "numbers": ({"enum": [1, 2], "default": 2}, {"type": "integer", "description": "Shape: 1 | 2 (default: 2)"}),
+    "numbers": ({"enum": [1, 2], "default": 2}, {"type": "integer", "description": "(shape: 1 | 2) (default: 2)"}),
     "objects": (
         {"type": "array", "items": {"allOf": [{"$ref": "#/$defs/Point"}]}},
-        {"type": "array", "items": {"type": "object"}, "description": "Shape: Array<{x: number (East), y?: any}>"},
+        {"type": "array", "items": {"type": "object"}, "description": "(shape: Array<{x: number (East), y?: any}>)"},
     ),
     "cycle": (
         {"$ref": "#/$defs/Tree"},
-        {"type": "object", "description": "Shape: {left?: {left?: {left?: {left?: object}}}}"},
+        {"type": "object", "description": "(shape: {left?: {left?: {left?: {left?: object}}}})"},
     ),
 }
 KEYWORDS = ["type", "items", "properties", "required", "anyOf", "allOf", "$ref", "enum", "const", "default", "a"]

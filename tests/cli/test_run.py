@@ -18,7 +18,7 @@ def test_a_task_works_in_the_current_folder_with_progress_apart_from_the_receipt
     assert (project / "a.txt").read_text() == "new\n"
     assert done.stdout.startswith("Wrote it.\n\nstatus   completed\n")
     assert "check    passed: grep new a.txt" in done.stdout
-    assert "Check before any work failed" in done.stderr
+    assert "failed before any work" in done.stderr
     assert "\x1b" not in done.stdout + done.stderr
 
 
@@ -51,8 +51,10 @@ def test_ask_cannot_write(cli, model, project):
         (["Go", "--cwd", "missing"], b"", "is not a folder"),
         (["Go", "--session", "nope", "--wait-seconds", "0"], b"", "There is no session 'nope'"),
         (["Go", "--wait-seconds", "nan"], b"", "must be 0 or more"),
+        (["--with-issues", "--wait-seconds", "1"], b"", "Leave out --wait-seconds"),
+        ([], b"", "PROMPT is missing"),
     ],
-    ids=["empty", "utf-16", "huge", "folder", "session", "wait"],
+    ids=["empty", "utf-16", "huge", "folder", "session", "wait", "backlog", "none"],
 )
 def test_bad_input_gets_its_cause_and_no_receipt(cli, arguments, input, cause):
     done = cli("run", *arguments, "--json", input=input)
@@ -72,6 +74,13 @@ async def test_ctrl_c_cancels_and_still_prints_the_receipt(cli, model):
     process.send_signal(signal.SIGINT)
     assert json.loads(process.communicate()[0])["status"] == "cancelled"
     assert process.returncode == 130
+
+
+def test_a_task_goes_on_when_nobody_reads_its_progress(cli, model):
+    model.play(write("a.txt", "new\n"), say("Done."))
+    process = cli.start("run", "Go", "--json")
+    process.stderr.close()
+    assert (json.load(process.stdout)["status"], process.wait()) == ("completed", 0)
 
 
 def test_a_task_outlasts_its_wait_and_another_command_collects_it(cli, model):

@@ -43,7 +43,7 @@ class _Reader:
         flat = self._plain(form)
         notes = [one_line(_get(form, "description", str), 400)]
         if len(forms) > 1 or ("enum" in form and "enum" not in flat) or _is_nested(flat):
-            notes.append(f"Shape: {one_line(self._shape(schema, 0), 800)}")
+            notes.append(f"(shape: {one_line(self._shape(schema, 0), 800)})")
         notes += [f"({key}: {one_line(_json(form[key]))})" for key in STATED if _worth_stating(form.get(key))]
         if len(forms) > 1 and "enum" in flat:
             del flat["enum"]
@@ -101,7 +101,7 @@ class _Reader:
             return f"Array<{self._shape(form.get('items'), depth + 1)}>"
         fields = []
         for name, value in _get(form, "properties", dict).items():
-            note = one_line(_get(value, "description", str), 80) if isinstance(value, dict) else ""
+            note = one_line(_get(value, "description", str), 150) if isinstance(value, dict) else ""
             mark = "" if name in _get(form, "required", list) else "?"
             fields.append(f"{name}{mark}: {self._shape(value, depth + 1)}{note and f' ({note})'}")
         return f"{{{', '.join(fields)}}}" if fields else _type(form) if form else "any"
