@@ -194,6 +194,8 @@ class Activity:
     """What the task is doing or waiting for, in a few words."""
 
     text: str
+    held_up: bool = False
+    """It cannot go on for now, for a reason outside it: a queue, a download, an outage."""
 
 
 @dataclass(frozen=True)

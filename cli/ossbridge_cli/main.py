@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ossbridge import BridgeError, __version__, scrub
+from ossbridge import BridgeError, __version__
 from ossbridge_cli import commands
 
 
@@ -25,7 +25,9 @@ class Subcommands(click.Group):
         try:
             return super().invoke(ctx)
         except BridgeError as error:
-            raise click.ClickException(scrub(str(error))) from None
+            from ossbridge_cli.terminal import printable
+
+            raise click.ClickException(printable(str(error))) from None
 
 
 @click.group(cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"]})

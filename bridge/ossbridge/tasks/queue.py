@@ -32,7 +32,7 @@ class Queues:
     @asynccontextmanager
     async def workspace(self, root: Path, announce: Announce) -> AsyncIterator[None]:
         """The right to write in `root`. A folder inside it, or around it, is the same workspace."""
-        waiting = Activity("Waiting for another task in this workspace")
+        waiting = Activity("Waiting for another task in this workspace", held_up=True)
         with await self._turn(str(root), lambda: self._take_workspace(root), lambda: announce(waiting)):
             yield
 
@@ -50,7 +50,7 @@ class Queues:
         if seats is None:
             yield
             return
-        waiting = Activity(f"Waiting for a free slot on the model server, which has {seats.count}")
+        waiting = Activity(f"Waiting for a free slot on the model server, which has {seats.count}", held_up=True)
         with await self._turn(seats.name, lambda: self._take_seat(seats), lambda: announce(waiting)):
             yield
 

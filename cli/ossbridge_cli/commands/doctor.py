@@ -2,8 +2,9 @@
 
 import click
 
-from ossbridge import Bridge, Finding, Host, Settings, activity_of, events, scrub
+from ossbridge import Bridge, Finding, Host, Settings, activity_of, events
 from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.terminal import printable
 
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -13,7 +14,7 @@ class Progress(Host):
 
     async def observe(self, event: events.Event) -> None:
         if text := event.text if isinstance(event, events.Notice) and event.level == "info" else activity_of(event):
-            click.secho(f"{'':20}{scrub(text)}", dim=True, err=True)
+            click.secho(f"{'':20}{printable(text)}", dim=True, err=True)
 
 
 @click.command()
@@ -27,7 +28,7 @@ def command(model: str | None, launch: bool) -> None:
 
     async def show(finding: Finding) -> None:
         verdict = click.style(f"{finding.verdict:8}", fg=COLOURS[finding.verdict])
-        click.echo(f"{verdict} {finding.subject:10} {scrub(finding.text)}")
+        click.echo(f"{verdict} {finding.subject:10} {printable(finding.text)}")
 
     async def examine(bridge: Bridge) -> list[Finding]:
         return await bridge.diagnose(host=Progress(), on_finding=show)

@@ -45,7 +45,7 @@ class Launcher:
                 started = True
                 await self._start(order)
             elif state.doing != doing:
-                await sink(Activity(doing := state.doing))
+                await sink(Activity(doing := state.doing, held_up=True))
             await anyio.sleep(POLL_SECONDS)
 
     async def aclose(self) -> None:
