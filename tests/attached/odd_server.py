@@ -26,6 +26,14 @@ def called(name, arguments):
     return {"content": [{"type": "text", "text": text.get(name, str(os.getpid()))}]}
 
 
+def modern_only(method, params):
+    if method == "initialize":
+        return {"error": {"code": -32601, "message": "Method not found"}}
+    discovered = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    result = discovered if method == "server/discover" else answer(method, params)
+    return {"result": result | {"resultType": "complete", "ttlMs": 0, "cacheScope": "public"}}
+
+
 def answer(method, params):
     if method == "initialize":
         while "GATE" in os.environ and not os.path.exists(os.environ["GATE"]):
@@ -45,6 +53,9 @@ for line in sys.stdin:
     with open(os.environ["LOG"], "a") as log:
         log.write(f"{os.getpid()} {line}")
     message = json.loads(line)
-    if "id" in message and (result := answer(message["method"], message.get("params", {}))):
-        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+    if "id" in message:
+        asked = message["method"], message.get("params", {})
+        reply = modern_only(*asked) if "MODERN" in os.environ else {"result": answer(*asked)}
+        if any(reply.values()):
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
 time.sleep(3600)  # The end of its input does not end it.

@@ -6,10 +6,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from ossbridge import BadInput, Bridge, McpServer, Settings
-from support.hosts import until
+from ossbridge import BadInput, Bridge, McpServer, Settings, events
+from support.hosts import Watcher, until
 from support.offline import bare_environment
 from support.outside import program
+from support.puppet import calls, final, llama_server, puppet_file
 from support.scripted import call, say
 
 pytestmark = pytest.mark.offline
@@ -57,6 +58,24 @@ async def test_the_model_uses_a_prompt_and_a_tool(transport, model, project, tmp
     assert (receipt.status, receipt.warnings) == ("completed", ())
     assert "Santa Fe, New Mexico" in model.last_message(0)
     assert "42" in model.last_message(1)
+
+
+@pytest.fixture(scope="module")
+def script():
+    """Of module scope, so that the puppet is built where its template can still be fetched."""
+    script = {"": [calls("functions.mcp_all_get_sum", {"a": 19, "b": 23}), final("Done.")]}
+    puppet_file(script)
+    return script
+
+
+async def test_a_real_llama_server_renders_every_schema_and_passes_a_call_on(script, project, tmp_path):
+    with llama_server(script) as url:
+        async with Bridge(
+            Settings.load(server_url=url, wire="chat", mcp_servers={"all": on_stdio(tmp_path)})
+        ) as bridge:
+            receipt = await bridge.run("Add them", cwd=project, host=(host := Watcher()))
+    assert (receipt.status, receipt.warnings) == ("completed", ())
+    assert "42" in host.of(events.ToolFinished)[0].output
 
 
 async def test_results_hold_neither_secrets_nor_images(model, project, tmp_path):

@@ -75,6 +75,13 @@ async def test_each_broken_server_is_one_warning_without_its_secrets(odd, model,
     assert not caplog.records
 
 
+async def test_a_server_that_has_dropped_the_handshake_is_attached(odd, model, project):
+    model.play(call("mcp_odd_pid"), say("Done."))
+    async with attaching(odd=odd(MODERN="1")) as bridge:
+        assert not (await bridge.run("Go", cwd=project)).warnings
+    assert model.last_message().isdigit()
+
+
 async def test_a_slow_server_joins_a_later_task(odd, model, project, tmp_path, monkeypatch):
     monkeypatch.setattr("ossbridge.tools.attached.session.WAIT_SECONDS", 0.1)
     model.otherwise = say("Done.")

@@ -32,8 +32,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Web:
-    def __init__(self, port, model, project):
-        self.url = f"http://127.0.0.1:{port}"
+    def __init__(self, server, model, project):
+        self.server = server
+        self.url = f"http://127.0.0.1:{server.server_port}"
         self.names = {"docs.test": [[PUBLIC]], "other.test": [[PUBLIC]]}
         """Each name's answers in turn; the last is repeated."""
         self.pages, self.requests, self.dialled = {}, [], []
@@ -57,7 +58,7 @@ class Web:
 def web(model, project, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.block_on_close = False
-    web = server.web = Web(server.server_port, model, project)
+    web = server.web = Web(server, model, project)
     ours, connect = (server.server_port, int(model.url.rsplit(":", 1)[1])), anyio.connect_tcp
 
     async def resolve(host, port, **options):

@@ -1,11 +1,14 @@
 import gzip
 import itertools
+import ssl
+import subprocess
 import threading
 import tracemalloc
 
 import pytest
 
 from ossbridge.tools.web.addresses import is_public
+from support.outside import program
 from support.scripted import call
 
 pytestmark = pytest.mark.offline
@@ -41,6 +44,21 @@ async def test_the_address_that_was_checked_is_the_one_that_is_dialled(web, monk
     web.page("/a", "", status=302, Location="/b")
     assert REFUSED in (await web.browse(fetch("http://docs.test/a")))[0]
     assert (web.dialled, web.requests) == ([PUBLIC], [("docs.test", "/a")])
+
+
+async def test_a_certificate_is_checked_against_the_name_not_the_address(web, tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=docs.test -addext subjectAltName=DNS:docs.test"
+    subprocess.run([program("openssl"), *request.split(), "-out", certificate, "-keyout", key], capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    web.server.socket = context.wrap_socket(web.server.socket, server_side=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    web.page("/a", "Safe", "text/plain")
+    web.page("/away", "", status=302, Location="https://other.test/a")
+    right, wrong = await web.browse(fetch("docs.test/a"), fetch("https://docs.test/away"))
+    assert "L0: Safe" in right
+    assert "not valid for 'other.test'" in wrong
 
 
 async def test_every_redirect_is_checked(web, project):
