@@ -25,6 +25,14 @@ async def test_the_rules_agree_with_git(work, project):
     assert set(kinds(await work.report())) == set(sh(project, "git ls-files -o --exclude-standard").decode().split())
 
 
+async def test_patterns_that_would_backtrack_do_not_stall_a_scan(work, project):
+    fill(project, {".gitignore": "*a" * 30 + "*b\n" + "**/a/" * 20 + "b\n"})
+    names = {"a" * 200, "a/" * 60 + "c"}
+    async with work.tracker.watching():
+        fill(project, dict.fromkeys([*names, "a" * 200 + "b"], ""))
+    assert set(kinds(await work.report())) == names
+
+
 async def test_an_ignored_file_counts_once_a_tool_edits_it(work, project):
     fill(project, {".gitignore": ".env\nout/\n", ".env": "A=1\n"})
     before = picture(project)

@@ -13,7 +13,7 @@ from pathlib import Path
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.ignore import Ignores
 
-MAX_CITATIONS = 500
+MAX_CITATIONS = 1_000
 MAX_COUNTED_BYTES = 64 << 20
 SECONDS = 2.0
 NONE_CITED = "The answer cites no `path:line`, so nothing in it was checked."
@@ -45,7 +45,7 @@ class _Citation:
 def citation_doubts(root: Path, answer: str) -> list[str]:
     """Blocks. Nothing outside `root` is opened."""
     workspace, wrong, outside, cited = _Workspace(root), set(), set(), False
-    for citation in islice(dict.fromkeys(_citations(answer)), MAX_CITATIONS):
+    for citation in dict.fromkeys(_citations(answer)):
         path = citation.readings[0]
         found = next(filter(None, map(workspace.files, citation.readings)), None)
         if not found and (not _FILE_NAME.search(path) or _HOST.match(path)):
@@ -69,7 +69,7 @@ def citation_doubts(root: Path, answer: str) -> list[str]:
 
 def _citations(answer: str) -> Iterator[_Citation]:
     text = _URL.sub(" ", answer.translate(_PLAIN).replace("\\_", "_")).replace("file://", "")
-    for place in _PLACE.finditer(text):
+    for place in islice(_PLACE.finditer(text), MAX_CITATIONS):
         before = text[max(place.start() - 300, 0) : place.start()].rpartition("\n")[2]
         if not (word := _PATH.search(before.rpartition(" ")[2])):
             continue

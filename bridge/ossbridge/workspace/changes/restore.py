@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import UndoRefused
+from ossbridge.workspace import atomic
 from ossbridge.workspace.changes.ledger import Ledger, Step
 from ossbridge.workspace.changes.report import NOT_KEPT, NOTES, named, not_kept, renamed
 from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, read, same
 from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
 
-SCRATCH = ".ossbridge-undo.tmp"
-"""A fixed name, so that a second run clears what a killed one left."""
+SPARES = f".ossbridge-{'[0-9a-f]' * 12}.tmp"
+"""What `atomic` leaves if it is killed just before a rename."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,9 @@ class Restoration:
 
     def _apply(self, due: Mapping[str, Step], now: Mapping[str, State | None]) -> list[str]:
         """Returns the folders that had to stay."""
+        for folder in {(self._root / path).parent for path in due}:
+            for spare in filter(is_direct, folder.glob(SPARES)):
+                spare.unlink()
         for path in due:
             if as_file(now[path]) and path not in self._renamed.values():
                 self._keep(path)
@@ -128,19 +132,7 @@ class Restoration:
             return
         if (content := self._ledger.vault.content(state)) is None:
             raise OSError(f"the earlier content of {path} was pruned just now")
-        scratch = path.with_name(SCRATCH)
-        scratch.unlink(missing_ok=True)
-        try:
-            if stat.S_ISLNK(state.mode):
-                os.symlink(content, scratch)
-            else:
-                with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fchmod(file.fileno(), stat.S_IMODE(state.mode))
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        atomic.put(path, atomic.Entry(content, state.mode))
 
 
 def _remove_folder(folder: Path) -> bool:

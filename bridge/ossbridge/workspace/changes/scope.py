@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ossbridge.workspace.changes.repository import Repository, text
-from ossbridge.workspace.changes.rules import Rules
+from ossbridge.workspace.ignore_rules import Rules
 
 LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})
 """What tools leave about and make again at no cost."""

@@ -1,9 +1,9 @@
-"""One ignore file as two regular expressions, since a survey asks about every path in the workspace."""
+"""One ignore file as two regular expressions, which is fast enough to ask about every path in a workspace."""
 
 import re
 from contextlib import suppress
 
-_TOKEN = re.compile(r"\*\*+/?|\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\\.|.", re.DOTALL)
+_TOKEN = re.compile(r"\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\.|.", re.DOTALL)
 _CLASSES = {"[:alnum:]": "a-zA-Z0-9", "[:alpha:]": "a-zA-Z", "[:digit:]": "0-9", "[:lower:]": "a-z", "[:upper:]": "A-Z"}
 
 
@@ -43,16 +43,34 @@ class _LastMatch:
 
 
 def _translate(glob: str) -> str:
-    # Two stars mean more than one only when they are a whole part of the path.
-    glob = re.sub(r"(?<=[^/*])\*{2,}|\*{2,}(?=[^/*])", "*", glob)
-    return "".join(map(_piece, _TOKEN.findall(glob)))
+    runs = [""]
+    *folders, last = glob.split("/")
+    for part in folders:
+        if part == "**":
+            runs.append("")
+        else:
+            runs[-1] += f"{_part(part)}/"
+    runs[-1] += ".+" if last == "**" else _part(last)
+    return _joined(runs, "(?:[^/]+/)*")
 
 
-def _piece(token: str) -> str:
-    if token.startswith("**") and token.endswith("/"):
-        return "(?:.+/)?"
-    if token.startswith("*"):
-        return "[^/]*" if token == "*" else ".+"
+def _part(glob: str) -> str:
+    runs = [""]
+    for token in _TOKEN.findall(glob):
+        if token == "*":
+            runs.append("")
+        else:
+            runs[-1] += _character(token)
+    return _joined(runs, "[^/]*")
+
+
+def _joined(runs: list[str], wildcard: str) -> str:
+    """A run between two wildcards takes its first match for good, so that no pattern backtracks for long."""
+    first, *rest = runs
+    return first + "".join(f"(?>{wildcard}?{run})" for run in rest[:-1]) + "".join(wildcard + run for run in rest[-1:])
+
+
+def _character(token: str) -> str:
     if token.startswith("[") and len(token) > 2:
         members = re.findall(r"\[:\w+:\]|\\.|.", token[2:-1] if token[1] in "!^" else token[1:-1])
         inside = "".join(_CLASSES.get(one) or (one if one == "-" else re.escape(one[-1])) for one in members)
