@@ -1,16 +1,30 @@
-"""The model server, and one model on it."""
+"""The model server: where it is, and which of its models a task gets."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-import httpx2
 from anyio.abc import TaskGroup
 
-from ossbridge.errors import BadInput, ContextOverflow, ServerError, ServerUnavailable
-from ossbridge.events import TextDelta, ThoughtDelta
-from ossbridge.model.messages import Assistant, Draft, Message, RawCall, Request, Sink, Tokens, ToolResult
-from ossbridge.settings import LOCAL_AGENT, Settings, WireName
+from ossbridge.errors import BadInput, ServerError, ServerUnavailable
+from ossbridge.events import Notice
+from ossbridge.model.discovery import Card, choose, examine, survey
+from ossbridge.model.failures import Loading, Refusal, Unreachable
+from ossbridge.model.messages import Sink
+from ossbridge.model.model import Model
+from ossbridge.model.retry import retrying
+from ossbridge.settings import LOCAL_AGENT, Settings
+
+if TYPE_CHECKING:
+    from ossbridge.model.connection import Connection
+    from ossbridge.model.launch import Launcher
+
+__all__ = ["Model", "ModelInfo", "ModelServer", "ServerInfo"]
+
+DEFAULT_URL = "http://localhost:8000"
+OTHER_URLS = ("http://localhost:8080", "http://localhost:11434", "http://localhost:1234")
+"""Where llama-server, Ollama and LM Studio listen unless told otherwise."""
+LOOK_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -28,104 +42,115 @@ class ServerInfo:
     models: tuple[ModelInfo, ...]
 
 
-@dataclass
-class Model:
-    """One model on the server. Tasks share it, and with it a window that one of them has learned."""
-
-    client: httpx2.AsyncClient
-    id: str
-    url: str
-    window: int | None
-    slots: int | None
-    """How many requests the server runs at once; None if it batches any number."""
-    wire: WireName = "chat"
-
-    @property
-    def is_gpt_oss(self) -> bool:
-        return "gpt-oss" in self.id.lower()
-
-    async def complete(self, request: Request, sink: Sink) -> Draft:
-        """One generation. Outages are retried here; `ContextOverflow` and `MalformedReply` are the caller's."""
-        body: dict[str, Any] = {
-            "model": self.id,
-            "messages": [{"role": "system", "content": request.system}, *map(_message, request.messages)],
-            "stream": True,
-            "max_tokens": request.max_tokens,
-        }
-        if request.tools:
-            specs = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools)
-            body["tools"] = [{"type": "function", "function": spec} for spec in specs]
-        text, reasoning, finish, tokens = "", "", None, Tokens()
-        calls: dict[int, RawCall] = {}
-        async with self.client.stream("POST", f"{self.url}/v1/chat/completions", json=body) as response:
-            if response.is_error:
-                error = json.loads(await response.aread())["error"]
-                if "n_ctx" in error:
-                    raise ContextOverflow(error["message"], error["n_ctx"], error["n_prompt_tokens"])
-                raise ServerError(error["message"])
-            async for line in response.aiter_lines():
-                if not line.startswith("data: {"):
-                    continue
-                chunk = json.loads(line[6:])
-                if usage := chunk.get("usage"):
-                    tokens = Tokens(usage["prompt_tokens"], 0, usage["completion_tokens"])
-                for choice in chunk["choices"]:
-                    delta, finish = choice["delta"], choice.get("finish_reason") or finish
-                    if piece := delta.get("reasoning_content"):
-                        reasoning += piece
-                        await sink(ThoughtDelta(piece))
-                    if piece := delta.get("content"):
-                        text += piece
-                        await sink(TextDelta(piece))
-                    for part in delta.get("tool_calls", ()):
-                        call, function = calls.get(part["index"], RawCall("", "")), part["function"]
-                        calls[part["index"]] = RawCall(
-                            call.name or function["name"], call.arguments + function.get("arguments", "")
-                        )
-        if not finish:
-            raise ServerUnavailable("The model server's stream ended early.")
-        return Draft(text, reasoning, tuple(calls.values()), "length" if finish == "length" else "stop", tokens)
-
-
-def _message(message: Message) -> dict[str, Any]:
-    if isinstance(message, ToolResult):
-        return {"role": "tool", "tool_call_id": message.call.id, "content": message.text}
-    if not isinstance(message, Assistant):
-        return {"role": "user", "content": message.text}
-    body: dict[str, Any] = {"role": "assistant", "content": message.text, "reasoning_content": message.reasoning}
-    if call := message.call:
-        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        body["tool_calls"] = [{"id": call.id, "type": "function", "function": function}]
-    return body
+async def _unwatched(event: object) -> None:
+    pass
 
 
 class ModelServer:
-    """Makes no request until it is asked something. `background` lives as long as the Bridge."""
+    """Makes no request until it is asked something."""
 
-    def __init__(self, settings: Settings, background: TaskGroup) -> None:
+    def __init__(self, settings: Settings, background: TaskGroup | None = None) -> None:
         self._settings = settings
-        self._url = settings.server_url or "http://localhost:8000"
-        self._client = httpx2.AsyncClient(timeout=None)
+        self._launcher: Launcher | None = None
+        self._connections: dict[str, Connection] = {}
+        self._models: dict[tuple[str, str], Model] = {}
+        self._found = DEFAULT_URL
 
     async def describe(self, sink: Sink | None = None) -> ServerInfo:
-        try:
-            listed = (await self._client.get(f"{self._url}/v1/models")).json()["data"]
-        except httpx2.TransportError:
-            raise ServerUnavailable(f"No model server answers at {self._url}. Set GPT_OSS_SERVER_URL.") from None
-        models = (
-            ModelInfo(model["id"], context_window=model.get("max_model_len"), default=model is listed[0])
-            for model in listed
-        )
-        return ServerInfo(self._url, "openai", tuple(models))
+        """A server that is loading is waited for only if there is a `sink` to say so to."""
+
+        async def attempt() -> ServerInfo:
+            connection, cards = await self._survey(sink or _unwatched)
+            default = None
+            with suppress(BadInput):
+                default = choose(cards, self._settings.model)
+            models = [(await self._model(connection, card), card is default) for card in cards]
+            infos = (ModelInfo(model.id, context_window=model.window, default=chosen) for model, chosen in models)
+            return ServerInfo(connection.url, cards[0].kind, tuple(infos))
+
+        seconds = self._settings.retry_seconds if sink else 0
+        return await retrying(attempt, seconds, sink or _unwatched, fatal=(Unreachable,))
 
     async def model(self, name: str | None, sink: Sink) -> Model:
-        """The model that `name` matches, or the default one."""
+        """The model that `name` matches, or the default one. The server is asked each time: it may have changed."""
         name = name or self._settings.model
-        for model in (await self.describe()).models:
-            if model.id == name or (model.default and not name):
-                window = self._settings.context_window or model.context_window
-                return Model(self._client, model.id, self._url, window, self._settings.slots)
-        raise BadInput(f"The server has no model {name!r}. See `ossbridge models`.")
+
+        async def attempt() -> Model:
+            connection, cards = await self._survey(sink, name)
+            return await self._model(connection, choose(cards, name))
+
+        model = await retrying(attempt, self._settings.retry_seconds, sink, fatal=(Unreachable,))
+        if not (self._settings.server_url or self._settings.launch) and model.url != DEFAULT_URL:
+            await sink(Notice(f"GPT_OSS_SERVER_URL is not set: using the model server at {model.url}.", "info"))
+        return model
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        for connection in self._connections.values():
+            await connection.aclose()
+        if self._launcher:
+            await self._launcher.aclose()
+
+    async def _model(self, connection: "Connection", card: Card) -> Model:
+        card, key = await examine(connection, card, self._settings), (connection.url, card.id)
+        if key not in self._models or not self._models[key].is_still(card):
+            self._models[key] = Model(connection, card, self._settings)
+        return self._models[key]
+
+    async def _survey(self, sink: Sink, name: str | None = None) -> tuple["Connection", list[Card]]:
+        url = await self._launched(sink) if self._settings.launch else self._settings.server_url
+        if not url:
+            return await self._look_around()
+        connection = self._connect(url)
+        try:
+            return connection, await survey(connection)
+        except Unreachable:
+            self._models.clear()
+            raise
+        except Refusal as refusal:
+            # Some gateways list no models, but serve the one that is asked for.
+            if name and refusal.said and refusal.status in (404, 405):
+                return connection, [Card.named(name)]
+            raise
+
+    async def _launched(self, sink: Sink) -> str:
+        from ossbridge.model.launch import Launcher
+
+        self._launcher = self._launcher or Launcher(self._settings)
+        return await self._launcher.ensure(sink)
+
+    async def _look_around(self) -> tuple["Connection", list[Card]]:
+        """The first model server on loopback. The one that was taken last is kept while it answers."""
+        refusals = []
+        for url in dict.fromkeys((self._found, DEFAULT_URL, *OTHER_URLS)):
+            connection = self._connect(url)
+            try:
+                cards = await survey(connection, LOOK_SECONDS)
+            except Loading:
+                raise
+            except Refusal as refusal:
+                # Anything may listen on these ports. These two answers are those of a model server.
+                if refusal.status in (200, 401):
+                    refusals.append(
+                        f" {refusal}" + (" It is sent only to a URL that is set." * (refusal.status == 401))
+                    )
+            except ServerError:
+                continue
+            else:
+                self._found = url
+                return connection, cards
+        self._models.clear()
+        ports = ", ".join(url.rpartition(":")[2] for url in OTHER_URLS)
+        raise ServerUnavailable(
+            f"No model server can be used at {DEFAULT_URL}, nor on the ports {ports}.{''.join(refusals)} "
+            "Start one, or set GPT_OSS_SERVER_URL to where it runs, or pass --launch to have one started."
+        )
+
+    def _connect(self, url: str) -> "Connection":
+        # Imported here, since a front end must answer its client before any request is made.
+        from ossbridge.model.connection import Connection
+
+        if url not in self._connections:
+            is_the_operators = url == (self._settings.server_url or DEFAULT_URL) and not self._settings.launch
+            key = self._settings.api_key if is_the_operators else None
+            self._connections[url] = Connection(url, key.get_secret_value() if key else "")
+        return self._connections[url]

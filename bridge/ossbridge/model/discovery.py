@@ -1,0 +1,209 @@
+"""Asks a server what it is, which models it has, and what window each really runs with."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+
+from ossbridge.errors import BadInput
+from ossbridge.model.failures import Outage, Refusal
+from ossbridge.settings import Settings, WireName
+from ossbridge.text import one_line
+
+if TYPE_CHECKING:
+    from ossbridge.model.connection import Connection
+
+Kind = Literal["llama-server", "vllm", "ollama", "lm-studio", "sglang", "openai"]
+
+KIND_OF_OWNER: dict[str, Kind] = {
+    "llamacpp": "llama-server",
+    "vllm": "vllm",
+    "sglang": "sglang",
+    "library": "ollama",
+    "organization_owner": "lm-studio",
+}
+WINDOW_FIELDS = (("meta", "n_ctx"), ("max_model_len",), ("context_window",), ("top_provider", "context_length"))
+"""Not `n_ctx_train`, `max_context_length` or a bare `context_length`: they say what the weights could do."""
+OLLAMA_WINDOW = 32_768
+OLLAMA_LEAST_WINDOW = 4_096
+ANSWER_SECONDS = 30
+
+_GPT_OSS = re.compile(r"gpt[-_ ]?oss", re.IGNORECASE)
+_NOT_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation|guard|minilm|\bbge\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a server says of one model. When that changes, what we learned of the model no longer holds."""
+
+    id: str
+    kind: Kind = "openai"
+    window: int | None = None
+    slots: int | None = None
+    gpt_oss: bool = False
+    chats: bool = True
+    loaded: bool = False
+
+    @classmethod
+    def named(cls, name: str, kind: Kind = "openai") -> "Card":
+        return cls(name, kind, gpt_oss=bool(_GPT_OSS.search(name)), chats=not _NOT_CHAT.search(name))
+
+
+def wire_for(card: Card, settings: Settings) -> WireName:
+    if settings.wire != "auto":
+        return settings.wire
+    if card.kind == "ollama":
+        return "ollama"
+    return "harmony" if card.gpt_oss and card.kind in ("llama-server", "vllm") else "chat"
+
+
+async def survey(connection: "Connection", seconds: float = ANSWER_SECONDS) -> list[Card]:
+    """Every model that the server lists."""
+    listing = await connection.ask("/v1/models", seconds)
+    if isinstance(listing, dict) and "data" in listing:
+        listing = listing["data"] or []
+    if not isinstance(listing, list):
+        raise Refusal(f"{connection.url} answers, but not as a model server does. Check GPT_OSS_SERVER_URL.", 404)
+    entries = [entry for entry in listing if isinstance(_at(entry, "id"), str)]
+    if not entries:
+        cure = "Load one in it (for Ollama: `ollama pull gpt-oss:20b`)."
+        raise Refusal(f"The model server at {connection.url} has no model. {cure}", 200)
+    kind = await _kind(connection, entries)
+    cards = [_card(entry, kind) for entry in entries]
+    return await _lm_studio(connection, cards) if kind == "lm-studio" else cards
+
+
+async def examine(connection: "Connection", card: Card, settings: Settings) -> Card:
+    """`card`, with what takes a request for each model to find out, and with the operator's overrides."""
+    if examiner := EXAMINERS.get(card.kind):
+        card = await examiner(connection, card, settings)
+    window = settings.context_window or card.window
+    if card.kind == "ollama" and card.window:
+        # Ollama would lower a larger window to this one without a word.
+        window = card.window
+    return replace(card, window=window, slots=settings.slots or card.slots, loaded=False)
+
+
+def choose(cards: Sequence[Card], name: str | None) -> Card:
+    """The one model that `name` means; without a name, a GPT-OSS, else the first that chats."""
+    if not name:
+        return min(cards, key=lambda card: (not card.chats, not card.gpt_oss, not card.loaded))
+    wanted = _words(name)
+    rules: tuple[Callable[[str], bool], ...] = (
+        lambda id: id == name,
+        lambda id: _words(id) == wanted,
+        lambda id: wanted in _words(id),
+    )
+    for rule in rules:
+        found = {card.id: card for card in cards if rule(card.id)}
+        if len(found) == 1:
+            return found.popitem()[1]
+        if found:
+            raise BadInput(f"The model name {name!r} fits several: {_some(list(found))}. Give one in full.")
+    raise BadInput(f"The server has no model {name!r}. It has: {_some([card.id for card in cards])}.")
+
+
+def _words(name: str) -> str:
+    """`openai/GPT-OSS-20b.gguf` and `gpt-oss:20b` both give " gpt oss 20b "."""
+    name = re.split(r"[/\\]", name.lower().rstrip("/"))[-1].removesuffix(".gguf").removesuffix(":latest")
+    return f" {' '.join(re.split(r'[-_: ]+', name.strip()))} "
+
+
+def _some(names: list[str]) -> str:
+    more = f", and {len(names) - 12} more (see `ossbridge models`)" if len(names) > 12 else ""
+    return ", ".join(one_line(name, 120) for name in names[:12]) + more
+
+
+async def _kind(connection: "Connection", entries: list[dict[str, Any]]) -> Kind:
+    kind = KIND_OF_OWNER.get(str(entries[0].get("owned_by")), "openai")
+    # Ollama gives a model's publisher as its owner, and a proxy may pass on its list but not its own routes.
+    if kind == "ollama" or (kind == "openai" and all(":" in entry["id"] for entry in entries)):
+        return "ollama" if _at(await _optional(connection, "/api/version"), "version") else "openai"
+    return kind
+
+
+def _card(entry: dict[str, Any], kind: Kind) -> Card:
+    card = Card.named(entry["id"], kind)
+    return replace(
+        card,
+        window=next(filter(None, (_count(entry, *field) for field in WINDOW_FIELDS)), None),
+        gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(str(entry.get("root")))),
+        loaded=_at(entry, "status", "value") == "loaded",
+    )
+
+
+async def _llama_server(connection: "Connection", card: Card, settings: Settings) -> Card:
+    """The query is for a llama-server that routes to several models; one that serves a single model ignores it."""
+    props = await _optional(connection, f"/props?model={quote(card.id, safe='', errors='replace')}&autoload=false")
+    template = str(_at(props, "chat_template"))
+    return replace(
+        card,
+        window=_count(props, "default_generation_settings", "n_ctx") or card.window,
+        slots=_count(props, "total_slots"),
+        gpt_oss=card.gpt_oss or ("<|start|>" in template and "<|channel|>" in template),
+    )
+
+
+async def _ollama(connection: "Connection", card: Card, settings: Settings) -> Card:
+    shown = await _optional(connection, "/api/show", {"model": card.id})
+    family = str(_at(shown, "details", "family"))
+    window = settings.context_window or OLLAMA_WINDOW
+    if wire_for(card, settings) != "ollama" and not settings.context_window:
+        # Only the native route can set the window. On the others it is the server's, known once the model is loaded.
+        running = (model for model in _list(await _optional(connection, "/api/ps"), "models"))
+        windows = (_count(model, "context_length") for model in running if _at(model, "name") == card.id)
+        window = next(filter(None, windows), OLLAMA_LEAST_WINDOW)
+    trained = _count(shown, "model_info", f"{family}.context_length") or window
+    return replace(card, window=min(window, trained), slots=1, gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(family)))
+
+
+async def _lm_studio(connection: "Connection", cards: list[Card]) -> list[Card]:
+    known = {card.id: card for card in cards}
+    for model in _list(await _optional(connection, "/api/v1/models"), "models"):
+        instances = {str(_at(one, "id")): _at(one, "config") for one in _list(model, "loaded_instances")}
+        for name in {str(_at(model, "key")), *instances} & known.keys():
+            card, config = known[name], instances.get(name)
+            known[name] = replace(
+                card,
+                window=_count(config, "context_length"),
+                slots=_count(config, "parallel"),
+                gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(str(_at(model, "architecture")))),
+                chats=_at(model, "type") != "embedding",
+                loaded=name in instances,
+            )
+    return list(known.values())
+
+
+EXAMINERS: dict[Kind, Callable[["Connection", Card, Settings], Awaitable[Card]]] = {
+    "llama-server": _llama_server,
+    "ollama": _ollama,
+}
+
+
+async def _optional(connection: "Connection", path: str, body: object = None) -> Any:
+    """None if the server lacks this route. A key that it refuses there will be refused again, with a clear error."""
+    try:
+        return await connection.ask(path, ANSWER_SECONDS, body)
+    except Refusal:
+        return None
+    except Outage as outage:
+        if type(outage) is Outage:
+            return None
+        raise
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _count(value: Any, *path: str) -> int | None:
+    found = _at(value, *path)
+    return found if isinstance(found, int) and found > 0 else None
+
+
+def _list(value: Any, key: str) -> list[Any]:
+    found = _at(value, key)
+    return found if isinstance(found, list) else []

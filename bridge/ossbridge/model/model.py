@@ -1,0 +1,96 @@
+"""One model on the server, and what has been learned of how it wants to be asked."""
+
+import re
+from typing import TYPE_CHECKING
+
+from ossbridge.events import Notice
+from ossbridge.model.discovery import Card, wire_for
+from ossbridge.model.failures import Refusal, Unreachable
+from ossbridge.model.generation import Generation
+from ossbridge.model.messages import Draft, Request, Sink
+from ossbridge.model.retry import retrying
+from ossbridge.model.wires import WIRES
+from ossbridge.settings import Settings, WireName
+
+if TYPE_CHECKING:
+    from ossbridge.model.connection import Connection
+
+ACCESS_REFUSED = (401, 402, 403, 407)
+UNNAMED_FIELD = re.compile(
+    r"(?:unknown|unrecognized|unsupported|unexpected|extra|additional) (?:request )?(?:field|param|arg|propert|input)",
+    re.IGNORECASE,
+)
+NOT_FIELDS = {"max_tokens", "free_turns"}
+"""These change the request for servers that ask for it, and would break it for others."""
+LOSSES = {
+    "The effort cannot be set": ({"reasoning_effort", "chat_template_kwargs"}, {"think"}),
+    "The model's reasoning cannot be sent back": ({"reasoning", "reasoning_content"}, {"reasoning_items"}),
+}
+"""What is lost when all the fields of one set are refused."""
+
+
+class Model:
+    """Tasks share it, and with it a window that one of them has learned."""
+
+    def __init__(self, connection: "Connection", card: Card, settings: Settings) -> None:
+        self.id = card.id
+        self.url = connection.url
+        self.is_gpt_oss = card.gpt_oss
+        self.window = card.window
+        self.slots = card.slots
+        """How many requests the server runs at once; None if it batches any number."""
+        self.wire = wire_for(card, settings)
+        self._connection = connection
+        self._card = card
+        self._settings = settings
+        self._wires = {name: WIRES[name](card) for name in (self.wire, "chat")}
+        self._refused: dict[WireName, frozenset[str]] = {}
+        """For each wire that has worked, what it had to do without."""
+        self._server_was_down = False
+
+    def is_still(self, card: Card) -> bool:
+        """Whether what we learned holds. A server that was down may have come back with another window."""
+        return card == self._card and not self._server_was_down
+
+    async def complete(self, request: Request, sink: Sink) -> Draft:
+        """One generation. Outages are retried here; `ContextOverflow` and `MalformedReply` are the caller's."""
+        return await retrying(lambda: self._on_a_wire(request, sink), self._settings.retry_seconds, sink)
+
+    async def _on_a_wire(self, request: Request, sink: Sink) -> Draft:
+        wire = self.wire
+        try:
+            return await self._negotiate(wire, request, sink)
+        except Unreachable:
+            self._server_was_down = True
+            raise
+        except Refusal as refusal:
+            if wire != "harmony" or wire in self._refused or refusal.status == 401:
+                raise
+        draft = await self._negotiate("chat", request, sink)
+        self.wire = "chat"
+        text = "The model server refused the harmony wire, so chat is used."
+        await sink(Notice(text, "info" if self._settings.wire == "auto" else "warning"))
+        return draft
+
+    async def _negotiate(self, name: WireName, request: Request, sink: Sink) -> Draft:
+        """Leave out what a strict server refuses. That is remembered only once it has helped."""
+        wire = self._wires[name]
+        known = without = self._refused.get(name, frozenset())
+        while True:
+            generation = Generation(self._connection, self._card, request, sink, self._settings.stall_seconds)
+            body = wire.body(request, without)
+            try:
+                draft = await generation.run(wire, body)
+                break
+            except Refusal as refusal:
+                named = {field for field, wording in wire.optional.items() if re.search(wording, refusal.said)}
+                if not named and UNNAMED_FIELD.search(refusal.said):
+                    named = wire.optional.keys() - NOT_FIELDS
+                without |= named
+                if refusal.status in ACCESS_REFUSED or wire.body(request, without) == body:
+                    raise
+        self._refused[name] = without
+        for loss, sets in LOSSES.items():
+            if any(fields <= without and not fields <= known for fields in sets):
+                await sink(Notice(f"{loss}: the model server refuses the fields for it."))
+        return draft

@@ -1,0 +1,141 @@
+"""Chat Completions, which every server speaks, each with an accent."""
+
+import json
+from collections.abc import Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from ossbridge.model.discovery import Card
+from ossbridge.model.harmony.render import compact
+from ossbridge.model.messages import Assistant, Message, RawCall, Request, ToolResult, User
+from ossbridge.model.transcript import Transcript
+from ossbridge.model.wires import base
+
+REASONING_OUT = ("reasoning_content", "reasoning", "thinking")
+REASONING_IN = ("reasoning_content", "reasoning")
+"""llama-server reads only the first, and Ollama only the second."""
+ACKNOWLEDGEMENT = base.encoded({"role": "assistant", "content": "Noted."})
+
+OPTIONAL = {
+    **base.COMMON_OPTIONAL,
+    **base.by_name(*REASONING_IN, "reasoning_effort", "chat_template_kwargs", "stream_options", "parallel_tool_calls"),
+    "max_tokens": r"\bmax_completion_tokens\b",
+    "free_turns": r"roles must alternate|role 'user' after role 'tool'",
+}
+
+
+class ChatWire:
+    path = "/v1/chat/completions"
+    optional = OPTIONAL
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self._memos: dict[tuple[str, ...], base.Memo[bytes]] = {}
+
+    def body(self, request: Request, without: Set[str]) -> bytes:
+        fields = base.common_fields(self._card, request) | {"stream_options": {"include_usage": True}}
+        fields["max_completion_tokens" if "max_tokens" in without else "max_tokens"] = request.max_tokens
+        if request.effort != "off":
+            # llama-server reads only the second, and Ollama only the first.
+            fields |= {"reasoning_effort": request.effort, "chat_template_kwargs": {"reasoning_effort": request.effort}}
+        if request.tools:
+            fields["parallel_tool_calls"] = False
+        keys = tuple(key for key in REASONING_IN if key not in without)
+        memo = self._memos.setdefault(keys, base.Memo())
+        messages = memo.all(request.messages, lambda message: base.encoded(self._message(message, keys)))
+        if "free_turns" in without:
+            # Gemma's and Mistral's templates let the user speak only after the assistant has.
+            for index, message in enumerate(request.messages[1:], 1):
+                if isinstance(message, User) and not isinstance(request.messages[index - 1], Assistant):
+                    messages[index] = ACKNOWLEDGEMENT + b"," + messages[index]
+        system = base.encoded({"role": "system", "content": request.system})
+        tools = (base.encoded({"type": "function", "function": base.function(t, self._card)}) for t in request.tools)
+        return base.assemble(fields, without, tools=tools, messages=[system, *messages])
+
+    def reader(self, transcript: Transcript) -> "ChatReader":
+        return ChatReader(transcript)
+
+    def _message(self, message: Message, reasoning_keys: tuple[str, ...]) -> dict[str, Any]:
+        if isinstance(message, User):
+            return {"role": "user", "content": message.text}
+        if isinstance(message, ToolResult):
+            return {"role": "tool", "tool_call_id": message.call.id, "content": message.text}
+        body: dict[str, Any] = {"role": "assistant", "content": base.content(message, self._card)}
+        if message.reasoning:
+            body |= dict.fromkeys(reasoning_keys, message.reasoning)
+        if call := message.call:
+            function = {"name": base.function_name(call.name), "arguments": compact(dict(call.arguments))}
+            body["tool_calls"] = [{"id": call.id, "type": "function", "function": function}]
+        return body
+
+
+@dataclass
+class _Call:
+    id: str
+    name: str
+    pieces: list[str] = field(default_factory=list)
+
+    def is_followed_by(self, id: str, name: str, arguments: str) -> bool:
+        """Whether a delta begins another call. Servers leave out the index or the id, or repeat them and the name."""
+        if id and id == self.id:
+            return False
+        if name and self.name and (name != self.name or (id and self.id)):
+            return True
+        return arguments.startswith("{") and self._is_whole()
+
+    def _is_whole(self) -> bool:
+        try:
+            return bool(self.pieces and self.pieces[-1].rstrip().endswith("}") and json.loads("".join(self.pieces)))
+        except (ValueError, RecursionError):
+            return False
+
+
+class ChatReader:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._calls: list[_Call] = []
+        self._at_index: dict[int | None, _Call] = {}
+
+    def read(self, event: dict[str, Any]) -> None:
+        transcript = self._transcript
+        choice = read_envelope(event, transcript)
+        delta = choice.get("delta") or choice.get("message") or {}
+        transcript.think(next(filter(None, map(delta.get, REASONING_OUT)), None))
+        transcript.say(delta.get("content") or delta.get("refusal"))
+        for part in delta.get("tool_calls") or ():
+            self._read_call(part)
+
+    def close(self) -> None:
+        self._transcript.calls = [RawCall(call.name, "".join(call.pieces)) for call in self._calls]
+
+    def _read_call(self, part: dict[str, Any]) -> None:
+        function, index, id = part.get("function") or {}, part.get("index"), part.get("id") or ""
+        name, arguments = self._transcript.count(function.get("name") or ""), function.get("arguments") or ""
+        arguments = self._transcript.count(arguments if isinstance(arguments, str) else compact(arguments))
+        if not (name or arguments):
+            return
+        call = self._at_index.get(index)
+        if call is None or call.is_followed_by(id, name, arguments):
+            call = _Call(id, name or (call.name if call else ""))
+            self._calls.append(call)
+        self._at_index[index] = self._at_index[None] = call
+        call.name = call.name or name
+        if arguments:
+            # A server may open a call with empty arguments, and send the real ones after.
+            call.pieces = [] if call.pieces == ["{}"] else call.pieces
+            call.pieces.append(arguments)
+
+
+def read_envelope(event: dict[str, Any], transcript: Transcript) -> dict[str, Any]:
+    """Takes what chat and raw completions have in common, and returns the choice."""
+    if usage := event.get("usage"):
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        cached = cached or (event.get("timings") or {}).get("cache_n")
+        transcript.usage(usage.get("prompt_tokens"), cached, usage.get("completion_tokens"), usage.get("cost"))
+    elif "choices" not in event:
+        transcript.stray = event
+    if progress := event.get("prompt_progress"):
+        transcript.prompt_progress(progress)
+    choice: dict[str, Any] = (event.get("choices") or [{}])[0]
+    transcript.reason = str(choice.get("finish_reason") or transcript.reason)
+    return choice
