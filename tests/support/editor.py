@@ -4,6 +4,7 @@ import json
 import queue
 import subprocess
 import threading
+import time
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from support.outside import OSSBRIDGE, program, unavailable
 
 ZED = {"fs": {"readTextFile": True, "writeTextFile": True}, "terminal": True, "_meta": {"terminal_output": True}}
 UNSTABLE = ("session/fork",)
+PERMISSION = "session/request_permission"
 PATIENCE = 60
 
 
@@ -59,6 +61,13 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 class Editor:
     """`handlers` answer the agent's requests, by method. One that returns None leaves its request open."""
 
@@ -66,7 +75,7 @@ class Editor:
         self.write = write
         self.inbox = queue.Queue()
         self.messages = []
-        self.handlers = {"session/request_permission": choose("allow_once")}
+        self.handlers = {PERMISSION: choose("allow_once")}
         self.session = None
         self._asked = {}
 
