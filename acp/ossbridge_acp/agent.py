@@ -11,10 +11,11 @@ from pydantic import BaseModel, ValidationError
 from ossbridge import BadInput, Bridge, BridgeError, Session, UnknownSession, __version__, explain, one_line, scrub
 from ossbridge_acp import auth, commands
 from ossbridge_acp.client import Client
+from ossbridge_acp.folder import is_absolute
 from ossbridge_acp.host import Caller
 from ossbridge_acp.link import Message, Result, Transport, to_wire
 from ossbridge_acp.models import Models
-from ossbridge_acp.opening import Opening, mcp_servers, system_prompt, with_empty_lists
+from ossbridge_acp.opening import Opening, left_out, mcp_servers, system_prompt, with_empty_lists
 from ossbridge_acp.thread import Thread, timestamp
 
 logger = logging.getLogger(__name__)
@@ -98,16 +99,16 @@ class Agent:
         return self._opened(thread, schema.NewSessionResponse(session_id=thread.id, **thread.options.state()))
 
     async def _load(self, request: schema.LoadSessionRequest) -> Result:
-        thread = await self._open(self._bridge.session(request.session_id), request)
+        thread = await self._open(self._stored(request.session_id), request)
         await thread.replay()
         return self._opened(thread, schema.LoadSessionResponse(**thread.options.state()))
 
     async def _resume(self, request: schema.ResumeSessionRequest) -> Result:
-        thread = await self._open(self._bridge.session(request.session_id), request)
+        thread = await self._open(self._stored(request.session_id), request)
         return self._opened(thread, schema.ResumeSessionResponse(**thread.options.state()))
 
     async def _fork(self, request: schema.ForkSessionRequest) -> Result:
-        original = self._bridge.session(request.session_id)
+        original = self._stored(request.session_id)
         thread = await self._open(await self._bridge.fork(original.id, request.cwd, host=self._caller), request)
         return self._opened(thread, schema.ForkSessionResponse(session_id=thread.id, **thread.options.state()))
 
@@ -115,7 +116,9 @@ class Agent:
         cursor = request.cursor or "0"
         if not (cursor.isdecimal() and len(cursor) < 10):
             raise BadInput("`cursor` is not one that session/list gave. Leave it out to start from the top.")
-        found = self._bridge.sessions(request.cwd, PAGE + 1, int(cursor))
+        if request.cwd and not is_absolute(request.cwd):
+            raise BadInput(f"`cwd` must be an absolute path, not {one_line(request.cwd)!r}.")
+        found = self._bridge.sessions(request.cwd, PAGE + 1, int(cursor), host=self._caller)
         return schema.ListSessionsResponse(
             sessions=[_listed(session, request.cwd) for session in found[:PAGE]],
             next_cursor=str(int(cursor) + PAGE) if found[PAGE:] else None,
@@ -127,7 +130,7 @@ class Agent:
     async def _delete(self, request: schema.DeleteSessionRequest) -> None:
         await self._forget(request.session_id)
         try:
-            await self._bridge.delete(self._bridge.session(request.session_id).id)
+            await self._bridge.delete(self._stored(request.session_id).id)
         except UnknownSession:
             return  # The protocol asks that deleting twice succeeds.
 
@@ -159,7 +162,8 @@ class Agent:
         self._threads[session.id] = thread
         thread.system_prompt = appended
         thread.warnings += warnings
-        self._bridge.attach(session.id, servers)
+        for name in self._bridge.attach(session.id, servers, host=self._caller):
+            thread.warnings.append(left_out(name, "a remote client may name a URL, but no command"))
         await self._models.look()
         for option in request.config_options or ():
             await thread.options.choose(option.config_id, str(option.value))
@@ -172,6 +176,9 @@ class Agent:
     async def _forget(self, session_id: str) -> None:
         if thread := self._threads.pop(session_id, None):
             await thread.close()
+
+    def _stored(self, session_id: str) -> Session:
+        return self._bridge.session(session_id, host=self._caller)
 
     def _thread(self, session_id: str) -> Thread:
         if session_id not in self._threads:

@@ -6,6 +6,10 @@ from pathlib import Path
 from typing import Self
 
 
+def is_absolute(path: str) -> bool:
+    return os.path.isabs(path) and "\0" not in path
+
+
 @dataclass(frozen=True)
 class Folder:
     """The core resolves links, but an editor knows its files only by the path that it opened."""
@@ -15,7 +19,7 @@ class Folder:
 
     @classmethod
     def of(cls, root: Path, cwd: str) -> Self:
-        same = os.path.isabs(cwd) and "\0" not in cwd and Path(os.path.realpath(cwd)) == root
+        same = is_absolute(cwd) and Path(os.path.realpath(cwd)) == root
         return cls(root, Path(cwd) if same else root)
 
     def for_client(self, path: str | Path) -> str:

@@ -23,8 +23,12 @@ def mcp_servers(request: Opening) -> tuple[dict[str, McpServer], list[str]]:
         try:
             servers[server.name] = _server(server)
         except BadInput as error:
-            warnings.append(f"The MCP server {one_line(server.name)!r} was left out: {error}.")
+            warnings.append(left_out(server.name, str(error)))
     return servers, warnings
+
+
+def left_out(server: str, why: str) -> str:
+    return f"The MCP server {one_line(server)!r} was left out: {why}."
 
 
 def _server(server: object) -> McpServer:

@@ -56,13 +56,17 @@ class Options:
         listed = next((model.context_window for model in self._models.of(self.agent) if model.id == self._model), None)
         return listed or self._bridge.settings.context_window
 
+    @property
+    def models_known(self) -> bool:
+        return any(model.id != UNKNOWN_MODEL for model in self._models.of(self.agent))
+
     def for_task(self) -> TaskOptions:
         model = self._own("model")
         return TaskOptions(
             session_id=self._session_id,
             mode=self.mode,
             agent=self.agent,
-            model=None if model == UNKNOWN_MODEL else model,
+            model=None if (self.agent, model) == (LOCAL_AGENT, UNKNOWN_MODEL) else model,
             effort=cast(Effort | None, self._own("effort")),
             auto_compact=self._chosen.get("auto_compact"),
             check=self.check,
@@ -76,8 +80,8 @@ class Options:
             raise BadInput(f"There is no option {one_line(option)!r}. The options are: {', '.join(offered)}.")
         if option == "mode":
             self._bridge.set_mode(self._session_id, cast(Mode, value), host=self._host)
-        # While the server is down, a client's default model is taken on trust.
-        if value not in offered[option] and not (option == "model" and value and not self._models.of(self.agent)):
+        # A model is taken on trust while the server is down, or the other agent has not run yet.
+        if value not in offered[option] and not (option == "model" and value and not self.models_known):
             raise BadInput(f"There is no {option} {one_line(value)!r}. Choose from: {', '.join(offered[option])}.")
         self.remember(f"{option}:{self.agent}" if option in ("model", "effort") else option, value)
 

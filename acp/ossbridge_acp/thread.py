@@ -81,7 +81,7 @@ class Thread:
                 with anyio.CancelScope(shield=True):
                     await self.bridge.cancel(self.id)
             raise
-        if receipt.status != "failed" and not self.models.of(self.options.agent):
+        if receipt.status != "failed" and not self.options.models_known:
             await self.models.look()
         await self.show_options()
         return _stop_reason(receipt)

@@ -131,7 +131,11 @@ def test_compaction_has_its_own_updates_where_the_client_takes_them(model, start
     assert plain.updates("compaction_update") == []
     assert "Compact" not in modern.said()
     begun, ended = modern.updates("compaction_update")
-    assert (begun["status"], ended["status"], begun["compactionId"]) == ("in_progress", "completed", ended["compactionId"])
+    assert (begun["status"], ended["status"], begun["compactionId"]) == (
+        "in_progress",
+        "completed",
+        ended["compactionId"],
+    )
     assert "The gist." in ended["summary"][0]["text"]
 
     model.play(say("Long. " * 2000), say("Short."), hang())

@@ -32,7 +32,7 @@ def status(session):
 def test_a_task_from_another_door_opens_with_its_whole_history(model, start, project):
     model.models.append("gpt-oss-120b")
     model.play(call("write_file", reasoning="Write it.", path="a", content="1\n"), shell("cat a"), say("Written."))
-    flags = ["--json", "--cwd", project, "--model", "gpt-oss-120b", "--effort", "high"]
+    flags = ["--json", "--cwd", project, "--model", "gpt-oss-120b", "--effort", "high", "--mode", "bypassPermissions"]
     ran = subprocess.run([OSSBRIDGE, "run", *flags, "Make a"], capture_output=True, check=True)
     session = json.loads(ran.stdout)["session_id"]
     editor = start(ZED)
@@ -71,7 +71,9 @@ def test_options_reach_the_model_and_outlive_the_process_and_resume_replays_noth
     assert kinds(later) == []
     later.prompt("Two")
 
-    assert [(request["model"], request["reasoning_effort"]) for request in model.requests] == [("other-model", "low")] * 2
+    assert [(request["model"], request["reasoning_effort"]) for request in model.requests] == [
+        ("other-model", "low")
+    ] * 2
     assert "Answer in French." in model.requests[0]["messages"][0]["content"]
     assert [message["content"] for message in model.requests[1]["messages"][1:]] == ["One", "Oui.", "Two"]
 

@@ -1,14 +1,13 @@
 """`ossbridge acp`: the agent for editors, and the set-up that they can run for it."""
 
-import os
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import click
 from pydantic import SecretStr
 
 from ossbridge import Bridge, ServerError, Settings, SettingsError
 from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.serving import serve_until_stopped
 
 
 @click.command("acp")
@@ -26,7 +25,7 @@ def command(launch: bool, setup: bool) -> None:
     settings = Settings.load(launch=launch or None)
     from ossbridge_acp import serve_stdio
 
-    return with_bridge(settings, serve_stdio)
+    return serve_until_stopped(settings, serve_stdio)
 
 
 def _set_up(settings: Settings) -> None:
@@ -52,16 +51,14 @@ def _save(path: Path, settings: Settings) -> None:
     """Keeps the file's other settings and its comments."""
     import tomlkit
 
-    path = path.resolve()
+    from ossbridge_cli.clients.config import save
+
     try:
         config = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
         config["server_url"] = settings.server_url
         config.pop("api_key", None)
         if settings.api_key:
             config["api_key"] = settings.api_key.get_secret_value()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            draft.write(tomlkit.dumps(config).encode())
-        os.replace(draft.name, path)
+        save(path, tomlkit.dumps(config), private=bool(settings.api_key))
     except OSError as error:
         raise SettingsError(f"Cannot write {path}: {error.strerror}.") from None
