@@ -15,7 +15,7 @@ from ossbridge_acp.folder import is_absolute
 from ossbridge_acp.host import Caller
 from ossbridge_acp.link import Message, Result, Transport, to_wire
 from ossbridge_acp.models import Models
-from ossbridge_acp.opening import Opening, left_out, mcp_servers, system_prompt, with_empty_lists
+from ossbridge_acp.opening import Opening, left_out, mcp_servers, system_prompt, with_readable_servers
 from ossbridge_acp.thread import Thread, timestamp
 
 logger = logging.getLogger(__name__)
@@ -192,7 +192,7 @@ class Agent:
 def _parse(model: type[BaseModel], params: object) -> BaseModel:
     try:
         params = scrub({} if params is None else params)
-        return model.model_validate(with_empty_lists(params) if "mcp_servers" in model.model_fields else params)
+        return model.model_validate(with_readable_servers(params) if "mcp_servers" in model.model_fields else params)
     except ValidationError as error:
         raise BadInput(f"Bad parameters: {one_line(explain(error), 600)}.") from None
     except RecursionError:

@@ -8,12 +8,13 @@ from ossbridge import BadInput, McpServer, explain, one_line
 Opening = schema.NewSessionRequest | schema.LoadSessionRequest | schema.ResumeSessionRequest | schema.ForkSessionRequest
 
 
-def with_empty_lists(params: object) -> object:
-    """Clients leave out lists that are empty, which the schema requires all the same."""
+def with_readable_servers(params: object) -> object:
+    """The SDK drops, without a word, a server that lacks a field. Clients do leave out lists that are empty."""
     if not isinstance(params, dict) or not isinstance(servers := params.get("mcpServers") or [], list):
         return params
-    empty: dict[str, object] = {"args": [], "env": [], "headers": []}
-    return params | {"mcpServers": [empty | server if isinstance(server, dict) else server for server in servers]}
+    blank: dict[str, object] = {"command": "", "args": [], "env": [], "headers": []}
+    given = ({key: value for key, value in s.items() if value is not None} for s in servers if isinstance(s, dict))
+    return params | {"mcpServers": [blank | server for server in given]}
 
 
 def mcp_servers(request: Opening) -> tuple[dict[str, McpServer], list[str]]:
@@ -34,12 +35,12 @@ def left_out(server: str, why: str) -> str:
 def _server(server: object) -> McpServer:
     fields: dict[str, object]
     match server:
-        case schema.McpServerStdio():
+        case schema.McpServerStdio() if server.command:
             fields = {"command": (server.command, *server.args), "env": {v.name: v.value for v in server.env}}
         case schema.HttpMcpServer() | schema.SseMcpServer():
             fields = {"url": server.url, "transport": server.type, "headers": {h.name: h.value for h in server.headers}}
         case _:
-            raise BadInput("only stdio, HTTP and SSE are supported")
+            raise BadInput("it needs a `command`, or the `type` http or sse and a `url`")
     try:
         return McpServer.model_validate(fields)
     except ValidationError as error:

@@ -3,11 +3,9 @@ import signal
 import subprocess
 from datetime import datetime
 
-import anyio
 import pytest
 
-from ossbridge import Bridge
-from support.editor import ZED, Refused, text, wait_for
+from support.editor import ZED, Refused, stored_status, text, wait_for
 from support.outside import OSSBRIDGE
 from support.scripted import call, hang, say, shell, write
 
@@ -19,14 +17,6 @@ def values(opened):
 def kinds(editor):
     wanted = ("user_message_chunk", "agent_thought_chunk", "agent_message_chunk", "tool_call", "tool_call_update")
     return [update["sessionUpdate"] for update in editor.updates(*wanted)]
-
-
-def status(session):
-    async def look():
-        async with Bridge() as bridge:
-            return bridge.session(session).status
-
-    return anyio.run(look)
 
 
 def test_a_task_from_another_door_opens_with_its_whole_history(model, start, project):
@@ -138,7 +128,7 @@ def test_a_session_that_runs_elsewhere_can_be_read_but_is_busy_and_is_left_runni
         other.prompt("Me too")
     assert refusal.value.code == -32602
     other.request("session/close", sessionId=editor.session)
-    assert status(editor.session) == "running"
+    assert stored_status(editor.session) == "running"
 
 
 @pytest.mark.parametrize("ending", ["end of input", signal.SIGTERM, signal.SIGKILL])
@@ -153,7 +143,7 @@ def test_a_task_is_left_interrupted_when_the_agent_ends(editor, model, start, pr
         editor.process.wait(60)
 
     assert editor.close() == (-9 if ending == signal.SIGKILL else 0)
-    assert (status(editor.session), len(model.requests)) == ("interrupted", 1)
+    assert (stored_status(editor.session), len(model.requests)) == ("interrupted", 1)
     later = start()
     later.open("load", editor.session, project)
     assert later.updates("tool_call_update")[-1]["status"] == "failed"

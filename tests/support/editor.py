@@ -8,8 +8,10 @@ import time
 from functools import cache
 from pathlib import Path
 
+import anyio
 from jsonschema import Draft202012Validator
 
+from ossbridge import Bridge
 from support.outside import OSSBRIDGE, program, unavailable
 
 ZED = {"fs": {"readTextFile": True, "writeTextFile": True}, "terminal": True, "_meta": {"terminal_output": True}}
@@ -66,6 +68,14 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def stored_status(session):
+    async def look():
+        async with Bridge() as bridge:
+            return bridge.session(session).status
+
+    return anyio.run(look)
 
 
 class Editor:
