@@ -46,7 +46,7 @@ class Arguments(BaseModel):
 class RunTask(Arguments):
     """Give a coding task to the local agent, which reads, edits and runs commands in `cwd` until it is done. Best for
     bulk edits with a `check`. Returns a receipt: status, changed files, diff, check result and warnings, all measured,
-    and the model's answer."""
+    and the model's answer. If its status is `running`, call get_task."""
 
     name, title, hints = "run_task", "Run a coding task", WRITES
 

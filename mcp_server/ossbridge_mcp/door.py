@@ -69,6 +69,7 @@ class Door:
             case GetTask():
                 return await self._get(call, arguments)
             case CancelTask(session_id=session_id):
+                self._admit(session_id)
                 return results.of_receipt(brief(await self.bridge.cancel(session_id)))
             case UndoTask(session_id=session_id):
                 return results.of_receipt(brief(await self.bridge.undo(session_id, host=Relay())), undo=True)
@@ -81,7 +82,7 @@ class Door:
 
     async def _run(self, call: Call, arguments: RunTask | Ask) -> Outcome:
         if call.params.request_state:
-            bookmark = Bookmark.of(call.params.request_state)
+            bookmark = self._resumed(call.params.request_state)
         else:
             options = cast(TaskOptions, arguments.model_dump(exclude={"prompt", "wait_seconds"}))
             options["question"] = isinstance(arguments, Ask)
@@ -109,14 +110,24 @@ class Door:
         if arguments.offset and not arguments.include:
             raise BadInput("`offset` needs `include`. Say whether it is a page of the diff or of the transcript.")
         if call.params.request_state:
-            bookmark = Bookmark.of(call.params.request_state)
+            bookmark = self._resumed(call.params.request_state)
         else:
+            self._admit(arguments.session_id)
             bookmark = self._bookmark(call, arguments.session_id, arguments.wait_seconds)
         if not isinstance(outcome := await self._wait(call, bookmark), Receipt):
             return outcome
         if arguments.include:
             return results.of_receipt(self.bridge.page(outcome, arguments.include, arguments.offset or 0))
         return results.of_receipt(brief(outcome))
+
+    def _admit(self, session_id: str) -> None:
+        """A session outside `allowed_roots` may not even be read."""
+        self.bridge.session(session_id, host=Relay())
+
+    def _resumed(self, request_state: str) -> Bookmark:
+        bookmark = Bookmark.of(request_state)
+        self._admit(bookmark.session_id)
+        return bookmark
 
     def _bookmark(self, call: Call, session_id: str, asked: float | None) -> Bookmark:
         waits = (asked, self.bridge.settings.wait_seconds, call.caller.patience)

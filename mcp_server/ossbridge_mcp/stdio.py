@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import AsyncIterator
+import select
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from io import FileIO
 
@@ -34,24 +36,19 @@ async def serve_stdio(bridge: Bridge) -> None:
         async with anyio.create_task_group() as group, open_server(bridge, local=True) as server:
             group.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
             group.start_soon(write)
-            await wire.read(to_server, outgoing)
+            with suppress(anyio.BrokenResourceError):
+                await wire.read(to_server, outgoing)
             group.cancel_scope.cancel()
 
 
 class _Wire:
-    """Private copies of the two descriptors, so that neither a stray print nor a child process can touch them.
-
-    Threads do the reading and writing, because an event loop cannot watch a file or /dev/null.
-    """
+    """Private copies of the two descriptors, so that neither a stray print nor a child process can touch them."""
 
     def __init__(self) -> None:
         self._input, self._output = os.dup(0), os.dup(1)
         with FileIO(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
-        for descriptor in (self._input, self._output):
-            os.set_blocking(descriptor, True)
-        self._threads = anyio.CapacityLimiter(2)
         self._unanswered: set[object] = set()
 
     async def read(
@@ -73,15 +70,14 @@ class _Wire:
                 await anyio.sleep(0.01)
 
     async def write(self, server: MemoryObjectReceiveStream[SessionMessage]) -> None:
-        with suppress(OSError):
+        with server, suppress(OSError):
             async for item in server:
                 fields = item.message.model_dump(by_alias=True, exclude_unset=True)
                 data = memoryview(f"{json.dumps(scrub(fields), ensure_ascii=False, separators=(',', ':'))}\n".encode())
                 while data:
-                    written = await anyio.to_thread.run_sync(
-                        os.write, self._output, data, abandon_on_cancel=True, limiter=self._threads
-                    )
-                    data = data[written:]
+                    await _until_ready(self._output, anyio.wait_writable)
+                    # A pipe that is ready takes this much without blocking.
+                    data = data[os.write(self._output, data[: select.PIPE_BUF]) :]
                 if "method" not in fields:
                     self._unanswered.discard(fields.get("id"))
 
@@ -100,12 +96,20 @@ class _Wire:
             yield bytes(line)
 
     async def _chunk(self) -> bytes:
+        await _until_ready(self._input, anyio.wait_readable)
         try:
-            return await anyio.to_thread.run_sync(
-                os.read, self._input, CHUNK_BYTES, abandon_on_cancel=True, limiter=self._threads
-            )
+            return os.read(self._input, CHUNK_BYTES)
         except ConnectionError:
             return b""
+
+
+async def _until_ready(descriptor: int, wait: Callable[[int], Awaitable[None]]) -> None:
+    """Not in a thread, which would hold up our exit. A file or /dev/null cannot be watched, and is always ready."""
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor):
+        await wait(descriptor)
+    else:
+        await anyio.lowlevel.checkpoint()
 
 
 def _message(line: bytes) -> JSONRPCMessage:

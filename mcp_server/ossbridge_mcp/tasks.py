@@ -10,7 +10,7 @@ from mcp.server import ServerRequestContext
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, InputResponses, RequestParams
 from pydantic import BaseModel
 
-from ossbridge import Bridge, BridgeError, UnknownSession, brief, events, scrub
+from ossbridge import BadInput, Bridge, BridgeError, brief, events, scrub
 from ossbridge_mcp import results
 from ossbridge_mcp.questions import Relay
 
@@ -85,8 +85,8 @@ class Tasks:
     def _find(self, task_id: str) -> _Stored:
         session_id, _, seq = task_id.rpartition(".")
         try:
-            log = self.bridge.records(session_id)
-        except UnknownSession:
+            log = self.bridge.records(self.bridge.session(session_id, host=Relay()).id)
+        except BadInput:
             log = []
         except BridgeError as error:
             raise MCPError(INTERNAL_ERROR, scrub(str(error))) from None

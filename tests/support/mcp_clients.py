@@ -1,5 +1,7 @@
-"""The SDK's own client, on a real `ossbridge mcp` or `ossbridge serve`."""
+"""The SDK's own client and a bare one, on a real `ossbridge mcp` or `ossbridge serve`."""
 
+import itertools
+import json
 import os
 import re
 import subprocess
@@ -25,6 +27,52 @@ async def use(client, tool, **arguments):
     result = await client.call_tool(tool, {name: os.fspath(v) if name == "cwd" else v for name, v in arguments.items()})
     assert not result.is_error, result.content[0].text
     return result.structured_content
+
+
+async def refusal(client, tool, **arguments):
+    """The text of a call that must be an error, which the structure must hold too."""
+    result = await client.call_tool(tool, arguments)
+    assert (result.is_error, result.structured_content["status"]) == (True, "failed"), result
+    assert result.structured_content["error"] in result.content[0].text
+    return result.content[0].text
+
+
+class Wire(subprocess.Popen):
+    """`ossbridge mcp`, spoken to line by line in the 2026-07-28 era. Use it in `with`."""
+
+    def __init__(self, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        super().__init__([OSSBRIDGE, "mcp"], **pipes, **options)
+        self.name, self.capabilities = "test", {}
+        self._ids = itertools.count(1)
+
+    def write(self, data):
+        self.stdin.write(data)
+        self.stdin.flush()
+
+    def read(self):
+        line = self.stdout.readline()
+        assert line, self.stderr.read()
+        return json.loads(line.decode())
+
+    def send(self, method, **params):
+        envelope = {
+            "protocolVersion": "2026-07-28",
+            "clientInfo": {"name": self.name, "version": "1"},
+            "clientCapabilities": self.capabilities,
+        }
+        params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in envelope.items()}
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        self.write(json.dumps(message, default=str).encode() + b"\n")
+
+    def request(self, method, **params):
+        """The result, or else the error."""
+        self.send(method, **params)
+        reply = self.read()
+        return reply.get("result", reply.get("error"))
+
+    def call(self, tool, **arguments):
+        return self.request("tools/call", name=tool, arguments=arguments)
 
 
 @dataclass

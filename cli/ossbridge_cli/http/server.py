@@ -1,11 +1,13 @@
 """Runs the guarded apps under uvicorn, and ends their open streams when it is time to stop."""
 
+import logging
 import socket
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import anyio
 import uvicorn
+from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -40,14 +42,16 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
 
     async with anyio.create_task_group() as group:
         try:
-            async with (
-                ossbridge_mcp.http_app(bridge) as routes["/mcp"],
-                ossbridge_acp.http_app(bridge) as routes["/acp"],
-            ):
+            async with ossbridge_mcp.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
+                routes |= {"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, MAX_ACP_BYTES)}
                 group.start_soon(run)
                 ready()
                 bridge.warm_up()
-                await anyio.sleep_forever()
+                try:
+                    await anyio.sleep_forever()
+                finally:
+                    # The SDK would warn of each open call that it can no longer answer.
+                    logging.getLogger("mcp").setLevel(logging.ERROR)
         finally:
             # After the apps have closed, so that they do not take the end of a request for its client's wish.
             server.should_exit = True

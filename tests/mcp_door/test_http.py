@@ -1,0 +1,149 @@
+import json
+import socket
+import subprocess
+
+import anyio
+import httpx2
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from support.hosts import until
+from support.mcp_clients import refusal, served, use
+from support.outside import OSSBRIDGE
+from support.scripted import hang, say, write
+
+HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+OPENINGS = {
+    "/mcp": {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO},
+    "/acp": {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 1}},
+}
+JSON = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+
+
+def client_of(server):
+    return httpx2.Client(base_url=server.url, headers=JSON, timeout=60, trust_env=False)
+
+
+@pytest.mark.parametrize("bind", ["127.0.0.1", pytest.param("0.0.0.0", marks=pytest.mark.offline)])
+def test_every_route_needs_the_token_and_our_own_host_and_origin(bind):
+    with served("--host", bind, env={"OSSBRIDGE_ALLOWED_HOSTS": "GPU-box:8377"}) as server, client_of(server) as http:
+        good = server.headers
+        cases = [
+            (good, 200),
+            ({"Authorization": f"bearer {server.token}", "Host": "localhost", "Origin": "http://[::1]:6274"}, 200),
+            (good | {"Host": "gpu-box:9000", "Origin": "https://gpu-box"}, 200),
+            ({}, 401),
+            ({"Authorization": "Bearer"}, 401),
+            ({"Authorization": f"Bearer {server.token[:-1]}"}, 401),
+            ({"Authorization": f"Basic {server.token}"}, 401),
+            ({"Authorization": "Bearer \u00e9".encode()}, 401),
+            *((good | {"Host": host}, 421) for host in ("other.example", "localhost.other.example", "[")),
+            *((good | {"Origin": page}, 403) for page in ("http://other.example", "null", "http://localhost@other")),
+        ]
+        for route, opening in OPENINGS.items():
+            statuses = [http.post(route, json=opening, headers=headers).status_code for headers, _ in cases]
+            assert statuses == [status for _, status in cases]
+        assert http.get("/health").json() == {"status": "ok"}
+        assert http.get("/health", headers={"Host": "other.example"}).status_code == 421
+        assert [http.get("/other", headers=headers).status_code for headers in ({}, good)] == [401, 404]
+
+        acp = f"{server.url.replace('http', 'ws')}/acp"
+        for headers in ({}, good | {"Origin": "http://other.example"}):
+            with pytest.raises(InvalidStatus):
+                connect(acp, additional_headers=headers, proxy=None)
+        with connect(acp, additional_headers=good, proxy=None) as editor:
+            editor.send(json.dumps(OPENINGS["/acp"]))
+            assert json.loads(editor.recv())["result"]["protocolVersion"] == 1
+        assert "Traceback" not in server.stop()
+
+
+def test_the_token_is_made_once_for_the_owner_alone_and_a_setting_replaces_it(home):
+    with served() as first:
+        assert ((home / "token").stat().st_mode & 0o777, len(first.token)) == (0o600, 43)
+    with served(env={"OSSBRIDGE_TOKEN": "chosen"}) as second, client_of(second) as http:
+        statuses = [http.post("/mcp", json=OPENINGS["/mcp"], headers=s.headers).status_code for s in (first, second)]
+    assert (statuses, (home / "token").read_text().strip()) == ([401, 200], first.token)
+
+
+def test_a_taken_port_and_an_empty_token_are_refused_with_the_cure(home):
+    def refused(port):
+        done = subprocess.run([OSSBRIDGE, "serve", "--port", str(port)], capture_output=True, text=True, timeout=60)
+        assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+        return done.stderr
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "another --host or --port" in refused(taken.getsockname()[1])
+    (home / "token").write_text("\n")
+    assert "delete it to have a token made" in refused(0)
+
+
+def test_a_body_past_a_limit_is_refused():
+    with served() as server, client_of(server) as http:
+        cases = [
+            ("/mcp", b"{", 400, "not JSON"),
+            ("/mcp", b"[" * 100_000, 400, "deeper than 64"),
+            ("/mcp", iter([b" " * 2**20] * 9), 413, "over 8 MiB"),
+            ("/acp", b" " * (16 * 2**20 + 1), 413, "too large"),
+        ]
+        for route, body, status, cause in cases:
+            reply = http.post(route, content=body, headers=server.headers)
+            assert (reply.status_code, cause in reply.text) == (status, True)
+        cut = OPENINGS["/mcp"] | {"params": HELLO | {"clientInfo": {"name": "\ud83d", "version": "1"}}}
+        assert "serverInfo" in http.post("/mcp", content=json.dumps(cut), headers=server.headers).text
+        assert server.stop() == ""
+
+
+async def test_a_caller_is_held_to_allowed_roots_and_never_gets_the_servers_folder(bridge, model, project, tmp_path):
+    model.otherwise = say("Done.")
+    (outside := tmp_path / "project-other").mkdir()
+    (project / "link").symlink_to(outside)
+    foreign = (await bridge.run("Go", cwd=outside)).session_id
+    with served(env={"OSSBRIDGE_ALLOWED_ROOTS": str(project)}, cwd=project) as server:
+        async with server.client() as client:
+            assert (await use(client, "run_task", prompt="Go", cwd=project))["status"] == "completed"
+            assert "`cwd` is missing" in await refusal(client, "run_task", prompt="Go")
+            for cwd in (outside, project / "link", project / ".."):
+                assert "allowed_roots" in await refusal(client, "run_task", prompt="Go", cwd=str(cwd))
+            assert "allowed_roots" in await refusal(client, "ask", prompt="Go", session_id=foreign)
+            for tool in ("get_task", "cancel_task", "undo_task", "compact"):
+                assert "allowed_roots" in await refusal(client, tool, session_id=foreign)
+
+
+async def test_a_hundred_clients_at_once_each_get_their_own_result(model, tmp_path):
+    def echo(body):
+        number = next(message["content"] for message in body["messages"] if message["role"] == "user")
+        return say(f"Wrote {number}") if body["messages"][-1]["role"] == "tool" else write("n.txt", number)
+
+    async def delegate(number):
+        (folder := tmp_path / str(number)).mkdir()
+        async with server.client("auto" if number % 2 else "legacy") as client:
+            connected.append(number)
+            await until(lambda: len(connected) == 100, 200)
+            receipts[number] = await use(client, "run_task", prompt=str(number), cwd=folder, wait_seconds=200)
+
+    model.otherwise, connected, receipts = echo, [], {}
+    with served() as server:
+        async with anyio.create_task_group() as group:
+            for number in range(100):
+                group.start_soon(delegate, number)
+        assert server.stop() == ""
+    assert {n: receipt["answer"] for n, receipt in receipts.items()} == {n: f"Wrote {n}" for n in range(100)}
+    assert all((tmp_path / str(number) / "n.txt").read_text() == str(number) for number in range(100))
+
+
+async def test_stopping_the_server_leaves_tasks_interrupted(bridge, model, tmp_path):
+    async def delegate(era):
+        (folder := tmp_path / era).mkdir()
+        with pytest.raises(ExceptionGroup):
+            async with server.client(era) as client:
+                await use(client, "run_task", prompt="Go", cwd=folder)
+
+    model.play(hang(), hang())
+    with served() as server:
+        async with anyio.create_task_group() as group:
+            group.start_soon(delegate, "auto")
+            group.start_soon(delegate, "legacy")
+            await until(lambda: len(model.requests) == 2)
+            assert (await anyio.to_thread.run_sync(server.stop), server.process.returncode) == ("", 0)
+    assert [session.status for session in bridge.sessions()] == ["interrupted"] * 2
