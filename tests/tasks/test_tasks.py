@@ -73,6 +73,10 @@ async def test_a_remote_caller_is_held_to_max_mode_and_allowed_roots(model, proj
             await bridge.run("Go", cwd=project / "way_out", host=Remote())
         receipt = await bridge.run("Go", cwd=project, host=Remote())
         assert bridge.records(receipt.session_id)[0].event.mode == "auto"
+        outside = (await bridge.run("Go", cwd=project.parent)).session_id
+        assert [session.id for session in bridge.sessions(host=Remote())] == [receipt.session_id]
+        with pytest.raises(BadInput, match="allowed_roots"):
+            await bridge.fork(outside, project, host=Remote())
 
 
 async def test_lone_surrogates_and_odd_folder_names_do_no_harm(bridge, model, project):
