@@ -40,5 +40,5 @@ async def retrying(
             wait = min(max(pause * random.uniform(0.75, 1), outage.wait), left)
             pause = min(pause * 2, LOADING_PAUSE if loading else LONGEST_PAUSE)
             then = "" if loading else f"; trying again in {wait:.1f} s"
-            await sink(Activity(f"The model server {one_line(outage.what)}{then}"))
+            await sink(Activity(f"The model server {one_line(outage.what)}{then}", held_up=True))
         await anyio.sleep(wait)
