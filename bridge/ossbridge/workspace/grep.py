@@ -25,6 +25,7 @@ from ossbridge.workspace.ignore import IGNORE_FILES, Ignores
 
 SEARCH_SECONDS = 60
 REGEX_SECONDS = 1
+"""For each file, and as much again for each megabyte of it."""
 MAX_REPEATS = 10_000
 MAX_LISTING_BYTES = 32_000_000
 FEW_FILES = 2000
@@ -75,7 +76,7 @@ class Query:
         if self._pattern is None:
             return text.find(self.text)
         try:
-            found = self._pattern.search(text, timeout=REGEX_SECONDS, concurrent=True)
+            found = self._pattern.search(text, timeout=REGEX_SECONDS * (1 + len(text) / 10**6), concurrent=True)
         except (TimeoutError, MemoryError):
             raise ToolError("That regular expression takes too long. Search for a simpler one, or for text.") from None
         return found.start() if found else -1
@@ -92,7 +93,7 @@ async def search(root: Path, start: Path, text: str, count: int, content: str | 
             enough = query is queries[-1] or (widest is not None and widest.count(0) <= FEW_FILES)
             listing = widest if enough else await _ripgrep(root, ignores, query)
             files = _texts(ignores, listing) if content is None else [(str(start), content)]
-            if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count):
+            if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count, abandon_on_cancel=True):
                 return hits
         return []
     raise ToolError(f"The search was stopped after {SEARCH_SECONDS} s. Search in a smaller folder.")
