@@ -3,6 +3,9 @@ import os
 
 import pytest
 
+from ossbridge import Host
+from support.scripted import call, say
+
 
 class LossyEditor:
     """As bad as a real one: it drops CRLF and the BOM, reads a missing file as empty, and may format as it saves."""
@@ -37,7 +40,19 @@ async def test_unsaved_text_is_read_searched_and_edited_and_the_files_convention
     assert await tools.ok("open_file", path="f") == "1:a\n2:typed"
     assert await tools.ok("search", path="f", query="typed") == "f:2:typed"
     await tools.ok("edit_file", path="f", old_string="a\n", new_string="b\n")
-    assert (editor.written, tools.files()) == (["f"], {"f": b"\xef\xbb\xbfb\r\ntyped\r\n"})
+    assert (editor.written, tools.files()) == (["f", "f"], {"f": b"\xef\xbb\xbfb\r\ntyped\r\n"})
+
+
+async def test_undo_takes_out_the_edit_but_not_the_users_unsaved_work(bridge, model, project, editor):
+    (project / "f").write_text("1\n")
+    editor.buffers["f"] = "1\ntyped\n"
+    model.play(call("edit_file", path="f", old_string="1", new_string="2"), say("Done."))
+    host = Host()
+    host.editor = editor
+    receipt = await bridge.run("Count on", cwd=project, host=host)
+    assert [(change.added, change.removed) for change in receipt.changes] == [(1, 1)]
+    await bridge.undo(receipt.session_id)
+    assert (project / "f").read_text() == "1\ntyped\n"
 
 
 async def test_a_missing_file_is_not_taken_for_an_empty_one(tools, editor):

@@ -2,7 +2,7 @@ import os
 import random
 import subprocess
 
-from ossbridge.workspace.ignore import GIT_IGNORE_FILES, Ignores
+from ossbridge.workspace.ignore import Ignores
 from support.outside import program
 
 
@@ -60,5 +60,5 @@ def test_ignore_rules_agree_with_git(tools, project):
         }
         tools.make(rules)
         listed = subprocess.check_output([*git, "ls-files", "-oz", "--exclude-standard"], text=True).split("\0")[:-1]
-        ours = [os.path.relpath(path, project) for path in Ignores(project, names=GIT_IGNORE_FILES).walk()]
+        ours = [os.path.relpath(path, project) for path in Ignores(project, project).walk()]
         assert sorted(ours) == sorted(listed), rules

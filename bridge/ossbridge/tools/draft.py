@@ -48,6 +48,7 @@ class Draft:
         self._paths = {target: target.resolve(context.root) for target in dict.fromkeys(targets)}
         self._found: dict[Path, Entry | None] = {}
         self._wanted: dict[Path, Entry | None] = {}
+        self._unsaved: set[Path] = set()
         self.notes: list[str] = []
 
     async def text(self, name: str) -> Text:
@@ -126,6 +127,11 @@ class Draft:
         texts = {path: _text(self._found[path] or Entry(b"")) for path in changes if path.is_relative_to(self._root)}
         before = {path: text for path, text in texts.items() if text and text.is_utf8}
         try:
+            # The user's unsaved work is saved first, or the task would be credited with it and undo would take it out.
+            unsaved = {path: self._found[path] for path in changes if path in self._unsaved}
+            if unsaved:
+                await buffers.save(self._context.editor, unsaved, before)
+                self._found |= {path: atomic.load(path) for path in unsaved}
             async with self._context.tracker.editing(list(changes)):
                 reformatted = await buffers.save(self._context.editor, changes, before)
         except OSError as error:
@@ -190,8 +196,10 @@ class Draft:
         editor = self._context.editor if path.is_relative_to(self._root) else None
         if editor is None or (not (saved := _text(entry)) and entry):
             return entry
-        buffer = await buffers.unsaved(editor, path, saved)
-        return Entry(buffer.encode(), entry.mode if entry else None) if buffer else entry
+        if not (buffer := await buffers.unsaved(editor, path, saved)):
+            return entry
+        self._unsaved.add(path)
+        return Entry(buffer.encode(), entry.mode if entry else None)
 
 
 def _text(entry: Entry | None) -> Text | None:

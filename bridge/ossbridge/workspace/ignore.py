@@ -1,40 +1,18 @@
 """Ignore files, read as git and ripgrep read them, whether or not the folder is a repository."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ossbridge.workspace.content import Unreadable, read_bytes
+from ossbridge.workspace.ignore_rules import Rules
 
-if TYPE_CHECKING:
-    from regex import Pattern
-
-GIT_IGNORE_FILES = (".gitignore", ".git/info/exclude")
-IGNORE_FILES = (".rgignore", ".ignore", *GIT_IGNORE_FILES)
+IGNORE_FILES = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")
 """An earlier kind overrules a later one; within a kind, the deeper file does."""
-
 MAX_RULE_BYTES = 250_000
-_MATCH_SECONDS = 0.1
 
-
-@dataclass(frozen=True)
-class Rule:
-    """Neighbouring lines of one file that all ignore, or all take back."""
-
-    pattern: "Pattern[str]"
-    ignores: bool
-
-
-@dataclass(frozen=True)
-class _RuleFile:
-    rank: int
-    folder: str
-    rules: tuple[Rule, ...]
+_Ranked = tuple[int, Rules]
 
 
 class Ignores:
@@ -44,13 +22,12 @@ class Ignores:
     `start` itself it was asked for on purpose, so they are dropped. Paths are absolute strings, for speed.
     """
 
-    def __init__(self, root: Path, start: Path | None = None, names: Sequence[str] = IGNORE_FILES) -> None:
-        self.start = start or root
-        self._names = names
+    def __init__(self, root: Path, start: Path) -> None:
+        self.start = start
         base = root if self.start.is_relative_to(root) else self.start
         self.top = next((each for each in (base, *base.parents) if os.path.lexists(each / ".git")), base)
         """The highest folder whose ignore files count."""
-        self._files: dict[str, tuple[_RuleFile, ...]] = {}
+        self._files: dict[str, list[_Ranked]] = {}
         self._folders: dict[str, bool] = {}
         for wanted in (base, self.start):
             if self.ignored(str(wanted), is_folder=True):
@@ -65,9 +42,9 @@ class Ignores:
             self._folders[folder] = self.ignored(folder, is_folder=True)
         if self._folders[folder] or name == ".git":
             return True
-        for file in self._rule_files(folder):
-            relative = path[len(file.folder) :].lstrip("/") + ("/" if is_folder else "")
-            if (ignored := verdict(file.rules, relative)) is not None:
+        slash = "/" if is_folder else ""
+        for _, rules in self._rules(folder):
+            if (ignored := rules.ignores(path + slash, name + slash)) is not None:
                 return ignored
         return False
 
@@ -89,59 +66,17 @@ class Ignores:
             elif entry.is_file(follow_symlinks=False):
                 yield entry.path
 
-    def _rule_files(self, folder: str) -> tuple[_RuleFile, ...]:
+    def _rules(self, folder: str) -> list[_Ranked]:
         if folder not in self._files:
-            above = () if folder == str(self.top) else self._rule_files(os.path.dirname(folder))
-            own = []
-            for rank, name in enumerate(self._names):
-                with suppress(OSError, Unreadable):
-                    path = os.path.join(folder, name)
-                    data = read_bytes(os.path.realpath(path) if os.path.islink(path) else path)
-                    own.append(_RuleFile(rank, folder, parse_rules(data)))
-            self._files[folder] = tuple(sorted((*own, *above), key=lambda file: file.rank))
+            above = [] if folder == str(self.top) else self._rules(os.path.dirname(folder))
+            self._files[folder] = sorted([*_own_rules(folder), *above], key=lambda ranked: ranked[0])
         return self._files[folder]
 
 
-def verdict(rules: tuple[Rule, ...], relative: str) -> bool | None:
-    """Whether one file's rules ignore a path from its folder, or None if they are silent. A folder's ends in `/`."""
-    for rule in rules:
-        with suppress(TimeoutError):
-            if rule.pattern.fullmatch(relative, timeout=_MATCH_SECONDS):
-                return rule.ignores
-    return None
-
-
-@lru_cache(maxsize=128)
-def parse_rules(data: bytes) -> tuple[Rule, ...]:
-    """An ignore file's rules, the last first, since it wins."""
-    text = data.decode("utf-8-sig", "surrogateescape") if len(data) <= MAX_RULE_BYTES else ""
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
-    if not lines:
-        return ()
-    import regex
-
-    translated = filter(None, map(_translated, reversed(lines)))
-    return tuple(
-        Rule(regex.compile("|".join(source for source, _ in run), regex.DOTALL), ignores)
-        for ignores, run in groupby(translated, key=lambda pair: pair[1])
-    )
-
-
-def _translated(line: str) -> tuple[str, bool] | None:
-    """A regex for the whole of a path that the line itself names; a folder's path ends in a slash.
-
-    pathspec's own matching also takes in all that lies below, so that `!src/` would bring back `src/a.log`.
-    """
-    import regex
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-    glob = line if line.endswith("\\ ") else line.rstrip(" ")
-    only_folders = glob.endswith("/")
-    with suppress(ValueError, regex.error):
-        source, ignores = GitIgnoreSpecPattern.pattern_to_regex(glob.removesuffix("/"))
-        if isinstance(source, str) and ignores is not None:
-            open_ended = {".": ".*", "/": ".+"}.get(source[-1], "")
-            source = f"(?:{source}{open_ended}){'(?<=/)' if only_folders else ''}"
-            regex.compile(source)
-            return source, ignores
-    return None
+def _own_rules(folder: str) -> Iterator[_Ranked]:
+    for rank, name in enumerate(IGNORE_FILES):
+        path = os.path.join(folder, name)
+        with suppress(OSError, Unreadable):
+            data = read_bytes(os.path.realpath(path) if os.path.islink(path) else path)
+            if len(data) <= MAX_RULE_BYTES:
+                yield rank, Rules(folder, data.decode("utf-8-sig", "surrogateescape"))
