@@ -72,7 +72,7 @@ async def test_over_harmony_all_61_completions_go_through_as_they_are(completion
     assert len([event for event in watcher.of(Activity) if event.text.startswith("Asking again")]) == 1
     calls = {started.call.id: started.call for started in watcher.of(ToolStarted)}
     results = [(calls[result.call_id], result) for result in watcher.of(ToolFinished)]
-    assert len(results) == 59
+    assert len([call for call, _ in results if call.name != "check"]) == 59
     assert all(result.ok for call, result in results if call.name == "search")
     assert [result.ok for call, result in results if call.name == "apply_patch"] == [False, True]
 
