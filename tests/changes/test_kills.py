@@ -9,7 +9,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from support.outside import REPOSITORY
+from support.hosts import until
+from support.outside import OSSBRIDGE, REPOSITORY
+from support.scripted import shell, write
 from support.workspaces import Work, fill, kinds, picture, working
 
 CHILD = """
@@ -95,4 +97,21 @@ async def test_a_killed_undo_is_finished_by_the_next(project, progress):
             while not (project / progress).exists() and time.monotonic() < deadline:
                 time.sleep(0.001)
         await work.undo()
+    assert picture(project) == before
+
+
+async def test_a_task_killed_in_a_command_reads_as_interrupted_and_is_undone(bridge, model, project):
+    fill(project, {"a": "0\n", "b": "0\n"})
+    before = picture(project)
+    model.play(write("a", "1\n"), shell("rm b; touch started; sleep 60"))
+    command = [OSSBRIDGE, "run", "Work", "--cwd", project, "--mode", "bypassPermissions"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        try:
+            await until((project / "started").exists, 120)
+        finally:
+            child.kill()
+    receipt = await bridge.wait(bridge.sessions()[0].id)
+    assert (receipt.status, kinds(receipt)) == ("interrupted", {"a": "modified", "b": "deleted", "started": "added"})
+    assert receipt.warnings[0].endswith("count as the task's: b, started.")
+    await bridge.undo(receipt.session_id)
     assert picture(project) == before

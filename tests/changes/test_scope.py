@@ -133,11 +133,12 @@ async def test_a_nested_repository_has_its_own_rules(work, project):
     assert kinds(await work.report()) == {"inner/a.txt": "added"}
 
 
-async def test_a_deleted_ignored_file_is_warned_of(work, project):
-    fill(project, {".gitignore": ".env\n", ".env": "A=1\n", "node_modules/x": ""})
-    await work.run("rm -r .env node_modules")
+async def test_harm_to_ignored_files_is_warned_of_unless_builds_make_them(work, project):
+    names = [".env", "data/rows", "untouched", "node_modules/x", "dist/x", "run.log"]
+    fill(project, {".gitignore": "*"} | dict.fromkeys(names, ""))
+    await work.run("rm -r data node_modules dist; echo 1 | tee .env run.log")
     assert (await work.report()).warnings == (
-        "Ignored paths were deleted during the task, and undo cannot bring them back: .env.",
+        "Ignored paths were changed or deleted during the task, and undo cannot restore them: .env, data.",
     )
 
 

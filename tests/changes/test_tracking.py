@@ -143,7 +143,9 @@ async def test_a_deleted_workspace_is_reported_and_restored(work, project):
     await work.run('rm -rf "$PWD"')
     report = await work.report()
     assert kinds(report) == dict.fromkeys(FILES, "deleted")
-    assert report.warnings == ("Ignored paths were deleted during the task, and undo cannot bring them back: .git.",)
+    assert report.warnings == (
+        "Ignored paths were changed or deleted during the task, and undo cannot restore them: .git.",
+    )
     project.mkdir()
     await work.undo()
     assert picture(project) == before

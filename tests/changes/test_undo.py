@@ -56,7 +56,7 @@ async def test_what_undo_overwrites_can_be_got_back(bridge, task, project):
     fill(project, {"a": "0\n"})
     session = (await task(shell("echo 1 > a; mkdir d; echo 1 > d/b; ln -s a link"))).session_id
     after = picture(project)
-    kept = Path(re.search(r"kept in (.+)\. Copy", (await bridge.undo(session)).warnings[-1])[1])
+    kept = Path(re.search(r"kept in (.+)\. Copy", (await bridge.undo(session)).warnings[0])[1])
     assert picture(kept) == after
 
 
@@ -96,7 +96,7 @@ async def test_a_folder_that_the_task_made_goes_unless_it_holds_anothers_file(wo
     await work.run("mkdir -p ours/__pycache__ shared; touch ours/a ours/__pycache__/a.pyc shared/a")
     await work.report()
     fill(project, {"shared/theirs": ""})
-    assert "stay because they hold other files: shared." in (await work.undo()).warnings[0]
+    assert "stay because they hold other files: shared." in (await work.undo()).warnings[-1]
     assert set(picture(project)) == {"shared", "shared/theirs"}
 
 

@@ -11,7 +11,7 @@ from typing import Literal, Self
 from ossbridge.workspace.changes.state import State, pack, same, unpack
 from ossbridge.workspace.changes.vault import Vault
 
-NoteKind = Literal["outside", "mixed", "uncertain", "missing", "head", "unwatched"]
+NoteKind = Literal["outside", "mixed", "uncertain", "damaged", "head", "unwatched"]
 States = dict[str, State | None]
 
 

@@ -59,7 +59,7 @@ class Recorder:
             self.shift(False, ())
         if self._saved_scope:
             scope, entry = Scope(self._root, self._vault.folder.parent, self._saved_scope), Entry()
-            entry.notes += [("missing", path) for path in scope.missing() if not self.ledger.step(path)]
+            entry.notes += [("damaged", path) for path in scope.damaged() if not self.ledger.step(path)]
             entry.notes += [("head", path) for path in scope.moved_heads()]
             self.ledger.write(entry)
 

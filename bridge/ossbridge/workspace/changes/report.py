@@ -24,7 +24,7 @@ NOTES: Mapping[NoteKind, str] = {
     "unwatched": f"The workspace has over {MAX_PATHS:,} paths that are not ignored, so what commands changed is "
     "unknown and undo does not cover it. Use a smaller folder as `cwd`, or a .gitignore.",
     "outside": "Undo does not cover edits outside the workspace or in .git: {}.",
-    "missing": "Ignored paths were deleted during the task, and undo cannot bring them back: {}.",
+    "damaged": "Ignored paths were changed or deleted during the task, and undo cannot restore them: {}.",
     "head": "Git's HEAD moved during the task (in {}). Undo restores files, not commits or branches.",
     "mixed": "Someone else changed the same part of these files between the task's edits. The diff and undo cover "
     "only what the task did after that: {}.",

@@ -16,6 +16,7 @@ from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, read, same
 from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
 
+KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get it back."
 SPARES = f".ossbridge-{'[0-9a-f]' * 12}.tmp"
 """What `atomic` leaves if it is killed just before a rename."""
 
@@ -52,15 +53,12 @@ class Restoration:
         except OSError as error:
             raise UndoRefused(f"The undo stopped part of the way: {error}. Mend that and run it again.") from error
         notes = self._ledger.notes()
-        warnings = [sentence.format(named(notes[k])) for k, sentence in NOTES.items() if notes[k] and k != "uncertain"]
+        warnings = [KEPT.format(self._kept)] if self._kept.exists() else []
         if self._skipped:
             warnings.append(NOT_KEPT.format(named(self._skipped)))
         if left:
             warnings.append(f"The task made these folders, which stay because they hold other files: {named(left)}.")
-        if self._kept.exists():
-            warnings.append(
-                f"What the undo replaced or removed is kept in {self._kept}. Copy from there to get it back."
-            )
+        warnings += [sentence.format(named(notes[kind])) for kind, sentence in NOTES.items() if notes[kind]]
         return Restored(tuple(warnings), frozenset(self._skipped))
 
     def _state(self, path: str) -> State | None:

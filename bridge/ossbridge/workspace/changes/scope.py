@@ -1,6 +1,8 @@
 """Which paths a task's commands are watched on."""
 
 import json
+import re
+import stat
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,6 +13,11 @@ from ossbridge.workspace.ignore_rules import Rules
 LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})
 """What tools leave about and make again at no cost."""
 CACHES = LITTER | {".venv", "node_modules", ".tox", ".nox", ".hypothesis", ".gradle", ".next", ".turbo"}
+PRODUCTS = re.compile(
+    r"(?:^(?:build|dist|out|target|coverage|htmlcov)|^coverage\.\w+|cache"
+    r"|\.(?:[oad]|so|dylib|exe|out|class|py[cod]|log|tmp|pid|sw[op]|tsbuildinfo|egg-info))$"
+)
+"""Names that, where they are ignored, builds and tests rewrite as a matter of course."""
 CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 HISTORIES = frozenset({".git", ".hg", ".svn", ".jj"})
 
@@ -21,8 +28,8 @@ class _Findings:
     """For a folder, the ignore files that begin to count there: the folder that each starts from, and its text."""
     heads: dict[str, str] = field(default_factory=dict)
     """For a folder where a repository begins, what it had checked out."""
-    left_out: dict[str, bool] = field(default_factory=dict)
-    """What was there but is not watched, and whether it would be missed."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """What was there but is not watched, with its `_mark` if it would be missed."""
     forced: dict[str, bool] = field(default_factory=dict)
     """Ignored, but watched because git tracks it or something in it."""
 
@@ -52,7 +59,7 @@ class Scope:
         """Whether to go into a folder that `admits` took, and that holds `names`."""
         if folder and any(marker in names for marker in CACHE_MARKERS) and not self._is_tracked(folder):
             if self.surveying:
-                self._found.left_out[folder] = False
+                self._found.left_out[folder] = ""
             return False
         if self.surveying:
             self._read_rules(folder, names)
@@ -61,7 +68,7 @@ class Scope:
     def leave_out(self, path: str) -> None:
         """For what cannot be read: it would look new once it can."""
         if self.surveying:
-            self._found.left_out[path] = False
+            self._found.left_out[path] = ""
 
     def admits(self, folder: str, name: str, is_folder: bool) -> bool:
         path = f"{folder}/{name}" if folder else name
@@ -75,13 +82,12 @@ class Scope:
             self._found.forced[path] = True
             return True
         if self.surveying and name not in LITTER:
-            self._found.left_out[path] = name not in CACHES
+            self._found.left_out[path] = "" if name in CACHES or PRODUCTS.search(name) else _mark(self._root / path)
         return False
 
-    def missing(self) -> list[str]:
-        """What was left out, is no mere cache, and has gone."""
-        precious = (path for path, missed in self._found.left_out.items() if missed)
-        return [path for path in precious if not ((self._root / path).is_symlink() or (self._root / path).exists())]
+    def damaged(self) -> list[str]:
+        """What was left out, would be missed, and is not as it was."""
+        return [path for path, mark in self._found.left_out.items() if mark and mark != _mark(self._root / path)]
 
     def moved_heads(self) -> list[str]:
         now = {folder: Repository.around(self._root / folder) for folder in self._found.heads}
@@ -122,6 +128,15 @@ class Scope:
         if owner not in self._tracked:
             self._tracked[owner] = _tracked_in(self._root / owner)
         return (path[len(owner) + 1 :] if owner else path) in self._tracked[owner]
+
+
+def _mark(path: Path) -> str:
+    """Changes when `path` is deleted, and for a file, when it is written."""
+    try:
+        status = path.lstat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else "there"
 
 
 def _ignored(chain: Collection[Rules], path: str, name: str) -> bool:

@@ -93,10 +93,11 @@ class Snapshot:
                 raise TooManyPaths
 
     def _list(self, folder: str) -> None:
-        if self._inotify and not self._inotify.watch(folder):
-            self.close()
+        watched = self._inotify and self._inotify.watch(folder)
         try:
             listing = _listing(f"{self._root}/{folder}")
+            if not watched:
+                self.close()
         except (FileNotFoundError, NotADirectoryError):
             listing = {}
         except OSError:
