@@ -115,7 +115,7 @@ class _Workspace:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         deadline, found = time.monotonic() + SECONDS, dict[str, list[str]]()
-        for file in takewhile(lambda _: time.monotonic() < deadline, Ignores(self._root).walk()):
+        for file in takewhile(lambda _: time.monotonic() < deadline, Ignores(self._root, self._root).walk()):
             found.setdefault(os.path.basename(file), []).append(file)
         return found
 
