@@ -22,8 +22,8 @@ class Ignores:
     `start` itself it was asked for on purpose, so they are dropped. Paths are absolute strings, for speed.
     """
 
-    def __init__(self, root: Path, start: Path) -> None:
-        self.start = start
+    def __init__(self, root: Path, start: Path | None = None) -> None:
+        self.start = start or root
         base = root if self.start.is_relative_to(root) else self.start
         self.top = next((each for each in (base, *base.parents) if os.path.lexists(each / ".git")), base)
         """The highest folder whose ignore files count."""
