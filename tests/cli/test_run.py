@@ -38,7 +38,7 @@ def test_a_task_that_does_not_complete_exits_with_1(cli, model):
 
 def test_ask_cannot_write(cli, model, project):
     model.play(write("a.txt", "x"), say("I could not."))
-    assert "plan mode" in cli.json("ask", "Write it")["warnings"][0]
+    assert "plan mode" in " ".join(cli.json("ask", "Write it")["warnings"])
     assert not (project / "a.txt").exists()
 
 
@@ -108,7 +108,7 @@ async def test_ctrl_c_in_wait_leaves_the_task_and_cancel_stops_it(cli, bridge, m
 
 def test_without_a_terminal_the_answer_is_no_even_if_stdin_says_yes(cli, model, project):
     model.play(write("a.txt", "x"), say("Refused."))
-    assert "nobody gave it" in cli.json("run", "Go", "--mode", "default", input=b"y\n")["warnings"][0]
+    assert "nobody gave it" in cli.json("run", "Go", "--mode", "default", input=b"y\n")["warnings"][-1]
     assert not (project / "a.txt").exists()
 
 

@@ -5,8 +5,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from ossbridge import Answer
+from ossbridge import Answer, Settings
+from ossbridge.model.harmony import render
 from ossbridge.tools.extras import Extras
+from ossbridge.tools.web.tools import web_tools
 from support.hosts import Watcher
 from support.scripted import call
 
@@ -100,6 +102,18 @@ async def test_the_trained_browser_takes_the_common_names_and_shows_source(web, 
     )
     assert "【0†match at L2】" in found
     assert "<script>spy()" in source
+
+
+def test_the_harmony_wire_declares_the_browser_as_a_namespace_of_the_system_message():
+    specs = [tool.spec for tool in web_tools(Settings(web="on"), [], trained=True)]
+    system = render.head("", specs, "medium")
+    assert re.findall(r"namespace \w+ \{|type \w+|developer", system) == [
+        "namespace browser {",
+        "type search",
+        "type open",
+        "type find",
+    ]
+    assert "id?: number | string," in system
 
 
 async def test_cursors_keep_their_meaning_in_another_process(web, trained):

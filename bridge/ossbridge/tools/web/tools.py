@@ -80,9 +80,12 @@ def web_tools(settings: Settings, records: Sequence[Record], *, trained: bool) -
             ),
         ]
     opens = "Open a URL, or link `id` of page `cursor`, from line `loc`. Without `id`, scroll that page."
+    opener = tool("browser.open", opens, BrowserOpen, visit, "web", "browser.open")
+    # The one union among our tools: the model was trained on it, and the harmony wire can render it.
+    opener.spec.parameters["properties"]["id"]["type"] = ["integer", "string"]
     return [
         tool("browser.search", "Search the web.", BrowserSearch, search, "web", "browser.search"),
-        tool("browser.open", opens, BrowserOpen, visit, "web", "browser.open"),
+        opener,
         tool(
             "browser.find",
             "Find text in page `cursor`, by default the last.",
