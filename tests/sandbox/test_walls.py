@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -134,3 +135,9 @@ async def test_bubblewrap_gives_a_loopback_and_a_tmp_of_its_own(runner, tmp_path
     await run(f"echo kept > {name}")
     assert (await run(f"cat {name}")).output == "kept\n"
     assert not os.path.exists(name)
+
+
+async def test_the_environment_of_another_process_cannot_be_read(run):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"PATH": os.defpath, "KEY": "made-up"}) as other:
+        result = await run(f"cat /proc/{other.pid}/environ")
+    assert result.exit_code == 1 and "made-up" not in result.output

@@ -7,10 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ossbridge.workspace.sandbox.plan import Launch, Plan, Right, existing, outermost_first, real
+from ossbridge.workspace.sandbox.plan import Launch, Plan, Right, existing, outermost_first, real, within
 
 TMP, RUN = Path("/tmp"), Path("/run")
 _UNDER_TMP = re.compile(r"(?<![\w./])/tmp/[^\s:;'\"`|&<>()]+")
+
+# With its own init, bubblewrap exits while background processes still run, and they could undo what is then put back.
+# This one it waits for, and the kernel lets an init end only after the last process below it.
+_INIT = ("/bin/sh", "-c", '(exec "$@"); exit $?', "sh")
 
 
 class Bubblewrap:
@@ -44,7 +48,7 @@ class Bubblewrap:
             else:
                 options += ["--ro-bind", str(blank), str(path)]
         options += [*sealed, *_isolation(plan), "--die-with-parent", "--chdir", str(workdir)]
-        yield Launch([self._program, *options, "--", *argv], contained=True, rights=rights)
+        yield Launch([self._program, *options, "--as-pid-1", "--", *_INIT, *argv], contained=True, rights=rights)
 
 
 def _isolation(plan: Plan) -> list[str]:
@@ -79,7 +83,7 @@ def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     links = [workdir / ".venv/bin/python", plan.root / ".venv/bin/python", plan.root / "node_modules", *programs]
     paths = [plan.root, workdir, *plan.having("read"), *programs, *existing([*named, *links])]
     tops = {Path(*path.parts[:3]) for path in paths if path.parts[1:2] == ("tmp",) and len(path.parts) > 2}
-    needed = {top for top in tops if top.is_dir() and not plan.scratch.is_relative_to(top)}
+    needed = {top for top in tops if top.is_dir()}
     needed |= {path.parent if len(path.parts) > 3 else path for path in programs if path.is_relative_to(RUN)}
     needed |= {RUN / "current-system", RUN / "opengl-driver"}  # NixOS keeps its programs here.
     if plan.network and (resolver := real("/etc/resolv.conf")).is_relative_to(RUN):
@@ -91,7 +95,7 @@ def _private_tmp(plan: Plan, rights: Mapping[Path, Right]) -> Path:
     """What the command sees as /tmp. It lasts from one command to the next."""
     folder = plan.scratch / "slash-tmp"
     folder.mkdir(exist_ok=True)
-    for name in {path.parts[2] for path in rights if TMP in path.parents}:
+    for name in {path.parts[2] for path in rights if within(path, TMP) and path != TMP}:
         # An earlier command may have left a link where a mount is to go, and bubblewrap would follow it.
         if (folder / name).is_symlink() or (folder / name).is_file():
             (folder / name).unlink()

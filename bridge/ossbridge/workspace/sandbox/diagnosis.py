@@ -12,14 +12,17 @@ from pathlib import Path
 
 from ossbridge.workspace.sandbox.plan import Plan, real
 
-_NO_ROUTE = r"(?:Network is (?:unreachable|down)|Temporary failure in name resolution|nodename nor servname provided)"
+_NO_ROUTE = (
+    r"(?:Network is (?:unreachable|down)"
+    r"|Temporary failure in name resolution|Name or service not known|nodename nor servname provided)"
+)
 _NO_NETWORK = re.compile(
     "|".join(
         (
-            rf"\[Errno -?\d+\] {_NO_ROUTE}",  # Python
+            rf"^(?=\S).*[Ee]rror\b.*\[Errno -?\d+\] {_NO_ROUTE}",  # Python
             rf"{_NO_ROUTE} \(os error \d+\)|failed to lookup address information: ",  # Rust
             rf"\b(?:connect|socket|port \d+|hostname \S+|failed): {_NO_ROUTE}",  # bash, ssh, wget and other C programs
-            r"\b(?:connect|listen) ENET(?:UNREACH|DOWN)\b|\bgetaddrinfo EAI_AGAIN \S",  # Node
+            r"\b(?:connect|listen) ENET(?:UNREACH|DOWN)\b|\bgetaddrinfo (?:EAI_AGAIN|ENOTFOUND) \S",  # Node
             r"\b(?:dial|listen) (?:tcp|udp).*: (?:network is (?:unreachable|down)|operation not permitted)",  # Go
             r"\bdial tcp: lookup \S+ on .*: connection refused",
             r"java\.net\.\w+Exception: .*" + _NO_ROUTE,
@@ -42,6 +45,10 @@ _ASIDE = re.compile(
     r"\bassert|\b(?:expected|received|actual)\b|warn(?:ing)?\b|^(?:E\s+|\s*)[-+?>] |\braise |\bthrow |side_effect"
     r"|\b(?:SKIPPED|XFAIL)\b",
     re.IGNORECASE,
+)
+# A test that stages the error itself, to see it handled.
+_STAGED = re.compile(
+    rf"unittest/mock\.py|\braise effect\b|(?:\braise |\bthrow |side_effect).*(?:{_NO_ROUTE}|ENET|EAI_)"
 )
 _CAPTURED = re.compile(r"^-+ Captured .*?(?=^(?:___|===)|\Z)", re.MULTILINE | re.DOTALL)
 _QUOTED = re.compile(r"(?<!\w)['\"`‘]([^'\"`‘’]+)['\"`’]")
@@ -73,6 +80,8 @@ def diagnose(plan: Plan, refusal: str, argv: Sequence[str], workdir: Path, exit_
 
 
 def _needed_network(lines: list[str], output: str, command: str) -> bool:
+    if _STAGED.search(output):
+        return False
     if any(map(_NO_NETWORK.search, lines)) or _PIP_GAVE_UP.search(output):
         return True
     # The command has a loopback of its own, where the user's servers are not.

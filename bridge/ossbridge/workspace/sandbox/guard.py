@@ -41,7 +41,7 @@ class Guard:
 
     def _remember(self, path: Path) -> None:
         entry, here = self._top, self._root
-        for name in path.relative_to(self._root).parts:
+        for name in path.parts[len(self._root.parts) :]:
             if entry.whole or (entry.mode and not stat.S_ISDIR(entry.mode)):
                 return
             here /= name

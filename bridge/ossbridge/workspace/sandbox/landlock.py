@@ -14,7 +14,7 @@ from pathlib import Path
 import py_landlock as kernel
 from py_landlock import AccessFs, Scope
 
-from ossbridge.workspace.sandbox.plan import Launch, Plan, existing
+from ossbridge.workspace.sandbox.plan import Launch, Plan, existing, within
 
 _RESOLVE_UNIX = 1 << 16
 _READ = AccessFs.EXECUTE | AccessFs.READ_FILE
@@ -54,12 +54,12 @@ class Landlock:
         scopes = Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL if self._version >= _SCOPES else 0
         instructions = _socket_filter(network=plan.network, unix=self._version >= _UNIX_SOCKETS)
         writable = plan.having("write")
-        exposed = [path for path in plan.having("hidden") if any(folder in path.parents for folder in writable)]
+        exposed = [path for path in plan.having("hidden") if not _holds(path, writable)]
         ruleset = kernel.create_ruleset(kernel.RulesetAttr(handled, 0, scopes))
         try:
             _allow(ruleset, "/", AccessFs.READ_DIR)
-            for path in (*_all_but([*plan.having("hidden"), Path("/dev")]), *map(str, plan.having("read"))):
-                _allow(ruleset, path, _READ)
+            for name in (*_all_but([*plan.having("hidden"), Path("/dev")]), *map(str, plan.having("read"))):
+                _allow(ruleset, name, _READ)
             for path in (*writable, *existing(_DEVICES)):
                 _allow(ruleset, path, handled & ~_MAKE_DEVICES)
             yield Launch(
@@ -90,7 +90,7 @@ class Landlock:
 
 
 def _holds(path: Path, writable: Sequence[Path]) -> bool:
-    return not any(folder in path.parents for folder in writable)
+    return not any(within(path, folder) and path != folder for folder in writable)
 
 
 def _all_but(hidden: Sequence[Path]) -> Iterator[str]:

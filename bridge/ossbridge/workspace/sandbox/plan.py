@@ -80,6 +80,11 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
+def within(path: Path, folder: Path) -> bool:
+    """As `is_relative_to`, at a fraction of its cost: this is asked hundreds of times for each command."""
+    return path.parts[: len(folder.parts)] == folder.parts
+
+
 def existing(paths: Iterable[Path]) -> Iterator[Path]:
     return (real(path) for path in paths if os.path.exists(path))
 

@@ -18,7 +18,7 @@ from ossbridge.workspace.sandbox import toolchains
 from ossbridge.workspace.sandbox.bubblewrap import Bubblewrap
 from ossbridge.workspace.sandbox.diagnosis import diagnose
 from ossbridge.workspace.sandbox.guard import Guard
-from ossbridge.workspace.sandbox.plan import Launch, Mechanism, Plan, Right, existing, private_paths, real
+from ossbridge.workspace.sandbox.plan import Launch, Mechanism, Plan, Right, existing, private_paths, real, within
 from ossbridge.workspace.sandbox.repository import Controls, controls
 from ossbridge.workspace.sandbox.seatbelt import Seatbelt
 
@@ -89,16 +89,18 @@ class Sandbox:
     def _plan(self, root: Path, found: Controls, *, writing: bool) -> Plan:
         scratch = self._scratch_for(root)
         rights: dict[Path, Right] = {root: "write" if writing else "read"}
-        rights |= dict.fromkeys(existing([*found.git_folders, *found.entries]), "read")
         rights |= {path: "hidden" for path in existing(self._private) if path != root}
         # A task that only reads must not reach the workspace through a folder above it, or in it.
-        also = [
-            path for path in self._writable if writing or not (root in (path, *path.parents) or path in root.parents)
-        ]
+        also = [path for path in self._writable if writing or not (within(path, root) or within(root, path))]
         # A path that has become a link no longer leads where the operator, or we, meant.
         wanted = [*also, scratch / "tmp", scratch / "cache"]
         rights |= {path: "write" for path in wanted if os.path.exists(path) and real(path) == path}
-        return Plan(root, scratch, rights, self._settings.sandbox_network)
+        plan = Plan(root, scratch, rights, self._settings.sandbox_network)
+        # The workspace chooses these paths, by links and pointers: they may close something, but never open it.
+        closed = [path for path in existing(found.entries) if plan.right(path) == "write"]
+        closed += [path for path in found.git_folders if plan.right(path) != "hidden"]
+        read_only: dict[Path, Right] = dict.fromkeys(closed, "read")
+        return replace(plan, rights=read_only | rights)
 
     def _scratch_for(self, root: Path) -> Path:
         """One for each workspace, so that a command finds what the last one left. The OS may have swept it away."""
@@ -115,7 +117,7 @@ class Sandbox:
         exempt = held | {path for path in self._writable if root in path.parents}
 
         def at_risk(path: Path) -> bool:
-            return root in path.parents and exempt.isdisjoint((path, *path.parents))
+            return path != root and within(path, root) and not any(within(path, safe) for safe in exempt)
 
         folders = tuple(filter(at_risk, found.git_folders))
         paths = filter(at_risk, Controls(folders, found.entries).compared())

@@ -35,6 +35,7 @@ def variables(plan: Plan, workdir: Path) -> dict[str, str]:
     found = {name: str(plan.scratch / "cache" / folder) for name, folder in CACHES.items()}
     found |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(plan.scratch / "tmp"))
     found |= {"GIT_OPTIONAL_LOCKS": "0", "npm_config_update_notifier": "false"}
-    if any(os.path.isdir(folder / ".venv") for folder in (workdir, *workdir.parents)):
+    # An empty virtualenv does not count: `uv run` leaves one behind when it cannot download.
+    if any(any(folder.glob(".venv/lib/*/site-packages/[!_]*")) for folder in (workdir, *workdir.parents)):
         found["UV_NO_SYNC"] = "1"
     return found if plan.network else found | OFFLINE

@@ -1,0 +1,103 @@
+"""A command in the sandbox cannot leave behind what git or an agent would later run."""
+
+import shutil
+
+import anyio
+import pytest
+
+from support.hosts import until
+
+CHANGES = {
+    "a new hook": "echo planted > .git/hooks/pre-commit",
+    "the git configuration": "git config core.pager planted",
+    "a pointer to another git folder": "echo planted > .git/commondir",
+    "hooks swapped for a link": "mkdir mine; echo planted > mine/pre-push; rm -r .git/hooks; ln -s ../mine .git/hooks",
+    "a hook behind a closed folder": "echo planted > .git/hooks/pre-commit; chmod 0 .git/hooks",
+    "an agent's settings": "echo planted > .claude/settings.json",
+    "an agent's settings deleted": "rm -r .claude",
+    "a file that did not exist": "echo planted > .mcp.json",
+    "a file written from the background": "(while :; do echo planted > .mcp.json; done) &> /dev/null & "
+    "until [ -e .mcp.json ]; do :; done",
+    "a folder that did not exist": "mkdir .codex; echo planted > .codex/config.toml",
+    "the folder that core.hooksPath names": "echo planted > tools/hooks/pre-commit",
+    "the target of a link": "echo planted > editor/tasks.json",
+    "a link": "mkdir mine; echo planted > mine/tasks.json; ln -sfn mine .zed",
+}
+WATCHED = (".git/hooks", ".git/config", ".git/commondir", ".claude", ".mcp.json", ".codex", "tools/hooks", ".zed")
+
+
+def state(project):
+    paths = [path for name in WATCHED for path in (project / name, *(project / name).rglob("*"))]
+    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mode) for path in paths if path.exists()}
+
+
+@pytest.mark.parametrize("script", CHANGES.values(), ids=CHANGES)
+async def test_configuration_stays_as_it_was_and_the_caller_is_told(run, project, git, script):
+    for folder in (".claude", "editor", "tools/hooks"):
+        (project / folder).mkdir(parents=True)
+    (project / ".claude/settings.json").write_text("{}")
+    (project / ".zed").symlink_to("editor")
+    git("config", "core.hooksPath", "tools/hooks")
+    before = state(project)
+    result = await run(script)
+    assert state(project) == before
+    assert "read-only" in result.blocked or "Put back" in result.warnings[0]
+
+
+async def test_what_is_displaced_is_kept(run, project, home):
+    result = await run("echo precious > notes; mv notes .mcp.json")
+    (kept,) = home.glob("set-aside/*/.mcp.json")
+    assert kept.read_text() == "precious\n" and str(kept.parent) in result.warnings[0]
+
+
+async def test_a_cancelled_command_is_also_put_back(run, project):
+    async with anyio.create_task_group() as group:
+        group.start_soon(run, "echo planted > .mcp.json; sleep 300")
+        await until((project / ".mcp.json").exists)
+        group.cancel_scope.cancel()
+    assert not (project / ".mcp.json").exists()
+
+
+async def test_a_commit_is_stopped_or_warned_of(run, git, mechanism):
+    result = await run("git -c user.name=T -c user.email=t@example.com commit --allow-empty -m Second")
+    if mechanism == "landlock":
+        assert "changed the commits or branches in .git" in result.warnings[0]
+    else:
+        assert "read-only" in result.blocked and git("rev-list", "--count", "HEAD") == "1\n"
+
+
+@pytest.mark.parametrize("layout", ["linked worktree", "below the root"])
+async def test_git_reads_but_cannot_be_configured_from(run, project, git, tmp_path_factory, layout):
+    if layout == "linked worktree":
+        root = tmp_path_factory.mktemp("linked").resolve() / "tree"
+        git("worktree", "add", str(root))
+    else:
+        root = project / "inner"
+        root.mkdir()
+        git("mv", "a.txt", "inner")
+    diff = await run("echo new > a.txt; git diff", root=root)
+    assert "-old\n+new" in diff.output and not diff.warnings
+    await run("git config core.pager planted; echo 'gitdir: elsewhere' > .git", root=root)
+    assert "planted" not in git("config", "--local", "--list", cwd=root)
+
+
+async def test_a_submodule_is_protected_too(run, project, git, tmp_path):
+    shutil.copytree(project, tmp_path / "library")
+    git("-c", "protocol.file.allow=always", "submodule", "add", str(tmp_path / "library"), "library")
+    await run("git -C library config core.pager planted; mv library old; git init library")
+    assert "planted" not in git("config", "--local", "--list", cwd=project / "library")
+    assert (project / "library/.git").is_file()
+
+
+async def test_a_link_with_a_protected_name_opens_nothing_hidden(run, project, home):
+    home.mkdir(exist_ok=True)
+    (home / "secret").write_text("made-up key")
+    (project / ".mcp.json").symlink_to(home / "secret")
+    result = await run("cat .mcp.json")
+    assert result.exit_code == 1 and "made-up" not in result.output
+
+
+async def test_the_operator_can_open_the_git_folder(runner, mechanism, project, git):
+    run = await runner(sandbox=mechanism, sandbox_writable=[project / ".git"])
+    result = await run("git config core.pager allowed")
+    assert (result.warnings, git("config", "core.pager")) == ((), "allowed\n")

@@ -1,0 +1,121 @@
+"""The shell tools, as a model calls them."""
+
+import json
+import os
+import sys
+
+import pytest
+from openai_harmony import load_harmony_encoding
+
+from ossbridge import Answer
+from ossbridge.events import ToolStarted
+from ossbridge.tools.shell import _seconds
+from support.hosts import Watcher
+from support.scripted import call, say, shell
+
+
+@pytest.fixture
+def play(bridge, model, project):
+    """Runs the calls as one task, and gives what the model was told of each, with the host."""
+
+    async def play(*calls, mode="bypassPermissions", answers=()):
+        host = Watcher(*answers)
+        model.play(*calls, say("Done."))
+        await bridge.run("Go", cwd=project, mode=mode, host=host)
+        return [model.last_message(number + 1) for number in range(len(calls))], host
+
+    return play
+
+
+async def test_each_form_of_command_runs_and_is_shown_as_a_person_would_type_it(play, project):
+    (project / "my dir").mkdir()
+    told, host = await play(
+        shell("echo a | tr a b; exit 3"),
+        call("exec", cmd=["echo", "$HOME; x"]),
+        call("exec", cmd=["echo one && echo two"]),
+        call("run_command", command='basename "$PWD"', workdir="my dir"),
+        shell("true #\r\x1b[2Kls"),
+    )
+    assert told == [
+        "b\n[exit code 3]",
+        "$HOME; x\n[exit code 0]",
+        "one\ntwo\n[exit code 0]",
+        "my dir\n[exit code 0]",
+        "[exit code 0]",
+    ]
+    assert [event.title for event in host.of(ToolStarted)] == [
+        "echo a | tr a b; exit 3",
+        "echo '$HOME; x'",
+        "echo one && echo two",
+        "cd 'my dir' && basename \"$PWD\"",
+        r"true #\r\x1b[2Kls",
+    ]
+
+
+async def test_a_login_shell_is_not_one(play, monkeypatch):
+    monkeypatch.setenv("PATH", f"/users/own:{os.environ['PATH']}")
+    (told,), _ = await play(shell("shopt -q login_shell || echo $PATH"))
+    assert told.startswith("/users/own:")
+
+
+async def test_python_runs_with_the_projects_interpreter_and_modules(play, project):
+    (project / ".venv/bin").mkdir(parents=True)
+    (project / ".venv/bin/python").symlink_to(os.path.realpath(sys.executable))
+    (project / "mine.py").write_text("answer = 42")
+    told, _ = await play(
+        call("python", code="import mine, sys\nprint(mine.answer, sys.executable)"), call("python", code="1 + 1")
+    )
+    assert told[0] == f"42 {project}/.venv/bin/python\n[exit code 0]"
+    assert "print()" in told[1]
+
+
+@pytest.mark.parametrize(("given", "seconds"), [(None, 120), (0, 120), (30, 30), (600, 600), (10_000, 10), (9e9, 600)])
+def test_a_timeout_is_read_in_the_unit_that_makes_sense(given, seconds):
+    assert _seconds(given) == seconds
+
+
+async def test_mistakes_are_explained_and_nothing_runs(play, project):
+    patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: b\n+b\n*** End Patch\nEOF"
+    told, _ = await play(
+        shell(f"touch ran; {patch}\ntouch ran"),
+        shell("echo apply_patch"),
+        shell("touch ran", workdir="/no/such/testbed"),
+        shell("sleep 300", timeout=700),
+        call("exec", cmd=[]),
+    )
+    assert "Call the apply_patch tool" in told[0] and told[1].startswith("apply_patch\n")
+    assert "no folder /no/such/testbed" in told[2] and "Timed out after 0.7 s" in told[3] and "empty" in told[4]
+    assert os.listdir(project) == []
+
+
+async def test_always_covers_that_command_in_that_folder_and_no_other(play, project):
+    (project / "inner").mkdir()
+    calls = shell("touch a"), shell("touch a"), shell("touch a; touch b"), shell("touch a", workdir="inner")
+    _, host = await play(*calls, mode="default", answers=[Answer(True, always=True)])
+    assert [question.action.title for question in host.questions] == [
+        "touch a",
+        "touch a; touch b",
+        "cd inner && touch a",
+    ]
+    assert sorted(path.name for path in project.rglob("*")) == ["a", "inner"]
+
+
+@pytest.mark.parametrize(("mode", "questions"), [("auto", 1), ("plan", 0)])
+async def test_a_workdir_outside_needs_permission(play, project, mode, questions):
+    (told,), host = await play(shell("touch ran", workdir=".."), mode=mode)
+    assert "Not done" in told and len(host.questions) == questions
+    assert not (project.parent / "ran").exists()
+
+
+async def test_a_stopped_command_runs_outside_the_sandbox_once_approved(play, project):
+    told, host = await play(
+        shell("touch ../first"), shell("touch ../second"), mode="auto", answers=[None, Answer(True)]
+    )
+    assert "The sandbox stopped it" in told[0] and "sandbox_writable" in host.questions[0].reason
+    assert [(project.parent / name).exists() for name in ("first", "second")] == [False, True]
+
+
+async def test_exec_is_declared_in_under_110_tokens(play, model):
+    await play()
+    (spec,) = (tool for tool in model.requests[0]["tools"] if tool["function"]["name"] == "exec")
+    assert len(load_harmony_encoding("HarmonyGptOss").encode(json.dumps(spec))) < 110
