@@ -1,9 +1,9 @@
-"""Seeded here. For a long run on fresh seeds: FUZZ_EXAMPLES=20000 pytest tests/files/test_properties.py"""
+"""Seeded here. For a long run on fresh seeds: FUZZ_EXAMPLES=20000 pytest --timeout=0 tests/files/test_properties.py"""
 
 import os
 from contextlib import suppress
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from ossbridge.errors import ToolError
@@ -38,6 +38,7 @@ def patched(data, lines):
 
 @fuzz
 @given(FILE, st.lists(PATCH_LINE, max_size=8), st.sampled_from(["*** Update File: f", "<<EOF", "```", ""]))
+@example(b"a", ["+"], "*** Update File: f")
 def test_any_patch_is_refused_or_changes_the_line_count_by_what_it_says(data, lines, head):
     with suppress(ToolError):
         for update in parse("\n".join([head, *lines, "*** End Patch"])):
@@ -61,6 +62,7 @@ def test_a_true_patch_gives_its_lines_and_leaves_the_bytes_of_the_rest(bom, rows
 
 @fuzz
 @given(FILE, st.integers(0, 30), st.integers(0, 30), st.text("ab\n", max_size=4))
+@example(b"\n\r\n\r\n", 0, 1, "")
 def test_a_splice_does_to_the_bytes_what_it_does_to_the_text(data, first, second, new):
     text = Text.decode(data)
     start, stop = sorted(min(offset, len(text.shown)) for offset in (first, second))

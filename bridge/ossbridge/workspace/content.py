@@ -119,8 +119,8 @@ class Text:
     def _fitted(self, new: str, old: str) -> str:
         """Models repeat lines that they do not change, and those keep their bytes."""
         new = normalised(new)
-        if "\r" not in old and "\ufffd" not in new:
-            return new.replace("\n", self.newline)
+        if self.newline == "\n" and "\r" not in old and "\ufffd" not in new:
+            return new
         originals: defaultdict[str, deque[str]] = defaultdict(deque)
         for line in _LINE.findall(old):
             originals[normalised(line)].append(line)
