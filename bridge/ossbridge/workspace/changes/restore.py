@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, read, same
 from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
 
+WRITERS = 16
 KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get it back."
 SPARES = f".ossbridge-{'[0-9a-f]' * 12}.tmp"
 """What `atomic` leaves if it is killed just before a rename."""
@@ -105,11 +107,20 @@ class Restoration:
                 left += [] if _remove_folder(self._place(path)) else [path]
             elif now[path] and not as_file(step.before):
                 self._place(path).unlink(missing_ok=True)
-        for path, step in self._steps.items():
-            # Where names ignore case, removing the new `A` has also removed an `a` that seemed to be in place.
-            if step.before and path not in moves and (path in due or not os.path.lexists(self._root / path)):
-                self._write(self._place(path), step.before)
+        # Where names ignore case, removing the new `A` has also removed an `a` that seemed to be in place.
+        wanted = (path for path in self._steps if path in due or not os.path.lexists(self._root / path))
+        self._write_all({path: state for path in wanted if path not in moves and (state := self._steps[path].before)})
         return left
+
+    def _write_all(self, states: Mapping[str, State]) -> None:
+        files = {path: state for path, state in states.items() if not is_folder(state)}
+        for path, state in states.items():
+            if path not in files:
+                self._place(path).mkdir(parents=True, exist_ok=True)
+                self._place(path).chmod(stat.S_IMODE(state.mode) | stat.S_IRWXU)
+        # Each write waits for the disk, which serves many at once in about the time of one.
+        with ThreadPoolExecutor(WRITERS) as pool:
+            list(pool.map(self._write, files, files.values()))
 
     def _place(self, path: str) -> Path:
         if not is_direct(self._root / path):
@@ -122,15 +133,12 @@ class Restoration:
         copy.unlink(missing_ok=True)
         shutil.copy2(self._place(path), copy, follow_symlinks=False)
 
-    def _write(self, path: Path, state: State) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if is_folder(state):
-            path.mkdir(exist_ok=True)
-            path.chmod(stat.S_IMODE(state.mode) | stat.S_IRWXU)
-            return
+    def _write(self, path: str, state: State) -> None:
         if (content := self._ledger.vault.content(state)) is None:
             raise OSError(f"the earlier content of {path} was pruned just now")
-        atomic.put(path, atomic.Entry(content, state.mode))
+        place = self._place(path)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        atomic.put(place, atomic.Entry(content, state.mode))
 
 
 def _remove_folder(folder: Path) -> bool:
