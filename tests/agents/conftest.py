@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ossbridge import Bridge, Settings
+from support import puppet_agent
 from support.offline import bare_environment
 from support.orchestrators import ScriptedOrchestrator
 from support.outside import program
@@ -52,7 +55,6 @@ def claude(folder, project, stack):
 def codex(folder, project, stack):
     program("codex-acp")
     model = stack.enter_context(ScriptedOrchestrator())
-    model.is_aside = lambda body: not body.get("tools") or "format" in (body.get("text") or {})
     environment = model.codex_environment(folder)
     config = Path(environment["HOME"], ".codex/config.toml")
     config.write_text(config.read_text().replace("SCRIPTED_KEY", "CODEX_API_KEY"))
@@ -94,3 +96,51 @@ def real(request, home, tmp_path, project, monkeypatch):
         home.mkdir(exist_ok=True)
         (home / "config.toml").write_text(f'max_mode = "bypassPermissions"\n[agents.{name}]\n')
         yield Real(name, model, Path(environment["HOME"]), mode, *calls)
+
+
+class Puppet:
+    """`support.puppet_agent`, enabled as `other` (ACP) and as `older` (RPC)."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.play()
+        self.introduce()
+
+    def command(self, protocol):
+        return [sys.executable, "-S", puppet_agent.__file__, str(self.folder), protocol]
+
+    def play(self, *prompts):
+        (self.folder / "script.json").write_text(json.dumps(prompts))
+
+    def introduce(self, **traits):
+        (self.folder / "traits.json").write_text(json.dumps(traits))
+
+    def heard(self, method):
+        messages = map(json.loads, (self.folder / "heard.jsonl").read_text().splitlines())
+        return [message for message in messages if message.get("method") == method]
+
+    @property
+    def prompts(self):
+        return [message["params"]["prompt"][0]["text"] for message in self.heard("session/prompt")]
+
+    @property
+    def living(self):
+        return [message["pid"] for message in self.heard("initialize") if psutil.pid_exists(message["pid"])]
+
+
+@pytest.fixture
+def puppet(tmp_path, monkeypatch):
+    (tmp_path / "puppet").mkdir()
+    puppet = Puppet(tmp_path / "puppet")
+    agents = {
+        "other": {"command": puppet.command("acp"), "env": {"ITS_KEY": "a-key-of-its-own"}},
+        "older": {"command": puppet.command("rpc"), "protocol": "rpc"},
+    }
+    monkeypatch.setenv("OSSBRIDGE_AGENTS", json.dumps(agents))
+    return puppet
+
+
+@pytest.fixture
+async def bridge(model, puppet):
+    async with Bridge(Settings.load()) as bridge:
+        yield bridge

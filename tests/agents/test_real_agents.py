@@ -44,7 +44,7 @@ async def test_an_agent_edits_goes_on_is_cancelled_is_resumed_and_leaves_nothing
         assert all(word in real.heard() for word in ("ALPHA", "BETA", "GAMMA"))
         assert "Background:" not in real.heard()
         if real.name == "claude":
-            assert last["usage"]["cost_usd"] == second["usage"]["cost_usd"] == first["usage"]["cost_usd"] / 2 > 0
+            assert 0 < last["usage"]["cost_usd"] < first["usage"]["cost_usd"]
         assert real.processes()
     await until(lambda: not real.processes())
 

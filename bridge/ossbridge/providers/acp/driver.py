@@ -68,7 +68,8 @@ class AcpDriver:
         meta = profile.session_meta(budget) if profile.session_meta else {}
         where = {"cwd": str(job.context.root), "mcpServers": [], "_meta": meta}
         can = agent.agent_capabilities or schema.AgentCapabilities()
-        resumes = can.session_capabilities and can.session_capabilities.resume is not None
+        extras = can.session_capabilities or schema.SessionCapabilities()
+        resumes = extras.resume is not None
         if native_id and (resumes or can.load_session):
             with suppress(Refused):
                 self.native_id = native_id
@@ -79,6 +80,9 @@ class AcpDriver:
         session = self._read(schema.NewSessionResponse, await self._request("session/new", where))
         self.native_id = session.session_id
         self._adopt(session)
+        if extras.title is not None:
+            # Else the agent pays a model for a title, and Codex does so in a thread that none of our restraints bind.
+            await self._request("session/set_title", self._about(title=f"ossbridge {job.journal.session_id}"))
         return False
 
     async def choose(self, job: Job, model: str | None) -> None:
