@@ -73,11 +73,16 @@ async def test_claude_takes_a_model_and_an_effort_and_stops_at_each_tasks_own_bu
     real.model.play(say("Ready."))
     first = await bridge.run("Start", cwd=project, agent="claude", model="sonnet", effort="low")
     assert ("sonnet" in real.model.requests[0]["model"], "sonnet" in first.model) == (True, True)
+    assert not (real.home / ".claude/settings.json").exists()
     assert real.model.requests[0]["output_config"]["effort"] == "low"
     real.model.otherwise = call("Glob", pattern="*.txt")
     receipt = await bridge.run("Loop", session_id=first.session_id, max_budget=first.usage.cost_usd * 2.5)
     assert (receipt.status, receipt.limit, len(real.model.requests)) == ("limit", "max_budget", 4)
     assert receipt.usage.cost_usd == pytest.approx(first.usage.cost_usd * 3)
+
+    real.model.otherwise = Failure(400)
+    receipt = await bridge.run("Fail", session_id=first.session_id)
+    assert (receipt.status, "scripted failure" in receipt.error) == ("failed", True)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +138,7 @@ async def test_codex_changes_only_what_our_gate_allows(real, bridge, project, tm
 
     real.model.otherwise = Failure(400)
     receipt = await bridge.run("Fail", session_id=receipt.session_id)
-    assert (receipt.status, "scripted failure" in receipt.error) == ("failed", True), receipt
+    assert (receipt.status, "scripted failure" in receipt.error, receipt.answer) == ("failed", True, "")
 
 
 @only("codex")
@@ -163,6 +168,7 @@ async def test_pi_takes_a_model_compacts_stops_at_limits_and_fails_honestly(real
         True,
     )
     assert (real.model.requests[0]["model"], real.model.requests[0]["reasoning_effort"]) == ("large", "high")
+    assert "large" not in (real.home / ".pi/agent/settings.json").read_text()
     assert "scripted/small" in [model.id for model in (await bridge.models()).models]
 
     real.model.play(say(""))

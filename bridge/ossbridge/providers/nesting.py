@@ -7,7 +7,7 @@ from ossbridge.settings import Settings
 
 def with_nesting(settings: Settings) -> Settings:
     """Agents filter their MCP servers' environment, so `OSSBRIDGE_NESTED` is looked for in our ancestors' too."""
-    if settings.nested or not settings.agents:
+    if settings.nested or not (settings.agents or settings.mcp_servers):
         return settings
     import psutil
 

@@ -52,6 +52,11 @@ class Turn:
             self.answer = reply.text.strip()
             await self.job.journal.emit(reply)
 
+    def retract(self) -> str:
+        """Take back the text that has been streamed, and return it: it was not the model's."""
+        text, self._text = "".join(self._text), []
+        return text.strip()
+
     async def start(self, started: ToolStarted) -> None:
         await self.end_message()
         self.answer = ""

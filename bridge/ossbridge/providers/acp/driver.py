@@ -171,9 +171,11 @@ class AcpDriver:
                 updates.turn.job.meter.admit()
             raise
         self._updates = None
-        await updates.turn.end_message()
         await updates.log_compaction()
         await self._account(updates, response.usage)
+        if updates.failed:
+            raise self._link.failure(updates.turn.retract() or "its model's server gave an error")
+        await updates.turn.end_message()
         return response.stop_reason
 
     async def _account(self, updates: Updates, usage: schema.Usage | None) -> None:
@@ -224,9 +226,7 @@ class AcpDriver:
         if option := self._options.get("mode"):
             self._modes = [choice.value for choice in _choices(option)]
         if option := self._options.get("model"):
-            self.model = option.current_value
-            if self.model == "default":
-                self.model = next((c.description for c in _choices(option) if c.value == "default"), "") or self.model
+            self.model = _model_name(option)
             self.models = tuple(ModelInfo(choice.value, self._link.profile.name) for choice in _choices(option))
 
     def _about(self, **params: object) -> Message:
@@ -299,6 +299,12 @@ def _cost_so_far(job: Job, profile: Profile, native_id: str) -> float:
             case RoundUsage() if counting:
                 cost += event.cost_usd or 0
     return cost
+
+
+def _model_name(option: schema.SessionConfigOptionSelect) -> str:
+    """Claude Code calls its model "default", and names the real one in that choice's description."""
+    described = {choice.value: choice.description for choice in _choices(option)}.get("default")
+    return one_line(described, 40) if described and option.current_value == "default" else option.current_value
 
 
 def _choices(option: schema.SessionConfigOptionSelect) -> list[schema.SessionConfigSelectOption]:

@@ -23,6 +23,8 @@ class Updates:
     denial: str = ""
     """What the agent would be told of the latest call that was denied. ACP's answer cannot carry it."""
     compaction_error: str = ""
+    failed: bool = False
+    """Codex gives an error as if the model had said it, and ends the turn as usual. Only its thread's status tells."""
     estimate: int = 0
     """The tokens of the rounds so far, by the size of their context. The true counts come only at the end."""
     _calls: dict[str, Call] = field(default_factory=dict)
@@ -50,6 +52,8 @@ class Updates:
                 text = turn.link.redact(" ".join(filter(None, (update.title, update.description))))
                 said = f"{turn.link.profile.name} says: {one_line(text, 300)}"
                 await emit(Notice(said, "info" if update.severity == "info" else "warning"))
+            case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": "systemError"}}}):
+                self.failed = True
             case schema.UsageUpdate():
                 self.context_used, self.context_window = update.used, update.size
                 if turn.link.profile.hides_rounds and self._compacting_from is None:
