@@ -55,15 +55,13 @@ class Driver(Protocol):
 class Child:
     link: Link
     driver: Driver
+    job: Job
+    """The one whose model, effort and budget it has."""
     basis: Record | None
     """The `AgentSession` that it is in step with. Another process may have logged a later one."""
     blank: bool = True
     busy: bool = True
-    job: Job | None = None
-    """The one whose model and effort it has."""
     instructions: str = ""
-    budgeted: bool = False
-    """It was started with one task's budget, and so can serve no other."""
 
 
 class ExternalProvider:
@@ -88,11 +86,11 @@ class ExternalProvider:
         return f"The program of {name}, `{command[0]}`, was not found. {install}, or correct `command` in its table."
 
     async def open(self, job: Job) -> "ExternalWorker":
-        budgeted = bool(self.profile.session_meta and job.meter.max_budget)
-        if (kept := self._children.get(job.journal.session_id)) and (budgeted or kept.budgeted):
+        kept = self._children.get(job.journal.session_id)
+        if kept and self.profile.session_meta and (job.meter.max_budget or kept.job.meter.max_budget):
+            # It takes a budget only when it starts, and one task's must not bind the next.
             await self.release(job.journal.session_id)
         async with self.child(job) as child:
-            child.budgeted = budgeted
             return ExternalWorker(self, job, child.driver.model or DEFAULT_MODEL, child.blank)
 
     async def models(self) -> tuple[ModelInfo, ...]:
@@ -119,13 +117,12 @@ class ExternalProvider:
             if child and child.link.alive and child.basis == basis:
                 child.busy = True
                 child.link.stop_after()
+                if child.job is not job:
+                    await self._choose(child, job)
             else:
                 await self.release(session_id)
                 child = await self._start(job, basis)
-            if child.job is not job:
-                async with answering(child.link, START_SECONDS):
-                    await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
-                child.job, self._models = job, child.driver.models
+                await self._choose(child, job)
             yield child
         except BaseException:
             await self.release(session_id)
@@ -140,13 +137,18 @@ class ExternalProvider:
         env = profile.environment(self._settings)
         env |= profile.restrain(env, root)
         link = await Link.start(profile, root, env, Redactor(self._settings), self._background)
-        child = self._children[job.journal.session_id] = Child(link, _driver(link), basis)
+        child = self._children[job.journal.session_id] = Child(link, _driver(link), job, basis)
         native_id = basis.event.native_id if basis and isinstance(basis.event, AgentSession) else None
         async with answering(link, START_SECONDS):
             child.blank = not await child.driver.begin(job, native_id)
         if native_id and child.blank:
             await job.journal.emit(Notice(f"{profile.name} could not resume its own session, and got a summary."))
         return child
+
+    async def _choose(self, child: Child, job: Job) -> None:
+        async with answering(child.link, START_SECONDS):
+            await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
+        child.job, self._models = job, child.driver.models
 
     async def _rest(self, session_id: str) -> None:
         if child := self._children.pop(session_id, None):

@@ -171,11 +171,12 @@ class AcpDriver:
                 updates.turn.job.meter.admit()
             raise
         self._updates = None
+        error = updates.turn.retract() if updates.failed else ""
+        await updates.turn.end_message()
         await updates.log_compaction()
         await self._account(updates, response.usage)
         if updates.failed:
-            raise self._link.failure(updates.turn.retract() or "its model's server gave an error")
-        await updates.turn.end_message()
+            raise self._link.failure(error or "its model's server gave an error")
         return response.stop_reason
 
     async def _account(self, updates: Updates, usage: schema.Usage | None) -> None:
