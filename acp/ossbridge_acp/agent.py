@@ -146,9 +146,10 @@ class Agent:
             await thread.view.send(schema.CurrentModeUpdate(current_mode_id=request.value))
         return schema.SetSessionConfigOptionResponse(config_options=[*thread.options.selects()])
 
-    async def _prompt(self, request: schema.PromptRequest) -> schema.PromptResponse:
+    async def _prompt(self, request: schema.PromptRequest) -> Result:
         thread = self._thread(request.session_id)
-        return schema.PromptResponse(stop_reason=await thread.turn(lambda: commands.answer(thread, request.prompt)))
+        response = schema.PromptResponse(stop_reason=await thread.turn(lambda: commands.answer(thread, request.prompt)))
+        return Result(response, lambda: self._background.start_soon(commands.refresh, thread))
 
     async def _cancel(self, request: schema.CancelNotification) -> None:
         self._thread(request.session_id).cancel()

@@ -32,7 +32,9 @@ class Call:
 
     def question(self, reason: str) -> schema.ToolCallUpdate:
         """Whole, because some clients show nothing but the request itself."""
-        return schema.ToolCallUpdate(**self._description(), content=[*self._content, content.note(reason)])
+        # Zed draws no buttons on a call that holds a terminal.
+        shown = [] if self._terminal else self._content
+        return schema.ToolCallUpdate(**self._description(), content=[*shown, content.note(reason)])
 
     def allowed(self) -> schema.ToolCallProgress:
         return schema.ToolCallProgress(tool_call_id=self._id, status="in_progress", content=self._content)

@@ -50,13 +50,19 @@ async def announce(thread: Thread) -> None:
     """Tell the client of the commands, and then of whatever was too slow for the session's opening."""
     await _offer(thread)
     await anyio.sleep(RESEND_SECONDS)
-    with suppress(BridgeError):
-        if not thread.closed:
-            thread.attached = await thread.bridge.attached_prompts(thread.id)
     await _offer(thread)
+    await refresh(thread)
     await thread.models.settled()
     if not thread.closed:
         await thread.show_options()
+
+
+async def refresh(thread: Thread) -> None:
+    """A server may connect late, or change its prompts."""
+    with suppress(BridgeError):
+        if not thread.closed and (attached := await thread.bridge.attached_prompts(thread.id)) != thread.attached:
+            thread.attached = attached
+            await _offer(thread)
 
 
 async def _offer(thread: Thread) -> None:

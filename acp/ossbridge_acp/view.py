@@ -1,6 +1,7 @@
 """Turns a session's events into ACP updates, alike as they happen and in a replay."""
 
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 
 from acp import schema
@@ -13,6 +14,8 @@ from ossbridge_acp.client import Client
 from ossbridge_acp.folder import Folder
 
 STOPPED = {"cancelled": "The task was cancelled.", "interrupted": "The task was interrupted."}
+HOLD_UP_SECONDS = 20
+"""ACP has no line of progress to overwrite, so a wait is reported only this often."""
 
 
 class View:
@@ -30,6 +33,7 @@ class View:
         self._cost: float | None = None
         self._context: tuple[int, int] | None = None
         self._mid_message = False
+        self._quiet_until = 0.0
 
     async def send(self, *updates: BaseModel) -> None:
         for update in updates:
@@ -76,6 +80,7 @@ class View:
         match event:
             case events.TaskStarted():
                 self._warned.clear()
+                self._quiet_until = 0.0
                 if not self._live:
                     yield schema.UserMessageChunk(content=content.text(event.prompt))
             case events.ThoughtDelta():
@@ -97,6 +102,9 @@ class View:
             case events.Notice():
                 self._warned.add(event.text)
                 yield self._notice(event.text, event.level)
+            case events.Activity(held_up=True) if time.monotonic() >= self._quiet_until:
+                self._quiet_until = time.monotonic() + HOLD_UP_SECONDS
+                yield self._notice(event.text, "info")
             case events.CompactionStarted() if self._compactions:
                 yield self._compaction_update("in_progress")
             case events.CompactionStarted():

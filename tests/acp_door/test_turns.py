@@ -207,6 +207,8 @@ def test_output_streams_into_zeds_terminal_once_and_up_to_a_cap(model, start, pr
     (started,) = editor.updates("tool_call")
     name = started["toolCallId"]
     assert started["content"] == [{"type": "terminal", "terminalId": name}]
+    assert [block["type"] for block in editor.calls(PERMISSION)[0]["toolCall"]["content"]] == ["content"]
+    assert editor.updates("tool_call_update")[0]["content"] == started["content"]
     assert started["_meta"] == {"terminal_info": {"terminal_id": name, "cwd": str(project)}}
     assert [piece["data"] for piece in terminal("terminal_output", 0)] == ["one\n", "two\n"]
     assert terminal("terminal_exit", 0) == [{"terminal_id": name, "exit_code": 3, "signal": None}]
@@ -243,3 +245,15 @@ def test_a_warning_is_a_notice_for_clients_that_show_them_and_text_for_the_rest(
     assert editor.said().count("**Warning:** Denied") == 1
     assert modern.said() == "I could not."
     assert [(n["severity"], n["title"][:6]) for n in modern.updates("notice")] == [("warning", "Denied")]
+
+
+def test_a_task_that_has_to_wait_says_why(editor, model, project):
+    model.play(hang())
+    editor.begin("First")
+    wait_for(lambda: model.requests)
+
+    editor.new(project)
+    editor.begin("Second")
+
+    editor.until(lambda message: editor.said())
+    assert editor.said() == "Waiting for another task in this workspace\n\n"
