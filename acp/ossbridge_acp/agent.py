@@ -109,6 +109,7 @@ class Agent:
 
     async def _fork(self, request: schema.ForkSessionRequest) -> Result:
         original = self._stored(request.session_id)
+        system_prompt(request)  # A refusal must leave no copy behind.
         thread = await self._open(await self._bridge.fork(original.id, request.cwd, host=self._caller), request)
         return self._opened(thread, schema.ForkSessionResponse(session_id=thread.id, **thread.options.state()))
 

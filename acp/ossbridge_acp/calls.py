@@ -54,7 +54,7 @@ class Call:
         if self._terminal:
             code = finished.exit_code
             ending = {"exit_code": code if code is not None and code >= 0 else int(not finished.ok), "signal": None}
-            seen = 0 < self._streamed <= MAX_STREAMED_CHARACTERS
+            seen = code is not None and 0 < self._streamed <= MAX_STREAMED_CHARACTERS
             rest = {} if seen else {"terminal_output": {"data": output}}
             update.field_meta = self._meta(**rest, terminal_exit=ending)
             update.content = self._content

@@ -77,7 +77,7 @@ class Thread:
             receipt = await self.bridge.wait(self.id)
         except anyio.get_cancelled_exc_class():
             # When it is the process that ends, the task is left to the Bridge, and reads as interrupted.
-            if self.host.remote or not self._client.gone:
+            if self.closed or not self._client.gone:
                 with anyio.CancelScope(shield=True):
                     await self.bridge.cancel(self.id)
             raise

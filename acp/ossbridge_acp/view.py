@@ -49,11 +49,14 @@ class View:
         await self.send(self._paragraph(text))
 
     async def replay(self, past: Sequence[events.Record], *, running: bool) -> None:
+        unfinished = False
         for record in past:
             await self.show(record.event)
+            if isinstance(record.event, (events.TaskStarted, events.TaskEnded)):
+                unfinished = isinstance(record.event, events.TaskStarted)
         if running:
             await self.say("*This task is still running. Open the session again to see the rest.*")
-        elif past and not isinstance(past[-1].event, (events.TaskEnded, events.Undone, events.Compacted)):
+        elif unfinished:
             for call_id in list(self._calls):
                 await self.show(events.ToolFinished(call_id, STOPPED["interrupted"], ok=False))
             await self.say(f"*{STOPPED['interrupted']}*")

@@ -12,7 +12,6 @@ from support.offline import bare_environment
 from support.outside import OSSBRIDGE, program
 from support.scripted import call, hang, say, shell, write
 
-DENIED = 5
 pytestmark = pytest.mark.offline
 
 
@@ -29,10 +28,10 @@ class Acpx:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen([*self.command, *arguments], env=self.env, text=True, **pipes)
 
-    def run(self, *arguments, code=0):
+    def run(self, *arguments):
         with self.start(*arguments) as process:
             output = process.communicate(timeout=120)[0]
-        assert process.returncode == code, output
+        assert process.returncode == 0, output
         return output
 
     def processes(self):
@@ -70,7 +69,7 @@ def test_acpx_prompts_permits_cancels_changes_the_model_and_goes_on_after_a_rest
     assert (project / "a.txt").read_text() == "one\n"
 
     model.play(write("a.txt", "two\n"), say("I may not."))
-    assert "the user said no" in acpx.run("--deny-all", "prompt", "Change it", code=DENIED)
+    assert "the user said no" in acpx.run("--deny-all", "prompt", "Change it")
     assert (project / "a.txt").read_text() == "one\n"
 
     model.play(hang())

@@ -55,7 +55,8 @@ def over_http(server):
         editor = Editor(post)
         editor.initialize(ZED)
         yield editor
-        http.delete("/acp").raise_for_status()
+        if server.process.poll() is None:
+            http.delete("/acp").raise_for_status()
         for stream in streams.values():
             stream.join(60)
 
@@ -76,7 +77,13 @@ def test_a_task_runs_over_both_transports_and_is_cancelled_when_its_client_leave
         with over_websocket(server) as later:
             later.open("load", editor.session, project)
             assert later.said("user_message_chunk") == "GoWait"
-        assert "Traceback" not in server.stop()
+        with over_http(server) as last:
+            last.new(project)
+            model.play(hang())
+            last.begin("Wait")
+            wait_for(lambda: len(model.requests) == 7)
+            assert "Traceback" not in server.stop()
+        assert stored_status(last.session) == "interrupted"
 
 
 def test_a_remote_client_is_held_to_max_mode_and_allowed_roots_and_starts_no_command(model, start, project, tmp_path):

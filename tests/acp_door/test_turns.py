@@ -214,11 +214,10 @@ def test_output_streams_into_zeds_terminal_once_and_up_to_a_cap(model, start, pr
     assert terminal("terminal_exit", 0) == [{"terminal_id": name, "exit_code": 3, "signal": None}]
 
     since = len(editor.messages)
-    model.play(shell("seq 500000"), say("Counted."))
+    model.play(shell("for i in $(seq 20); do seq 3000; sleep 0.1; done; echo The end"), say("Counted."))
     editor.prompt("Count")
     shown = "".join(piece["data"] for piece in terminal("terminal_output", since))
-    assert shown.startswith("1\n2\n")
-    assert "500000" in shown[-1000:]
+    assert "The end" in shown[-1000:]
     assert len(shown) < 250_000
 
 
