@@ -49,8 +49,10 @@ def test_reads_see_an_unsaved_buffer_and_edits_go_through_the_editor(zed, model,
 
     assert "unsaved" in model.last_message(1)
     written = [(Path(params["path"]).name, params["content"]) for params in zed.calls(WRITE)]
-    assert written == [("a.txt", "unsaved\nmore\n"), ("b.txt", "new\n")]
+    assert written == [("a.txt", "unsaved\nrest\n"), ("a.txt", "unsaved\nmore\n"), ("b.txt", "new\n")]
     assert (project / "a.txt").read_text() == "unsaved\nmore\n"
+    zed.prompt("/undo")
+    assert (project / "a.txt").read_text() == "unsaved\nrest\n"
 
 
 def test_a_buffer_that_missed_a_commands_edit_is_neither_read_nor_written(zed, model, project):

@@ -146,3 +146,18 @@ def test_compaction_has_its_own_updates_where_the_client_takes_them(model, start
     modern.cancel()
     assert modern.result(turn)["stopReason"] == "cancelled"
     assert modern.updates("compaction_update")[-1]["status"] == "cancelled"
+
+
+def test_the_auto_compact_option_decides_when_a_task_compacts(model, start, project):
+    model.window = 16_384
+    model.otherwise = say("Noted.")
+    editor = start({"session": {"compaction": {}}})
+    editor.new(project)
+    for _ in range(3):
+        editor.prompt("word " * 2400)
+    assert editor.updates("compaction_update") == []
+
+    editor.set("auto_compact", "50")
+    editor.prompt("Go on")
+
+    assert editor.updates("compaction_update")[-1]["status"] == "completed"

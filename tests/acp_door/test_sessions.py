@@ -1,12 +1,13 @@
 import json
 import signal
-import subprocess
+import socket
 from datetime import datetime
 
+import anyio
 import pytest
 
 from support.editor import ZED, Refused, stored_status, text, wait_for
-from support.outside import OSSBRIDGE
+from support.mcp_clients import stdio, use
 from support.scripted import call, hang, say, shell, write
 
 
@@ -19,12 +20,16 @@ def kinds(editor):
     return [update["sessionUpdate"] for update in editor.updates(*wanted)]
 
 
-def test_a_task_from_another_door_opens_with_its_whole_history(model, start, project):
+def test_a_task_delegated_over_mcp_opens_with_its_whole_history(model, start, project):
     model.models.append("gpt-oss-120b")
     model.play(call("write_file", reasoning="Write it.", path="a", content="1\n"), shell("cat a"), say("Written."))
-    flags = ["--json", "--cwd", project, "--model", "gpt-oss-120b", "--effort", "high", "--mode", "bypassPermissions"]
-    ran = subprocess.run([OSSBRIDGE, "run", *flags, "Make a"], capture_output=True, check=True)
-    session = json.loads(ran.stdout)["session_id"]
+
+    async def delegate():
+        async with stdio(env={"OSSBRIDGE_MAX_MODE": "bypassPermissions"}) as client:
+            options = {"model": "gpt-oss-120b", "effort": "high", "mode": "bypassPermissions"}
+            return await use(client, "run_task", prompt="Make a", cwd=project, **options)
+
+    session = anyio.run(delegate)["session_id"]
     editor = start(ZED)
 
     (listed,) = editor.request("session/list")["sessions"]
@@ -163,3 +168,12 @@ def test_paths_are_shown_as_the_editor_opened_them_and_another_folder_is_pointed
     editor.request("session/close", sessionId=editor.session)
     editor.open("resume", editor.session, tmp_path)
     assert f"This session works in {project}, not in {tmp_path}." in editor.reply_to("Hello")
+
+
+def test_a_silent_server_does_not_hold_up_a_new_session(start, project, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("GPT_OSS_SERVER_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        editor = start()
+
+        assert values(editor.new(project))["model"] == "default"
+        assert editor.close() == 0
