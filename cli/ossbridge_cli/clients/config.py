@@ -4,15 +4,19 @@ import os
 import stat
 import tempfile
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomlkit
 
 from ossbridge import BadInput
 from ossbridge_cli.clients import jsonc
 from ossbridge_cli.clients.known import NAME, Client, Entry
+
+T = TypeVar("T")
 
 BOM = "\ufeff"
 
@@ -28,8 +32,8 @@ def with_entry(text: str, client: Client, entry: Entry) -> str:
     if not isinstance(old, dict) or ("url" in old) != ("url" in entry):
         kept = {key: old[key] for key in client.defaults if key in old} if isinstance(old, dict) else {}
         return put(text, (client.table, NAME), entry | client.defaults | kept)
-    missing = {key: value for key, value in client.defaults.items() if key not in old}
-    for path, value in _differences(old, entry | missing):
+    # One that has any of the defaults has been set up before, and what it lacks the user has removed.
+    for path, value in _differences(old, entry if old.keys() & client.defaults else entry | client.defaults):
         text = put(text, (client.table, NAME, *path), value)
     return text
 
@@ -46,7 +50,7 @@ def install(client: Client, entry: Entry) -> bool:
     except UnicodeDecodeError:
         raise _untouched(file, "it is not UTF-8 text") from None
     except (ValueError, RecursionError) as error:
-        raise _untouched(file, f"it is not valid: {error}") from None
+        raise _untouched(file, f"of this fault: {error}") from None
     except OSError as error:
         raise _untouched(file, str(error.strerror)) from None
     return new != old
@@ -87,13 +91,21 @@ def _differences(old: Entry, new: Entry) -> Iterator[tuple[tuple[str, ...], Any]
 
 
 def _put_toml(text: str, path: Sequence[str], value: Any) -> str:
-    document = tomlkit.parse(text)
+    """Each attempt is read back: among dotted keys, tomlkit can put a table where it swallows the keys below it."""
+    appended = text + ("\n" if text else "") + tomlkit.dumps(_put({}, path, value, dict))
+    edited = tomlkit.dumps(_put(tomlkit.parse(text), path, value, partial(tomlkit.table, is_super_table=True)))
+    for new in (appended, edited):
+        if text.count("\r\n") == text.count("\n") > 0:
+            new = new.replace("\r\n", "\n").replace("\n", "\r\n")
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(new) == _put(tomllib.loads(text), path, value, dict):
+                return new
+    raise ValueError(f"`{'.'.join(path[:2])}` is laid out in a way that cannot be edited safely")
+
+
+def _put(document: T, path: Sequence[str], value: Any, new_table: Callable[[], Any]) -> T:
     table: Any = document
     for key in path[:-1]:
-        table = table.setdefault(key, tomlkit.table(is_super_table=True))
+        table = table.setdefault(key, new_table())
     table[path[-1]] = value
-    new = document.as_string()
-    if text.count("\r\n") == text.count("\n") > 0:
-        new = new.replace("\r\n", "\n").replace("\n", "\r\n")
-    tomllib.loads(new)
-    return new
+    return document
