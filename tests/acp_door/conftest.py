@@ -23,5 +23,5 @@ def start(tmp_path):
 def editor(model, start, project):
     """A client that announces no capability, with a session open."""
     editor = start()
-    editor.opened = editor.new(project)
+    editor.new_with_models(project)
     return editor

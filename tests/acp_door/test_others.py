@@ -47,7 +47,7 @@ def test_the_options_show_other_agents_and_a_session_switches_between_them(
         agents = {"other": {"command": [OSSBRIDGE, "acp"], "protocol": "acp", "env": env}}
         monkeypatch.setenv("OSSBRIDGE_AGENTS", json.dumps(agents))
         editor = start()
-        agents = next(option for option in editor.new(project)["configOptions"] if option["id"] == "agent")
+        agents = next(option for option in editor.new_with_models(project)["configOptions"] if option["id"] == "agent")
         assert [choice["value"] for choice in agents["options"]] == ["gpt-oss", "other"]
         model.play(say("The word is quince."), say("Local again."))
         theirs.play(say("From the other agent."))

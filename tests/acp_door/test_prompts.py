@@ -30,7 +30,7 @@ def test_mentions_stay_in_their_sentence_and_their_text_follows(editor, model, p
 def test_attachments_are_cut_to_the_window_and_both_sides_are_told(model, start, project):
     model.window = 8192
     editor = start()
-    editor.new(project)
+    editor.new_with_models(project)
     model.play(say("Seen."))
     long = "".join(f"line {number}\n" for number in range(1, 50_000))
 
@@ -46,7 +46,7 @@ def test_attachments_are_cut_to_the_window_and_both_sides_are_told(model, start,
 
 
 def test_commands_are_announced_after_the_session_and_again_at_the_first_prompt(editor, model):
-    assert editor.updates("available_commands_update") == []
+    assert not any("method" in message for message in editor.messages[:2])
     editor.until(lambda message: len(editor.updates("available_commands_update")) == 2)
     model.play(say("It is a path."))
 

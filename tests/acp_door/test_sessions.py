@@ -50,7 +50,7 @@ def test_a_task_delegated_over_mcp_opens_with_its_whole_history(model, start, pr
 def test_options_reach_the_model_and_outlive_the_process_and_resume_replays_nothing(model, start, project):
     model.models.append("other-model")
     editor = start()
-    opened = editor.new(project, systemPrompt={"mode": "append", "content": [text("Answer in French.")]})
+    opened = editor.new_with_models(project, systemPrompt={"mode": "append", "content": [text("Answer in French.")]})
     assert values(opened) == {"mode": "default", "model": "gpt-oss-20b", "effort": "medium", "auto_compact": "80"}
     assert opened["modes"]["currentModeId"] == "default"
     assert editor.set("model", "other-model")["effort"] == "off"

@@ -97,6 +97,14 @@ class Editor:
         self.session = result["sessionId"]
         return result
 
+    def new_with_models(self, cwd, **params):
+        """On a loaded machine the session opens before the server's models are known, and they follow."""
+        opened = self.new(cwd, **params)
+        if any(option["currentValue"] == "default" for option in opened["configOptions"] if option["id"] == "model"):
+            self.until(lambda message: self.updates("config_option_update"))
+            opened["configOptions"] = self.updates("config_option_update")[-1]["configOptions"]
+        return opened
+
     def open(self, method, session, cwd, **params):
         self.session = session
         return self.request(f"session/{method}", sessionId=session, cwd=str(cwd), mcpServers=[], **params)
