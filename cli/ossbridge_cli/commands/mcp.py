@@ -3,7 +3,7 @@
 import click
 
 from ossbridge import Settings
-from ossbridge_cli.serving import serve_until_stopped
+from ossbridge_cli.serving import long_lived, serve_until_stopped
 
 
 @click.command()
@@ -15,6 +15,7 @@ def command(launch: bool | None) -> None:
     left `interrupted`, and can be continued or undone.
     """
     settings = Settings.load(launch=launch)
-    from ossbridge_mcp import serve_stdio
+    with long_lived():
+        from ossbridge_mcp import serve_stdio
 
     serve_until_stopped(settings, serve_stdio)

@@ -5,7 +5,7 @@ from pydantic import SecretStr
 
 from ossbridge import Settings, scrub
 from ossbridge_cli.http.token import LOOPBACK, bearer_token, token_file
-from ossbridge_cli.serving import serve_until_stopped
+from ossbridge_cli.serving import long_lived, serve_until_stopped
 
 
 @click.command()
@@ -18,7 +18,8 @@ def command(host: str, port: int, launch: bool | None) -> None:
     Every client must send a bearer token: the `token` setting, or else one that is made on the first start.
     `ossbridge setup CLIENT --url URL` prints a client's configuration.
     """
-    from ossbridge_cli.http.server import listen, serve
+    with long_lived():
+        from ossbridge_cli.http.server import listen, serve
 
     settings = Settings.load(launch=launch)
     token = bearer_token(settings)
