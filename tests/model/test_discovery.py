@@ -7,6 +7,7 @@ import pytest
 from ossbridge import Bridge, Settings
 from ossbridge.errors import BadInput, ServerError, ServerUnavailable
 from ossbridge.events import Activity, Notice
+from ossbridge.model.messages import Request, User
 from support.canned import Answer, CannedServer, as_json, chat, error, listing
 
 MODELS, CHAT = "/v1/models", "/v1/chat/completions"
@@ -98,6 +99,19 @@ async def test_a_server_that_is_down_fails_at_once_with_the_cure(connect):
     with pytest.raises(ServerUnavailable, match=r"127\.0\.0\.1.*cannot be reached.*GPT_OSS_SERVER_URL"):
         await client.model()
     assert client.of(Activity) == []
+
+
+@pytest.mark.offline
+async def test_a_server_that_was_down_may_be_back_with_a_window_that_it_does_not_advertise(connect):
+    with CannedServer() as first:
+        first.routes[MODELS].headers = {"Connection": "close"}
+        client = connect(server_url=first.url)
+        model = await client.model()
+        model.window = 8000
+    with pytest.raises(ServerUnavailable):
+        await model.complete(Request("", [User("Hi")]), client.observe)
+    with CannedServer(first.server_port):
+        assert (await client.model()).window is None
 
 
 @pytest.mark.parametrize(

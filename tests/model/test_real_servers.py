@@ -6,7 +6,7 @@ from openai_harmony import load_harmony_encoding
 from ossbridge import Bridge, Settings
 from ossbridge.errors import ContextOverflow
 from ossbridge.events import Activity, RoundUsage, ToolFinished, ToolStarted
-from ossbridge.model.messages import ToolSpec, User
+from ossbridge.model.messages import Assistant, ToolSpec, User
 from support.hosts import Watcher
 from support.puppet import OLLAMA_MODEL, calls, final, llama_server, ollama, puppet_file
 
@@ -96,7 +96,8 @@ async def test_llama_server_is_recognised_with_its_window_and_slots(llama, conne
 @pytest.mark.parametrize("wire", ["harmony", "chat", "responses"])
 async def test_llama_servers_limits_are_told_apart_from_an_answer(llama, connect, wire):
     client = connect(server_url=llama, wire=wire)
-    assert (await client.complete(tools=[TOOL], max_tokens=6)).finish == "length"
+    second_task = (User("Hi"), Assistant("Hello."), User("Go on"))
+    assert (await client.complete(*second_task, tools=[TOOL], max_tokens=6)).finish == "length"
     with pytest.raises(ContextOverflow) as overflow:
         await client.complete(User("a b " * 3000))
     assert overflow.value.window == 4096 < overflow.value.prompt_tokens
@@ -118,7 +119,7 @@ async def test_ollama_completes_a_task_recovers_a_bare_patch_and_never_truncates
         assert (await client.model()).wire == "ollama"
         draft = await client.complete(User("@@bare"), tools=[TOOL], effort="low")
         assert [(call.name, call.arguments) for call in draft.calls] == [("apply_patch", PATCH)]
-        with pytest.raises(ContextOverflow):
+        with pytest.raises(ContextOverflow, match="context length"):
             await client.complete(User("a b " * 5000), User("Go on"))
         # The server itself says which window it has loaded the model with.
         assert (await connect(server_url=url, wire="chat").model()).window == 8192

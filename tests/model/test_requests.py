@@ -185,6 +185,12 @@ async def test_the_token_limit_is_renamed_and_roles_alternate_where_a_server_dem
     assert [message["role"] for message in body["messages"]] == ["system", "user", "assistant", "user"]
 
 
+async def test_a_gateway_with_a_lower_token_limit_is_left_to_apply_it(canned, connect):
+    canned.routes[CHAT] = [error(400, "max_tokens is too large: 16384. This model supports at most 4096."), chat()]
+    await connect().complete(max_tokens=16384)
+    assert not {"max_tokens", "max_completion_tokens"} & canned.posts(CHAT)[-1].keys()
+
+
 @pytest.mark.parametrize(
     "refusal",
     [as_json({"detail": "Not Found"}, 404), error(400, "No completions"), completion("analysisHm.assistantfinalHi")],

@@ -20,7 +20,7 @@ UNNAMED_FIELD = re.compile(
     r"(?:unknown|unrecognized|unsupported|unexpected|extra|additional) (?:request )?(?:field|param|arg|propert|input)",
     re.IGNORECASE,
 )
-NOT_FIELDS = {"max_tokens", "free_turns"}
+ONLY_IF_NAMED = {"max_tokens", "max_completion_tokens", "free_turns"}
 """These change the request for servers that ask for it, and would break it for others."""
 LOSSES = {
     "The effort cannot be set": ({"reasoning_effort", "chat_template_kwargs"}, {"think"}),
@@ -85,7 +85,7 @@ class Model:
             except Refusal as refusal:
                 named = {field for field, wording in wire.optional.items() if re.search(wording, refusal.said)}
                 if not named and UNNAMED_FIELD.search(refusal.said):
-                    named = wire.optional.keys() - NOT_FIELDS
+                    named = wire.optional.keys() - ONLY_IF_NAMED
                 without |= named
                 if refusal.status in ACCESS_REFUSED or wire.body(request, without) == body:
                     raise

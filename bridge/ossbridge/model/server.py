@@ -129,10 +129,10 @@ class ModelServer:
                 raise
             except Refusal as refusal:
                 # Anything may listen on these ports. These two answers are those of a model server.
-                if refusal.status in (200, 401):
-                    refusals.append(
-                        f" {refusal}" + (" It is sent only to a URL that is set." * (refusal.status == 401))
-                    )
+                if refusal.status == 401 and url != DEFAULT_URL:
+                    refusals.append(f" The one at {url} wants a key, which is sent only to a URL that is set.")
+                elif refusal.status in (200, 401):
+                    refusals.append(f" {refusal}")
             except ServerError:
                 continue
             else:

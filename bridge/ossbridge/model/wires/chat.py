@@ -15,11 +15,15 @@ REASONING_OUT = ("reasoning_content", "reasoning", "thinking")
 REASONING_IN = ("reasoning_content", "reasoning")
 """llama-server reads only the first, and Ollama only the second."""
 ACKNOWLEDGEMENT = base.encoded({"role": "assistant", "content": "Noted."})
+LIMIT_TOO_HIGH = r"max_(?:completion_)?tokens.{0,40}(?:too large|less than or equal to)"
+"""Such a server has a lower limit of its own, which then binds."""
 
 OPTIONAL = {
     **base.COMMON_OPTIONAL,
-    **base.by_name(*REASONING_IN, "reasoning_effort", "chat_template_kwargs", "stream_options", "parallel_tool_calls"),
-    "max_tokens": r"\bmax_completion_tokens\b",
+    **base.by_name(*REASONING_IN, "chat_template_kwargs", "stream_options", "parallel_tool_calls"),
+    "reasoning_effort": r"\breasoning_effort\b|does not support (?:thinking|reasoning)",
+    "max_tokens": rf"\bmax_completion_tokens\b|{LIMIT_TOO_HIGH}",
+    "max_completion_tokens": LIMIT_TOO_HIGH,
     "free_turns": r"roles must alternate|role 'user' after role 'tool'",
 }
 
