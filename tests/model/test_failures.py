@@ -81,6 +81,14 @@ async def test_a_plain_call_that_the_error_quotes_is_recovered(canned, connect, 
     assert (draft.reasoning, draft.calls) == ("Hm.", (call,))
 
 
+async def test_arguments_that_ollama_cannot_parse_because_they_were_cut_off_count_as_cut(canned, connect):
+    wording = """error parsing tool call: raw='{"content":"a long file', err=unexpected end of JSON input"""
+    canned.routes[CHAT] = error(500, wording)
+    assert (await connect().complete(max_tokens=8)).finish == "length"
+    with pytest.raises(MalformedReply):
+        await connect().complete(max_tokens=800)
+
+
 OUTAGES = {
     "429": error(429, "maximum context length is 5 a minute"),
     "500": error(500, "oops"),

@@ -98,10 +98,12 @@ class Generation:
         transcript = self.transcript
         if _PATCH.match(error.raw):
             return Draft(transcript.text, transcript.reasoning, (RawCall("apply_patch", error.raw),))
-        if not error.raw.lstrip().startswith(("<|", "to=")):
-            raise error
         # The error does not say whether the text was cut off. Whole JSON shows it was not, and so does a short text.
         short = len((transcript.reasoning + error.raw).encode(errors="replace")) < self.request.max_tokens
+        if not short and error.raw.startswith("{") and not error.raw.rstrip().endswith(("}", "]")):
+            return Draft(transcript.text, transcript.reasoning, finish="length")
+        if not error.raw.lstrip().startswith(("<|", "to=")):
+            raise error
         parser = Parser(lambda _: None, lambda _: None)
         parser.feed(error.raw)
         try:

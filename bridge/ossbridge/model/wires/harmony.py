@@ -66,7 +66,10 @@ class HarmonyReader:
 
     def read(self, event: dict[str, Any]) -> None:
         if text := read_envelope(event, self._transcript).get("text"):
-            self._parser.feed(self._transcript.count(text))
+            # Headers and arguments are progress too. What the parser passes on, it has counted.
+            counted = self._transcript.characters
+            self._parser.feed(text)
+            self._transcript.count(text[self._transcript.characters - counted :])
 
     def close(self) -> None:
         text = self._parser.text
