@@ -13,6 +13,11 @@ from support.scripted import call, say, shell
 HELLO = b'{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 65535}}'
 
 
+@pytest.fixture
+def editor(alone):
+    return alone
+
+
 def test_no_line_of_garbage_ends_the_connection(editor, model):
     lines = {
         b"not json": -32700,

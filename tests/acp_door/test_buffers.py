@@ -27,11 +27,10 @@ class Buffers(dict):
 
 
 @pytest.fixture
-def zed(model, start, project):
-    zed = start(ZED)
+def zed(join):
+    zed = join(ZED)
     zed.buffers = Buffers()
     zed.handlers |= {READ: zed.buffers.read, WRITE: zed.buffers.write}
-    zed.new(project)
     zed.set("mode", "bypassPermissions")
     return zed
 

@@ -46,7 +46,7 @@ def test_attachments_are_cut_to_the_window_and_both_sides_are_told(model, start,
 
 
 def test_commands_are_announced_after_the_session_and_again_at_the_first_prompt(editor, model):
-    assert not any("method" in message for message in editor.messages[:2])
+    assert editor.messages[0]["result"]["sessionId"] == editor.session
     editor.until(lambda message: len(editor.updates("available_commands_update")) == 2)
     model.play(say("It is a path."))
 

@@ -20,6 +20,11 @@ def kinds(editor):
     return [update["sessionUpdate"] for update in editor.updates(*wanted)]
 
 
+@pytest.fixture
+def editor(alone):
+    return alone
+
+
 def test_a_task_delegated_over_mcp_opens_with_its_whole_history(model, start, project):
     model.models.append("gpt-oss-120b")
     model.play(call("write_file", reasoning="Write it.", path="a", content="1\n"), shell("cat a"), say("Written."))

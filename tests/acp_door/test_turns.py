@@ -124,6 +124,7 @@ def test_a_cancel_in_the_same_write_as_its_prompt_counts(editor, model):
     editor.write = lines.append
     turn = editor.begin("Go")
     editor.cancel()
+    editor.write = write_now
     write_now(b"".join(lines))
 
     assert editor.result(turn)["stopReason"] == "cancelled"
@@ -190,9 +191,8 @@ def test_usage_after_each_round_is_what_the_context_holds_and_cost_adds_up(model
     assert updates[-1]["cost"] == {"amount": pytest.approx(sum(sent)), "currency": "USD"}
 
 
-def test_output_streams_into_zeds_terminal_once_and_up_to_a_cap(model, start, project):
-    editor = start(ZED)
-    editor.new(project)
+def test_output_streams_into_zeds_terminal_once_and_up_to_a_cap(model, join, project):
+    editor = join(ZED)
 
     def terminal(key, since):
         metas = (update.get("_meta", {}) for update in editor.updates("tool_call_update", since=since))
