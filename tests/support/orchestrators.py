@@ -1,13 +1,11 @@
 """A scripted model for the real Claude Code (Anthropic Messages) and the real Codex (OpenAI Responses)."""
 
 import json
-import threading
-from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from support.offline import bare_environment
-from support.scripted import Failure, Turn, say
+from support.scripted import Failure, ScriptedServer, Turn, say
 
 CODEX_CONFIG = """\
 model = "scripted"
@@ -28,7 +26,7 @@ env_key = "SCRIPTED_KEY"
 """
 
 
-class ScriptedOrchestrator:
+class ScriptedOrchestrator(ScriptedServer):
     """Plays the steps of `support.scripted`; a step may be a function of the request's body.
 
     Name an MCP tool `mcp__SERVER__TOOL` for both clients. A request that `is_aside`, such as one for a title, takes no
@@ -36,22 +34,15 @@ class ScriptedOrchestrator:
     """
 
     def __init__(self):
-        self.requests = []
+        super().__init__()
         self.otherwise = Failure(400, {"error": {"type": "invalid_request_error", "message": "the script has run out"}})
         self.is_aside = lambda body: not body.get("tools")
-        self._steps = deque()
         self._results = {}
-        self._holds = []
-        self._http = _Server(("127.0.0.1", 0), _Handler)
-        self._http.script = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self._http.RequestHandlerClass = _Handler
 
     @property
     def results(self):
         return list(self._results.values())
-
-    def play(self, *steps):
-        self._steps.extend(steps)
 
     def claude_environment(self, folder, **variables):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
@@ -65,16 +56,6 @@ class ScriptedOrchestrator:
         config.parent.mkdir(exist_ok=True)
         config.write_text(CODEX_CONFIG.format(url=self.url))
         return environment
-
-    def __enter__(self):
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        for hold in self._holds:
-            hold.set()
-        self._http.shutdown()
-        self._http.server_close()
 
     def answer(self, body):
         if self.is_aside(body):
@@ -139,10 +120,6 @@ def responses_events(turn, body, number):
     yield "response.completed", {"response": {"id": f"resp_{number}", "usage": usage}}
 
 
-class _Server(ThreadingHTTPServer):
-    block_on_close = False
-
-
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         script, path = self.server.script, self.path.partition("?")[0]
@@ -160,14 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(200, "text/event-stream", "".join(lines))
 
     def _reply(self, status, kind, text):
-        """A client may have hung up while its reply was held."""
         self.send_response(status)
         self.send_header("Content-Type", kind)
-        try:
-            self.end_headers()
-            self.wfile.write(text.encode())
-        except ConnectionError:
-            pass
+        self.end_headers()
+        self.wfile.write(text.encode())
 
     def log_message(self, *arguments):
         pass
