@@ -45,7 +45,7 @@ class Services:
         self.queues = Queues(self.database, nested=settings.nested)
         self.commands = Commands(settings, background)
         self.changes = Changes(settings, self.database, background)
-        self.local = LocalProvider(ModelServer(settings, background), Extras(settings, background))
+        self.local = LocalProvider(ModelServer(settings), Extras(settings, background))
         self.roster = Roster(settings, self.local, background)
 
     @asynccontextmanager
