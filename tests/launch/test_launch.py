@@ -113,7 +113,8 @@ class Hub(BaseHTTPRequestHandler):
         files = [
             {"type": "file", "path": name, "size": 1, "oid": "0"} for name in ("README.md", "gpt-oss-20b-MXFP4.gguf")
         ]
-        body = b"" if weights is None else json.dumps(files).encode() if listing else weights.read_bytes()
+        answer = json.dumps(files if "/tree/" in self.path else {"id": "a/b", "sha": "a" * 40}).encode()
+        body = b"" if weights is None else answer if listing else weights.read_bytes()
         self.send_response(200 if body else 403)
         for header in {"Content-Length": len(body), "ETag": '"e"', "X-Repo-Commit": "a" * 40}.items():
             self.send_header(*header)
