@@ -17,3 +17,11 @@ format:
 # Delegate a bug fix over MCP; needs no GPU
 demo:
     uv run examples/demo.py
+
+# Measure ossbridge beside its peers; needs root and an idle machine
+bench *arguments:
+    uv run benchmarks/run.py {{arguments}}
+
+# The long fault run
+faults:
+    FAULTS=long uv run pytest tests/faults -s

@@ -16,6 +16,7 @@ from ossbridge.host import Host
 from ossbridge.model.server import Model
 from ossbridge.tasks.dispatcher import Dispatcher
 from ossbridge.tasks.request import TaskRequest
+from ossbridge.workspace.commands import Commands
 
 GOOD_WINDOW = 16_384
 TRIAL_TURNS = 6
@@ -37,7 +38,7 @@ async def diagnose(dispatcher: Dispatcher, host: Host, report: Callable[[Finding
         await report(Finding(subject, "ok", str(services.database.path)))
     except BridgeError as error:
         await report(Finding(subject, "failed", str(error)))
-    await report(_sandbox(await services.commands.sandbox(), services.settings.sandbox))
+    await report(await _sandbox(services.commands))
     for agent in services.roster.states():
         usable = f"{agent.name} runs {agent.program}, in the modes {', '.join(agent.modes)}. Its login was not tried."
         await report(Finding("agent", "failed" if agent.problem else "ok", agent.problem or usable))
@@ -59,14 +60,15 @@ async def diagnose(dispatcher: Dispatcher, host: Host, report: Callable[[Finding
         await report(Finding(subject, "failed", str(error)))
 
 
-def _sandbox(name: str | None, setting: str) -> Finding:
-    if name:
+async def _sandbox(commands: Commands) -> Finding:
+    if name := await commands.sandbox():
         return Finding("sandbox", "ok", name)
-    effect = "So mode auto asks before every command and check, and refuses them when nobody can be asked."
-    if setting != "auto":
-        return Finding("sandbox", "failed", f"None, with the setting sandbox = {setting}. {effect} Set it to auto.")
-    cure = "Install bubblewrap and allow user namespaces, or use Linux 6.7 or later, for Landlock."
-    return Finding("sandbox", "failed", f"None works here. {effect} {cure if sys.platform == 'linux' else ''}".strip())
+    effect = "Mode auto therefore asks before every command and check, and refuses them when nobody can be asked."
+    faults = "; ".join(f"{name}: {fault}" for name, fault in (await commands.sandbox_faults()).items())
+    if not faults:
+        return Finding("sandbox", "warning", f"The setting sandbox is off. {effect}")
+    cure = " Install bubblewrap and allow user namespaces, or use Linux 6.2 or later, which has Landlock."
+    return Finding("sandbox", "failed", f"None works ({faults}). {effect}{cure if sys.platform == 'linux' else ''}")
 
 
 def _window(model: Model) -> Finding:

@@ -1,0 +1,67 @@
+"""Each store here was written by a released version, and is never changed. Every later version opens it whole."""
+
+import dataclasses
+import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from ossbridge import Bridge
+from ossbridge.store.schema import FORMAT_VERSION
+from support.scripted import say
+
+STORES = sorted(Path(__file__).parent.glob("store-*"))
+
+
+@pytest.fixture(params=STORES, ids=lambda folder: folder.name)
+def expected(request, home, project):
+    """Puts the store in place, with its workspace moved to `project`."""
+    shutil.copytree(request.param / "home", home)
+    shutil.copytree(request.param / "project", project, dirs_exist_ok=True)
+    with closing(sqlite3.connect(home / "store.sqlite3")) as database, database:
+        for table in ("sessions", "issues"):
+            database.execute(f"UPDATE {table} SET cwd = ?", [os.fsencode(project)])
+    return json.loads((request.param / "expected.json").read_text())
+
+
+def known_part(now, then):
+    """`now` without the fields that were added since `then`."""
+    if isinstance(then, dict):
+        return {key: known_part(now[key], value) for key, value in then.items()}
+    return [known_part(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
+def test_the_current_format_has_a_store():
+    assert f"store-{FORMAT_VERSION}" in [folder.name for folder in STORES]
+
+
+async def test_every_session_event_and_issue_is_there(expected, project):
+    async with Bridge() as bridge:
+        sessions = {session.id: dataclasses.asdict(session) for session in bridge.sessions()}
+        assert known_part(sessions, expected["sessions"]) == expected["sessions"]
+        for session, log in expected["events"].items():
+            now = [[type(record.event).__name__, dataclasses.asdict(record)] for record in bridge.records(session)]
+            assert known_part(now, log) == log
+            assert all(
+                log[0][1]["event"]["prompt"] in bridge.export(session, form) for form in ("rlog", "atif", "jsonl")
+            )
+            assert (await bridge.wait(session)).status == expected["sessions"][session]["status"]
+        issues = bridge.backlog(project).issues()
+        assert [[i.id, i.text, i.check, i.status, i.session_id] for i in issues] == expected["issues"]
+        assert issues[0].receipt.status == "completed"
+
+
+async def test_its_tasks_can_be_undone_and_its_session_goes_on(expected, model, project):
+    model.play(say("Hello again."))
+    async with Bridge() as bridge:
+        await bridge.undo(expected["main"])
+        assert (project / "a.txt").read_text() == "one\n"
+        await bridge.undo(expected["main"])
+        assert os.listdir(project) == ["notes.txt"]
+        assert (await bridge.run("Go on", session_id=expected["main"])).status == "completed"
+    seen = json.dumps(model.requests[0]["messages"])
+    assert ("Make files." in seen, "Change a.txt" in seen, "A detour" in seen) == (True, True, False)
