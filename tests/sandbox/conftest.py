@@ -24,7 +24,7 @@ async def runner(project):
     async with AsyncExitStack() as stack:
 
         async def make(**settings):
-            commands = Commands(Settings.load(**settings), None)
+            commands = Commands(Settings.load(**settings))
             stack.push_async_callback(commands.aclose)
             if settings.get("sandbox", "off") != "off" and not await commands.sandbox():
                 unavailable(f"no sandbox: {await commands.sandbox_faults()}")

@@ -153,17 +153,17 @@ async def test_a_faulty_bubblewrap_is_passed_over(tmp_path, monkeypatch, body, f
     fake.write_text(f"#!/bin/sh\n{body}\n")
     fake.chmod(0o755)
     monkeypatch.setattr("shutil.which", lambda *_, **__: str(fake))
-    commands = Commands(Settings.load(), None)
+    commands = Commands(Settings.load())
     assert await commands.sandbox() != "bubblewrap"
     assert fault in (await commands.sandbox_faults())["bubblewrap"]
-    assert await Commands(Settings.load(sandbox="bubblewrap"), None).sandbox() is None
+    assert await Commands(Settings.load(sandbox="bubblewrap")).sandbox() is None
 
 
 async def test_closing_removes_the_private_folders(project):
     async def ignore(text):
         pass
 
-    commands = Commands(Settings.load(), None)
+    commands = Commands(Settings.load())
     if not await commands.sandbox():
         pytest.skip("no sandbox works here")
     argv = ["sh", "-c", 'cd "$TMPDIR"; mkdir -p a/b; chmod 0 a; pwd']

@@ -5,8 +5,6 @@ import stat
 import subprocess
 from contextlib import asynccontextmanager
 
-import anyio
-
 from ossbridge import Settings
 from ossbridge.store.database import Database
 from ossbridge.workspace.changes import Changes
@@ -80,8 +78,7 @@ class Work:
 @asynccontextmanager
 async def working(root):
     settings = Settings.load()
-    async with anyio.create_task_group() as background:
-        changes = Changes(settings, Database(settings.state_dir), background)
+    changes = Changes(settings, Database(settings.state_dir))
     try:
         yield Work(changes, root)
     finally:

@@ -10,7 +10,7 @@ from ossbridge.model.generation import Generation
 from ossbridge.model.messages import Draft, Request, Sink
 from ossbridge.model.retry import retrying
 from ossbridge.model.wires import WIRES
-from ossbridge.settings import Settings, WireName
+from ossbridge.settings import Effort, Settings, WireName
 
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
@@ -36,6 +36,8 @@ class Model:
         self.id = card.id
         self.url = connection.url
         self.is_gpt_oss = card.gpt_oss
+        self.usual_effort: Effort = settings.effort or ("medium" if card.gpt_oss else "off")
+        """What a task gets when it names none."""
         self.window = card.window
         self.slots = card.slots
         """How many requests the server runs at once; None if it batches any number."""

@@ -67,7 +67,7 @@ class LocalProvider:
         history = History(journal, estimate(system()) + estimate_tools(toolbox.offered()))
         account = Account(model, job.meter, settings)
         compactor = Compactor(history, account, journal, job.auto_compact or settings.auto_compact)
-        effort = job.effort or settings.effort or ("medium" if model.is_gpt_oss else "off")
+        effort = job.effort or model.usual_effort
         agent = Agent(journal, history, compactor, account, toolbox, system, effort)
         return LocalWorker(agent, model.id, Seats(model.url, model.slots) if model.slots else None)
 

@@ -86,7 +86,6 @@ class Sessions:
 
     def delete(self, session_id: str) -> None:
         self.database.execute("DELETE FROM sessions WHERE id = ?", session_id)
-        self.lock(session_id).path.unlink(missing_ok=True)
 
     def remember(self, session_id: str, preferences: Mapping[str, str]) -> None:
         self.database.execute("UPDATE sessions SET preferences = ? WHERE id = ?", json.dumps(preferences), session_id)
@@ -133,8 +132,8 @@ class Sessions:
     def set_activity(self, session_id: str, activity: str) -> None:
         self.database.execute("UPDATE sessions SET activity = ? WHERE id = ?", activity, session_id)
 
-    def request_cancel(self, session_id: str) -> None:
-        self.database.execute("UPDATE sessions SET cancel = 1 WHERE id = ?", session_id)
+    def request_cancel(self, session_id: str, wanted: bool = True) -> None:
+        self.database.execute("UPDATE sessions SET cancel = ? WHERE id = ?", wanted, session_id)
 
     def cancel_requested(self, session_id: str) -> bool:
         return bool(self.database.execute("SELECT 1 FROM sessions WHERE id = ? AND cancel", session_id))

@@ -43,8 +43,8 @@ class Services:
         self.database = Database(settings.state_dir)
         self.sessions = Sessions(self.database)
         self.queues = Queues(self.database, nested=settings.nested)
-        self.commands = Commands(settings, background)
-        self.changes = Changes(settings, self.database, background)
+        self.commands = Commands(settings)
+        self.changes = Changes(settings, self.database)
         self.local = LocalProvider(ModelServer(settings), Extras(settings, background))
         self.roster = Roster(settings, self.local, background)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Literal
 
 import anyio
-from anyio.abc import TaskGroup
 
 from ossbridge.settings import Settings
 from ossbridge.workspace.environment import environment
@@ -44,9 +43,9 @@ class CommandResult:
 
 
 class Commands:
-    """One for the Bridge. `background` lives as long as that."""
+    """One for the Bridge."""
 
-    def __init__(self, settings: Settings, background: TaskGroup) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._sandbox = Sandbox(settings)
 

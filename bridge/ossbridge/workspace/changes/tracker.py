@@ -8,7 +8,6 @@ from pathlib import Path
 
 import anyio
 from anyio import from_thread, to_thread
-from anyio.abc import TaskGroup
 
 from ossbridge.errors import UndoRefused
 from ossbridge.settings import Settings
@@ -94,7 +93,7 @@ class Tracker:
 class Changes:
     """One for the Bridge."""
 
-    def __init__(self, settings: Settings, database: Database, background: TaskGroup) -> None:
+    def __init__(self, settings: Settings, database: Database) -> None:
         self._database = database
         self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
         self._kept = self._vault.folder / "kept"
