@@ -5,6 +5,8 @@ To pin additions: python tests/release/test_surface.py
 
 import dataclasses
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 from typing import get_args
 
@@ -74,6 +76,10 @@ def test_everything_that_was_released_is_still_there():
 
 def test_everything_that_is_there_is_pinned():
     assert set(surface()) - set(PINNED.read_text().splitlines()) == set()
+
+
+def test_the_package_runs_as_the_command():
+    assert ossbridge.__version__ in subprocess.check_output([sys.executable, "-m", "ossbridge", "--version"], text=True)
 
 
 def test_every_command_and_flag_has_help():
