@@ -1,0 +1,1 @@
+"""What the measurements run on: the harnesses, one scripted model server, and a client for each protocol."""

@@ -1,0 +1,57 @@
+"""Runs ossbridge beside its peers on one scripted server. docs/benchmarks.md gives the method."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+import report
+from chart import chart
+from figures import Findings
+from measures import crowd, footprint, large_repository, long_session, slips
+from rig.install import CHECKOUT, install
+from rig.isolation import restart_offline
+from rig.server import serving
+from rig.trial import Invalid
+
+PARTS = {
+    "footprint": footprint.measure,
+    "slips": slips.measure,
+    "long-session": long_session.measure,
+    "large-repository": large_repository.measure,
+    "crowd": crowd.measure,
+}
+CHART = CHECKOUT / "docs" / "benchmarks.svg"
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option("--runs", default=5, show_default=True, type=click.IntRange(1), help="Each time is a median of so many.")
+@click.option("--chart", "picture", type=Path, help="Where to draw. A whole run draws docs/benchmarks.svg.")
+@click.option("--offline", is_flag=True, hidden=True)
+def main(parts: tuple[str, ...], runs: int, picture: Path | None, offline: bool) -> None:
+    """Measure every part, or those that are named, and print the figures."""
+    if not offline:
+        install()
+        restart_offline("--offline")
+    print(report.machine())
+    findings = Findings()
+    with serving() as server:
+        for name in parts or PARTS:
+            began = time.monotonic()
+            try:
+                found = PARTS[name](server, runs)
+            except Invalid as error:
+                raise click.ClickException(f"{name}: {error}") from None
+            print(f"Measured {name} in {time.monotonic() - began:.0f} s", file=sys.stderr)
+            findings.comparisons += found.comparisons
+            findings.targets += found.targets
+            findings.tables += found.tables
+    print("", *report.tables(findings), sep="\n\n")
+    if findings.comparisons and (picture or not parts):
+        (picture or CHART).write_text(chart(findings.comparisons))
+
+
+if __name__ == "__main__":
+    main()
