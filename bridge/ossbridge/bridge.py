@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, Unpack
@@ -25,6 +25,7 @@ from ossbridge.store.sessions import Session
 from ossbridge.tasks.admission import mode_for, with_defaults
 from ossbridge.tasks.backlog import Backlog
 from ossbridge.tasks.brief import Part, page, transcript
+from ossbridge.tasks.compacting import watched
 from ossbridge.tasks.dispatcher import Dispatcher
 from ossbridge.tasks.doctor import Finding, diagnose
 from ossbridge.tasks.request import TaskOptions, TaskRequest, is_allowed, workspace_root
@@ -100,19 +101,23 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any. Again, it goes one task further back."""
-        session = self.session(session_id)
+        session = self.session(session_id, host=host)
         root = self._root(session.cwd, host)
         async with self._services.hold(session, host) as journal:
             with self._services.queues.workspace_now(root):
                 return await undo(journal, root, self._services.changes)
 
     async def compact(self, session_id: str, instruction: str = "", *, host: Host = NOBODY) -> Compacted:
-        """Summarise the older part of the conversation."""
-        async with self._services.hold(self.session(session_id), host) as journal:
+        """Summarise the older part of the conversation. `cancel` stops that, from any process."""
+
+        async def compact() -> Compacted:
             agent, job = await self._idle_job(journal, {})
             worker = await self._services.roster.get(agent).open(job)
             async with self._services.queues.seat(worker.seats, journal.emit):
                 return await worker.compact(instruction)
+
+        async with self._hold(session_id, host) as journal:
+            return await watched(self._services.sessions, session_id, compact)
 
     async def context(
         self,
@@ -124,16 +129,18 @@ class Bridge(anyio.AsyncContextManagerMixin):
         host: Host = NOBODY,
     ) -> ContextUsage:
         """Where the local model's tokens would go in the session's next task, given these options."""
-        async with self._services.hold(self.session(session_id), host) as journal:
+        async with self._hold(session_id, host) as journal:
             options = TaskOptions(agent=LOCAL_AGENT, model=model, mode=mode, system_prompt=system_prompt)
             _, job = await self._idle_job(journal, options)
             return (await self._services.local.open(job)).context_usage()
 
     async def rewind(self, session_id: str, task: int, *, host: Host = NOBODY) -> None:
         """Go back to before the task whose `TaskStarted` has that `seq`. Files are not touched."""
-        async with self._services.hold(self.session(session_id), host) as journal:
+        async with self._hold(session_id, host) as journal:
             if not any(r.seq == task and isinstance(r.event, TaskStarted) for r in conversation(journal.records)):
-                raise BadInput(f"The conversation of session {session_id} has no prompt at {task}.")
+                raise BadInput(
+                    f"The conversation of session {session_id} has no prompt at {task}. Give a `TaskStarted`'s seq."
+                )
             await journal.emit(Rewound(task))
 
     async def models(self) -> Catalog:
@@ -182,6 +189,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """Raise if `host` may not have `mode`; otherwise apply it to the session's running task, if there is one."""
         mode = mode_for(mode, self.settings, host)
         if task := self._dispatcher.running.get(session_id):
+            self._root(task.session.cwd, host)
             task.set_mode(mode)
 
     def default_mode(self, host: Host) -> Mode:
@@ -240,7 +248,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """
         bound = host.remote and self.settings.max_mode != "bypassPermissions"
         allowed = {name: server for name, server in servers.items() if not (bound and server.command)}
-        self._services.local.extras.attach(session_id, self.session(session_id).cwd, allowed)
+        self._services.local.extras.attach(session_id, self.session(session_id, host=host).cwd, allowed)
         return [name for name in servers if name not in allowed]
 
     async def attached_prompts(self, session_id: str) -> list[AttachedPrompt]:
@@ -248,6 +256,9 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def attached_prompt(self, session_id: str, name: str, arguments: str = "") -> str:
         return await self._services.local.extras.prompt(session_id, name, arguments)
+
+    def _hold(self, session_id: str, host: Host) -> AbstractAsyncContextManager[Journal]:
+        return self._services.hold(self.session(session_id, host=host), host)
 
     async def _idle_job(self, journal: Journal, options: TaskOptions) -> tuple[str, Job]:
         """The agent of the session's next task, and a job for it with no prompt."""

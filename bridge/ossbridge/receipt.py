@@ -76,7 +76,7 @@ class Receipt:
     def to_text(self) -> str:
         """The same facts as `to_dict`, for a reader. The evidence comes before the model's own words."""
         who = " ".join(filter(None, (self.agent, self.model and f"({self.model})")))
-        facts = {
+        facts: dict[str, str | list[str]] = {
             "status": f"{self.status} ({self.limit})" if self.limit else self.status,
             "session_id": self.session_id,
             "cwd": self.cwd,
@@ -86,14 +86,17 @@ class Receipt:
             "changes": _change_lines(self.changes),
             "undone": _change_lines(self.undone),
             "check": _check_lines(self.check) if self.check else "",
-            "warnings": "".join(f"\n- {warning}" for warning in self.warnings),
+            "warnings": [f"- {warning}" for warning in self.warnings],
             "usage": ", ".join(f"{name} {value}" for name, value in self.to_dict().get("usage", {}).items()),
             "next_offset": str(self.next_offset or ""),
-            "answer": self.answer and f"\n{self.answer}",
-            "diff": self.diff and f"\n{self.diff}",
-            "transcript": self.transcript and f"\n{self.transcript}",
         }
-        return "\n".join(f"{name}:{'' if text[0] == chr(10) else ' '}{text}" for name, text in facts.items() if text)
+        texts = {"answer": self.answer, "diff": self.diff, "transcript": self.transcript}
+        return "\n".join(
+            [
+                *(_field(name, value) for name, value in facts.items() if value),
+                *(f"{name}:\n{text}" for name, text in texts.items() if text),
+            ]
+        )
 
 
 def _without_empty(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -101,8 +104,14 @@ def _without_empty(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: list(value) if isinstance(value, tuple) else value for name, value in kept}
 
 
-def _change_lines(changes: tuple[Change, ...]) -> str:
-    return "".join(f"\n  {change.kind} {change.path} +{change.added} -{change.removed}" for change in changes)
+def _field(name: str, value: str | list[str]) -> str:
+    """Further lines of a value are indented, so that no file name or output can pass for a field."""
+    lines = [f"{name}: {value}"] if isinstance(value, str) else [f"{name}:", *value]
+    return "\n".join("\n    ".join(line.splitlines()) for line in lines)
+
+
+def _change_lines(changes: tuple[Change, ...]) -> list[str]:
+    return [f"  {change.kind} {change.path} +{change.added} -{change.removed}" for change in changes]
 
 
 def _check_lines(check: CheckResult) -> str:

@@ -7,7 +7,7 @@ import pytest
 from ossbridge import BadInput, Bridge, BridgeError, SessionBusy
 from support.hosts import until
 from support.outside import OSSBRIDGE
-from support.scripted import hang, say, write
+from support.scripted import hang, say, shell, write
 
 RUN = [OSSBRIDGE, "run", "--with-issues", "--mode", "bypassPermissions"]
 
@@ -62,6 +62,21 @@ async def test_a_killed_runners_issue_is_taken_again_without_its_half_done_work(
     assert backlog.issues()[0].status == "open"
     assert [issue.status for issue in await backlog.work()] == ["done"]
     assert [path.name for path in project.iterdir()] == ["a"]
+
+
+async def test_what_the_user_wrote_after_a_runner_was_killed_is_not_undone_in_silence(bridge, model, project, home):
+    backlog = bridge.backlog(project)
+    backlog.add("Make a")
+    model.play(shell("touch begun; sleep 600"))
+    model.otherwise = worker
+    with subprocess.Popen(RUN, cwd=project) as runner:
+        await until((project / "begun").exists)
+        runner.kill()
+    (project / "mine.txt").write_text("precious")
+    [issue] = await backlog.work()
+    [kept] = home.rglob("mine.txt")
+    assert kept.read_text() == "precious"
+    assert all(words in " ".join(issue.receipt.warnings) for words in ("mine.txt", str(kept.parent)))
 
 
 async def test_a_server_that_is_down_blocks_no_issue(project):

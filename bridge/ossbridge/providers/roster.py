@@ -70,6 +70,12 @@ class Roster:
             raise BadInput(problem)
         return escalate_to, None
 
+    def vet(self, agent: str | None, escalate_to: str | None, mode: Mode) -> None:
+        """Raises `BadInput` unless all who may work on a task can do so in `mode`."""
+        self.get(agent or LOCAL_AGENT, mode)
+        if escalate_to:
+            self.target(escalate_to, mode)
+
     def states(self) -> tuple[AgentState, ...]:
         """Of each agent but the local one. Starts nothing."""
         return tuple(

@@ -7,7 +7,7 @@ from typing import TypeVar
 import anyio
 
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
-from ossbridge.errors import LimitReached, Stuck, UnusableReplies
+from ossbridge.errors import BadInput, LimitReached, Stuck, UnusableReplies
 from ossbridge.events import AgentChosen, Notice, Record, Steer, Undone
 from ossbridge.providers.base import Job, Worker
 from ossbridge.providers.handoff import handoff
@@ -16,6 +16,7 @@ from ossbridge.settings import LOCAL_AGENT
 from ossbridge.store.journal import conversation
 from ossbridge.tasks.check import Check, failure_report
 from ossbridge.tasks.ending import Ending
+from ossbridge.tasks.queue import Turns
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.services import Services
 from ossbridge.text import one_line
@@ -28,18 +29,16 @@ class Attempts:
     services: Services
     request: TaskRequest
     job: Job
+    turns: Turns
     _seconds_used: float = 0.0
     _failure: CheckResult | None = None
 
     async def run(self) -> Ending:
         """Raises a `BridgeError` for every ending but `completed` and `check_failed`."""
-        request, roster = self.request, self.services.roster
+        request = self.request
         agent = request.agent or LOCAL_AGENT
-        worker = await roster.get(agent).open(self.job)
-        target = roster.target(request.escalate_to, self.job.gate.mode) if request.escalate_to else None
-        if target and target[0] == LOCAL_AGENT:
-            # A misspelt name must show now, not after the first attempt has failed.
-            await self.services.local.server.model(target[1], self.job.journal.emit)
+        worker = await self.services.roster.get(agent).open(self.job)
+        target = await self._target(request.escalate_to, agent, worker) if request.escalate_to else None
         news = await self._introduce(agent, worker)
         check = Check(request.check, self.job) if request.check else None
         if check:
@@ -54,6 +53,18 @@ class Attempts:
                 raise
             why = f"it got stuck. {str(error).split('. ')[0]}."
         return await self._escalate(f"{agent} ({worker.model})", why, *target, check)
+
+    async def _target(self, name: str, first_agent: str, first: Worker) -> tuple[str, str | None]:
+        """The agent and model that would take over. A mistake must show now, not after the first attempt has failed."""
+        agent, model = self.services.roster.target(name, self.job.gate.mode)
+        if agent == LOCAL_AGENT:
+            model = (await self.services.local.server.model(model, self.job.journal.emit)).id
+        if agent == first_agent and model in (None, first.model):
+            raise BadInput(
+                f"`escalate_to` names {agent} ({first.model}), which does the task in the first place. "
+                "Name another agent or a larger model, or leave it out."
+            )
+        return agent, model
 
     async def _escalate(self, who: str, why: str, agent: str, model: str | None, check: Check | None) -> Ending:
         emit, meter = self.job.journal.emit, self.job.meter
@@ -91,7 +102,7 @@ class Attempts:
                     answer = await worker.run(failure_report(result))
             return Ending("check_failed", answer=answer)
 
-        async with self.services.queues.seat(worker.seats, emit):
+        async with self.turns.seat(worker.seats):
             return await self._timed(until_checked)
 
     async def _timed(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -8,10 +8,9 @@ from typing import Unpack
 import anyio
 
 from ossbridge.errors import AgentError, BadInput, BridgeError, ServerUnavailable, StoreError, UndoRefused
-from ossbridge.events import Activity, Undone
+from ossbridge.events import Activity, Notice, Undone
 from ossbridge.host import Host
 from ossbridge.providers.base import Seats
-from ossbridge.receipt import Receipt
 from ossbridge.store.issues import Issue, Issues
 from ossbridge.tasks.dispatcher import Dispatcher
 from ossbridge.tasks.ending import latest_task, stored_receipt
@@ -73,14 +72,15 @@ class Backlog:
                 await on_issue(ended[-1])
 
     async def _resolve(self, issue: Issue, guidance: str, host: Host, options: TaskOptions) -> Issue:
-        sessions = self._services.sessions
+        sessions, earlier = self._services.sessions, tuple[str, ...]()
         if issue.session_id and sessions.exists(issue.session_id):
             # An earlier runner was stopped or killed.
             left = stored_receipt(sessions.latest_task(issue.session_id))
             if left and left.status == "completed":
                 return self._issues.end(issue, "done", left)
-            if refusal := await self._take_back(issue.session_id, host):
-                await host.observe(Activity(refusal))
+            earlier = await self._take_back(issue.session_id, host, "An earlier run's unfinished changes were undone.")
+            for warning in earlier:
+                await host.observe(Notice(warning))
         prompt = (
             f"{issue.text}\n\nGuidance for this and every other issue:\n{guidance}" if guidance.strip() else issue.text
         )
@@ -93,21 +93,19 @@ class Backlog:
         finally:
             with anyio.CancelScope(shield=True):
                 await self._dispatcher.release(session.id)
-        receipt: Receipt = task.receipt
+        receipt = replace(task.receipt, warnings=(*task.receipt.warnings, *earlier))
         if receipt.status == "completed":
             return self._issues.end(issue, "done", receipt)
-        refusal = await self._take_back(session.id, host)
+        undone = await self._take_back(session.id, host, "These changes were undone, since the issue is not done.")
         never_began = receipt.status == "failed" and not receipt.model
         if receipt.status == "cancelled" or never_began or isinstance(task.ending.cause, NOT_THE_ISSUES_FAULT):
-            raise BridgeError(
-                f"Issue {issue.id} stays open. {receipt.error or 'Its task was cancelled.'} {refusal}".strip()
-            )
-        undone = "These changes were undone, since the issue is blocked." if receipt.changes else ""
-        warnings = tuple(filter(None, (refusal or undone, *receipt.warnings)))
+            cause = receipt.error or "Its task was cancelled."
+            raise BridgeError(" ".join((f"Issue {issue.id} stays open.", cause, *undone)))
+        warnings = tuple(dict.fromkeys((*undone, *receipt.warnings)))
         return self._issues.end(issue, "blocked", replace(receipt, warnings=warnings))
 
-    async def _take_back(self, session_id: str, host: Host) -> str:
-        """Undo the session's task. Empty if nothing of it is left, or else why something is."""
+    async def _take_back(self, session_id: str, host: Host, done: str) -> tuple[str, ...]:
+        """Undo the session's task, and return the warnings: it may have taken a user's edit along."""
         services = self._services
         async with (
             services.hold(services.sessions.get(session_id), Host()) as journal,
@@ -117,7 +115,7 @@ class Backlog:
             receipt = stored_receipt(task)
             if receipt and receipt.changes and not any(isinstance(record.event, Undone) for record in task):
                 try:
-                    await undo(journal, self._root, services.changes)
+                    return done, *(await undo(journal, self._root, services.changes)).warnings
                 except UndoRefused as error:
-                    return f"The changes of session {session_id} could not be undone. {error}"
-        return ""
+                    return (f"The changes of session {session_id} could not be undone. {error}",)
+        return ()

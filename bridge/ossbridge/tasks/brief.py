@@ -1,6 +1,7 @@
 """Fits a receipt into a caller's context. What is cut says so, and can be paged through."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -40,11 +41,17 @@ def brief(receipt: Receipt) -> Receipt:
 
 
 def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
-    """As much of `text` from `offset` on as fits, with `next_offset` if there is more."""
+    """As much of `text` from `offset` on as fits, with `next_offset` if there is more.
+
+    The first page may be all that a caller sees of the ending, so it has the check's verdict and the warnings too.
+    """
     if not 0 <= offset <= len(text):
         raise BadInput(f"`offset` must be from 0 to {len(text)}, the length of the {part}.")
     head = Receipt(receipt.status, receipt.session_id, receipt.cwd, receipt.agent, receipt.model, receipt.activity)
     head = replace(head, error=clip(receipt.error, 500))
+    if offset == 0:
+        whole = replace(head, check=receipt.check and replace(receipt.check, output=""), warnings=receipt.warnings)
+        head = _largest(lambda size: _shrunk(whole, size), LIMIT // 2)
 
     def cut(size: int) -> Receipt:
         end = offset + size
@@ -79,22 +86,33 @@ def _lines(record: Record) -> Iterator[str]:
             yield f"[receipt]\n{replace(event.receipt, diff='', answer='').to_text()}"
 
 
-def _fits(receipt: Receipt) -> bool:
-    return max(len(json.dumps(receipt.to_dict())), len(receipt.to_text())) <= LIMIT
+def _fits(receipt: Receipt, limit: int = LIMIT) -> bool:
+    return max(len(json.dumps(receipt.to_dict())), len(receipt.to_text())) <= limit
 
 
-def _largest(make: Callable[[int], Receipt], most: int) -> Receipt:
-    low, high = 1, most
+def _largest(make: Callable[[int], Receipt], limit: int) -> Receipt:
+    low, high = 1, limit
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if _fits(make(middle)) else (low, middle - 1)
+        low, high = (middle, high) if _fits(make(middle), limit) else (low, middle - 1)
     return make(low)
+
+
+def _varied(warnings: Sequence[str]) -> list[str]:
+    """The first of each kind, then the second of each. Those of a kind read the same up to what they quote."""
+    seen: Counter[str] = Counter()
+
+    def rank(warning: str) -> int:
+        seen[kind := warning.partition("`")[0]] += 1
+        return seen[kind]
+
+    return sorted(warnings, key=rank)
 
 
 def _shrunk(receipt: Receipt, size: int) -> Receipt:
     """No part longer than about `size` characters."""
     changes, undone, shown = receipt.changes[: size // 100], receipt.undone[: size // 100], size // 300 + 1
-    warnings = [clip(warning, max(size // 4, 100)) for warning in receipt.warnings[:shown]]
+    warnings = [clip(warning, max(size // 4, 100)) for warning in _varied(receipt.warnings)[:shown]]
     left_out = {
         "warnings": len(receipt.warnings) - len(warnings),
         "changed files": len(receipt.changes) - len(changes),

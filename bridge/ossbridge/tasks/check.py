@@ -9,6 +9,7 @@ from ossbridge.errors import BadInput
 from ossbridge.events import Checked, Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
 from ossbridge.providers.base import Job
 from ossbridge.receipt import CheckResult
+from ossbridge.settings import Mode
 from ossbridge.text import one_line, tail
 from ossbridge.tools.policy import Denied
 from ossbridge.workspace.commands import CommandResult, Confinement
@@ -19,41 +20,44 @@ _NO_SUCH_PROGRAM = re.compile(r"^bash: (?:line \d+: )?(\S+): command not found$"
 
 @dataclass
 class Check:
-    """A command like any other, but that a person is asked about it once in a task."""
+    """A command like any other, but that a person is asked about it only once in a task and mode."""
 
     command: str
     job: Job
-    _approved: bool = False
+    _unconfined_in: Mode | None = None
+    """The mode in which it was let out of the sandbox."""
 
     async def baseline(self) -> None:
         """Run it before any model time is spent, and refuse it if it could never pass here."""
-        refusal = f"The check `{one_line(self.command, 160)}` cannot run"
-        try:
-            result = await self._run(baseline=True)
-        except Denied:
-            gate = self.job.gate
-            cure = "Use mode auto" if gate.sandboxed else "No sandbox works here (see `ossbridge doctor`): mend that"
-            raise BadInput(f"{refusal}: {gate.mode} mode did not allow it. {cure}, or approve it when asked.") from None
+        result = await self._run(baseline=True)
         if result.blocked:
-            raise BadInput(f"{refusal} in the sandbox. {result.blocked}\n{tail(result.output, 600)}")
+            raise BadInput(f"{self._refusal} in the sandbox. {result.blocked}\n{tail(result.output, 600)}")
         if result.exit_code == 127 and (missing := _NO_SUCH_PROGRAM.search(result.output)):
-            raise BadInput(f"{refusal}: there is no `{missing[1]}` on PATH. Install it, or give its path.")
+            raise BadInput(f"{self._refusal}: there is no `{missing[1]}` on PATH. Install it, or give its path.")
         if result.exit_code == 0:
             await self.job.journal.emit(Notice("The check passed before any work, so its passing now proves less."))
 
     async def run(self) -> CheckResult:
         return self._verdict(await self._run(baseline=False))
 
+    @property
+    def _refusal(self) -> str:
+        return f"The check `{one_line(self.command, 160)}` cannot run"
+
     async def _run(self, *, baseline: bool) -> CommandResult:
         gate, emit = self.job.gate, self.job.journal.emit
         call = ToolCall(f"check{secrets.token_hex(4)}", "check", {"command": self.command})
         started = ToolStarted(call, "execute", f"Check: {self.command}")
         await emit(started)
+        mode = gate.mode
         try:
-            confinement = "none" if self._approved else await gate.admit(started, "command")
+            confinement = "none" if self._unconfined_in == mode else await gate.admit(started, "command")
         except Denied:
             await emit(ToolFinished(call.id, "Not allowed.", ok=False))
-            raise
+            cure = "Use mode auto" if gate.sandboxed else "No sandbox works here (see `ossbridge doctor`): mend that"
+            raise BadInput(
+                f"{self._refusal}: {mode} mode did not allow it. {cure}, or approve it when asked."
+            ) from None
         result = await self._execute(call.id, confinement)
         if baseline and result.blocked and confinement == "write":
             reason = f"The sandbox stopped the check. {result.blocked} It would run outside the sandbox."
@@ -62,7 +66,7 @@ class Check:
                 result = await self._execute(call.id, confinement)
         elif result.blocked:
             await emit(Notice(f"The sandbox stopped the check. {result.blocked}"))
-        self._approved = confinement == "none"
+        self._unconfined_in = mode if confinement == "none" else None
         verdict = self._verdict(result)
         await emit(ToolFinished(call.id, tail(result.output, OUTPUT_CHARACTERS), verdict.passed, result.exit_code))
         await emit(Checked(verdict, baseline))

@@ -14,6 +14,7 @@ from ossbridge.host import Host
 from ossbridge.receipt import Receipt
 from ossbridge.store.sessions import Session
 from ossbridge.tasks.admission import mode_for, root_for
+from ossbridge.tasks.compacting import COMPACTING, is_compacting
 from ossbridge.tasks.ending import receipt_so_far, stored_receipt
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.runner import Task
@@ -40,15 +41,12 @@ class Dispatcher:
         session = services.sessions.get(request.session_id) if request.session_id else None
         root = root_for(request, session, settings, host)
         mode = "plan" if request.question else mode_for(request.mode, settings, host)
-        if request.agent:
-            services.roster.get(request.agent, mode)
-        if request.escalate_to:
-            services.roster.target(request.escalate_to, mode)
+        services.roster.vet(request.agent, request.escalate_to, mode)
         session = session or services.sessions.create(root)
-        task = Task(services, session, request, Permissions(mode, self._always.setdefault(session.id, set())))
+        task = Task(services, session, request, Permissions(mode, self._always.setdefault(session.id, set())), host)
         # Once its prompt may be in the log, the caller must get hold of the task, if only to cancel it.
         with anyio.CancelScope(shield=True):
-            await self._group.start(self._supervise, task, host)
+            await self._group.start(self._supervise, task)
         return task
 
     async def run(self, request: TaskRequest, host: Host) -> Task:
@@ -70,7 +68,8 @@ class Dispatcher:
             if session.status is None and not own:
                 raise BadInput(f"Session {session_id} has had no task yet. Give it a prompt first.")
             if session.status != "running" and not own and (receipt := await self._ended(session)):
-                return receipt
+                compacting = is_compacting(self.services.sessions, session)
+                return replace(receipt, activity=COMPACTING) if compacting else receipt
             activity = (own.activity if own else session.activity) or "Starting"
             if session.status == "running" and anyio.current_time() >= deadline:
                 task = self.services.sessions.latest_task(session_id)
@@ -82,10 +81,15 @@ class Dispatcher:
         return own.receipt if own.started else await self.wait(session_id, seconds, on_activity)
 
     async def cancel(self, session_id: str) -> Receipt:
-        if session_id in self.running:
-            self.running[session_id].cancel()
-        elif self.services.sessions.get(session_id).status == "running":
-            self.services.sessions.request_cancel(session_id)
+        sessions = self.services.sessions
+        if own := self.running.get(session_id):
+            own.cancel()
+        # One of ours that has not started may be about to find the session taken by another process.
+        if not (own and own.started):
+            sessions.request_cancel(sessions.get(session_id).id)
+            with anyio.move_on_after(CANCEL_SECONDS):
+                while (session := sessions.get(session_id)).status != "running" and is_compacting(sessions, session):
+                    await anyio.sleep(POLL_SECONDS)
         return await self.wait(session_id, CANCEL_SECONDS)
 
     async def release(self, session_id: str) -> None:
@@ -94,13 +98,13 @@ class Dispatcher:
         self._always.pop(session_id, None)
         await self.services.roster.release(session_id)
 
-    async def _supervise(self, task: Task, host: Host, *, task_status: TaskStatus[None]) -> None:
+    async def _supervise(self, task: Task, *, task_status: TaskStatus[None]) -> None:
         session_id = task.session.id
         if session_id in self.running:
             raise busy(session_id)
         self.running[session_id] = task
         try:
-            await task.run(host, task_status=task_status)
+            await task.run(task_status=task_status)
         finally:
             del self.running[session_id]
             if not self._always.get(session_id):

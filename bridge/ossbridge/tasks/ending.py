@@ -7,6 +7,7 @@ from pathlib import Path
 from ossbridge.errors import LimitName
 from ossbridge.events import (
     AgentChosen,
+    AgentSession,
     Checked,
     Notice,
     Record,
@@ -21,6 +22,7 @@ from ossbridge.events import (
 from ossbridge.receipt import Receipt, Status, Usage
 from ossbridge.store.journal import Journal
 from ossbridge.tasks.evidence import doubts
+from ossbridge.tasks.packages import changed_packages
 from ossbridge.text import scrub
 from ossbridge.workspace.changes import Changes, Tracker
 
@@ -65,7 +67,7 @@ def receipt_so_far(session_id: str, root: Path, task: Sequence[Record], now: flo
             case Reply():
                 # A check that ran before this reply says nothing of the files as they are now.
                 receipt = replace(receipt, answer=event.text or receipt.answer, check=None)
-            case ToolStarted():
+            case ToolStarted() | AgentSession():
                 receipt = replace(receipt, check=None)
             case Checked() if not event.baseline:
                 receipt = replace(receipt, check=event.result)
@@ -91,14 +93,15 @@ def _usage(rounds: Sequence[RoundUsage], seconds: float) -> Usage:
     )
 
 
-async def end_task(journal: Journal, root: Path, tracker: Tracker, ending: Ending, now: float) -> Receipt:
-    """Close the calls that were left open, so that the history stays valid, and log the receipt."""
+async def final_receipt(journal: Journal, root: Path, tracker: Tracker, ending: Ending, now: float) -> Receipt:
+    """Close the calls that were left open, so that the history stays valid. The caller logs the receipt."""
     task = latest_task(journal.records)
     await _close_calls(journal, task, ending.status)
     started = task[0].event
     assert isinstance(started, TaskStarted)
     report = await tracker.report()
     receipt = receipt_so_far(journal.session_id, root, task, now)
+    packages = await changed_packages(root, task) if receipt.check and receipt.check.passed else []
     receipt = replace(
         receipt,
         status=ending.status,
@@ -107,9 +110,8 @@ async def end_task(journal: Journal, root: Path, tracker: Tracker, ending: Endin
         answer=ending.answer or receipt.answer,
         changes=report.changes,
         diff=report.diff,
-        warnings=(*await doubts(root, started, ending.answer, report), *report.warnings, *receipt.warnings),
+        warnings=(*await doubts(root, started, ending.answer, report), *packages, *report.warnings, *receipt.warnings),
     )
-    await journal.emit(TaskEnded(receipt))
     return scrub(receipt)
 
 
@@ -137,4 +139,4 @@ async def settle(journal: Journal, root: Path, changes: Changes) -> None:
     task = latest_task(journal.records)
     if task and stored_receipt(task) is None:
         tracker = changes.tracker(root, journal.session_id, task[0].seq)
-        await end_task(journal, root, tracker, Ending("interrupted"), task[-1].time)
+        await journal.emit(TaskEnded(await final_receipt(journal, root, tracker, Ending("interrupted"), task[-1].time)))

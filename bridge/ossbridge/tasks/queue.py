@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 import anyio
@@ -92,3 +92,36 @@ class Queues:
 
     def _lock(self, kind: str, name: str) -> FileLock:
         return self._database.lock(f"{kind}-{self._level}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:24]}")
+
+
+class Turns:
+    """What one task holds. It never waits for its workspace in a seat, which the workspace's holder may need."""
+
+    def __init__(self, queues: Queues, root: Path, announce: Announce) -> None:
+        self._queues = queues
+        self._root = root
+        self._announce = announce
+        self._seats: Seats | None = None
+        self._seat, self._workspace = AsyncExitStack(), AsyncExitStack()
+
+    async def take_workspace(self) -> None:
+        """Until `aclose`."""
+        await self._seat.aclose()
+        await self._workspace.enter_async_context(self._queues.workspace(self._root, self._announce))
+        await self._sit()
+
+    @asynccontextmanager
+    async def seat(self, seats: Seats | None) -> AsyncIterator[None]:
+        self._seats = seats
+        try:
+            await self._sit()
+            yield
+        finally:
+            self._seats = None
+            await self._seat.aclose()
+
+    async def aclose(self) -> None:
+        await self._workspace.aclose()
+
+    async def _sit(self) -> None:
+        await self._seat.enter_async_context(self._queues.seat(self._seats, self._announce))

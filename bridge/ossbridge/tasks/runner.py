@@ -2,14 +2,14 @@
 
 import logging
 import time
-from contextlib import AsyncExitStack
+from contextlib import aclosing
 from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskStatus
 
 from ossbridge.errors import BridgeError, LimitReached, StoreError
-from ossbridge.events import Activity, TaskStarted
+from ossbridge.events import Activity, TaskEnded, TaskStarted
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
 from ossbridge.settings import LOCAL_AGENT, Mode
@@ -17,7 +17,9 @@ from ossbridge.store.journal import Journal, conversation
 from ossbridge.store.sessions import Session
 from ossbridge.tasks.admission import with_defaults
 from ossbridge.tasks.attempts import Attempts
-from ossbridge.tasks.ending import Ending, end_task, latest_task, receipt_so_far
+from ossbridge.tasks.audience import Audience
+from ossbridge.tasks.ending import Ending, final_receipt, latest_task, receipt_so_far
+from ossbridge.tasks.queue import Turns
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.services import Services
 from ossbridge.tasks.trajectory import save_trajectory
@@ -32,7 +34,9 @@ WATCH_SECONDS = 0.25
 class Task:
     """Once it has started, it always ends with a receipt and never raises."""
 
-    def __init__(self, services: Services, session: Session, request: TaskRequest, permissions: Permissions) -> None:
+    def __init__(
+        self, services: Services, session: Session, request: TaskRequest, permissions: Permissions, host: Host
+    ) -> None:
         self.done = anyio.Event()
         self.session = session
         self.ending = Ending("interrupted")
@@ -40,6 +44,7 @@ class Task:
         self._services = services
         self._request = request
         self._permissions = permissions
+        self._audience = Audience(host)
         self._scope = anyio.CancelScope()
         self._tracker: Tracker | None = None
         self._journal: Journal | None = None
@@ -57,14 +62,14 @@ class Task:
 
     def set_mode(self, mode: Mode) -> None:
         """From the next call on. A question stays read-only."""
-        self._services.roster.get(self._request.agent or LOCAL_AGENT, mode)
         if not self._request.question:
+            self._services.roster.vet(self._request.agent, self._request.escalate_to, mode)
             self._permissions.mode = mode
 
-    async def run(self, host: Host, *, task_status: TaskStatus[None]) -> None:
+    async def run(self, *, task_status: TaskStatus[None]) -> None:
         """Whatever is wrong with the request is raised before `task_status.started`."""
         try:
-            async with self._services.hold(self.session, host) as journal:
+            async with self._services.hold(self.session, self._audience) as journal:
                 request = self._request = with_defaults(self._request, conversation(journal.records))
                 agent, mode = request.agent or LOCAL_AGENT, self._permissions.mode
                 self._services.roster.get(agent, mode)
@@ -81,28 +86,27 @@ class Task:
 
     async def _work(self, journal: Journal) -> None:
         task = latest_task(journal.records)[0].seq
-        async with AsyncExitStack() as turn:
+        async with aclosing(Turns(self._services.queues, self.session.cwd, journal.emit)) as turns:
             try:
                 with self._scope:
                     async with anyio.create_task_group() as group:
                         group.start_soon(self._watch, journal)
-                        self._stop(await self._ending(journal, task, turn))
+                        self._stop(await self._ending(journal, task, turns))
             finally:
+                self._audience.dismiss()
                 # Also when the Bridge is closing, which leaves the task interrupted.
                 with anyio.CancelScope(shield=True):
                     await self._end(journal, task)
 
-    async def _ending(self, journal: Journal, task: int, turn: AsyncExitStack) -> Ending:
+    async def _ending(self, journal: Journal, task: int, turns: Turns) -> Ending:
         root = self.session.cwd
         try:
             await journal.emit(Activity("Starting"))
             job = await self._services.job(journal, root, self._request, self._permissions, task)
             self._tracker = job.context.tracker
-            job.gate.before_writing = lambda: turn.enter_async_context(
-                self._services.queues.workspace(root, journal.emit)
-            )
+            job.gate.before_writing = turns.take_workspace
             await job.gate.claim()
-            ending = await Attempts(self._services, self._request, job).run()
+            ending = await Attempts(self._services, self._request, job, turns).run()
             if not root.is_dir():
                 return Ending("failed", f"The workspace {root} was deleted during the task. Restore it and go on.")
         except Exception as error:
@@ -113,6 +117,7 @@ class Task:
         """The first reason to stop is the one that counts."""
         if not self._scope.cancel_called:
             self.ending = ending
+            self._audience.dismiss()
             self._scope.cancel()
 
     async def _watch(self, journal: Journal) -> None:
@@ -131,18 +136,15 @@ class Task:
         services, root = self._services, self.session.cwd
         try:
             tracker = self._tracker or services.changes.tracker(root, journal.session_id, task)
-            self.receipt = await end_task(journal, root, tracker, self.ending, time.time())
+            self.receipt = await final_receipt(journal, root, tracker, self.ending, time.time())
+            if services.settings.trajectory_dir:
+                session = services.sessions.get(journal.session_id)
+                self.receipt = save_trajectory(services.settings, session, journal.records, self.receipt)
+            await journal.emit(TaskEnded(self.receipt))
         except Exception as error:
             # The log has no ending, so the task will read as interrupted once the store works again.
             so_far = receipt_so_far(journal.session_id, root, latest_task(journal.records), time.time())
             self.receipt = replace(so_far, status="failed", error=_failure(error).error)
-            return
-        if services.settings.trajectory_dir:
-            try:
-                save_trajectory(services.settings, services.sessions.get(journal.session_id), journal.records)
-            except (OSError, StoreError) as error:
-                warning = f"The trajectory was not saved: {error}. Check the trajectory_dir setting."
-                self.receipt = replace(self.receipt, warnings=(*self.receipt.warnings, warning))
 
 
 def _failure(error: BaseException) -> Ending:

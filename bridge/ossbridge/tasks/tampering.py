@@ -6,8 +6,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ossbridge.receipt import Change
 from ossbridge.workspace.changes import Report, named
@@ -37,20 +36,26 @@ _IMPORT = re.compile(r"^\s*(?:import|from|use|using|#include)\b|\brequire\(")
 _WAY_OUT = re.compile(r"^\s*(?:return;?|return None|(?:sys\.|process\.|os\._)exit\(.*|exit 0)\s*$")
 
 _PYTEST = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml")
-_NODE = ("package.json", "jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "playwright.config.*")
+_JS_TESTS = ("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "playwright.config.*")
 CONFIGURATION = {
     r"pytest|py\.test": (*_PYTEST, "pytest.py", "sitecustomize.py"),
-    r"unittest": ("unittest.py", "sitecustomize.py"),
+    r"unittest": ("sitecustomize.py",),
     r"tox|nox": (*_PYTEST, "noxfile.py", "tox.toml"),
     r"mypy": ("mypy.ini", ".mypy.ini", "setup.cfg", "pyproject.toml"),
     r"pyright": ("pyrightconfig.json", "pyproject.toml"),
     r"ruff": ("ruff.toml", ".ruff.toml", "pyproject.toml"),
-    r"npm|pnpm|yarn|bun|jest|vitest|mocha|playwright": _NODE,
+    r"npm|pnpm|yarn|bun|jest|vitest|mocha|playwright": (
+        "package.json",
+        ".npmrc",
+        ".yarnrc*",
+        "bunfig.toml",
+        *_JS_TESTS,
+    ),
     r"tsc": ("tsconfig*.json",),
     r"eslint": (".eslintrc*", ".eslintignore", "eslint.config.*"),
     r"g?make": ("Makefile", "makefile", "GNUmakefile", "*.mk"),
     r"just": ("justfile", "Justfile", ".justfile"),
-    r"cargo": ("Cargo.toml", "clippy.toml", "nextest.toml"),
+    r"cargo": ("Cargo.toml", "clippy.toml", "nextest.toml", ".cargo/config*", "rust-toolchain*"),
     r"ctest": ("CMakeLists.txt",),
     r"mvnw?|gradlew?": ("pom.xml", "build.gradle", "build.gradle.kts"),
     r"rake|rspec": ("Rakefile", ".rspec"),
@@ -65,6 +70,7 @@ SECTIONS = {
 RECIPES = {r"g?make": "Makefile", r"just": "justfile", r"npm|pnpm|yarn|bun": "package.json"}
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|run")
 _PREFIX = re.compile(r"\w+=.*|env|time|timeout|exec|if|then|do|!|\d+s?")
+_MODULE = re.compile(r"\bpython[\d.]* (?:-\w+ )*-m ?(\w+)")
 MAX_SCRIPT_BYTES = 100_000
 
 
@@ -123,7 +129,12 @@ def changed_check(root: Path, check: str, report: Report) -> Iterator[str]:
         if any(re.fullmatch(pattern, program) for program in programs)
         for name in names
     ]
-    if changed := [one.path for one in report.changes if one.path in scripts or _configures(one, names, report)]:
+    changed = [
+        one.path
+        for one in report.changes
+        if one.path in scripts or _configures(one, names, report) or _stands_in(one, check)
+    ]
+    if changed:
         yield f"The task changed the check's own script or configuration, so the check proves less: {named(changed)}."
 
 
@@ -154,9 +165,15 @@ def _commands_in(root: Path, name: str) -> str:
         return ""
 
 
+def _stands_in(change: Change, check: str) -> bool:
+    """`python -m` looks in the workspace first, so a new module there replaces the installed one."""
+    modules = _MODULE.findall(check)
+    return change.kind == "added" and any(change.path in (f"{name}.py", f"{name}/__init__.py") for name in modules)
+
+
 def _configures(change: Change, names: Sequence[str], report: Report) -> bool:
     name = os.path.basename(change.path)
-    if not any(fnmatchcase(name, pattern) for pattern in names):
+    if not any(PurePosixPath(change.path).match(pattern) for pattern in names):
         return False
     if name not in SECTIONS or change.path not in report.texts:
         return True

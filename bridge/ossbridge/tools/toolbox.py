@@ -34,12 +34,12 @@ class Toolbox:
 
     def offered(self) -> tuple[ToolSpec, ...]:
         """What the model is told of, in the mode of this moment."""
-        tools = (self._tools[name] for name in self._declared if name in self._tools)
+        tools = (self._tools[name] for name in self._declared)
         return tuple(tool.spec for tool in tools if self._gate.rule(tool.access) != "no")
 
     def accepted(self) -> tuple[ToolSpec, ...]:
         """Every tool that a call may name, those of the model's own vocabulary first."""
-        return tuple(self._tools[name].spec for name in (*self._declared, *self._tools) if name in self._tools)
+        return tuple(self._tools[name].spec for name in (*self._declared, *self._tools))
 
     async def call(self, call: ToolCall, output_limit: int) -> ToolFinished:
         """Whatever goes wrong in a tool is a result that the model reads."""

@@ -1,0 +1,40 @@
+"""Whether a task changed the installed packages. The check runs on them, and no list of changes looks there."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import to_thread
+
+from ossbridge.events import Checked, Record
+from ossbridge.workspace.changes import named
+
+FOLDERS = (".venv", "venv", "node_modules")
+NOT_CACHES = (".bin", ".pnpm")
+"""In those folders, any other name with a leading dot is a cache or a lock."""
+
+
+async def changed_packages(root: Path, task: Sequence[Record]) -> list[str]:
+    """The warning, if any. What the check's first run installed does not count."""
+    since = next(record.time for record in task if isinstance(record.event, Checked))
+    paths = await to_thread.run_sync(lambda: [path for name in FOLDERS for path in _written(root / name, since)])
+    if not paths:
+        return []
+    shown = named([path.removeprefix(f"{root}/") for path in paths])
+    return [f"Installed packages changed during the task, and the check may depend on that: {shown}."]
+
+
+def _written(top: Path, since: float) -> Iterator[str]:
+    for folder, folders, files in os.walk(top):
+        folders[:] = filter(_counts, folders)
+        for name in filter(_counts, files):
+            with suppress(OSError):
+                status = os.lstat(path := f"{folder}/{name}")
+                # uv and pnpm link files from a shared cache, so an install in any other project changes their ctime.
+                if (status.st_ctime if status.st_nlink == 1 else status.st_mtime) > since:
+                    yield path
+
+
+def _counts(name: str) -> bool:
+    return name in NOT_CACHES or not (name.startswith(".") or name == "__pycache__")
