@@ -5,7 +5,7 @@ from pathlib import Path
 
 import anyio
 
-from ossbridge import Bridge, Host, events
+from ossbridge import Bridge, BridgeError, Host, events
 
 
 class Printer(Host):
@@ -27,4 +27,9 @@ async def main(folder: str, prompt: str, check: str | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(anyio.run(main, *sys.argv[1:]))
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
+    try:
+        sys.exit(anyio.run(main, *sys.argv[1:]))
+    except BridgeError as error:
+        sys.exit(str(error))

@@ -2,6 +2,6 @@
 
 from ossbridge_acp import _preload  # noqa: F401
 from ossbridge_acp.http import http_app
-from ossbridge_acp.stdio import serve_stdio
+from ossbridge_acp.lines import MAX_MESSAGE_BYTES, serve_lines
 
-__all__ = ["http_app", "serve_stdio"]
+__all__ = ["MAX_MESSAGE_BYTES", "http_app", "serve_lines"]

@@ -10,7 +10,7 @@ from ossbridge import BadInput, Bridge, BridgeError, Settings, TaskOptions
 from ossbridge_cli.runtime import interrupts, with_bridge
 
 
-async def start_detached(prompt: str, options: TaskOptions, *, launch: bool) -> str:
+async def start_detached(prompt: str, options: TaskOptions, *, launch: bool | None) -> str:
     """The session's id, once the task has started. A bad request is raised here, as `Bridge.start` would."""
     order = json.dumps({"prompt": prompt, "options": options, "launch": launch}).encode()
     # -P keeps the current folder, which is somebody's project, off the module path.
@@ -42,7 +42,7 @@ def _main() -> None:
             await stop.unless_stopped(lambda: bridge.wait(session_id))
 
     try:
-        with_bridge(Settings.load(launch=order["launch"] or None), work)
+        with_bridge(Settings.load(launch=order["launch"]), work)
     except BridgeError as error:
         _reply(error=str(error))
 

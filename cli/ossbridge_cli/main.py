@@ -1,13 +1,19 @@
-"""The `ossbridge` command. Each subcommand is a module in `commands`, imported only when it is used."""
+"""The `ossbridge` command. Each subcommand is a module in `commands`, imported only when it is used.
 
+Nothing here imports ossbridge at the top: until `main` runs, Ctrl-C would end in a traceback.
+"""
+
+import errno
 import importlib
 import logging
+import os
 import pkgutil
+import signal
+import sys
 from typing import Any
 
 import click
 
-from ossbridge import BridgeError, __version__
 from ossbridge_cli import commands
 
 
@@ -15,23 +21,39 @@ class Subcommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in self.list_commands(ctx):
-            return None
+            raise click.NoSuchCommand(cmd_name, possibilities=self.list_commands(ctx), ctx=ctx)
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BridgeError as error:
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except Exception as error:
+            from ossbridge import BridgeError
             from ossbridge_cli.terminal import printable
 
-            raise click.ClickException(printable(str(error))) from None
+            if isinstance(error, BridgeError):
+                raise click.ClickException(printable(str(error))) from None
+            # Every file of our own has its own error, so a disk that is full here is the one behind `>`.
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                sys.stdout = None  # Or Python would try again on its way out.
+                raise click.ClickException("Cannot write the output: its disk is full. Make room.") from None
+            raise
 
 
 @click.group(cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="ossbridge")
+@click.version_option(package_name="ossbridge", prog_name="ossbridge")
 def main() -> None:
-    """A coding agent for your own GPT-OSS server, offered over MCP, ACP and the command line."""
+    """A coding agent for your own GPT-OSS server, offered over MCP, ACP and the command line.
+
+    Start with `ossbridge doctor`, then `ossbridge run PROMPT` or `ossbridge setup CLIENT`.
+    """
+    # After `>&-`, the next file to be opened would pass for that stream, and the event loop aborts on closing it.
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     logging.basicConfig(format="ossbridge: %(message)s")

@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Iterator
 
-import click
 from rich.text import Text
 
 from ossbridge import Change, CheckResult, Receipt, Status, Usage
@@ -19,8 +18,6 @@ STATUS_STYLES: dict[Status, str] = {
     "failed": "red",
 }
 EXIT_CODES: dict[Status, int] = {"completed": 0, "running": 3}
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the receipt alone on stdout, as JSON.")
 
 
 def print_receipt(receipt: Receipt, *, as_json: bool = False) -> None:

@@ -1,8 +1,5 @@
 """Puts our entry into a client's file. The rest of the file is the user's, and stays byte for byte."""
 
-import os
-import stat
-import tempfile
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +12,7 @@ import tomlkit
 from ossbridge import BadInput
 from ossbridge_cli.clients import jsonc
 from ossbridge_cli.clients.known import NAME, Client, Entry
+from ossbridge_cli.files import save
 
 T = TypeVar("T")
 
@@ -54,28 +52,6 @@ def install(client: Client, entry: Entry) -> bool:
     except OSError as error:
         raise _untouched(file, str(error.strerror)) from None
     return new != old
-
-
-def save(file: Path, text: str, *, private: bool = False) -> None:
-    """Through any link, and keeping the file's owner and mode. A `private` one is closed to everyone else."""
-    file, data = Path(os.path.realpath(file)), text.encode()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    old = file.stat() if file.exists() else None
-    if old and not (old.st_mode & stat.S_IWUSR and os.access(file, os.W_OK)):
-        raise PermissionError(0, "it is read-only")
-    mode = stat.S_IMODE(old.st_mode) & (0o700 if private else 0o7777) if old else 0o600
-    if old and old.st_nlink > 1:
-        # A new file would leave its other names behind.
-        file.chmod(mode)
-        file.write_bytes(data)
-        return
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        draft = Path(folder, file.name)
-        draft.write_bytes(data)
-        draft.chmod(mode)
-        if old:
-            os.chown(draft, old.st_uid, old.st_gid)
-        draft.replace(file)
 
 
 def _untouched(file: Path, why: str) -> BadInput:

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from ossbridge_cli.tasks import Invocation, task_options
+from ossbridge_cli.flags import task_options, text_argument
+from ossbridge_cli.tasks import Invocation
 
 
 @click.command(epilog='Example: ossbridge ask "Where are retries handled?"')
-@click.argument("prompt")
+@text_argument("prompt")
 @task_options
 def command(prompt: str, **flags: Any) -> None:
     """Ask about the code, changing nothing.

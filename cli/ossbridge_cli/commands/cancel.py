@@ -5,7 +5,8 @@ import sys
 import click
 
 from ossbridge import Settings
-from ossbridge_cli.receipts import exit_code, json_option, print_receipt
+from ossbridge_cli.flags import json_option
+from ossbridge_cli.receipts import exit_code, print_receipt
 from ossbridge_cli.runtime import with_bridge
 
 

@@ -3,6 +3,8 @@
 import click
 
 from ossbridge import Bridge, Finding, Host, Settings, activity_of, events
+from ossbridge_cli.flags import launch_option
+from ossbridge_cli.progress import ROUTINE
 from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.terminal import printable
 
@@ -13,14 +15,15 @@ class Progress(Host):
     """A launch or a slow model can take minutes."""
 
     async def observe(self, event: events.Event) -> None:
-        if text := event.text if isinstance(event, events.Notice) and event.level == "info" else activity_of(event):
+        text = event.text if isinstance(event, events.Notice) and event.level == "info" else activity_of(event)
+        if text and not text.startswith(ROUTINE):
             click.secho(f"{'':20}{printable(text)}", dim=True, err=True)
 
 
-@click.command()
-@click.option("--model", help="The model to try. Default: the one that tasks use.")
-@click.option("--launch", is_flag=True, help="Start llama-server first, or join the one that is launched.")
-def command(model: str | None, launch: bool) -> None:
+@click.command(short_help="Check the set-up, and name the cure for each failure.")
+@click.option("--model", metavar="NAME", help="The model to try. Default: the one that tasks use.")
+@launch_option
+def command(model: str | None, launch: bool | None) -> None:
     """Check the store, sandbox, server, model, window, wire and agents, and make one real tool call.
 
     Each failure comes with its cure. The exit code is 1 if anything failed.
@@ -33,5 +36,5 @@ def command(model: str | None, launch: bool) -> None:
     async def examine(bridge: Bridge) -> list[Finding]:
         return await bridge.diagnose(host=Progress(), on_finding=show)
 
-    findings = with_bridge(Settings.load(model=model, launch=launch or None), examine)
+    findings = with_bridge(Settings.load(model=model, launch=launch), examine)
     raise SystemExit(any(finding.verdict == "failed" for finding in findings))

@@ -8,7 +8,7 @@ from ossbridge import Bridge, ExportFormat, Settings
 from ossbridge_cli.runtime import with_bridge
 
 
-@click.command("export")
+@click.command()
 @click.argument("session_id", metavar="ID")
 @click.option(
     "--format",

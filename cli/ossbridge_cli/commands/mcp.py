@@ -1,13 +1,17 @@
 """`ossbridge mcp`: MCP on stdio."""
 
+from functools import partial
+
 import click
 
 from ossbridge import Settings
+from ossbridge_cli.flags import launch_option
 from ossbridge_cli.serving import long_lived, serve_until_stopped
+from ossbridge_cli.stdio import serve_stdio
 
 
 @click.command()
-@click.option("--launch", is_flag=True, default=None, help="Start a model server when none answers.")
+@launch_option
 def command(launch: bool | None) -> None:
     """Serve MCP on stdio.
 
@@ -16,6 +20,6 @@ def command(launch: bool | None) -> None:
     """
     settings = Settings.load(launch=launch)
     with long_lived():
-        from ossbridge_mcp import serve_stdio
+        from ossbridge_mcp import MAX_MESSAGE_BYTES, serve_lines
 
-    serve_until_stopped(settings, serve_stdio)
+    serve_until_stopped(settings, partial(serve_stdio, serve_lines, MAX_MESSAGE_BYTES))

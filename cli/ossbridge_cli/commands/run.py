@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from ossbridge import MODES, Settings
+from ossbridge_cli.flags import read_prompt, task_options, text_argument
 from ossbridge_cli.runtime import with_bridge
-from ossbridge_cli.tasks import Invocation, read_prompt, task_options
+from ossbridge_cli.tasks import Invocation
 
 EXAMPLES = """\b
 Examples:
@@ -18,7 +19,7 @@ Examples:
 
 
 @click.command(epilog=EXAMPLES)
-@click.argument("prompt", required=False)
+@text_argument("prompt", required=False)
 @click.option("--check", metavar="COMMAND", help="A shell command that must pass for the task to count as completed.")
 @click.option("--mode", type=click.Choice(MODES), help="What may happen without asking. Default: auto.")
 @click.option("--agent", metavar="NAME", help="Who does the work. Default: the local model.")
@@ -49,6 +50,6 @@ def _work_through_backlog(call: Invocation, argument: str) -> int:
         raise click.UsageError("--with-issues runs to the end of the backlog. Leave out --wait-seconds.")
     guidance = read_prompt(argument)
     return with_bridge(
-        Settings.load(launch=call.launch or None),
+        Settings.load(launch=call.launch),
         lambda bridge: work_through(bridge, guidance, call.options, verbose=call.verbose, as_json=call.as_json),
     )

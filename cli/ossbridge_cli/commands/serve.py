@@ -4,14 +4,17 @@ import click
 from pydantic import SecretStr
 
 from ossbridge import Settings, scrub
+from ossbridge_cli.flags import launch_option
 from ossbridge_cli.http.token import LOOPBACK, bearer_token, token_file
 from ossbridge_cli.serving import long_lived, serve_until_stopped
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=8377, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
-@click.option("--launch", is_flag=True, default=None, help="Start a model server when none answers.")
+@click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", metavar="N", default=8377, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one."
+)
+@launch_option
 def command(host: str, port: int, launch: bool | None) -> None:
     """Serve MCP at /mcp and ACP at /acp, over HTTP.
 

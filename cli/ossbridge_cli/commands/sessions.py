@@ -3,12 +3,12 @@
 import time
 from dataclasses import asdict
 from datetime import datetime
-from pathlib import Path
 
 import click
 from rich.text import Text
 
 from ossbridge import Bridge, Session, Settings
+from ossbridge_cli.flags import cwd_option
 from ossbridge_cli.receipts import STATUS_STYLES
 from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.terminal import print_json, print_table, styled
@@ -17,10 +17,10 @@ AGES = ((60, 1, "s"), (3600, 60, "min"), (86_400, 3600, "h"), (7 * 86_400, 86_40
 
 
 @click.command()
-@click.option("--cwd", type=Path, metavar="FOLDER", help="Only the sessions of this workspace, such as `.`.")
+@cwd_option("Only the sessions of this workspace, such as `.`.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="How many to list. Default: 20.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
-def command(cwd: Path | None, limit: int, as_json: bool) -> None:
+def command(cwd: str | None, limit: int, as_json: bool) -> None:
     """List sessions, the most recently active first.
 
     They include those that came over MCP and ACP.

@@ -7,14 +7,17 @@ from urllib.parse import urlsplit
 import click
 
 from ossbridge import BadInput, Settings, scrub
-from ossbridge_cli.clients.config import install, save, with_entry
+from ossbridge_cli.clients.config import install, with_entry
 from ossbridge_cli.clients.known import CLIENTS, Client, Entry, own_command, skill_file, variables
+from ossbridge_cli.files import save
 from ossbridge_cli.http.token import LOOPBACK, bearer_token
 
 
-@click.command()
+@click.command(short_help="Register ossbridge in a client or an editor.")
 @click.argument("name", metavar="CLIENT", type=click.Choice(list(CLIENTS)))
-@click.option("--url", help="Connect to the `ossbridge serve` at this URL, in place of starting ossbridge.")
+@click.option(
+    "--url", metavar="URL", help="Connect to the `ossbridge serve` at this URL, in place of starting ossbridge."
+)
 @click.option("--write", is_flag=True, help="Put it in the client's own file. For claude-code, also install the skill.")
 @click.option("--skill", is_flag=True, help="Print the Claude Code skill, which says when to delegate.")
 def command(name: str, url: str | None, write: bool, skill: bool) -> None:

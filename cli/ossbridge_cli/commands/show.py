@@ -8,6 +8,7 @@ import click
 from rich.text import Text
 
 from ossbridge import Bridge, Receipt, Settings, conversation, events
+from ossbridge_cli.flags import verbose_option
 from ossbridge_cli.narration import narrate
 from ossbridge_cli.receipts import print_receipt, receipt_lines
 from ossbridge_cli.runtime import with_bridge
@@ -17,7 +18,7 @@ from ossbridge_cli.terminal import coloured_diff, console, indented, printable, 
 @click.command()
 @click.argument("session_id", metavar="ID")
 @click.option("--diff", is_flag=True, help="Print only the diff of the latest task.")
-@click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results.")
+@verbose_option
 @click.option("--json", "as_json", is_flag=True, help="Print only the latest task's receipt, as JSON.")
 def command(session_id: str, diff: bool, verbose: bool, as_json: bool) -> None:
     """Show a session: each prompt, its steps and its receipt."""

@@ -3,7 +3,8 @@
 import click
 
 from ossbridge import Settings
-from ossbridge_cli.receipts import json_option, print_receipt
+from ossbridge_cli.flags import json_option
+from ossbridge_cli.receipts import print_receipt
 from ossbridge_cli.runtime import with_bridge
 
 

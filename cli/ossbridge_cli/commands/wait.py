@@ -5,10 +5,10 @@ import sys
 import click
 
 from ossbridge import Bridge, Settings
+from ossbridge_cli.flags import json_option, wait_option
 from ossbridge_cli.progress import TerminalHost
-from ossbridge_cli.receipts import exit_code, json_option, print_receipt
+from ossbridge_cli.receipts import exit_code, print_receipt
 from ossbridge_cli.runtime import interrupts, with_bridge
-from ossbridge_cli.tasks import wait_option
 
 
 @click.command()

@@ -17,7 +17,6 @@ from ossbridge import BadInput, Bridge
 from ossbridge_cli.http.guard import Guard
 
 GRACE_SECONDS = 2
-MAX_ACP_BYTES = 16 * 2**20
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -30,9 +29,10 @@ def listen(host: str, port: int) -> socket.socket:
 async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, ready: Callable[[], None]) -> None:
     """Until it is cancelled."""
     routes: dict[str, ASGIApp] = {}
+    acp_limit = ossbridge_acp.MAX_MESSAGE_BYTES
     app = _Interruptible(Guard(routes, token, (host, *bridge.settings.allowed_hosts)))
     config = uvicorn.Config(
-        app, lifespan="off", log_config=None, ws_max_size=MAX_ACP_BYTES, timeout_graceful_shutdown=GRACE_SECONDS
+        app, lifespan="off", log_config=None, ws_max_size=acp_limit, timeout_graceful_shutdown=GRACE_SECONDS
     )
     server = _Server(config)
 
@@ -43,7 +43,7 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
     async with anyio.create_task_group() as group:
         try:
             async with ossbridge_mcp.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
-                routes |= {"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, MAX_ACP_BYTES)}
+                routes |= {"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, acp_limit)}
                 group.start_soon(run)
                 ready()
                 bridge.warm_up()

@@ -1,0 +1,80 @@
+"""The flags and arguments that several commands take."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import click
+
+from ossbridge import MAX_PROMPT_CHARACTERS, BadInput, Effort
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the receipt alone on stdout, as JSON.")
+verbose_option = click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results.")
+# Left out it is None, so that the `launch` setting counts.
+launch_option = click.option(
+    "--launch", is_flag=True, default=None, help="Use a llama-server that ossbridge starts, in place of your own."
+)
+
+
+def cwd_option(help: str) -> Callable[[F], F]:
+    def resolve(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+        return absolute(value) if value else None
+
+    return click.option("--cwd", metavar="FOLDER", callback=resolve, help=help)
+
+
+def wait_option(help: str) -> Callable[[F], F]:
+    def check(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+        if value is not None and not value >= 0:  # Not `< 0`, which lets nan through.
+            raise click.BadParameter("must be 0 or more")
+        return value
+
+    return click.option("--wait-seconds", type=float, callback=check, metavar="SECONDS", help=help)
+
+
+def text_argument(name: str, *, required: bool = True) -> Callable[[F], F]:
+    """Prose. Its words are not joined: without quotes, the shell has already had its way with them."""
+
+    def one(context: click.Context, argument: click.Parameter, words: tuple[str, ...]) -> str | None:
+        if len(words) > 1:
+            raise click.UsageError(f"{name.upper()} must be one argument, not {len(words)}. Put it in quotes.")
+        return words[0] if words else None
+
+    metavar = name.upper() if required else f"[{name.upper()}]"
+    return click.argument(name, nargs=-1, required=required, callback=one, metavar=metavar)
+
+
+def task_options(command: F) -> F:
+    options: list[Callable[[F], F]] = [
+        cwd_option("The workspace. Default: the session's, else the current folder."),
+        click.option("--session", "session_id", metavar="ID", help="Continue this session."),
+        click.option("--model", metavar="NAME", help="A model that `ossbridge models` lists."),
+        click.option("--effort", type=click.Choice(get_args(Effort)), help="How much the model reasons."),
+        wait_option("Return after this long; the task goes on in the background, with nobody to ask for permission."),
+        launch_option,
+        verbose_option,
+        json_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def absolute(folder: str) -> str:
+    try:
+        return os.path.realpath(os.path.expanduser(folder))
+    except FileNotFoundError:
+        raise BadInput("The current folder no longer exists. Go to the project, or give its path in --cwd.") from None
+
+
+def read_prompt(argument: str) -> str:
+    if argument != "-":
+        return argument
+    # Enough bytes to be over the limit in any script, and no more.
+    prompt = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 8).decode("utf-8-sig", errors="replace")
+    if "\0" in prompt:
+        raise BadInput("The prompt on stdin is not UTF-8 text. Save it as UTF-8.")
+    return prompt.replace("\r\n", "\n")
