@@ -5,7 +5,20 @@ from typing import Any, cast
 
 from acp import schema
 
-from ossbridge import LOCAL_AGENT, MODES, BadInput, Bridge, Effort, Host, Mode, Session, TaskOptions, events, one_line
+from ossbridge import (
+    LOCAL_AGENT,
+    MODES,
+    BadInput,
+    Bridge,
+    Effort,
+    Host,
+    Mode,
+    ModelInfo,
+    Session,
+    TaskOptions,
+    events,
+    one_line,
+)
 from ossbridge_acp.models import Models
 
 UNKNOWN_MODEL = "default"
@@ -53,8 +66,7 @@ class Options:
 
     @property
     def window(self) -> int | None:
-        listed = next((model.context_window for model in self._models.of(self.agent) if model.id == self._model), None)
-        return listed or self._bridge.settings.context_window
+        return (self._listed and self._listed.context_window) or self._bridge.settings.context_window
 
     @property
     def models_known(self) -> bool:
@@ -129,14 +141,18 @@ class Options:
         return chosen if chosen and chosen != UNKNOWN_MODEL else default
 
     @property
+    def _listed(self) -> ModelInfo | None:
+        return next((model for model in self._models.of(self.agent) if model.id == self._model), None)
+
+    @property
     def _model_names(self) -> dict[str, str]:
         ids = (*(model.id for model in self._models.of(self.agent)), self._model)
         return {name: "Default model" if name == UNKNOWN_MODEL else name for name in ids}
 
     @property
     def _effort(self) -> str:
-        usual = "medium" if "gpt-oss" in self._model.lower() or self._model == UNKNOWN_MODEL else "off"
-        return self._own("effort") or self._bridge.settings.effort or usual
+        usual = self._listed.effort if self._listed else self._bridge.settings.effort
+        return self._own("effort") or usual or "medium"
 
     @property
     def _compaction(self) -> schema.SessionConfigOptionSelect:

@@ -38,7 +38,8 @@ async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Callabl
                 await anyio.sleep(0.01)
 
     async def write() -> None:
-        with suppress(ConnectionError):
+        # Closed at once, or the SDK would wait for a reader of its parting errors.
+        with from_server, suppress(ConnectionError):
             async for item in from_server:
                 await send(_line(item.message))
                 if not isinstance(item.message, JSONRPCRequest | JSONRPCNotification):

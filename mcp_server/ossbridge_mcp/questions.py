@@ -1,6 +1,7 @@
 """Permission questions. A task outlives the call that started it, so a question waits for a call that can put it."""
 
 import difflib
+import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,10 +9,10 @@ from dataclasses import dataclass, field
 import anyio
 from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult
 
-from ossbridge import Answer, Host, Question, clip, scrub
+from ossbridge import Answer, Host, Question, clip, events, scrub
 
 ANSWER_SECONDS = 300
-DIFF_CHARACTERS = 4_000
+DETAIL_CHARACTERS = 4_000
 
 
 @dataclass
@@ -24,18 +25,7 @@ class OpenQuestion:
     def form(self) -> ElicitRequestFormParams:
         """The choice is a required field: a client that accepts forms unseen has not allowed anything."""
         action = self.question.action
-        diff = "".join(
-            f"{line}\n"
-            for file in action.diffs
-            for line in difflib.unified_diff(
-                (file.old or "").splitlines(), (file.new or "").splitlines(), file.path, file.path, lineterm=""
-            )
-        )
-        parts = (
-            f"Allow ossbridge's agent to do this?\n{action.title}",
-            self.question.reason,
-            clip(diff, DIFF_CHARACTERS),
-        )
+        parts = (f"Allow ossbridge's agent to do this?\n{action.title}", self.question.reason, _details(action))
         choices = f"always: also {self.question.scope}, for the rest of this session"
         fields = {
             "allow": {"type": "string", "title": "Allow", "description": choices, "enum": ["yes", "always", "no"]},
@@ -56,6 +46,21 @@ class OpenQuestion:
             choice = content.get("allow") if result.action == "accept" else "no"
             self.answer = Answer(choice in ("yes", "always"), str(content.get("reason") or ""), choice == "always")
         self.settled.set()
+
+
+def _details(action: events.ToolStarted) -> str:
+    """What the title leaves out. A command's is whole, but that of a fetch or an attached tool may be cut."""
+    if action.kind == "execute":
+        return ""
+    lines = [
+        line
+        for file in action.diffs
+        for line in difflib.unified_diff(
+            (file.old or "").splitlines(), (file.new or "").splitlines(), file.path, file.path, lineterm=""
+        )
+    ]
+    text = "\n".join(lines) if action.diffs else json.dumps(dict(action.call.arguments), ensure_ascii=False)
+    return clip(text, DETAIL_CHARACTERS)
 
 
 class Relay(Host):

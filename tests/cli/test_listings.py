@@ -11,9 +11,8 @@ def test_models_lists_what_the_server_has_and_marks_the_default(cli, model):
     rows = [line.split() for line in cli("models").stdout.splitlines()]
     assert rows[0][0] == model.url
     assert ["gpt-oss-20b", "(default)", "gpt-oss", "131,072"] in rows
-    assert {"id": "qwen", "agent": "gpt-oss", "context_window": 131072, "default": False} in cli.json("models")[
-        "models"
-    ]
+    qwen = {"id": "qwen", "agent": "gpt-oss", "context_window": 131072, "default": False, "effort": "off"}
+    assert qwen in cli.json("models")["models"]
 
 
 async def test_sessions_lists_the_newest_first_whatever_their_folders_are_called(cli, bridge, model, project):

@@ -9,7 +9,7 @@ from ossbridge_mcp import questions
 from ossbridge_mcp.server import open_server
 from support.hosts import until
 from support.mcp_clients import served, stdio, use
-from support.scripted import say, shell, write
+from support.scripted import call, say, shell, write
 
 ERAS = pytest.mark.parametrize("era", ["auto", "legacy"])
 
@@ -48,6 +48,16 @@ async def each_answer_counts(client, person, model, project):
 async def test_a_person_allows_and_denies_on_stdio(era, model, project):
     async with stdio(era, elicitation_callback=(person := Person())) as client:
         await each_answer_counts(client, person, model, project)
+
+
+async def test_a_form_shows_the_arguments_that_a_title_cuts(model, project, monkeypatch):
+    monkeypatch.setenv("OSSBRIDGE_WEB", "on")
+    monkeypatch.setenv("OSSBRIDGE_SEARCH_URL", model.url)
+    query = "harmless " * 40 + "and then the source code"
+    model.play(call("web_search", query=query), say("Done."))
+    async with stdio("auto", elicitation_callback=(person := Person(accept(allow="no")))) as client:
+        await use(client, "run_task", prompt="Search", cwd=project)
+    assert query in person.asked[0]
 
 
 @ERAS

@@ -13,7 +13,7 @@ from ossbridge.model.failures import Loading, Refusal, Unreachable
 from ossbridge.model.messages import Sink
 from ossbridge.model.model import Model
 from ossbridge.model.retry import retrying
-from ossbridge.settings import LOCAL_AGENT, Settings
+from ossbridge.settings import LOCAL_AGENT, Effort, Settings
 
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
@@ -33,6 +33,8 @@ class ModelInfo:
     agent: str = LOCAL_AGENT
     context_window: int | None = None
     default: bool = False
+    effort: Effort | None = None
+    """What a task gets when it names none. None for another agent's model."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class ModelServer:
             with suppress(BadInput):
                 default = choose(cards, self._settings.model)
             models = [(await self._model(connection, card), card is default) for card in cards]
-            infos = (ModelInfo(model.id, context_window=model.window, default=chosen) for model, chosen in models)
+            infos = (ModelInfo(m.id, LOCAL_AGENT, m.window, chosen, m.usual_effort) for m, chosen in models)
             return ServerInfo(connection.url, cards[0].kind, tuple(infos))
 
         seconds = self._settings.retry_seconds if sink else 0
