@@ -49,7 +49,9 @@ def hang():
 
 
 def count_tokens(body):
-    return len(json.dumps([body["messages"], body.get("tools", [])])) // 4
+    """Reasoning comes under two names, of which a server reads one."""
+    messages = [{key: value for key, value in message.items() if key != "reasoning"} for message in body["messages"]]
+    return len(json.dumps([messages, body.get("tools", [])])) // 4
 
 
 class ScriptedServer:
