@@ -19,9 +19,11 @@ Stream = int | IO[Any] | None
 # Each child has a watchdog: a shell that waits for the end of its input, which also comes if we are SIGKILLed. It then
 # kills the child's group, every process with the child's mark in its environment, and all that those have started.
 # A process is stopped before its children are listed, so that it cannot start more. The environments are read twice,
-# because that of a process in the middle of an exec reads as empty.
+# because that of a process in the middle of an exec reads as empty. If we die before we have sent the mark,
+# there is no child yet, and the watchdog must do nothing: an empty mark is found in every process.
 _WATCHDOG = r"""
-read -r mark; read -r leader; read -r _
+read -r mark && [ "$mark" ] || exit
+read -r leader; read -r _
 if [ -e /proc/self/environ ]; then
     marked() { grep -lF "$mark" /proc/[0-9]*/environ /proc/[0-9]*/environ; }
     children() { cat /proc/"$1"/task/*/children; }
