@@ -30,6 +30,7 @@ from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS, TaskOptions
 from ossbridge.text import clip, one_line, scrub
 from ossbridge.tools.extras import AttachedPrompt
 from ossbridge.version import __version__
+from ossbridge.workspace.preview import unified_diff
 
 __all__ = [
     "LOCAL_AGENT",
@@ -80,4 +81,5 @@ __all__ = [
     "one_line",
     "scrub",
     "transcript",
+    "unified_diff",
 ]
