@@ -17,6 +17,7 @@ from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.local import ContextUsage
 from ossbridge.providers.nesting import with_nesting
+from ossbridge.providers.roster import check_agents
 from ossbridge.receipt import Receipt
 from ossbridge.settings import LOCAL_AGENT, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat, export
@@ -54,6 +55,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = with_nesting(settings or Settings.load())
+        check_agents(self.settings)
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:

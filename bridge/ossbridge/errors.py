@@ -1,5 +1,6 @@
 """Every error that ossbridge raises on purpose. Each message says what happened and what to do next."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import ValidationError
@@ -84,11 +85,15 @@ class Stuck(LimitReached):
     """The model is getting nowhere. Unlike a limit that the caller set, this is a reason to escalate."""
 
 
-def explain(error: ValidationError) -> str:
-    """Name each bad field and its fault, without echoing values, which may be secrets."""
+def explain(error: ValidationError, spellings: Mapping[str, str] | None = None) -> str:
+    """Name each bad field and its fault, without echoing values, which may be secrets.
+
+    `spellings` has the names that the user wrote, where those are not the fields' own.
+    """
     faults = []
     for fault in error.errors():
         name = ".".join(str(part) for part in fault["loc"])
+        name = (spellings or {}).get(name, name)
         cause = "is not known" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
         faults.append(f"`{name}`: {cause}" if name else cause)
     return "; ".join(faults)

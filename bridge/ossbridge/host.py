@@ -47,8 +47,8 @@ class Host:
     """The caller is a program or comes over the network, so `max_mode` binds it."""
 
     async def observe(self, event: Event) -> None:
-        """Called for each event, in order, after it is stored. The task waits for it."""
+        """Called for each event, in order, after it is stored. The task waits for it; as it ends, for 5 s at most."""
 
     async def ask(self, question: Question) -> Answer | None:
-        """None means that nobody answered, which is a no."""
+        """None means that nobody answered, which is a no. So is an exception."""
         return None

@@ -1,10 +1,13 @@
 """The operator's settings. None is ever read from a workspace or the current folder."""
 
+import difflib
 import io
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -34,14 +37,16 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 LOCAL_AGENT = "gpt-oss"
 PREFIX = "OSSBRIDGE_"
 VARIABLE_ALIASES = {"GPT_OSS_SERVER_URL": "server_url", "GPT_OSS_MODEL_PATH": "model_path"}
+_ROUTE = re.compile(r"/v1(?:/(?:chat/completions|completions|responses|models))?$")
 
 
 def _base_url(url: str) -> str:
     url = url.strip()
-    parts = urlsplit(url if "://" in url else f"http://{url}")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
-        raise ValueError("must be an http(s) URL such as http://localhost:8000")
-    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
+    with suppress(ValueError):
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in url:
+            return f"{parts.scheme}://{parts.netloc}{_ROUTE.sub('', parts.path.rstrip('/'))}"
+    raise ValueError("must be an http(s) URL such as http://localhost:8000")
 
 
 def _absolute(path: Path) -> Path:
@@ -183,33 +188,38 @@ class Settings(Strict):
         home = flags.get("home") or os.environ.get(f"{PREFIX}HOME") or None
         folder = cls._checked({"home": home}, f"{PREFIX}HOME").config_dir
         dotenv = _read_dotenv(folder / ".env")
-        layers = {
-            str(folder / "config.toml"): _read_toml(folder / "config.toml"),
-            str(folder / ".env"): _from_variables(dotenv),
-            "the environment": _from_variables(os.environ),
-            "the flags": flags,
-        }
-        values: dict[str, Any] = {}
-        for source, layer in layers.items():
-            cls._checked(layer, source)
+        values = _read_toml(folder / "config.toml")
+        cls._checked(values, str(folder / "config.toml"))
+        for source, given in ((str(folder / ".env"), dotenv), ("the environment", os.environ)):
+            spellings = _setting_variables(given)
+            layer = {name: given[variable].strip() for name, variable in spellings.items()}
+            cls._checked(layer, source, spellings)
             values |= layer
+        cls._checked(flags, "the flags")
+        values |= flags
         variables = {**dotenv, **os.environ}
         if "server_url" not in values and (url := variables.get("OPENAI_BASE_URL")):
             values = {"server_url": url, "api_key": variables.get("OPENAI_API_KEY") or None} | values
         return cls._checked(values | {"home": home}, "OPENAI_BASE_URL")
 
     @classmethod
-    def _checked(cls, values: Mapping[str, Any], source: str) -> Self:
+    def _checked(cls, values: Mapping[str, Any], source: str, variables: Mapping[str, str] | None = None) -> Self:
+        """`variables` is given where the settings were read from those."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise SettingsError(f"Bad setting in {source}: {explain(error)}. Correct or remove it.") from None
+            cure = "Correct or remove it."
+            for name in sorted(values.keys() - cls.model_fields.keys()):
+                if near := difflib.get_close_matches(name, cls.model_fields, 2, cutoff=0.75):
+                    names = (f"`{PREFIX + one.upper() if variables else one}`" for one in near)
+                    cure = f"Did you mean {' or '.join(names)}?"
+            raise SettingsError(f"Bad setting in {source}: {explain(error, variables)}. {cure}") from None
 
 
-def _from_variables(variables: Mapping[str, str]) -> dict[str, Any]:
-    aliased = {name: variables[alias] for alias, name in VARIABLE_ALIASES.items() if alias in variables}
-    prefixed = {key.removeprefix(PREFIX).lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
-    return {name: value.strip() for found in (aliased, prefixed) for name, value in found.items() if value.strip()}
+def _setting_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """For each setting that is given a value, the variable that gives it."""
+    names = VARIABLE_ALIASES | {key: key.removeprefix(PREFIX).lower() for key in variables if key.startswith(PREFIX)}
+    return {name: key for key, name in names.items() if variables.get(key, "").strip()}
 
 
 def _read(path: Path) -> str:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ossbridge import BadInput, Bridge, Settings, SettingsError
 from support.hosts import until
 from support.scripted import Failure, call, hang, say, write
 
@@ -62,6 +63,26 @@ async def test_the_callers_limits_and_a_server_error_never_escalate(
     model.otherwise = step
     receipt = await bridge.run("Go", cwd=project, **OPTIONS, **limits)
     assert (receipt.status, receipt.agent, (puppet.folder / "heard.jsonl").exists()) == (status, "gpt-oss", False)
+
+
+async def test_a_mode_that_the_next_agent_cannot_be_held_to_is_refused_during_the_task(bridge, model, project):
+    model.play(hang())
+    session = await bridge.start("Go", cwd=project, **OPTIONS | {"escalate_to": "older"})
+    with pytest.raises(BadInput, match="older cannot be held to plan"):
+        bridge.set_mode(session, "plan")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("other", "in the first place"), ("ohter", "gpt-oss, other, older")])
+async def test_a_useless_escalation_is_refused_before_any_work(bridge, puppet, project, name, cause):
+    receipt = await bridge.run("Go", cwd=project, agent="other", escalate_to=name)
+    assert (receipt.status, puppet.prompts, cause in receipt.error) == ("failed", [], True)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("cluade", "claude, codex"), ("gpt-oss", "the local agent")])
+async def test_an_agent_table_that_names_no_agent_is_refused(name, cause):
+    with pytest.raises(SettingsError, match=cause):
+        async with Bridge(Settings.load(agents={name: {}})):
+            pass
 
 
 async def test_a_cancel_never_escalates(bridge, puppet, model, project):

@@ -43,10 +43,11 @@ async def test_a_fork_or_a_rewind_starts_afresh_with_only_its_own_history(bridge
     assert (len(puppet.heard("session/new")), puppet.heard("session/load")) == (3, [])
 
 
-async def test_a_session_that_the_agent_has_lost_is_replaced_by_a_summary(bridge, puppet, project):
+@pytest.mark.parametrize("trait", ["forgetful", "fragile"])
+async def test_a_session_that_the_agent_has_lost_or_dies_on_is_replaced_by_a_summary(bridge, puppet, project, trait):
     session = (await bridge.run("ALPHA", cwd=project, agent="other")).session_id
     await bridge.release(session)
-    puppet.introduce(forgetful=True)
+    puppet.introduce(**{trait: True})
     receipt = await bridge.run("Go on", session_id=session)
     assert puppet.prompts[-1].count("ALPHA") == 1
     assert any("could not resume" in warning for warning in receipt.warnings)
@@ -100,6 +101,14 @@ async def test_a_command_left_running_is_stopped_before_the_task_ends(bridge, pu
     puppet.play([["tool", {"kind": "execute", "until": "in_progress"}], ["say", "It runs."]])
     receipt = await bridge.run("Go", cwd=project, agent="other", mode="bypassPermissions")
     assert (receipt.status, puppet.living) == ("completed", [])
+
+
+@pytest.mark.parametrize("script", ["sleep 600 & echo $! > ../late", "setsid sleep 600 & echo $! > ../late", "true"])
+async def test_a_process_that_outlives_its_command_cannot_write_after_the_check(bridge, puppet, project, script):
+    puppet.play([["python", f"os.system({script!r})"], ["tool", {"kind": "execute"}], ["say", "Done."]])
+    check = "! grep -qs sleeping /proc/$(cat ../late)/status"
+    receipt = await bridge.run("Go", cwd=project, agent="other", mode="bypassPermissions", check=check)
+    assert (receipt.status, len(puppet.prompts), bool(puppet.living)) == ("completed", 1, script == "true")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """A command in the sandbox cannot leave behind what git or an agent would later run."""
 
+import os
 import shutil
+import time
 
 import anyio
 import pytest
@@ -42,6 +44,14 @@ async def test_configuration_stays_as_it_was_and_the_caller_is_told(run, project
     result = await run(script)
     assert state(project) == before
     assert "read-only" in result.blocked or "Put back" in result.warnings[0]
+
+
+async def test_what_was_set_aside_a_month_ago_makes_way(run, home):
+    for name, days in (("old", 31), ("recent", 29)):
+        (folder := home / "set-aside" / name).mkdir(parents=True)
+        os.utime(folder, (time.time() - days * 86400,) * 2)
+    await run("touch .mcp.json")
+    assert {"old", "recent"} & set(os.listdir(home / "set-aside")) == {"recent"}
 
 
 async def test_what_is_displaced_is_kept(run, project, home):

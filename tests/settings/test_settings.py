@@ -33,7 +33,9 @@ def test_nothing_is_read_from_the_current_folder(project, monkeypatch):
         Settings.load()
 
 
-@pytest.mark.parametrize("url", ["box:8000", "http://box:8000/", "http://box:8000/v1", " box:8000/v1/ "])
+@pytest.mark.parametrize(
+    "url", ["box:8000", "http://box:8000/", "http://box:8000/v1", " box:8000/v1/ ", "box:8000/v1/chat/completions"]
+)
 def test_the_url_may_be_spelt_in_any_usual_way(url, monkeypatch):
     monkeypatch.setenv("GPT_OSS_SERVER_URL", url)
     assert Settings.load().server_url == "http://box:8000"
@@ -51,14 +53,16 @@ def test_openais_key_goes_only_with_openais_url(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("config.toml", b'modle = "x"', "`modle`: is not known"),
+        ("config.toml", b'modle = "x"', "`modle`.*mean .*`model`"),
         ("config.toml", b"auto_compact = 95", "50 to 90"),
         ("config.toml", b"model = gpt-oss", "line 1"),
         ("config.toml", b'server_url = "ftp://box"', "`server_url`"),
         ("config.toml", b'server_url = "box:port"', "`server_url`"),
         ("config.toml", b"[mcp_servers.a]\nenv = {KEY = 'sk-secret'}", "either `command`"),
         ("config.toml", 'model = "x"'.encode("utf-16"), "Save it as UTF-8"),
-        (".env", b"OSSBRIDGE_EFFORT=most", "`effort`"),
+        (".env", b"OSSBRIDGE_EFFORT=most", "`OSSBRIDGE_EFFORT`"),
+        (".env", b"OSSBRIDGE_MODLE=x", "`OSSBRIDGE_MODLE`.*mean .*`OSSBRIDGE_MODEL`"),
+        (".env", b"GPT_OSS_SERVER_URL=box:80a", "`GPT_OSS_SERVER_URL`.*such as"),
         (".env", b"# one\nMODEL=x", "`MODEL` is not known"),
         (".env", b"OSSBRIDGE_MODEL=x\nsk-secret and more", "Line 2"),
     ],

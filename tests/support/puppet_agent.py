@@ -78,6 +78,8 @@ def acp(request, traits):
             return {"result": {"protocolVersion": traits.get("version", 1), "agentCapabilities": {"loadSession": True}}}
         case "session/load" if traits.get("forgetful"):
             return {"error": {"code": -32002, "message": "No such session"}}
+        case "session/load" if traits.get("fragile"):
+            sys.exit("damaged session")
         case "session/load":
             update("agent_message_chunk", content={"type": "text", "text": "Replayed history."})
         case "session/prompt":

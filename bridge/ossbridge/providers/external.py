@@ -76,8 +76,6 @@ class ExternalProvider:
     def problem(self) -> str:
         """Why it cannot be started, as far as can be told without starting it."""
         name, command, package = self.profile.name, self.profile.command, self.profile.package
-        if not command:
-            return f"The agent {name} is not a preset and has no command. Give [agents.{name}] a `command` list."
         if "/" in command[0] and not command[0].startswith("/"):
             return f"The program of {name}, `{command[0]}`, would be looked for in the workspace. Make it absolute."
         if shutil.which(command[0], path=self.profile.environment(self._settings)["PATH"]):
@@ -130,19 +128,30 @@ class ExternalProvider:
         await self._rest(session_id)
 
     async def _start(self, job: Job, basis: Record | None) -> Child:
-        profile, root = self.profile, job.context.root
         if problem := self.problem():
             raise AgentError(problem)
-        await job.journal.emit(Activity(f"Starting {profile.name}"))
+        await job.journal.emit(Activity(f"Starting {self.profile.name}"))
+        native_id = basis.event.native_id if basis and isinstance(basis.event, AgentSession) else None
+        try:
+            child = await self._begin(job, basis, native_id)
+        except AgentError:
+            if native_id is None:
+                raise
+            # An agent that dies on its own damaged session would otherwise block ours for good.
+            await self.release(job.journal.session_id)
+            child = await self._begin(job, basis, None)
+        if native_id and child.blank:
+            await job.journal.emit(Notice(f"{self.profile.name} could not resume its own session, and got a summary."))
+        return child
+
+    async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> Child:
+        profile, root = self.profile, job.context.root
         env = profile.environment(self._settings)
         env |= profile.restrain(env, root)
         link = await Link.start(profile, root, env, Redactor(self._settings), self._background)
         child = self._children[job.journal.session_id] = Child(link, _driver(link), job, basis)
-        native_id = basis.event.native_id if basis and isinstance(basis.event, AgentSession) else None
         async with answering(link, START_SECONDS):
             child.blank = not await child.driver.begin(job, native_id)
-        if native_id and child.blank:
-            await job.journal.emit(Notice(f"{profile.name} could not resume its own session, and got a summary."))
         return child
 
     async def _choose(self, child: Child, job: Job) -> None:
@@ -201,6 +210,7 @@ class ExternalWorker:
     @asynccontextmanager
     async def _turn(self, child: Child) -> AsyncIterator[Turn]:
         journal, turn = self.job.journal, Turn(self.job, child.link)
+        processes = await child.link.processes()
         await journal.emit(AgentSession(self.provider.profile.name, child.driver.native_id, journal.session_id))
         child.basis, child.blank, self._has_run = journal.records[-1], False, True
         try:
@@ -210,8 +220,8 @@ class ExternalWorker:
                 await turn.end_message()
                 await child.driver.interrupt()
             raise
-        if turn.running:
-            # A command that was left running could change files after the check.
+        if turn.running or (turn.ran_a_command and await child.link.processes() - processes):
+            # What a command left running could change files after the check.
             await self.provider.release(journal.session_id)
             for call_id in sorted(turn.running):
                 await turn.finish(call_id, "It was still running when the agent answered, and was stopped.", ok=False)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -28,11 +29,12 @@ GRACE_SECONDS = 0.4
 class Link:
     """Nobody reads ahead: whoever talks to the agent pulls its messages, so they are handled in order."""
 
-    def __init__(self, profile: Profile, process: Process, redact: Redactor) -> None:
+    def __init__(self, profile: Profile, process: Process, redact: Redactor, mark: str) -> None:
         assert process.stdout
         self.profile = profile
         self.redact = redact
         self._process = process
+        self._mark = mark
         self._lines = BufferedByteReceiveStream(process.stdout)
         self._stderr = b""
         self._life = anyio.CancelScope()
@@ -43,9 +45,11 @@ class Link:
     async def start(
         cls, profile: Profile, root: Path, env: Mapping[str, str], redact: Redactor, owner: TaskGroup
     ) -> "Link":
+        mark = f"_OSSBRIDGE_AGENT_{secrets.token_hex(8)}"
+
         async def keep(*, task_status: TaskStatus[Link]) -> None:
-            async with child(profile.command, cwd=root, env=env, grace=GRACE_SECONDS) as process:
-                link = cls(profile, process, redact)
+            async with child(profile.command, cwd=root, env={**env, mark: "1"}, grace=GRACE_SECONDS) as process:
+                link = cls(profile, process, redact, mark)
                 task_status.started(link)
                 await link._live()
 
@@ -61,6 +65,23 @@ class Link:
     @property
     def alive(self) -> bool:
         return self._process.returncode is None and not self._life.cancel_called
+
+    async def processes(self) -> set[int]:
+        """The agent and all that it has started, also where the parent has gone."""
+
+        def look() -> set[int]:
+            import psutil
+
+            found = set[int]()
+            with suppress(psutil.Error):
+                found.update(process.pid for process in psutil.Process(self._process.pid).children(recursive=True))
+            for pid in psutil.pids():
+                with suppress(psutil.Error, OSError):
+                    if self._mark in psutil.Process(pid).environ():
+                        found.add(pid)
+            return found
+
+        return await anyio.to_thread.run_sync(look)
 
     def stop_after(self, seconds: float = math.inf) -> None:
         self._life.deadline = anyio.current_time() + seconds

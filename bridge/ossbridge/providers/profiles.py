@@ -117,8 +117,8 @@ def profile(name: str, config: AgentConfig) -> Profile:
     """A preset applies by its name, or under any name to a command that runs its program."""
     programs = {os.path.basename(word) for word in config.command}
     base = PRESETS.get(name) or next((preset for preset in PRESETS.values() if preset.command[0] in programs), None)
+    command = tuple(map(os.path.expanduser, config.command)) or PRESETS[name].command
     if base is None or config.protocol not in (None, base.protocol):
         base = ANY_RPC if config.protocol == "rpc" else ANY_ACP
     env = {**base.env, **{key: value.get_secret_value() for key, value in config.env.items()}}
-    command = tuple(map(os.path.expanduser, config.command)) or base.command
     return replace(base, name=name, command=command, env=env)

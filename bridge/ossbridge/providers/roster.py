@@ -26,12 +26,22 @@ class AgentState:
     """The cause and the cure; empty if it can be started."""
 
 
+def check_agents(settings: Settings) -> None:
+    """Raises `SettingsError` for a table that can enable no agent."""
+    for name, config in settings.agents.items():
+        if name == LOCAL_AGENT:
+            raise SettingsError(f"[agents.{name}] has the name of the local agent. Rename or remove that table.")
+        if not (config.command or name in PRESETS):
+            raise SettingsError(
+                f"[agents.{name}] has no `command` list, and is none of the presets: {', '.join(PRESETS)}. "
+                "Correct its name, or give it a command."
+            )
+
+
 class Roster:
     """One for the Bridge. `background` lives as long as that."""
 
     def __init__(self, settings: Settings, local: LocalProvider, background: TaskGroup) -> None:
-        if LOCAL_AGENT in settings.agents:
-            raise SettingsError(f"[agents.{LOCAL_AGENT}] has the name of the local agent. Rename or remove that table.")
         self._settings = settings
         enabled = {} if settings.nested else settings.agents
         self._others = {
@@ -79,7 +89,7 @@ class Roster:
     def states(self) -> tuple[AgentState, ...]:
         """Of each agent but the local one. Starts nothing."""
         return tuple(
-            AgentState(name, next(iter(other.profile.command), ""), other.profile.modes, other.problem())
+            AgentState(name, other.profile.command[0], other.profile.modes, other.problem())
             for name, other in self._others.items()
         )
 

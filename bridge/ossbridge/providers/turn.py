@@ -24,6 +24,7 @@ class Turn:
     """The agent asks nothing in this turn, which only bypassPermissions allows."""
     running: set[str] = field(default_factory=set)
     """The calls that have started and not finished."""
+    ran_a_command: bool = False
     _text: list[str] = field(default_factory=list)
     _reasoning: list[str] = field(default_factory=list)
 
@@ -61,6 +62,7 @@ class Turn:
         await self.end_message()
         self.answer = ""
         self.running.add(started.call.id)
+        self.ran_a_command |= started.kind == "execute"
         await self.job.journal.emit(started)
 
     async def finish(self, call_id: str, output: str, ok: bool, exit_code: int | None = None) -> None:

@@ -58,7 +58,11 @@ class Attempts:
         """The agent and model that would take over. A mistake must show now, not after the first attempt has failed."""
         agent, model = self.services.roster.target(name, self.job.gate.mode)
         if agent == LOCAL_AGENT:
-            model = (await self.services.local.server.model(model, self.job.journal.emit)).id
+            try:
+                model = (await self.services.local.server.model(model, self.job.journal.emit)).id
+            except BadInput as error:
+                agents = ", ".join(self.services.roster.names)
+                raise BadInput(f"`escalate_to` takes a model, or one of these agents: {agents}. {error}") from None
         if agent == first_agent and model in (None, first.model):
             raise BadInput(
                 f"`escalate_to` names {agent} ({first.model}), which does the task in the first place. "

@@ -4,11 +4,14 @@ import os
 import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 _LARGEST_FILE = 4 << 20
+_KEPT_DAYS = 30
 _SKIPPED = ("worktrees", "node_modules")
 """Agents keep whole checkouts and their packages beside their configuration."""
 _HISTORY = ("HEAD", "logs/HEAD", "packed-refs", "refs/heads", "refs/stash")
@@ -26,7 +29,7 @@ class _Entry:
 
 
 class Guard:
-    """Made before a command. Nothing is deleted: what it displaces may be the user's own edit, and goes to `attic`."""
+    """Made before a command. What it displaces may be the user's own edit, and so is kept in `attic`."""
 
     def __init__(self, root: Path, paths: Iterable[Path], git_folders: Iterable[Path], attic: Path) -> None:
         self._root = root
@@ -89,8 +92,7 @@ class Guard:
 
     def _replace(self, path: Path, before: _Entry, *, occupied: bool) -> None:
         if occupied:
-            self._attic.mkdir(parents=True, exist_ok=True)
-            self._kept_in = self._kept_in or Path(tempfile.mkdtemp(dir=self._attic, prefix=""))
+            self._kept_in = self._kept_in or _new_place(self._attic)
             kept = self._kept_in / path.relative_to(self._root)
             kept.parent.mkdir(parents=True, exist_ok=True)
             # The rename disarms it even if the move to another file system then fails.
@@ -111,6 +113,15 @@ class Guard:
     def _names(self, paths: list[Path]) -> str:
         names = ", ".join(str(path.relative_to(self._root)) for path in paths[:5])
         return names if len(paths) <= 5 else f"{names} and {len(paths) - 5} more"
+
+
+def _new_place(attic: Path) -> Path:
+    attic.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for place in attic.iterdir():
+        with suppress(OSError):
+            if time.time() - place.stat().st_mtime > _KEPT_DAYS * 86_400:
+                shutil.rmtree(place)
+    return Path(tempfile.mkdtemp(dir=attic, prefix=""))
 
 
 def _look(path: Path) -> _Entry:

@@ -20,6 +20,7 @@ from ossbridge.workspace.sandbox.diagnosis import diagnose
 from ossbridge.workspace.sandbox.guard import Guard
 from ossbridge.workspace.sandbox.plan import Launch, Mechanism, Plan, Right, existing, private_paths, real, within
 from ossbridge.workspace.sandbox.repository import Controls, controls
+from ossbridge.workspace.sandbox.scratch import Scratch
 from ossbridge.workspace.sandbox.seatbelt import Seatbelt
 
 _TRIAL = 'echo > "$1" || exit; (echo > "$2") 2> /dev/null; exit 0'
@@ -48,7 +49,7 @@ class Sandbox:
         self._settings = settings
         self._private = private_paths(settings)
         self._writable = [real(path) for path in settings.sandbox_writable]
-        self._scratch: dict[Path, tempfile.TemporaryDirectory[str]] = {}
+        self._scratch = Scratch()
         self._choosing = anyio.Lock()
         self._chosen: Mechanism | None = None
 
@@ -72,22 +73,21 @@ class Sandbox:
         if not (mechanism := self._chosen):
             raise OSError("no sandbox works here (see `ossbridge doctor`)")
         found = controls(root)
-        plan = self._plan(root, found, writing=writing)
-        env = {**env, **toolchains.variables(plan, workdir)}
-        guard = self._guard(root, found, nests=mechanism.nests) if writing else None
-        with mechanism.launch(plan, argv, workdir, env) as launch:
-            confined = Confined(launch, env, plan, mechanism.refusal, list(launch.warnings))
-            try:
-                yield confined
-            finally:
-                confined.warnings += guard.put_back() if guard else []
+        with self._scratch.of(root) as scratch:
+            plan = self._plan(root, scratch, found, writing=writing)
+            env = {**env, **toolchains.variables(plan, workdir)}
+            guard = self._guard(root, found, nests=mechanism.nests) if writing else None
+            with mechanism.launch(plan, argv, workdir, env) as launch:
+                confined = Confined(launch, env, plan, mechanism.refusal, list(launch.warnings))
+                try:
+                    yield confined
+                finally:
+                    confined.warnings += guard.put_back() if guard else []
 
     def close(self) -> None:
-        while self._scratch:
-            self._scratch.popitem()[1].cleanup()
+        self._scratch.close()
 
-    def _plan(self, root: Path, found: Controls, *, writing: bool) -> Plan:
-        scratch = self._scratch_for(root)
+    def _plan(self, root: Path, scratch: Path, found: Controls, *, writing: bool) -> Plan:
         rights: dict[Path, Right] = {root: "write" if writing else "read"}
         rights |= {path: "hidden" for path in existing(self._private) if path != root}
         # A task that only reads must not reach the workspace through a folder above it, or in it.
@@ -101,15 +101,6 @@ class Sandbox:
         closed += [path for path in found.git_folders if plan.right(path) != "hidden"]
         read_only: dict[Path, Right] = dict.fromkeys(closed, "read")
         return replace(plan, rights=read_only | rights)
-
-    def _scratch_for(self, root: Path) -> Path:
-        """One for each workspace, so that a command finds what the last one left. The OS may have swept it away."""
-        if (old := self._scratch.get(root)) and not os.path.isdir(f"{old.name}/tmp"):
-            self._scratch.pop(root).cleanup()
-        if root not in self._scratch:
-            self._scratch[root] = tempfile.TemporaryDirectory(prefix="ossbridge-", ignore_cleanup_errors=True)
-            toolchains.furnish(Path(self._scratch[root].name))
-        return real(self._scratch[root].name)
 
     def _guard(self, root: Path, found: Controls, *, nests: bool) -> Guard:
         # A mount holds only at the top: deeper down, the folder above it could be renamed and made anew.

@@ -1,0 +1,23 @@
+import os
+
+import anyio
+
+from ossbridge.workspace.sandbox import scratch
+from support.hosts import until
+
+WHERE = 'touch "$TMPDIR/mine"; printf %s "$TMPDIR" > where'
+
+
+async def test_the_temp_folders_of_idle_workspaces_do_not_pile_up_and_one_in_use_stays(run, project, monkeypatch):
+    monkeypatch.setattr(scratch, "MOST_IDLE", 1)
+    busy, *others = roots = [project / name for name in "abcd"]
+    for root in roots:
+        root.mkdir()
+    async with anyio.create_task_group() as group:
+        group.start_soon(run, f"{WHERE}; touch begun; sleep 600", busy)
+        await until((busy / "begun").exists)
+        for root in others:
+            await run(WHERE, root)
+        kept = [os.path.exists((root / "where").read_text() + "/mine") for root in roots]
+        group.cancel_scope.cancel()
+    assert kept == [True, False, False, True]
