@@ -37,5 +37,7 @@ def test_a_kill_while_a_child_starts_ends_that_child_and_no_other_process(starte
     apart = [program("unshare"), "--pid", "--fork", "--mount-proc", "--kill-child"]
     if subprocess.run([*apart, "true"], capture_output=True).returncode:
         unavailable("a PID namespace needs root")
-    scene = subprocess.run([*apart, "bash", "-c", SCENE, sys.executable, VICTIM, str(started)], capture_output=True)
+    scene = subprocess.run(
+        [*apart, "bash", "-c", SCENE, sys.executable, VICTIM, str(started)], capture_output=True, timeout=60
+    )
     assert scene.stdout.split() == [b"sleep", b"600"]
