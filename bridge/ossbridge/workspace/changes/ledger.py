@@ -13,6 +13,8 @@ from ossbridge.workspace.changes.vault import Vault
 
 NoteKind = Literal["outside", "mixed", "uncertain", "damaged", "head", "unwatched"]
 States = dict[str, State | None]
+Edition = tuple[int, float]
+"""A snapshot's row, and when a task last took or left it. While that is the same, so are its files."""
 
 
 @dataclass(frozen=True)
@@ -87,19 +89,27 @@ class Ledger:
                 notes[kind].append(os.fsdecode(path))
         return notes
 
-    def snapshot(self, root: Path) -> Iterable[tuple[str, bytes]]:
-        """The task's snapshot. At first that is the one which the last task in `root` left, or an empty one."""
+    def claim_snapshot(self, root: Path) -> Edition:
+        """Take the task's snapshot. At first that is the one which the last task in `root` left, or an empty one."""
         with self.vault.writing() as database:
             values = {"task": self.number, "root": os.fsencode(root), "now": time.time()}
             session = "(SELECT session_id FROM tasks WHERE id = :task)"
             row = database.execute(
-                "SELECT id FROM snapshots WHERE task = :task OR (task IS NULL AND root = :root) ORDER BY task DESC",
+                "SELECT id, used FROM snapshots WHERE task = :task OR (task IS NULL AND root = :root) "
+                "ORDER BY task DESC",
                 values,
             ).fetchone()
             new = "INSERT INTO snapshots (root, used, session_id) VALUES (:root, :now, '')"
-            values["id"] = row[0] if row else database.execute(new, values).lastrowid
-            database.execute(f"UPDATE snapshots SET task = :task, session_id = {session} WHERE id = :id", values)
-            rows = database.execute("SELECT path, state FROM files WHERE snapshot = :id", values).fetchall()
+            number, used = row or (database.execute(new, values).lastrowid or 0, 0)
+            claim = f"UPDATE snapshots SET task = :task, session_id = {session}, used = :now WHERE id = :id"
+            database.execute(claim, values | {"id": number})
+        return number, used
+
+    def files(self) -> Iterable[tuple[str, bytes]]:
+        """The packed states in the task's snapshot."""
+        with self.vault.reading() as database:
+            query = "SELECT path, state FROM files WHERE snapshot = (SELECT id FROM snapshots WHERE task = ?)"
+            rows = database.execute(query, (self.number,)).fetchall()
         return ((os.fsdecode(path), state) for path, state in rows)
 
     def write(self, entry: Entry) -> None:
@@ -127,7 +137,7 @@ class Ledger:
                 gone = (row[:2] for row in rows if not row[2])
                 database.executemany("DELETE FROM files WHERE snapshot = ? AND path = ?", gone)
 
-    def end(self) -> None:
+    def end(self) -> Edition | None:
         """Leave the snapshot to the next task, and the rest to pruning."""
         with self.vault.writing() as database:
             values = {"task": self.number, "now": time.time()}
@@ -135,8 +145,12 @@ class Ledger:
                 "DELETE FROM snapshots WHERE task IS NULL AND root IN (SELECT root FROM snapshots WHERE task = :task)",
                 values,
             )
+            left: Edition | None = database.execute(
+                "SELECT id, :now FROM snapshots WHERE task = :task", values
+            ).fetchone()
             database.execute("UPDATE snapshots SET task = NULL, used = :now WHERE task = :task", values)
             database.execute("UPDATE tasks SET ended = 1, scope = NULL, used = :now WHERE id = :task", values)
+        return left
 
 
 def _rows(owner: int, states: States) -> list[tuple[int, bytes, bytes | None]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step
 from ossbridge.workspace.changes.lines import merge
 from ossbridge.workspace.changes.scope import Scope
+from ossbridge.workspace.changes.shelf import Shelf
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
 from ossbridge.workspace.changes.state import State, is_folder, look, read, same
 
@@ -18,8 +19,9 @@ BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 class Recorder:
     """Blocks. After any failure it is dropped, and a new one goes on from what the ledger holds."""
 
-    def __init__(self, root: Path, ledger: Ledger) -> None:
+    def __init__(self, root: Path, ledger: Ledger, shelf: Shelf) -> None:
         self.ledger = ledger
+        self._shelf = shelf
         self._root = root
         self._vault = ledger.vault
         self._watching, self._saved_scope = ledger.status()
@@ -63,6 +65,13 @@ class Recorder:
             entry.notes += [("head", path) for path in scope.moved_heads()]
             self.ledger.write(entry)
 
+    def end(self) -> None:
+        """Leave the snapshot to the next task."""
+        edition = self.ledger.end()
+        if edition and self._snapshot and self._snapshot.is_live:
+            self._shelf.put(edition, self._snapshot)
+            self._snapshot = None
+
     def close(self) -> None:
         if self._snapshot:
             self._snapshot.close()
@@ -83,10 +92,7 @@ class Recorder:
         """Bring the snapshot up to date, and return how it changed."""
         if self._too_large:
             return {}
-        if self._snapshot is None:
-            scope = Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
-            self._snapshot = Snapshot(self._root, scope, self.ledger.snapshot(self._root))
-        snapshot = self._snapshot
+        snapshot = self._snapshot = self._snapshot or self._open_snapshot()
         try:
             found = snapshot.scan(checkpoint)
         except TooManyPaths:
@@ -103,6 +109,13 @@ class Recorder:
         snapshot.update(now)
         entry.files = {path: state for path, state in now.items() if state != before[path]}
         return {path: Step(before[path], state) for path, state in entry.files.items()}
+
+    def _open_snapshot(self) -> Snapshot:
+        scope = Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
+        if shelved := self._shelf.take(self.ledger.claim_snapshot(self._root)):
+            scope.follow(shelved.scope)
+            shelved.scope = scope
+        return shelved or Snapshot(self._root, scope, self.ledger.files())
 
     def _read(self, found: States, checkpoint: Callable[[], None], taken: int = 0) -> States:
         """Keep the contents, the smallest first in case room runs out."""

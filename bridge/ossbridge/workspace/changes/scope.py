@@ -33,6 +33,10 @@ class _Findings:
     forced: dict[str, bool] = field(default_factory=dict)
     """Ignored, but watched because git tracks it or something in it."""
 
+    def ruling(self, folder: str) -> tuple[object, bool]:
+        """How the rules change on entering `folder`."""
+        return self.rules.get(folder), folder in self.heads
+
 
 class Scope:
     """Fixed by one survey at the task's first command.
@@ -48,10 +52,22 @@ class Scope:
         self._found = _Findings(**json.loads(saved or "{}"))
         self._chains: dict[str, tuple[Rules, ...]] = {}
         self._tracked: dict[str, set[str]] = {}
+        self._earlier: _Findings | None = None
+        """The last task's, for as long as the survey finds the same rules."""
+        self._holding_forced: set[str] = set()
+
+    def follow(self, earlier: "Scope") -> None:
+        """Let the survey rely on the verdicts of the task before."""
+        self._earlier = earlier._found
+        self._holding_forced = {path.rpartition("/")[0] for path in earlier._found.forced}
+
+    def admits_as_before(self, folder: str) -> bool:
+        """Whether `admits` would take each file that the task before watched in this folder, and note nothing."""
+        return self._earlier is not None and folder not in self._holding_forced and folder not in self._found.forced
 
     def end_survey(self) -> str:
         """What `saved` takes."""
-        self.surveying = False
+        self.surveying, self._earlier = False, None
         self._tracked.clear()
         return json.dumps(asdict(self._found))
 
@@ -63,6 +79,8 @@ class Scope:
             return False
         if self.surveying:
             self._read_rules(folder, names)
+            if self._earlier and self._earlier.ruling(folder) != self._found.ruling(folder):
+                self._earlier = None
         return True
 
     def leave_out(self, path: str) -> None:

@@ -2,12 +2,12 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 
 from ossbridge.workspace.changes.inotify import Inotify
 from ossbridge.workspace.changes.scope import Scope
-from ossbridge.workspace.changes.state import DIGEST_OFFSET, State, is_trackable, stamp, unpack
+from ossbridge.workspace.changes.state import DIGEST_OFFSET, State, held_size, is_trackable, stamp, unpack
 
 MAX_PATHS = 300_000
 INOTIFY_FROM = 200
@@ -30,10 +30,19 @@ class Snapshot:
         self._suspects: dict[str, State | None] = {}
         self._to_list: list[str] = []
         self._hard_links = False
+        self._linked: set[str] = set()
+        """The folders that hold a file with several names."""
+        self._quiet: set[str] = set()
+        """During a survey, the folders in which nothing was touched since the task before."""
         self._seen = 0
         for path, packed in entries:
             folder, _, name = path.rpartition("/")
             self._folders.setdefault(folder, {})[name] = packed
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it hears of changes, and so is worth keeping."""
+        return self._inotify is not None
 
     def get(self, path: str) -> State | None:
         folder, _, name = path.rpartition("/")
@@ -41,8 +50,7 @@ class Snapshot:
 
     def held_bytes(self) -> int:
         """The size of the contents that were read."""
-        states = (State.unpack(packed) for names in self._folders.values() for packed in names.values())
-        return sum(state.size for state in states if state.digest)
+        return sum(sum(map(held_size, names.values())) for names in self._folders.values())
 
     def update(self, states: Mapping[str, State | None]) -> None:
         for path, state in states.items():
@@ -59,9 +67,13 @@ class Snapshot:
             self._inotify, self._inotify_tried = Inotify.start(self._root), True
         self._hard_links, self._seen = False, 0
         touched = self._inotify.touched() if self._inotify else None
-        for path in _topmost(touched or set()):
-            self._visit(path)
+        if touched is not None and self.scope.surveying:
+            self._to_list, self._quiet = [""], self._untouched(touched)
+        else:
+            for path in _topmost(touched or set()):
+                self._visit(path)
         self._walk(checkpoint)
+        self._quiet.clear()
         # A write through one of a file's names raises no event for the others.
         if touched is None or self._hard_links:
             self._to_list, self._seen = [""], 0
@@ -73,6 +85,10 @@ class Snapshot:
         if self._inotify:
             self._inotify.close()
             self._inotify = None
+
+    def _untouched(self, touched: set[str]) -> set[str]:
+        busy = self._linked | {path.rpartition("/")[0] for path in touched}
+        return {folder for folder in self._folders.keys() - busy if not _lies_in(folder, touched)}
 
     def _visit(self, path: str) -> None:
         folder, _, name = path.rpartition("/")
@@ -93,9 +109,10 @@ class Snapshot:
                 raise TooManyPaths
 
     def _list(self, folder: str) -> None:
-        watched = self._inotify and self._inotify.watch(folder)
+        watched, known = self._inotify and self._inotify.watch(folder), self._folders.get(folder, _NOTHING)
+        settled = {name for name in known if len(known[name]) > DIGEST_OFFSET} if folder in self._quiet else ()
         try:
-            listing = _listing(f"{self._root}/{folder}")
+            listing = _listing(f"{self._root}/{folder}", settled)
             if not watched:
                 self.close()
         except (FileNotFoundError, NotADirectoryError):
@@ -110,11 +127,16 @@ class Snapshot:
             self._suspects.pop(folder, None)
             self._drop(*folder.rpartition("/")[::2])
             return
+        if settled and not self.scope.admits_as_before(folder):
+            self._quiet.remove(folder)
+            self._to_list.append(folder)
+            return
         self._seen += len(listing)
-        for name in self._folders.get(folder, {}).keys() - listing.keys():
+        for name in known.keys() - listing.keys():
             self._drop(folder, name)
         for name, status in listing.items():
-            self._compare(folder, name, status)
+            if status:
+                self._compare(folder, name, status)
 
     def _compare(self, folder: str, name: str, status: os.stat_result) -> None:
         known, is_folder = self._folders.get(folder, _NOTHING).get(name), stat.S_ISDIR(status.st_mode)
@@ -127,6 +149,8 @@ class Snapshot:
         path = f"{folder}/{name}" if folder else name
         if is_folder:
             self._to_list.append(path)
+        elif status.st_nlink > 1:
+            self._linked.add(folder)
         # A survey tries again what an earlier task had no room for.
         unread = surveying and not is_folder and known and len(known) == DIGEST_OFFSET
         if known and known.startswith(stamp(status)) and not unread:
@@ -147,12 +171,13 @@ class Snapshot:
 _NOTHING: Mapping[str, bytes] = {}
 
 
-def _listing(folder: str) -> dict[str, os.stat_result]:
+def _listing(folder: str, settled: Container[str]) -> dict[str, os.stat_result | None]:
+    """The `settled` names are only listed, not looked at."""
     listing = {}
     with os.scandir(folder) as entries:
         for entry in entries:
             try:
-                listing[entry.name] = entry.stat(follow_symlinks=False)
+                listing[entry.name] = None if entry.name in settled else entry.stat(follow_symlinks=False)
             except FileNotFoundError:
                 continue
             if len(listing) > MAX_PATHS:
@@ -162,9 +187,11 @@ def _listing(folder: str) -> dict[str, os.stat_result]:
 
 def _topmost(paths: set[str]) -> Iterable[str]:
     """A touched folder is walked whole, and one that became a link must not be looked through."""
-    for path in paths:
-        above = path.rpartition("/")[0]
-        while above and above not in paths:
-            above = above.rpartition("/")[0]
-        if not above:
-            yield path
+    return (path for path in paths if not _lies_in(path.rpartition("/")[0], paths))
+
+
+def _lies_in(path: str, paths: set[str]) -> bool:
+    """Whether it is one of them, or below one."""
+    while path and path not in paths:
+        path = path.rpartition("/")[0]
+    return bool(path)

@@ -50,6 +50,11 @@ def stamp(status: os.stat_result) -> bytes:
     return _STAMP.pack(status.st_mode, status.st_size, status.st_mtime, status.st_ctime, status.st_ino)
 
 
+def held_size(packed: bytes) -> int:
+    """The size of the content, if that was read."""
+    return int(_STAMP.unpack_from(packed)[1]) if len(packed) > DIGEST_OFFSET else 0
+
+
 def pack(state: State | None) -> bytes | None:
     return state.pack() if state else None
 

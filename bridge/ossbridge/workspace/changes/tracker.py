@@ -16,16 +16,18 @@ from ossbridge.workspace.changes.ledger import Ledger
 from ossbridge.workspace.changes.recorder import Recorder
 from ossbridge.workspace.changes.report import Report, report
 from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
+from ossbridge.workspace.changes.shelf import Shelf
 from ossbridge.workspace.changes.vault import Vault
 
 
 class Tracker:
     """One task's changes. All that it knows is stored, so another process can report on it after a kill."""
 
-    def __init__(self, root: Path, session_id: str, task: int, vault: Vault) -> None:
+    def __init__(self, root: Path, session_id: str, task: int, vault: Vault, shelf: Shelf) -> None:
         self.root = root
         self._key = session_id, task
         self._vault = vault
+        self._shelf = shelf
         self._recorder: Recorder | None = None
         self._actions: list[tuple[Path, ...] | None] = []
         """Those under way: the paths of an edit, or None for what may change any file."""
@@ -64,7 +66,7 @@ class Tracker:
     def _shift(self, actions: list[tuple[Path, ...] | None], checkpoint: Callable[[], None]) -> None:
         if self._recorder is None:
             ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key)
-            self._recorder = Recorder(self.root, ledger)
+            self._recorder = Recorder(self.root, ledger, self._shelf)
         try:
             self._recorder.shift(None in actions, [path for paths in actions for path in paths or ()], checkpoint)
         except BaseException:
@@ -76,10 +78,10 @@ class Tracker:
             if self._recorder is None:
                 if (ledger := Ledger.find(self._vault, *self._key)) is None:
                     return Report()
-                self._recorder = Recorder(self.root, ledger)
+                self._recorder = Recorder(self.root, ledger, self._shelf)
             self._recorder.settle()
             found = report(self._recorder.ledger)
-            self._recorder.ledger.end()
+            self._recorder.end()
             return found
         finally:
             self._let_go()
@@ -97,9 +99,10 @@ class Changes:
         self._database = database
         self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
         self._kept = self._vault.folder / "kept"
+        self._shelf = Shelf()
 
     def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
-        return Tracker(root, session_id, task, self._vault)
+        return Tracker(root, session_id, task, self._vault, self._shelf)
 
     async def restore(self, root: Path, session_id: str, task: int) -> Restored:
         """Put the task's files back, or raise `UndoRefused`."""
@@ -129,6 +132,7 @@ class Changes:
 
     async def aclose(self) -> None:
         """Free what is kept between tasks."""
+        await to_thread.run_sync(self._shelf.clear)
         await to_thread.run_sync(self._vault.close)
 
     def _forget(self, sessions: set[str]) -> None:
