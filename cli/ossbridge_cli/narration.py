@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ossbridge import events, one_line
-from ossbridge_cli.questions import unified_diff
+from ossbridge import events, one_line, unified_diff
 from ossbridge_cli.terminal import coloured_diff, indented, styled
 
 

@@ -1,6 +1,5 @@
 """Asks the person at the terminal whether a call may run."""
 
-import difflib
 import json
 import os
 import sys
@@ -11,7 +10,7 @@ import anyio
 from rich.console import Console
 from rich.text import Text
 
-from ossbridge import Answer, Question, events
+from ossbridge import Answer, Question, unified_diff
 from ossbridge_cli.terminal import coloured_diff, indented, styled
 
 ANSWERS = {
@@ -38,12 +37,6 @@ async def ask_person(screen: Console, question: Question) -> Answer | None:
         os.close(keyboard)
         screen.print()
     return ANSWERS.get(typed.strip().lower(), Answer(False, typed.strip())) if typed else None
-
-
-def unified_diff(diff: events.FileDiff) -> str:
-    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (diff.old, diff.new))
-    before, after = ("/dev/null" if text is None else diff.path for text in (diff.old, diff.new))
-    return "\n".join(difflib.unified_diff(old, new, before, after, lineterm="")) or f"--- {before}\n+++ {after}"
 
 
 def _lines(question: Question) -> Iterator[Text]:

@@ -1,6 +1,5 @@
 """Permission questions. A task outlives the call that started it, so a question waits for a call that can put it."""
 
-import difflib
 import json
 import secrets
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 import anyio
 from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult
 
-from ossbridge import Answer, Host, Question, clip, events, scrub
+from ossbridge import Answer, Host, Question, clip, events, scrub, unified_diff
 
 ANSWER_SECONDS = 300
 DETAIL_CHARACTERS = 4_000
@@ -52,15 +51,8 @@ def _details(action: events.ToolStarted) -> str:
     """What the title leaves out. A command's is whole, but that of a fetch or an attached tool may be cut."""
     if action.kind == "execute":
         return ""
-    lines = [
-        line
-        for file in action.diffs
-        for line in difflib.unified_diff(
-            (file.old or "").splitlines(), (file.new or "").splitlines(), file.path, file.path, lineterm=""
-        )
-    ]
-    text = "\n".join(lines) if action.diffs else json.dumps(dict(action.call.arguments), ensure_ascii=False)
-    return clip(text, DETAIL_CHARACTERS)
+    diffs = "\n".join(map(unified_diff, action.diffs))
+    return clip(diffs or json.dumps(dict(action.call.arguments), ensure_ascii=False), DETAIL_CHARACTERS)
 
 
 class Relay(Host):

@@ -148,3 +148,11 @@ def test_text_from_a_model_or_a_file_acts_as_neither_escape_nor_markup(cli, mode
     for shown in (terminal, listing):
         assert not any(bad.encode() in shown.raw for bad in ("\x1b]0", "\x1b[2J", "\x07", "\x9b", "\u202e"))
     assert r"\x1b]0;owned\x07\x1b[2J\x9b31m [bold red]x[/oops] \u202e" in terminal.text
+
+
+def test_one_changed_line_of_a_repetitive_file_is_shown_as_one(cli, model, project):
+    (project / "a.txt").write_text("first\n" + "the same line\n" * 20_000)
+    model.play(call("edit_file", path="a.txt", old_string="first", new_string="second"), say("Done."))
+    shown = cli("run", "Edit", "--verbose").stderr
+    assert "@@ -1,4 +1,4 @@\n-first\n+second\n" in shown
+    assert shown.count("the same line") < 20
