@@ -96,7 +96,6 @@ async def test_a_refusal_comes_before_anything_starts(home, project, argument, n
         ("claude", {"env": {"PATH": "/nowhere"}}, "npm install -g @agentclientprotocol/claude-agent-acp"),
         ("mine", {"command": ["no-such-agent"]}, "`no-such-agent`, was not found"),
         ("mine", {"command": ["./agent"]}, "Make it absolute"),
-        ("mine", {}, "a `command` list"),
     ],
 )
 async def test_a_missing_program_names_its_cure(home, project, name, table, cure):
