@@ -33,6 +33,24 @@ async def test_a_host_that_stops_listening_cannot_keep_a_task_from_ending(bridge
     assert (await bridge.wait(session, 0)).status == ("completed" if first is events.TaskEnded else "cancelled")
 
 
+async def test_a_host_that_listens_gets_the_receipt_however_slowly_the_task_stops(bridge, model, project, monkeypatch):
+    class Slow(Watcher):
+        async def observe(self, event):
+            await anyio.lowlevel.checkpoint()
+            self.events.append(event)
+
+        async def ask(self, question):
+            self.questions.append(question)
+            with anyio.CancelScope(shield=True):
+                await anyio.sleep(1.5)
+
+    monkeypatch.setattr(audience, "PATIENCE_SECONDS", 1)
+    model.play(shell("true"))
+    session = await bridge.start("Go", cwd=project, mode="default", host=(host := Slow()))
+    await until(lambda: host.questions)
+    assert [events.TaskEnded(await bridge.cancel(session))] == host.of(events.TaskEnded)
+
+
 async def test_a_host_that_fails_to_ask_has_said_no(bridge, model, project):
     class Broken(Host):
         async def ask(self, question):

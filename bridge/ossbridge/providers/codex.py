@@ -9,7 +9,7 @@ from pathlib import Path
 from ossbridge.errors import AgentError
 
 
-def restrain(env: Mapping[str, str], root: Path) -> dict[str, str]:
+def restrain(env: Mapping[str, str]) -> dict[str, str]:
     """Switch off what Codex would use without asking: MCP servers, hooks, apps, plugins and web search."""
     path = _home(env) / "config.toml"
     try:

@@ -147,7 +147,7 @@ class ExternalProvider:
     async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> Child:
         profile, root = self.profile, job.context.root
         env = profile.environment(self._settings)
-        env |= profile.restrain(env, root)
+        env |= profile.restrain(env)
         link = await Link.start(profile, root, env, Redactor(self._settings), self._background)
         child = self._children[job.journal.session_id] = Child(link, _driver(link), job, basis)
         async with answering(link, START_SECONDS):

@@ -44,7 +44,7 @@ class Profile:
     hides_moves: bool = False
     """Only a diff names the file that an edit moves to, and it drops a diff that is too large."""
     compacts_as_told: bool = True
-    restrain: Callable[[Variables, Path], Variables] = lambda env, root: {}
+    restrain: Callable[[Variables], Variables] = lambda env: {}
     """Further variables, which switch off what its own settings would let it do unasked."""
     loophole: Callable[[Variables, Path], str] = lambda env, root: ""
     """A setting of its own that cannot be switched off and would widen a mode, if there is one."""

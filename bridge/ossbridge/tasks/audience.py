@@ -1,8 +1,6 @@
 """Keeps a task safe from its host."""
 
 import logging
-import math
-from contextlib import nullcontext
 
 import anyio
 
@@ -20,16 +18,19 @@ class Audience(Host):
     def __init__(self, host: Host) -> None:
         self.editor, self.default_mode, self.remote = host.editor, host.default_mode, host.remote
         self._host = host
-        self._deadline = math.inf
+        self._ending = self._given_up = False
 
     def dismiss(self) -> None:
         """The task is ending."""
-        self._deadline = min(self._deadline, anyio.current_time() + PATIENCE_SECONDS)
+        self._ending = True
 
     async def observe(self, event: Event) -> None:
-        deadline = anyio.current_time() + PATIENCE_SECONDS if isinstance(event, TaskStarted) else self._deadline
-        with anyio.CancelScope(deadline=deadline) if deadline < math.inf else nullcontext():
+        if not (self._ending or isinstance(event, TaskStarted)):
             await self._host.observe(event)
+        elif not self._given_up:
+            with anyio.move_on_after(PATIENCE_SECONDS) as patience:
+                await self._host.observe(event)
+            self._given_up = self._ending and patience.cancelled_caught
 
     async def ask(self, question: Question) -> Answer | None:
         try:
