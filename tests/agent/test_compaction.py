@@ -104,3 +104,27 @@ async def test_context_splits_the_size_that_the_server_counted(bridge, model, pr
     usage = await bridge.context((await bridge.run(TASK, cwd=project)).session_id)
     assert usage.messages > usage.tools > usage.system > 0
     assert usage.system + usage.tools + usage.messages == pytest.approx(count_tokens(model.requests[-1]), abs=50)
+
+
+FULL_POOL = Failure(500, {"error": {"message": "Context size has been exceeded."}})
+
+
+async def test_an_overflow_that_other_requests_caused_is_waited_out(model, project):
+    model.play(FULL_POOL, FULL_POOL, say("Done."))
+    async with Bridge(Settings.load(retry_seconds=1)) as bridge:
+        receipt = await bridge.run(TASK, cwd=project)
+    assert (receipt.status, receipt.usage.context_window) == ("completed", model.window)
+
+
+async def test_a_guess_at_the_window_ends_with_its_task(model, project):
+    model.otherwise = FULL_POOL
+    async with Bridge(Settings.load(retry_seconds=1)) as bridge:
+        assert (await bridge.run(TASK, cwd=project)).limit == "context"
+        model.otherwise = say("Done.")
+        assert (await bridge.run("many words " * 2000, cwd=project)).status == "completed"
+
+
+async def test_a_step_that_fills_the_window_by_itself_is_summarised(bridge, model, project):
+    model.window = 8192
+    large_reads(model, project, 2, "".join(f"Step {n} matters. " for n in range(1400)))
+    assert (await bridge.run(TASK, cwd=project)).status == "completed"

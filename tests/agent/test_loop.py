@@ -1,5 +1,6 @@
 import itertools
 
+import anyio
 import pytest
 
 from ossbridge import Bridge, Settings, events
@@ -129,3 +130,42 @@ async def test_a_session_keeps_its_model_and_effort_but_not_a_name_that_failed(b
     assert (await bridge.run("Two", session_id=session, model="nonesuch")).status == "failed"
     assert (await bridge.run("Three", session_id=session)).model == "gpt-oss-120b"
     assert model.requests[-1]["reasoning_effort"] == "high"
+
+
+async def test_a_nudge_follows_the_result_even_among_several_calls(bridge, model, project):
+    model.play(Turn(calls=reads(project, 1)[0].calls * 4), say("Done."))
+    await bridge.run("Read", cwd=project)
+    roles = [message["role"] for message in model.requests[-1]["messages"][2:]]
+    assert roles == ["assistant", "tool"] * 3 + ["user", "assistant", "tool"]
+
+
+async def test_a_request_that_is_cancelled_midway_is_counted(bridge, model, project):
+    class Impatient(Watcher):
+        async def observe(self, event):
+            if isinstance(event, events.TextDelta):
+                waiting.cancel()
+                await anyio.sleep_forever()
+
+    model.play(say("A long reply. " * 100))
+    session = bridge.new_session(project).id
+    with anyio.CancelScope() as waiting:
+        await bridge.run("Go", session_id=session, host=Impatient())
+    receipt = await bridge.wait(session)
+    assert (receipt.status, receipt.usage.turns) == ("cancelled", 1)
+    assert receipt.usage.input_tokens > 0 < receipt.usage.output_tokens
+
+
+async def test_each_attempt_at_a_broken_stream_is_watched_afresh(model, project):
+    leaked = say('{"name": "print_tree", "arguments": {}}')
+    model.play(say("Let me", finish=None), leaked, say("Done."))
+    watcher = Watcher()
+    async with Bridge(Settings.load(retry_seconds=10)) as bridge:
+        await bridge.run("Go", cwd=project, host=watcher)
+    assert "".join(delta.text for delta in watcher.of(events.TextDelta)) == "Let me\n\nDone."
+
+
+async def test_an_agents_md_in_utf_16_is_named_and_not_pasted(bridge, model, project):
+    (project / "AGENTS.md").write_text("Use tabs.", "utf-16")
+    model.play(say("Done."))
+    await bridge.run("Go", cwd=project)
+    assert ("UTF-16" in system_prompt(model), "\0" in system_prompt(model)) == (True, False)

@@ -73,6 +73,7 @@ UNUSABLE = {
     "bare arguments, cut": say('{"cmd": ["bash", "-lc", "touch made.txt'),
     "unknown tool": named("delete_everything", {"path": "notes.txt"}),
     "similar name": named("open_files_and_delete", READ),
+    "only pollution for a name": named("functions.<|channel|>commentary", READ),
     "unbalanced json": named("exec", '{"cmd": ["bash", "-lc", "touch made.txt"'),
     "bare command": named("exec", "touch made.txt"),
     "two objects": named("exec", '{"cmd": ["touch", "made.txt"]}{"cmd": ["ls"]}'),
@@ -92,6 +93,9 @@ ANSWERS = [
     '{"name": "Ada", "arguments": {"for": 1}}',
     '{"count": 3, "path": "notes.txt"}',
     "analysis of the code shows that the assistant is fine.",
+    f'Qwen writes:\n\n    <tool_call>{{"name": "read_file", "arguments": {READ}}}</tool_call>',
+    "Two tags matter.\n<tool_call> opens a call, and\n<function=NAME> names the tool.",
+    f"[{READ}]",
 ]
 
 

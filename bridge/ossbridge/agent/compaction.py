@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import anyio
+
 from ossbridge.agent.account import Account
 from ossbridge.agent.history import Entry, History
-from ossbridge.agent.summary import UNKNOWN_WINDOW, summarise
+from ossbridge.agent.summary import UNKNOWN_WINDOW, summarise, summary_tokens
 from ossbridge.errors import ContextOverflow, LimitReached, ServerError, UnusableReplies
-from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Notice
+from ossbridge.events import Activity, Compacted, CompactionFailed, CompactionStarted, Notice
 from ossbridge.model.messages import ToolResult
 from ossbridge.store.journal import Journal
 from ossbridge.text import clip
@@ -21,6 +23,9 @@ ENOUGH = 0.7
 """Pruning is enough if it gets this far below the threshold. Each compaction costs the server's cache."""
 PAUSE = 0.1
 """After a compaction that did not get below the threshold, this share of the window must fill before the next."""
+DOUBTS = 3
+"""How often a task waits out an overflow that its prompt cannot have caused, before it believes in a smaller window."""
+LEAST_WINDOW = 2048
 
 
 @dataclass
@@ -30,10 +35,11 @@ class Compactor:
     journal: Journal
     percent: int | Literal["off"]
     _not_before: int = 0
+    _doubts: int = 0
 
     @property
     def window(self) -> int | None:
-        return self.account.model.window
+        return self.account.window
 
     @property
     def output_limit(self) -> int:
@@ -61,11 +67,22 @@ class Compactor:
 
     async def overflowed(self, error: ContextOverflow) -> None:
         """Learn from the server's refusal, and make the next request smaller."""
-        model, believed = self.account.model, self.history.size()
+        account, known, believed = self.account, self.window, self.history.size()
         size = max(believed, error.prompt_tokens or 0)
+        if not error.window and known and size < known / 2 and self._doubts < DOUBTS:
+            # llama-server's slots share one pool, which other requests may have filled.
+            self._doubts += 1
+            await self.journal.emit(Activity("The model server has no room; trying again", held_up=True))
+            await anyio.sleep(account.settings.retry_seconds / 60 * self._doubts)
+            return
         self.history.calibrate(size)
-        window = min(error.window or max(int(size * 0.9), 2048), model.window or 10**9)
-        learned, model.window = window != model.window or size > believed, window
+        window = error.window or max(int(size * 0.9), LEAST_WINDOW)
+        window = min(window, known or window)
+        if error.window:
+            account.model.window = min(error.window, account.model.window or error.window)
+        else:
+            account.guessed_window = window
+        learned = window != known or size > believed
         # A prompt that fits was refused for the room that we asked for the reply, which is smaller from now on.
         if not (learned and size < window * 0.8):
             await self._force(window)
@@ -135,6 +152,10 @@ class Compactor:
             start = min(start, len(entries) - 2)
         return start + (start < len(entries) and isinstance(entries[start].message, ToolResult))
 
+    def _seq_at(self, index: int) -> int:
+        entries = self.history.entries
+        return entries[index].seq if index < len(entries) else len(self.journal.records)
+
     def _pruned(self, window: int) -> dict[str, str]:
         pruned, recent = {}, self._recent(window)
         for index, entry in enumerate(self.history.entries):
@@ -154,9 +175,12 @@ class Compactor:
         """`change` with a summary of the older entries, if that is smaller."""
         entries: Sequence[Entry] = self.history.entries
         recent = self._recent(window)
+        kept = self.history.size_after(replace(change, summary="-", kept_from=self._seq_at(recent)))
+        if kept + summary_tokens(window) + MIN_REPLY_TOKENS > window:
+            # Even the newest step must go, as after long reasoning. The summary tells of it.
+            recent = len(entries)
         if all(entry.seq == self.history.task_seq for entry in entries[:recent]):
             return change
         summary = await summarise(self.account, self.history, [e.message for e in entries[:recent]], instruction)
-        kept_from = entries[recent].seq if recent < len(entries) else entries[-1].seq + 1
-        summarised = self._sized(replace(change, summary=summary, kept_from=kept_from))
+        summarised = self._sized(replace(change, summary=summary, kept_from=self._seq_at(recent)))
         return min(change, summarised, key=lambda candidate: candidate.tokens_after)

@@ -31,13 +31,14 @@ _STRIPPED = re.compile(
     r"(?:final(?P<text>.*)|(?:commentary|analysis)? ?to=(?P<name>[\w.-]+)[^{\n]{0,40}(?P<arguments>\{.*))",
     re.DOTALL,
 )
-_TAG_OPENING = re.compile(r"^[ \t]*(?=<tool_call>|<function=)", re.MULTILINE)
+# Four spaces would make it Markdown's indented code, and a tag that words follow is being talked about.
+_TAG_OPENING = re.compile(r"^ {0,3}(?=<(?:tool_call|function=[^>\n]*+)(?:>\s*+(?:[\[{<]|\Z)|\Z))", re.MULTILINE)
 _TAGGED = re.compile(
     r"\s*(?:<tool_call>\s*)?(?:<function=(?P<name>[^>\n]+)>(?P<body>.*?)</function>(?:\s*</tool_call>)?"
     r"|(?P<json>[\[{].*?)</tool_call>)\s*",
     re.DOTALL,
 )
-_PARAMETER = re.compile(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_PARAMETER = re.compile(r"<parameter=([^<>\n]+)>\n?(.*)", re.DOTALL)
 _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 
 
@@ -85,7 +86,7 @@ def _stripped_harmony(text: str) -> Draft | None:
 def _tags(text: str) -> Draft | None:
     """Qwen's two forms. They count when they open a line outside a code fence and nothing else follows them."""
     opening = _TAG_OPENING.search(text)
-    if not opening or text.count("```", 0, opening.start()) % 2:
+    if not opening or any(text.count(fence, 0, opening.start()) % 2 for fence in ("```", "~~~")):
         return None
     calls, position = [], opening.start()
     while match := _TAGGED.match(text, position):
@@ -93,7 +94,8 @@ def _tags(text: str) -> Draft | None:
         if match["json"]:
             calls.append(RawCall("", match["json"]))
         else:
-            parameters = dict(_PARAMETER.findall(match["body"]))
+            found = map(_PARAMETER.search, match["body"].split("</parameter>")[:-1])
+            parameters = {one[1]: one[2].removesuffix("\n") for one in found if one}
             calls.append(RawCall(match["name"], json.dumps(parameters) if parameters else match["body"]))
     rest = text[position:]
     if rest and calls and not _TAG_OPENING.match(rest):

@@ -1,20 +1,20 @@
 """The agent: ask the model, run what it calls, and go on until it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ossbridge.agent.account import Account
 from ossbridge.agent.compaction import Compactor
 from ossbridge.agent.history import History
 from ossbridge.agent.limits import Repetition
-from ossbridge.agent.repair import CUT, NO_CALL, Fault, repair
+from ossbridge.agent.repair import repair
 from ossbridge.agent.stream import Stream
-from ossbridge.errors import ContextOverflow, MalformedReply, UnusableReplies
+from ossbridge.agent.unusable import Cut, Unusable
+from ossbridge.errors import ContextOverflow, UnusableReplies
 from ossbridge.events import Activity, Reply, Steer
-from ossbridge.model.messages import Draft, Request
+from ossbridge.model.messages import Request
 from ossbridge.settings import Effort
 from ossbridge.store.journal import Journal
-from ossbridge.text import one_line
 from ossbridge.tools.toolbox import Toolbox
 
 REPLY_TOKENS: dict[Effort, int] = {"low": 8_192, "medium": 16_384, "off": 16_384, "high": 32_768}
@@ -48,42 +48,42 @@ class Agent:
 
     async def _next_replies(self) -> list[Reply]:
         """Sample until the model writes something usable."""
-        faults: list[Fault] = []
+        faults: list[Unusable] = []
         while True:
             self.account.meter.admit()
             await self.compactor.make_room()
             try:
-                outcome = await self._sample()
+                return await self._sample()
             except ContextOverflow as overflow:
                 await self.compactor.overflowed(overflow)
-                continue
-            if not isinstance(outcome, Fault):
-                return outcome
-            faults.append(outcome)
-            if len(faults) > len(LADDER) or faults.count(CUT) == MAX_CUTS:
-                self.account.meter.admit()
-                raise UnusableReplies(
-                    f"The model gave {len(faults)} unusable replies in a row. The last {outcome.what}. "
-                    "Run `ossbridge doctor` to test the server's tool calling, or try another effort or model."
-                )
-            await self.journal.emit(Activity(f"Asking again: the reply {outcome.what}"))
-            if outcome.cut:
-                await self.compactor.reply_was_cut()
-            if outcome.cut or LADDER[len(faults) - 1] == "nudge":
-                await self.journal.emit(Steer(outcome.nudge))
+            except Unusable as fault:
+                faults.append(fault)
+                await self._prepare_to_ask_again(faults)
 
-    async def _sample(self) -> list[Reply] | Fault:
+    async def _prepare_to_ask_again(self, faults: Sequence[Unusable]) -> None:
+        last = faults[-1]
+        if len(faults) > len(LADDER) or sum(isinstance(fault, Cut) for fault in faults) == MAX_CUTS:
+            self.account.meter.admit()  # If the caller's own limit cut the replies, that is the cause to name.
+            raise UnusableReplies(
+                f"The model gave {len(faults)} unusable replies in a row. The last {last.what}. "
+                "Run `ossbridge doctor` to test the server's tool calling, or try another effort or model."
+            )
+        await self.journal.emit(Activity(f"Asking again: the reply {last.what}"))
+        if isinstance(last, Cut):
+            await self.compactor.reply_was_cut()
+        if isinstance(last, Cut) or LADDER[len(faults) - 1] == "nudge":
+            await self.journal.emit(Steer(last.nudge))
+
+    async def _sample(self) -> list[Reply]:
         tools, size = self.toolbox.offered(), self.history.size()
         room = self.compactor.reply_room(min(REPLY_TOKENS[self.effort], self.account.meter.tokens_left(size)))
         request = Request(self.system(), self.history.messages(), tools, self.effort, room, self.journal.session_id)
-        stream, draft, fault = Stream(self.journal, room), Draft(finish="length"), None
+        stream = Stream(self.journal, room)
         await self.journal.emit(Activity("Waiting for the model"))
         try:
-            with stream.scope:
-                draft = await self.account.model.complete(request, stream)
-        except MalformedReply as error:
-            fault = Fault(f"could not be parsed by the server ({one_line(str(error), 200)})", NO_CALL)
-        await self.account.charge(draft.tokens, size, stream.characters)
-        outcome = fault or repair(draft, self.toolbox.accepted(), tools)
-        await (stream.discard() if isinstance(outcome, Fault) else stream.finish(outcome[0].text))
-        return outcome
+            replies = repair(await self.account.generate(request, stream, size), self.toolbox.accepted(), tools)
+        except Unusable:
+            await stream.discard()
+            raise
+        await stream.finish(replies[0].text)
+        return replies

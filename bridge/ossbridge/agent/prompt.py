@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ossbridge.text import scrub
 from ossbridge.workspace import paths
+from ossbridge.workspace.content import Text, Unreadable, read_bytes
 
 WORKER = """\
 You are a coding agent in the user's project. Do the task with the tools; nobody can answer questions meanwhile.
@@ -41,8 +42,10 @@ def _project_instructions(root: Path, limit: int) -> str:
         path = paths.resolve(root, name)
         # A link out of the project must not put a private file into the prompt.
         if path.is_relative_to(root) and path.is_file():
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(limit + 1)
+            try:
+                text = Text.decode(read_bytes(path)).shown
+            except Unreadable as why:
+                return f"The project's {name} has instructions for you, but it {why}"
             cut = f"\n[Cut here: open {name} for the rest.]" if len(text) > limit else ""
             if text.strip():
                 return f"The project's {name} says:\n{text[:limit].strip()}{cut}"

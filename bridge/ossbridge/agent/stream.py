@@ -21,20 +21,27 @@ class Stream:
     def __init__(self, journal: Journal, max_tokens: int) -> None:
         self.scope = anyio.CancelScope()
         self.characters = 0
+        """Of all attempts."""
         self._journal = journal
         self._most = max_tokens * CHARACTERS_PER_TOKEN
-        self._held: list[str] | None = []
-        self._start = ""
-        self._thought = ""
-        self._checked = 0
         self._doing = ""
+        self._begin_attempt()
+
+    def _begin_attempt(self) -> None:
+        """The wire repeats a request that an outage broke off, and the new reply owes nothing to the old."""
+        self._held: list[str] | None = []
+        self._start = self._thought = ""
+        self._checked = self._written = 0
 
     async def __call__(self, event: TextDelta | ThoughtDelta | Activity | Notice) -> None:
         if isinstance(event, (Activity, Notice)):
             self._doing = ""
+            if isinstance(event, Activity) and event.held_up:
+                self._begin_attempt()
             return await self._journal.emit(event)
         self.characters += len(event.text)
-        if self.characters > self._most or (isinstance(event, ThoughtDelta) and self._repeats(event.text)):
+        self._written += len(event.text)
+        if self._written > self._most or (isinstance(event, ThoughtDelta) and self._repeats(event.text)):
             self.scope.cancel()
             await anyio.lowlevel.checkpoint()
         doing = "Thinking" if isinstance(event, ThoughtDelta) else "Writing"

@@ -25,6 +25,10 @@ ATTEMPTS = 3
 UNKNOWN_WINDOW = 32_768
 
 
+def summary_tokens(window: int) -> int:
+    return min(window // 4, 4096)
+
+
 async def summarise(account: Account, history: History, older: Sequence[Message], instruction: str) -> str:
     """The request is cut to fit the window, and declares no tools."""
     model = account.model
@@ -35,15 +39,16 @@ async def summarise(account: Account, history: History, older: Sequence[Message]
 
     share = 0.6
     for _ in range(ATTEMPTS):
-        window = model.window or UNKNOWN_WINDOW
-        allowance = min(window // 4, 4096)
+        window = account.window or UNKNOWN_WINDOW
+        allowance = summary_tokens(window)
         system = SYSTEM.format(words=allowance // 5)
         text = _transcript(history.summary, older, instruction, int(window * share / history.scale) - estimate(system))
         request = Request(system, [User(text)], effort="low" if model.is_gpt_oss else "off", max_tokens=allowance)
         try:
             draft = recover(await model.complete(request, progress))
         except ContextOverflow as overflow:
-            model.window = min(window, overflow.window) if overflow.window else model.window
+            if overflow.window:
+                model.window = min(overflow.window, model.window or overflow.window)
             share /= 2
             continue
         except MalformedReply:
@@ -56,16 +61,19 @@ async def summarise(account: Account, history: History, older: Sequence[Message]
 
 def _transcript(earlier: str, messages: Sequence[Message], instruction: str, tokens: int) -> str:
     """Tool output is cut first, since the model's and the user's own words say most."""
-    head = f"Earlier handoff:\n{clip(earlier, tokens)}\n\n" if earlier else ""
-    end = f"\n\nWrite the handoff now. {clip(instruction, tokens // 2)}".rstrip()
+    head = f"Earlier handoff:\n{_within(earlier, tokens // 2)}\n\n" if earlier else ""
+    end = f"\n\nWrite the handoff now. {_within(instruction, tokens // 4)}".rstrip()
     room = max(tokens - estimate(head + end), 100)
     for limit in (4000, 1000, 250):
         body = "\n".join(_line(message, limit) for message in messages)
         if estimate(body) <= room:
             break
-    else:
-        body = clip(body, len(body) * room // estimate(body))
-    return f"{head}Transcript:\n{body}{end}"
+    return f"{head}Transcript:\n{_within(body, room)}{end}"
+
+
+def _within(text: str, tokens: int) -> str:
+    """Characters are a poor measure: in some scripts each is a token."""
+    return clip(text, len(text) * max(tokens, 1) // max(estimate(text), 1))
 
 
 def _line(message: Message, limit: int) -> str:

@@ -1,10 +1,7 @@
-"""The names that models use for our tools and their arguments. A new alias is one word in a table."""
+"""The names that models use for our tools. A new alias is one word in a table."""
 
-import json
 import re
-import shlex
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ossbridge.model.messages import ToolSpec
 
@@ -24,28 +21,9 @@ SAME_TOOL = (
     ("browser.find", "browser_find", "web_fetch"),
 )
 
-SAME_ARGUMENT = (
-    ("path", "file_path", "filepath", "file", "filename", "file_name", "directory", "dir", "dir_path"),
-    ("line_start", "start_line", "start", "from_line", "offset"),
-    ("line_end", "end_line", "end", "to_line"),
-    ("query", "pattern", "regex", "search", "q"),
-    ("max_results", "limit", "topn"),
-    ("depth", "max_depth"),
-    ("patch", "input", "diff", "patch_text"),
-    ("content", "contents", "text", "file_text"),
-    ("old_string", "old_str", "old_text", "old"),
-    ("new_string", "new_str", "new_text", "new"),
-    ("cmd", "command", "commands", "script", "argv"),
-    ("workdir", "cwd", "working_directory"),
-    ("timeout", "timeout_ms"),
-    ("code", "script", "input"),
-    ("url", "id", "link"),
-)
-
-SHELLS = ("bash", "sh", "/bin/bash", "/bin/sh", "/usr/bin/bash", "zsh")
-
 _POLLUTION = re.compile(r"<\||[\s(\[{?!,;:<]")
-_FUSED_HEADER = re.compile(r"(?:[._]?(?:analysis|commentary|json|code))+$")
+# After an underscore, `json` and `code` belong to the name: `run_code` is not `run`.
+_FUSED_HEADER = re.compile(r"(?:[._]?(?:analysis|commentary)|\.?(?<!_)(?:json|code)){1,4}$")
 _NAMESPACE = re.compile(rf"^(?:(?:{'|'.join(NAMESPACES)})[./])+")
 
 
@@ -59,44 +37,11 @@ def find_tool(name: str, tools: Sequence[ToolSpec]) -> ToolSpec | None:
         # A web tool stands in two rows, so an exact name must win over an alias; but a twin yields to the
         # model's own vocabulary, which comes first in `tools`.
         exact = (tool for tool in tools if bare == tool.recipient or (bare == tool.name and "browser" in bare))
-        if found := next(exact, None) or next((tool for tool in tools if tool.name in same), None):
+        if bare and (found := next(exact, None) or next((tool for tool in tools if tool.name in same), None)):
             return found
     return None
 
 
-def fit_arguments(arguments: Mapping[str, Any], tool: ToolSpec) -> dict[str, Any]:
-    """Rename and convert what the schema plainly wants. Anything else is left for the tool to judge."""
-    properties = tool.parameters.get("properties", {})
-    fitted: dict[str, Any] = {}
-    for name, value in arguments.items():
-        if name not in properties:
-            aliases = (other for group in SAME_ARGUMENT if name.lower() in group for other in group)
-            name = next((a for a in aliases if a in properties and a not in arguments and a not in fitted), name)
-        if value is not None:
-            fitted[name] = _converted(name, value, properties.get(name, {}).get("type"))
-    return fitted
-
-
-def script_of(command: Any) -> str | None:
-    """The shell text of a command in either form."""
-    if isinstance(command, list) and all(isinstance(word, str) for word in command):
-        if len(command) == 3 and command[0] in SHELLS and command[1] in ("-c", "-lc"):
-            return str(command[2])
-        return command[0] if len(command) == 1 else shlex.join(command)
-    return command if isinstance(command, str) else None
-
-
-def _converted(name: str, value: Any, wanted: str | None) -> Any:
-    is_command = name in ("cmd", "command")
-    if isinstance(value, str) and (wanted not in ("string", None) or (is_command and value.startswith('["'))):
-        try:
-            decoded = json.loads(value, strict=False)
-        except (ValueError, RecursionError):
-            decoded = value
-        if isinstance(decoded, list if is_command else (list, dict, bool, int, float)):
-            value = decoded
-    if is_command and wanted == "array" and isinstance(value, str):
-        return ["bash", "-lc", value]
-    if is_command and wanted == "string":
-        return script_of(value) or value
-    return value
+def is_ours(tool: ToolSpec) -> bool:
+    """As opposed to a tool of an attached server."""
+    return any(tool.name in group for group in SAME_TOOL)

@@ -1,0 +1,47 @@
+"""Reads JSON as models write it. It forgives what surrounds a whole value, and never completes one that is cut off."""
+
+import json
+import re
+from typing import Any
+
+MAX_NESTING = 64
+
+_FENCE = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+_STRAY_END = re.compile(r"[\s\]})\"'`;,]*(<\|\w+\|>\s*)*")
+# After a string, GPT-OSS may close the array that it was trained to write there: `"]}`.
+_ARRAY_END = re.compile(r'"\s*\]\s*(?=\}$|,\s*"\w+"\s*:\s*[\w"./]+\s*\}$)')
+_DECODER = json.JSONDecoder(strict=False, parse_constant=str)
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """The whole JSON object that `text` is, through a fence, a second encoding or a stray closing bracket."""
+    value = json_value(text)
+    if isinstance(value, str):
+        value = json_value(value)
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return value if isinstance(value, dict) else None
+
+
+def json_value(text: str) -> Any:
+    """None if `text` is not one value that can be stored and sent back."""
+    text = text.strip()
+    if fenced := _FENCE.fullmatch(text):
+        text = fenced[1]
+    for candidate in (text, _ARRAY_END.sub('"', text)):
+        try:
+            value, end = _DECODER.raw_decode(candidate)
+            json.dumps(value, allow_nan=False)
+        except (ValueError, RecursionError):
+            continue
+        if _STRAY_END.fullmatch(candidate, end) and _depth(value) <= MAX_NESTING:
+            return value
+    return None
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, (dict, list))]:
+        depth += 1
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return depth
