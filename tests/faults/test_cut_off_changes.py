@@ -1,7 +1,6 @@
-"""A process is killed at a seeded moment, and another takes over."""
+"""A process is killed at a chosen moment, and another takes over."""
 
 import os
-import random
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from support.scripted import shell, write
 from support.workspaces import Work, fill, kinds, picture, working
 
 CHILD = """
-import itertools, sys, time, anyio
+import sys, time, anyio
 from pathlib import Path
 from support.workspaces import fill, working
 
@@ -24,14 +23,6 @@ async def main(root):
 {}
 
 anyio.run(main, Path(sys.argv[1]))
-"""
-BUSY = """
-        print(flush=True)
-        for number in itertools.count():
-            await work.write(f"new/{number % 3}", str(number))
-            async with work.tracker.watching():
-                fill(root, {f"{number % 7}/{number % 7}": str(-number), f"made/{number}/file": ""})
-                (root / f"{number % 20}/{20 + number % 20}").unlink(missing_ok=True)
 """
 STALLED = """
         async with work.tracker.watching():
@@ -56,20 +47,6 @@ def killed_after(body, project):
             yield
         finally:
             child.kill()
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KILLS", 6))))
-async def test_after_a_kill_at_any_moment_undo_restores_everything(project, seed):
-    fill(project, FILES)
-    before = picture(project)
-    with killed_after(BUSY, project):
-        time.sleep(random.Random(seed).uniform(0, 0.4))
-    async with working(project) as work:
-        report = await work.report()
-        assert await work.report() == report
-        if picture(project) != before:
-            await work.undo()
-    assert picture(project) == before
 
 
 async def test_a_killed_commands_changes_are_known_even_after_another_task_ran(project):

@@ -1,0 +1,141 @@
+"""Seeded replies for repair, and seeded conversations for compaction."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from faults.runs import LONG, seeded
+from ossbridge import Bridge, Settings
+from ossbridge.agent.repair import repair
+from ossbridge.agent.unusable import Unusable
+from ossbridge.model.messages import Draft, RawCall
+from ossbridge.tools.files import file_tools
+from ossbridge.tools.shell import shell_tools
+from support.outside import REPOSITORY
+from support.scripted import call, say
+
+TOOLS = [tool.spec for tool in (*file_tools(), *shell_tools())]
+NAMES = ["", "functions.exec<|channel|>", "nonesuch", *(tool.name for tool in TOOLS)]
+PATCH = "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch"
+PIECES = [
+    *'{}[]",: \n\t\\`*1a',
+    *("<|start|>", "<|channel|>", "<|message|>", "<|end|>", "analysis", "assistant", "final", "code", " to=", "exec"),
+    *("<tool_call>", "</tool_call>", "<function=exec>", "</function>", "<parameter=cmd>", "</parameter>", "<think>"),
+    *('{"name": "exec", "arguments": ', '{"cmd": ', '"]', "```\n", "NaN", "1e999", "\ud800", "\u200b", "functions."),
+    *("apply_patch ", "<<'EOF'\n", "cd 1 && ", "*** Begin Patch\n", "*** End Patch", PATCH),
+]
+KEYS = ["cmd", "command", "args", "workdir", "timeout", "timeout_ms", "path", "offset", "limit", "input", "name"]
+ARGUMENTS = json.dumps({"cmd": ["bash", "-lc", 'echo "]}" {a}'], "timeout": 1000})
+WHOLE = [
+    ARGUMENTS,
+    json.dumps(ARGUMENTS),
+    f'{{"name": "exec", "arguments": {ARGUMENTS}}}',
+    f'<tool_call>{{"name": "exec", "arguments": {ARGUMENTS}}}</tool_call>',
+    "<function=exec><parameter=cmd>ls</parameter><parameter=workdir>a</parameter></function>",
+    f"<|channel|>commentary to=container.exec<|message|>{ARGUMENTS}",
+    f"commentary to=functions.exec json{ARGUMENTS}",
+    PATCH,
+]
+LEADS = ["", "analysis", "<function=exec>", "<tool_call>", '{"path": "', "apply_patch ", f"apply_patch {PATCH}"]
+
+
+def drafts(text, name="exec"):
+    """`text` in each place where a model can put it."""
+    calls = (RawCall(name, text), RawCall(text, "{}"), RawCall("exec", json.dumps({"cmd": text})))
+    return [Draft(text), *(Draft(calls=(one,)) for one in calls)]
+
+
+def calls_in(draft):
+    try:
+        replies = repair(draft, TOOLS, TOOLS)
+    except Unusable:
+        return []
+    assert all(reply.call or reply.text.strip() for reply in replies)
+    return [(reply.call.name, reply.call.arguments) for reply in replies if reply.call]
+
+
+def test_any_reply_gives_a_fault_an_answer_or_calls_in_valid_json(tally):
+    chance = seeded("repair")
+
+    def soup():
+        return "".join(chance.choices(PIECES, k=chance.randrange(8)))
+
+    def value():
+        return chance.choice([soup(), [soup(), soup()], f"apply_patch {PATCH}", None, True, -3, 2.5, {"cmd": soup()}])
+
+    for _ in range(100_000 if LONG else 2_000):
+        text = chance.choice([soup(), json.dumps({key: value() for key in chance.sample(KEYS, 3)})])
+        for draft in drafts(text, chance.choice(NAMES)):
+            for name, arguments in calls_in(draft):
+                assert name in NAMES
+                assert json.loads(json.dumps(arguments, allow_nan=False)) == arguments
+            tally["replies repaired or refused"] += 1
+
+
+@pytest.mark.parametrize("whole", WHOLE)
+def test_a_call_that_is_cut_anywhere_never_runs_as_another(whole):
+    for end in range(len(whole)):
+        for cut, meant in zip(drafts(whole[:end])[:2], drafts(whole), strict=False):
+            assert calls_in(cut) in ([], calls_in(meant))
+
+
+@pytest.mark.parametrize("whole", WHOLE)
+@pytest.mark.parametrize("quote", ["See `{}`.", "Like so:\n```\n{}\n```", "Like so:\n~~~\n{}\n~~~", "So:\n\n    {}"])
+def test_a_quoted_call_is_an_answer(whole, quote):
+    [reply] = repair(Draft(quote.format(whole)), TOOLS, TOOLS)
+    assert (reply.text, reply.call) == (quote.format(whole), None)
+
+
+def repair_long_replies():
+    """Each takes milliseconds. One that makes a regex quadratic takes minutes."""
+    for lead in LEADS:
+        for piece in PIECES if LONG else [" ", "\n", "[", "code", "<parameter=cmd>", "*** End Patch"]:
+            for draft in drafts(f"{lead}{piece * (200_000 // len(piece))}x</function>", "apply_patch"):
+                print(repr((lead, piece)), flush=True)
+                calls_in(draft)
+
+
+def test_no_reply_of_200_kb_hangs_the_repair(tally):
+    """In a process of its own, whose CPU time the kernel limits: nothing else interrupts a regex."""
+    script = "import resource as r, faults.test_fuzz as f; r.setrlimit(r.RLIMIT_CPU, (60, 60)); f.repair_long_replies()"
+    done = subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY / "tests", capture_output=True, text=True)
+    assert done.returncode == 0, (done.stdout.splitlines()[-1:], done.stderr)
+    tally["replies of 200 KB"] = len(done.stdout.splitlines())
+
+
+@pytest.mark.parametrize("number", range(100 if LONG else 5))
+async def test_compaction_ends_fits_and_keeps_the_task(model, project, number, tally):
+    chance = seeded("compaction", number)
+    model.window, model.advertise = chance.choice([3000, 4096, 8192, 20_000]), chance.random() < 0.7
+    word, steps, prompts = chance.choice(["word", "word", "größe", "言葉"]), [], []
+
+    def prose(share):
+        """Up to that share of the window, as the scripted server counts."""
+        count = int(model.window * share * chance.random() ** 2 * 4 / (len(json.dumps(word)) + 3))
+        return " ".join(f"{word}{index}" for index in range(count + 1))
+
+    def answer(body):
+        if not body.get("tools"):
+            tally["summaries"] += 1
+            return say(prose(0.2))
+        assert {"role": "user", "content": prompts[-1]} in body["messages"]
+        roles = "".join("c" if "tool_calls" in message else message["role"][0] for message in body["messages"])
+        assert set(roles.replace("ct", "")) <= set("sua")
+        return steps.pop() if steps else say(prose(0.2))
+
+    model.otherwise = answer
+    keep = chance.choice([None, 0, 500, 10**6])
+    settings = Settings.load(auto_compact=chance.randint(50, 90), keep_recent_tokens=keep, retry_seconds=0)
+    async with Bridge(settings) as bridge:
+        session = bridge.new_session(project).id
+        for task in range(3):
+            for step in range(chance.randrange(10)):
+                (project / f"{task}-{step}").write_text(prose(2).replace("0 ", "\n"))
+                steps.append(call("open_file", reasoning=prose(0.7), path=f"{task}-{step}"))
+            prompts.append(f"Task {task}: {prose(0.2)}")
+            receipt = await bridge.run(prompts[-1], session_id=session)
+            assert receipt.status == "completed", receipt.error
+            assert not any("summarised" in warning for warning in receipt.warnings)
+            tally["tasks in a small window"] += 1
