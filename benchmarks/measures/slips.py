@@ -118,4 +118,7 @@ def outcome(server: Server, slip: Slip, harness: Harness) -> str:
         return [Reply(call=tools.read(0)), *slip.plan(tools)]
 
     with started(server, harness, plan, source_files(21, lines=180)) as trial:
-        return slip.judge(trial, trial.work())
+        try:
+            return slip.judge(trial, trial.work())
+        except EOFError:
+            return "crashed or hung"

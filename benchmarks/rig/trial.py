@@ -32,10 +32,7 @@ class Trial:
 
     def work(self) -> bool:
         """Give it the task, and return whether it reported success."""
-        try:
-            return self.client.work(self.room.project)
-        except EOFError:
-            return False
+        return self.client.work(self.room.project)
 
     def peak_mebibytes(self) -> float:
         return mebibytes(self.pid, peak=True)
@@ -63,6 +60,6 @@ def started(server: Server, harness: Harness, plan: Plan, files: Mapping[str, st
                     client.initialize()
                     yield Trial(room, script, client, process.pid, time.perf_counter() - began)
                 except EOFError:
-                    raise Invalid(f"{harness.name} did not start:\n{room.log.read_text()}") from None
+                    raise Invalid(f"{harness.name} exited, or hung and was killed:\n{room.log.read_text()}") from None
                 finally:
                     watchdog.cancel()

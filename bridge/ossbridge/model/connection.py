@@ -6,6 +6,7 @@ import math
 import ssl
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -89,7 +90,7 @@ class Connection:
         await self._client.aclose()
 
     async def _send(self, path: str, body: bytes | None) -> httpx2.Response:
-        request = self._client.build_request("GET" if body is None else "POST", self.url + path, content=body)
+        request = self._client.build_request("GET" if body is None else "POST", _parsed(self.url + path), content=body)
         try:
             return await self._client.send(request, stream=True)
         except (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
@@ -179,6 +180,12 @@ class Connection:
             raise Outage(self.url, "broke off the connection") from None
         except httpx2.InvalidURL as error:
             raise SettingsError(f"{self.url} is not a usable URL: {error}. Correct GPT_OSS_SERVER_URL.") from None
+
+
+@lru_cache(maxsize=16)
+def _parsed(url: str) -> httpx2.URL:
+    """Every round asks for the same one."""
+    return httpx2.URL(url)
 
 
 async def _close(response: httpx2.Response) -> None:

@@ -4,8 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from anyio.abc import TaskGroup
-
 from ossbridge.errors import BadInput, ServerError, ServerUnavailable
 from ossbridge.events import Notice
 from ossbridge.model.discovery import Card, choose, examine, survey
@@ -51,7 +49,7 @@ async def _unwatched(event: object) -> None:
 class ModelServer:
     """Makes no request until it is asked something."""
 
-    def __init__(self, settings: Settings, background: TaskGroup | None = None) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._launcher: Launcher | None = None
         self._connections: dict[str, Connection] = {}

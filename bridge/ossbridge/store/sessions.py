@@ -60,7 +60,7 @@ class Sessions:
         if not rows:
             raise UnknownSession(
                 f"There is no session {one_line(session_id, 60)!r}. Take an id from a receipt or from "
-                "`ossbridge sessions`, or leave it out to start a new session."
+                "`ossbridge sessions`."
             )
         return self._session(rows[0])
 

@@ -8,9 +8,10 @@ from typing import Any, Generic, Protocol, TypeVar
 from ossbridge.model.control import escape
 from ossbridge.model.discovery import Card
 from ossbridge.model.harmony.render import compact
-from ossbridge.model.messages import Assistant, Message, Request, ToolSpec
+from ossbridge.model.messages import Assistant, Request, ToolSpec
 from ossbridge.model.transcript import Transcript
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 GPT_OSS_SAMPLING = {"temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0}
@@ -40,19 +41,24 @@ class Wire(Protocol):
 
 
 class Memo(Generic[T]):
-    """Keeps what was made of each message while that object lives, so a round encodes only what is new."""
+    """Keeps what was made of each message or tool while that object lives, so a round encodes only what is new."""
 
     def __init__(self) -> None:
-        self._made: dict[int, tuple[T, weakref.ref[Message]]] = {}
+        self._made: dict[int, T] = {}
+        self._watched: dict[int, weakref.ref[Any]] = {}
 
-    def all(self, messages: Iterable[Message], make: Callable[[Message], T]) -> list[T]:
-        made = self._made
-        return [(made.get(id(message)) or self._keep(message, make(message)))[0] for message in messages]
+    def all(self, sources: Iterable[S], make: Callable[[S], T]) -> list[T]:
+        find = self._made.get
+        return [find(id(source)) or self._keep(source, make(source)) for source in sources]
 
-    def _keep(self, message: Message, value: T) -> tuple[T, weakref.ref[Message]]:
-        key, made = id(message), self._made
-        made[key] = value, weakref.ref(message, lambda _: made.pop(key, None))
-        return made[key]
+    def _keep(self, source: object, value: T) -> T:
+        key = id(source)
+
+        def forget(_: object) -> None:
+            del self._made[key], self._watched[key]
+
+        self._made[key], self._watched[key] = value, weakref.ref(source, forget)
+        return value
 
 
 def by_name(*fields: str) -> dict[str, str]:
@@ -70,8 +76,11 @@ def assemble(fields: Mapping[str, Any], without: Set[str], **parts: Iterable[byt
         compact({name: value for name, value in fields.items() if name not in without})[:-1].encode(errors="replace")
     ]
     for name, items in parts.items():
-        if joined := b",".join(items):
-            pieces += (f',"{name}":['.encode(), joined, b"]")
+        if present := list(filter(None, items)):
+            # The commas go in as pieces, so that a long conversation is copied only once.
+            listed = [b","] * (2 * len(present) - 1)
+            listed[::2] = present
+            pieces += (f',"{name}":['.encode(), *listed, b"]")
     return b"".join([*pieces, b"}"])
 
 
@@ -100,6 +109,11 @@ def function(tool: ToolSpec, card: Card) -> dict[str, Any]:
         # this it admits any object, while the prompt shows the same signature.
         parameters["anyOf"] = [{"type": "object"}]
     return {"name": function_name(tool.name), "description": tool.description or tool.name, "parameters": parameters}
+
+
+def declaration(tool: ToolSpec, card: Card) -> bytes:
+    """As chat and Ollama list a tool."""
+    return encoded({"type": "function", "function": function(tool, card)})
 
 
 def content(message: Assistant, card: Card) -> str:

@@ -35,6 +35,7 @@ class ChatWire:
     def __init__(self, card: Card) -> None:
         self._card = card
         self._memos: dict[tuple[str, ...], base.Memo[bytes]] = {}
+        self._tools: base.Memo[bytes] = base.Memo()
 
     def body(self, request: Request, without: Set[str]) -> bytes:
         fields = base.common_fields(self._card, request) | {"stream_options": {"include_usage": True}}
@@ -53,7 +54,7 @@ class ChatWire:
                 if isinstance(message, User) and not isinstance(request.messages[index - 1], Assistant):
                     messages[index] = ACKNOWLEDGEMENT + b"," + messages[index]
         system = base.encoded({"role": "system", "content": request.system})
-        tools = (base.encoded({"type": "function", "function": base.function(t, self._card)}) for t in request.tools)
+        tools = self._tools.all(request.tools, lambda tool: base.declaration(tool, self._card))
         return base.assemble(fields, without, tools=tools, messages=[system, *messages])
 
     def reader(self, transcript: Transcript) -> "ChatReader":

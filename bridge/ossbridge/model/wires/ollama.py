@@ -19,6 +19,7 @@ class OllamaWire:
     def __init__(self, card: Card) -> None:
         self._card = card
         self._memo: base.Memo[bytes] = base.Memo()
+        self._tools: base.Memo[bytes] = base.Memo()
 
     def body(self, request: Request, without: Set[str]) -> bytes:
         card = self._card
@@ -31,7 +32,7 @@ class OllamaWire:
             fields["think"] = request.effort if card.gpt_oss else True
         system = base.encoded({"role": "system", "content": request.system})
         messages = self._memo.all(request.messages, lambda message: base.encoded(self._message(message)))
-        tools = (base.encoded({"type": "function", "function": base.function(tool, card)}) for tool in request.tools)
+        tools = self._tools.all(request.tools, lambda tool: base.declaration(tool, card))
         return base.assemble(fields, without, tools=tools, messages=[system, *messages])
 
     def reader(self, transcript: Transcript) -> "OllamaReader":
