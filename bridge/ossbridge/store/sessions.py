@@ -5,6 +5,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -113,16 +114,18 @@ class Sessions:
     def append(self, session_id: str, seq: int, event: StoredEvent) -> Record:
         """Only the holder of the session's lock may append."""
         record = Record(seq, time.time(), event)
-        if isinstance(event, TaskStarted):
+        # A kill must not leave a session that has a title, and so is listed, but no task.
+        with self.database.transaction() if isinstance(event, TaskStarted) else nullcontext():
+            if isinstance(event, TaskStarted):
+                self.database.execute(
+                    "UPDATE sessions SET cancel = 0, activity = '', "
+                    "title = CASE title WHEN '' THEN ? ELSE title END WHERE id = ?",
+                    one_line(event.prompt.strip(), TITLE_CHARACTERS),
+                    session_id,
+                )
             self.database.execute(
-                "UPDATE sessions SET cancel = 0, activity = '', "
-                "title = CASE title WHEN '' THEN ? ELSE title END WHERE id = ?",
-                one_line(event.prompt.strip(), TITLE_CHARACTERS),
-                session_id,
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?)", session_id, seq, record.time, *codec.encode(event)
             )
-        self.database.execute(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?)", session_id, seq, record.time, *codec.encode(event)
-        )
         return record
 
     def lock(self, session_id: str) -> FileLock:

@@ -20,6 +20,8 @@ PRODUCTS = re.compile(
 """Names that, where they are ignored, builds and tests rewrite as a matter of course."""
 CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 HISTORIES = frozenset({".git", ".hg", ".svn", ".jj"})
+_A_RULE = re.compile(r"^[^#\r\n]", re.MULTILINE)
+"""`git init` writes an ignore file of nothing but comments, which need not be asked about every path."""
 
 
 @dataclass
@@ -135,7 +137,7 @@ class Scope:
             self._found.heads[folder] = repository.head()
             sources = _inherited(repository, place)
         sources.append((str(place), text(place / ".gitignore")))
-        self._found.rules[folder] = [source for source in sources if source[1].strip()]
+        self._found.rules[folder] = [source for source in sources if _A_RULE.search(source[1])]
 
     def _is_tracked(self, path: str) -> bool:
         if not self.surveying:
