@@ -121,7 +121,7 @@ class _Server(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """A client that hangs up is part of many tests."""
-        if not isinstance(sys.exception(), ConnectionError):
+        if not isinstance(sys.exception(), (ConnectionError, json.JSONDecodeError)):
             super().handle_error(request, client_address)
 
 
