@@ -6,9 +6,9 @@ from html import escape
 from figures import Comparison, amount
 
 COLUMNS = 3
-PANEL_WIDTH, MARGIN = 320, 20
+PANEL_WIDTH, MARGIN = 330, 20
 HEADING, ROW, BAR = 50, 22, 14
-NAME_WIDTH, LONGEST_BAR = 104, 150
+NAME_WIDTH, LONGEST_BAR = 120, 135
 STYLE = """
     text { font: 13px Helvetica, Arial, sans-serif; fill: #24292f }
     .title { font-size: 15px; font-weight: bold }

@@ -43,6 +43,11 @@ class Findings:
     tables: list[list[list[str]]] = field(default_factory=list)
     """Details, each with its headings first."""
 
+    def add(self, other: "Findings") -> None:
+        self.comparisons += other.comparisons
+        self.targets += other.targets
+        self.tables += other.tables
+
 
 def amount(value: float, unit: str = "") -> str:
     """To about three digits."""

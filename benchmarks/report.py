@@ -21,7 +21,8 @@ def machine() -> str:
 def tables(findings: Findings) -> Iterator[str]:
     if findings.comparisons:
         yield _table([["", *findings.comparisons[0].values], *map(_compared, findings.comparisons)])
-    yield _table([["Target", "ossbridge", "Against", "Ratio", "Wanted", "Met"], *map(_judged, findings.targets)])
+    if findings.targets:
+        yield _table([["Target", "ossbridge", "Against", "Ratio", "Wanted", "Met"], *map(_judged, findings.targets)])
     yield from map(_table, findings.tables)
 
 

@@ -35,20 +35,20 @@ def main(parts: tuple[str, ...], runs: int, picture: Path | None, offline: bool)
     if not offline:
         install()
         restart_offline("--offline")
-    print(report.machine())
-    findings = Findings()
+    print(report.machine(), flush=True)
+    findings, invalid = Findings(), []
     with serving() as server:
         for name in parts or PARTS:
             began = time.monotonic()
             try:
-                found = PARTS[name](server, runs)
+                findings.add(PARTS[name](server, runs))
             except Invalid as error:
-                raise click.ClickException(f"{name}: {error}") from None
-            print(f"Measured {name} in {time.monotonic() - began:.0f} s", file=sys.stderr)
-            findings.comparisons += found.comparisons
-            findings.targets += found.targets
-            findings.tables += found.tables
-    print("", *report.tables(findings), sep="\n\n")
+                invalid.append(f"There are no figures for {name}. {error}")
+            print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    for table in report.tables(findings):
+        print(f"\n{table}")
+    if invalid:
+        raise click.ClickException("\n".join(invalid))
     if findings.comparisons and (picture or not parts):
         (picture or CHART).write_text(chart(findings.comparisons))
 
