@@ -28,7 +28,11 @@ async def serve_stdio(door: Door, max_line_bytes: int, bridge: Bridge) -> None:
 
     async def send(line: bytes) -> None:
         try:
-            await outbox.send(line + b"\n")
+            try:
+                # Without yielding, so that a round's messages leave in one write.
+                outbox.send_nowait(line + b"\n")
+            except anyio.WouldBlock:
+                await outbox.send(line + b"\n")
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
             raise ConnectionError("The client has gone.") from None
 

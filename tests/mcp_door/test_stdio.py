@@ -65,4 +65,4 @@ def test_it_exits_when_nobody_reads_its_replies():
 def test_a_bad_setting_is_named_on_stderr_alone():
     with Wire(env=os.environ | {"OSSBRIDGE_MDOE": "auto"}) as server:
         out, error = server.communicate()
-    assert (server.returncode, out, b"mdoe" in error, b"Traceback" in error) == (1, b"", True, False)
+    assert (server.returncode, out, b"OSSBRIDGE_MDOE" in error, b"Traceback" in error) == (1, b"", True, False)
