@@ -21,6 +21,8 @@ def scrub(value: T) -> T:
 def _scrub(value: Any) -> Any:
     if isinstance(value, str):
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if value is None or isinstance(value, (int, float)):
+        return value
     if isinstance(value, (list, tuple)):
         return type(value)(map(_scrub, value))
     if isinstance(value, Mapping):

@@ -64,16 +64,21 @@ class Dispatcher:
         deadline, shown = anyio.current_time() + (math.inf if seconds is None else seconds), ""
         own = self.running.get(session_id)
         while not (own and own.done.is_set()):
-            session = self.services.sessions.get(session_id)
-            if session.status is None and not own:
-                raise BadInput(f"Session {session_id} has had no task yet. Give it a prompt first.")
-            if session.status != "running" and not own and (receipt := await self._ended(session)):
-                compacting = is_compacting(self.services.sessions, session)
-                return replace(receipt, activity=COMPACTING) if compacting else receipt
-            activity = (own.activity if own else session.activity) or "Starting"
-            if session.status == "running" and anyio.current_time() >= deadline:
-                task = self.services.sessions.latest_task(session_id)
-                return replace(receipt_so_far(session_id, session.cwd, task, time.time()), activity=activity, answer="")
+            late = anyio.current_time() >= deadline
+            # Our own task says when it is done, so the store need not be polled for it.
+            if own and not (late and own.started):
+                activity = own.activity or "Starting"
+            else:
+                session = self.services.sessions.get(session_id)
+                activity = (own.activity if own else session.activity) or "Starting"
+                if session.status is None:
+                    raise BadInput(f"Session {session_id} has had no task yet. Give it a prompt first.")
+                if session.status != "running" and not own and (receipt := await self._ended(session)):
+                    return receipt
+                if session.status == "running" and late:
+                    task = self.services.sessions.latest_task(session_id)
+                    so_far = receipt_so_far(session_id, session.cwd, task, time.time())
+                    return replace(so_far, activity=activity, answer="")
             if on_activity and activity != shown:
                 await on_activity(shown := activity)
             with anyio.move_on_after(min(POLL_SECONDS, max(deadline - anyio.current_time(), 0.01))):
@@ -118,4 +123,5 @@ class Dispatcher:
                 async with self.services.hold(session, Host()):
                     receipt = stored_receipt(sessions.latest_task(session.id))
         # A fork's log holds the receipts of the session that it was copied from.
-        return receipt and replace(receipt, session_id=session.id)
+        activity = COMPACTING if is_compacting(sessions, session) else ""
+        return receipt and replace(receipt, session_id=session.id, activity=activity)
