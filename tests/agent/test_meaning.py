@@ -21,6 +21,8 @@ FITTED = {
     "milliseconds": (call("exec", cmd=["true"], timeout_ms=500), {"cmd": ["true"], "timeout": 1000}),
     "a folder": (call("exec", cmd=["true"], directory="b"), {"cmd": ["true"], "workdir": "b"}),
     "a program's arguments": (call("exec", cmd="echo", args=["a b"]), {"cmd": ["bash", "-lc", "echo 'a b'"]}),
+    "those in a string": (call("exec", cmd=["echo"], args='["a b"]'), {"cmd": ["echo", "a b"]}),
+    "an idle extra": (call("grep", query="a", mode="regex"), {"query": "a", "mode": "regex"}),
     "a switch": (call("grep", regex=True, pattern="a"), {"regex": True, "query": "a"}),
     "no number": (call("exec", cmd=["true"], timeout="NaN"), {"cmd": ["true"], "timeout": "NaN"}),
 }

@@ -27,8 +27,15 @@ SAME_ARGUMENT = (
 )
 KNOWN_ARGUMENTS = {"timeout", "timeout_ms", *(name for group in SAME_ARGUMENT for name in group)}
 
-WEIGHTY: dict[str, tuple[Any, ...]] = {"append": (), "dry_run": (), "env": (), "stdin": (), "mode": ("w", "overwrite")}
-"""Arguments of other harnesses that ours cannot ignore, each with the values that ask for what we do anyway."""
+WEIGHTY = {
+    "write_file": ("append", "mode", "dry_run"),
+    "edit_file": ("dry_run",),
+    "apply_patch": ("dry_run",),
+    "exec": ("env", "stdin", "dry_run"),
+    "run_command": ("env", "stdin", "dry_run"),
+}
+"""Arguments that a tool lacks but cannot ignore, since it would then do something else than was asked."""
+HARMLESS_MODES = ("w", "write", "overwrite")
 
 SHELLS = ("bash", "sh", "/bin/bash", "/bin/sh", "/usr/bin/bash", "zsh")
 COMMAND = {"cmd", "command"}
@@ -62,8 +69,8 @@ def script_of(command: Any) -> str | None:
 
 
 def _refuse_weighty(arguments: Mapping[str, Any], tool: ToolSpec) -> None:
-    for name, harmless in WEIGHTY.items():
-        if (value := _typed(arguments.get(name), "boolean")) and value not in harmless:
+    for name in WEIGHTY.get(tool.name, ()):
+        if (value := _typed(arguments.get(name), "boolean")) and value not in HARMLESS_MODES:
             nudge = f"Your call was not run: {tool.name} has no `{name}`. Do it another way."
             raise Unusable(f"gave {tool.name} the argument `{name}`, which it does not have", nudge)
 
@@ -83,6 +90,8 @@ def _command(command: Any, more: Any, kind: str) -> Any:
     """In the form that the tool takes, with the words that came apart from it in `args`."""
     if isinstance(command, str) and command.startswith('["'):
         command = _typed(command, "array")
+    if isinstance(more, str) and more.startswith('["'):
+        more = _typed(more, "array")
     if more and isinstance(command, list):
         command = [*command, *(more if isinstance(more, list) else [more])]
     elif more and isinstance(command, str):
