@@ -1,6 +1,5 @@
 """ossbridge as an ACP agent, for Zed and other editors. docs/zed.md describes it."""
 
-from ossbridge_acp import _preload  # noqa: F401
 from ossbridge_acp.http import http_app
 from ossbridge_acp.lines import MAX_MESSAGE_BYTES, serve_lines
 

@@ -6,17 +6,25 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from pydantic import BaseModel
+
 from ossbridge import Bridge, Settings
 from ossbridge_cli.runtime import interrupts, with_bridge
 
 
 @contextmanager
-def long_lived() -> Iterator[None]:
-    """For importing an SDK: its classes are never garbage, and searching them for cycles slows the start."""
+def importing_an_sdk() -> Iterator[None]:
+    """An SDK defines hundreds of models, of which a session uses a few, so each is built when it is first used.
+
+    Its classes are never garbage, and searching them for cycles would slow the start.
+    """
+    usual = BaseModel.model_config
+    BaseModel.model_config = usual | {"defer_build": True}
     gc.disable()
     try:
         yield
     finally:
+        BaseModel.model_config = usual
         gc.freeze()
         gc.enable()
 

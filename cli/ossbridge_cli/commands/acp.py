@@ -6,7 +6,7 @@ import click
 
 from ossbridge import Settings
 from ossbridge_cli.flags import launch_option
-from ossbridge_cli.serving import long_lived, serve_until_stopped
+from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
 from ossbridge_cli.stdio import serve_stdio
 
 
@@ -26,7 +26,7 @@ def command(launch: bool | None, setup: bool) -> None:
 
         choose_server(settings)
         return
-    with long_lived():
+    with importing_an_sdk():
         from ossbridge_acp import MAX_MESSAGE_BYTES, serve_lines
 
     serve_until_stopped(settings, partial(serve_stdio, serve_lines, MAX_MESSAGE_BYTES))

@@ -6,7 +6,7 @@ import click
 
 from ossbridge import Settings
 from ossbridge_cli.flags import launch_option
-from ossbridge_cli.serving import long_lived, serve_until_stopped
+from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
 from ossbridge_cli.stdio import serve_stdio
 
 
@@ -19,7 +19,7 @@ def command(launch: bool | None) -> None:
     left `interrupted`, and can be continued or undone.
     """
     settings = Settings.load(launch=launch)
-    with long_lived():
+    with importing_an_sdk():
         from ossbridge_mcp import MAX_MESSAGE_BYTES, serve_lines
 
     serve_until_stopped(settings, partial(serve_stdio, serve_lines, MAX_MESSAGE_BYTES))

@@ -6,7 +6,7 @@ from pydantic import SecretStr
 from ossbridge import Settings, scrub
 from ossbridge_cli.flags import launch_option
 from ossbridge_cli.http.token import LOOPBACK, bearer_token, token_file
-from ossbridge_cli.serving import long_lived, serve_until_stopped
+from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
 
 
 @click.command()
@@ -21,7 +21,7 @@ def command(host: str, port: int, launch: bool | None) -> None:
     Every client must send a bearer token: the `token` setting, or else one that is made on the first start.
     `ossbridge setup CLIENT --url URL` prints a client's configuration.
     """
-    with long_lived():
+    with importing_an_sdk():
         from ossbridge_cli.http.server import listen, serve
 
     settings = Settings.load(launch=launch)
