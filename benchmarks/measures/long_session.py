@@ -21,7 +21,7 @@ from rig.trial import Invalid, started
 
 EARLY, LATE, AROUND = 50, 500, 20
 """A round's time is the median of those within `AROUND` of it."""
-FEW_EVENTS, MANY_EVENTS = 500, 5_000
+FEW_EVENTS, MANY_EVENTS, MOST_EVENTS = 500, 5_000, 50_000
 REPEATS = 21
 NEVER_COMPACTING = Harness("ossbridge", Mcp, ossbridge("mcp", window=1_000_000))
 
@@ -30,7 +30,8 @@ def measure(server: Server, runs: int) -> Findings:
     samples = [_long_task(server) for _ in range(runs)]
     early, late, sending_early, sending_late, megabytes = map(median, zip(*samples, strict=True))
     explained = early + sending_late - sending_early
-    few, many = _load_milliseconds(FEW_EVENTS), _load_milliseconds(MANY_EVENTS)
+    loads = {count: _load_milliseconds(count) for count in (FEW_EVENTS, MANY_EVENTS, MOST_EVENTS)}
+    few, many = loads[FEW_EVENTS], loads[MANY_EVENTS]
     scale = MANY_EVENTS // FEW_EVENTS
     targets = [
         Target(f"Round {LATE}", "ms", late, explained, f"round {EARLY} + sending the added bytes"),
@@ -41,7 +42,11 @@ def measure(server: Server, runs: int) -> Findings:
         ["The whole round", amount(early, "ms"), amount(late, "ms")],
         ["A bare POST of its bytes", amount(sending_early, "ms"), amount(sending_late, "ms")],
     ]
-    return Findings(targets=targets, tables=[table])
+    loading = [
+        ["Loading a session", *(f"{count:,} events" for count in loads)],
+        ["For each event", *(amount(1000 * load / count, "µs") for count, load in loads.items())],
+    ]
+    return Findings(targets=targets, tables=[table, loading])
 
 
 def _long_task(server: Server) -> tuple[float, float, float, float, float]:

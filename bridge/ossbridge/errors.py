@@ -94,6 +94,9 @@ def explain(error: ValidationError, spellings: Mapping[str, str] | None = None) 
     for fault in error.errors():
         name = ".".join(str(part) for part in fault["loc"])
         name = (spellings or {}).get(name, name)
-        cause = "is not known" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-        faults.append(f"`{name}`: {cause}" if name else cause)
+        if fault["type"] == "extra_forbidden":
+            faults.append(f"`{name}` is not known")
+        else:
+            cause = fault["msg"].removeprefix("Value error, ")
+            faults.append(f"`{name}`: {cause}" if name else cause)
     return "; ".join(faults)

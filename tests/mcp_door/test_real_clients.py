@@ -101,7 +101,7 @@ def test_it_delegates_a_checked_task_and_a_long_one_and_undoes(
     assert (finished["status"], finished["answer"]) == ("completed", "That took a while.")
     assert [change["path"] for change in undone["undone"]] == ["late.txt"]
     assert (seen[-1], (project / "late.txt").exists(), (project / "answer.txt").read_text()) == (True, False, "42\n")
-    assert "`colour`: is not known" in orchestrator.results[4]
+    assert "`colour` is not known" in orchestrator.results[4]
     assert "Delegate to a coding agent on the user's own GPU" in json.dumps(orchestrator.requests[0])
 
 

@@ -43,8 +43,8 @@ async def test_a_receipt_has_the_same_facts_in_its_structure_and_its_text(era, m
 async def test_bad_input_gets_its_cause_and_starts_nothing(model, project):
     task = {"prompt": "Go", "cwd": str(project)}
     cases = [
-        ("run_task", task | {"max_turn": 3}, "`max_turn`: is not known. run_task takes prompt, cwd,"),
-        ("run_task", task | {"question": True}, "`question`: is not known"),
+        ("run_task", task | {"max_turn": 3}, "`max_turn` is not known. run_task takes prompt, cwd,"),
+        ("run_task", task | {"question": True}, "`question` is not known"),
         ("run_task", {"cwd": str(project)}, "`prompt`: Field required"),
         ("run_task", task | {"prompt": " "}, "is empty"),
         ("run_task", task | {"prompt": "x" * 1_000_001}, "put the bulk in a file"),
@@ -58,7 +58,7 @@ async def test_bad_input_gets_its_cause_and_starts_nothing(model, project):
         ("run_task", task | {"cwd": "project"}, "absolute"),
         ("run_task", task | {"cwd": str(project / "gone")}, "not a folder"),
         ("run_task", task | {"x" * 100_000: 1}, "run_task takes"),
-        ("ask", task | {"check": "true"}, "`check`: is not known. ask takes"),
+        ("ask", task | {"check": "true"}, "`check` is not known. ask takes"),
         ("list_models", {"agent": "x"}, "takes no arguments"),
         ("get_task", {"session_id": "nope", "offset": 5}, "`offset` needs `include`"),
         ("get_task", {"session_id": "nope", "include": "log"}, "'transcript'"),

@@ -107,3 +107,9 @@ def test_the_python_example_undoes_a_task_whose_check_fails(model, project):
     example = [sys.executable, REPOSITORY / "examples/python_api.py", project, "Fix", CHECK]
     run = subprocess.run(example, capture_output=True, text=True, env=os.environ | {"OSSBRIDGE_MODE": FREE["mode"]})
     assert (run.returncode, run.stdout.splitlines()[-1], os.listdir(project)) == (1, "Undone: a.txt", [])
+
+
+def test_the_python_example_shows_its_usage_without_a_prompt(project):
+    example = [sys.executable, REPOSITORY / "examples/python_api.py", project]
+    run = subprocess.run(example, capture_output=True, text=True)
+    assert run.returncode == 1 and run.stderr.endswith("FOLDER PROMPT [CHECK]\n")

@@ -46,7 +46,7 @@ async def waiting_for(bridge, session, words):
         ({"agent": "nonesuch"}, "nonesuch"),
         ({"max_turns": 0}, "`max_turns`"),
         ({"max_seconds": float("nan")}, "`max_seconds`"),
-        ({"colour": "red"}, "`colour`: is not known"),
+        ({"colour": "red"}, "`colour` is not known"),
     ],
 )
 async def test_bad_input_is_refused_by_name_and_starts_nothing(bridge, model, project, options, cause):
