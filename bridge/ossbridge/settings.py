@@ -91,7 +91,22 @@ class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
 
-class McpServer(Strict):
+class _Program(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _join_arguments(cls, fields: Any) -> Any:
+        """Entries are pasted from other configs, which give the program in `command` and the rest in `args`."""
+        if not (isinstance(fields, dict) and isinstance(program := fields.get("command"), str)):
+            return fields
+        if not program.strip() or (" " in program and "args" not in fields):
+            raise ValueError('`command` must be a list such as ["npx", "server"], or one program with a list in `args`')
+        others = dict(fields)
+        if not isinstance(arguments := others.pop("args", []), list):
+            raise ValueError("`args` must be a list")
+        return others | {"command": [program, *arguments]}
+
+
+class McpServer(_Program):
     """An MCP server whose tools the model may use."""
 
     command: tuple[str, ...] = ()
@@ -108,7 +123,7 @@ class McpServer(Strict):
         return self
 
 
-class AgentConfig(Strict):
+class AgentConfig(_Program):
     """Another agent that may be given tasks. A preset fills in what is left out."""
 
     command: tuple[str, ...] = ()

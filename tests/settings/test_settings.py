@@ -41,6 +41,21 @@ def test_the_url_may_be_spelt_in_any_usual_way(url, monkeypatch):
     assert Settings.load().server_url == "http://box:8000"
 
 
+@pytest.mark.parametrize("table", ["mcp_servers", "agents"])
+@pytest.mark.parametrize(
+    ("entry", "command"),
+    [
+        ("command = ['npx', 'a b']", ("npx", "a b")),
+        ("command = 'npx'\nargs = ['a b']", ("npx", "a b")),
+        ("command = '/my tools/server'\nargs = []", ("/my tools/server",)),
+        ("command = 'server'", ("server",)),
+    ],
+)
+def test_a_command_may_be_written_as_other_programs_write_it(home, table, entry, command):
+    (home / "config.toml").write_text(f"[{table}.a]\n{entry}")
+    assert getattr(Settings.load(), table)["a"].command == command
+
+
 def test_openais_key_goes_only_with_openais_url(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-real")
     assert Settings.load().api_key is None
@@ -59,6 +74,9 @@ def test_openais_key_goes_only_with_openais_url(monkeypatch):
         ("config.toml", b'server_url = "ftp://box"', "`server_url`"),
         ("config.toml", b'server_url = "box:port"', "`server_url`"),
         ("config.toml", b"[mcp_servers.a]\nenv = {KEY = 'sk-secret'}", "either `command`"),
+        ("config.toml", b"[mcp_servers.a]\ncommand = 'npx server sk-secret'", "`command` must be a list"),
+        ("config.toml", b"[mcp_servers.a]\ncommand = ''\nargs = ['x']", "`command` must be a list"),
+        ("config.toml", b"[agents.a]\ncommand = 'npx'\nargs = 'sk-secret'", "`args` must be a list"),
         ("config.toml", 'model = "x"'.encode("utf-16"), "Save it as UTF-8"),
         (".env", b"OSSBRIDGE_EFFORT=most", "`OSSBRIDGE_EFFORT`"),
         (".env", b"OSSBRIDGE_MODLE=x", "`OSSBRIDGE_MODLE`.*mean .*`OSSBRIDGE_MODEL`"),
