@@ -19,6 +19,8 @@ _DONE = (
 _CLAIM = re.compile(
     rf"\b(?:I|we)(?:['’]ve| have)?(?: (?:also|now|just|successfully))* "
     rf"(?:{_DONE}|made the (?:\w+ )?(?:change|edit|fix))"
+    # The last of several things that the model did, unless a clause with a subject of its own came between.
+    rf"|\b(?:I|we) (?:(?!\b(?:that|which|who|it)\b)[^:]){{1,200}}(?:, then| and(?: then)?) {_DONE}(?![\w-])"
     rf"|^[\W\d]{{0,8}}(?:done\W+)?(?:successfully )?{_DONE}(?![\w-])(?!:? (?:in|on|at|by)\b|:)"
     rf"|\b(?:(?:has|have) (?:now )?been|(?:is|are) now)(?: successfully)? {_DONE}\b"
     r"|^\W{0,8}(?:patch|changes?|fix) (?:applied|made)\b",
