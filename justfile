@@ -18,7 +18,7 @@ format:
 demo:
     uv run examples/demo.py
 
-# Measure ossbridge beside its peers; needs root and an idle machine
+# Measure ossbridge beside its peers; needs Linux and an idle machine
 bench *arguments:
     uv run benchmarks/run.py {{arguments}}
 
