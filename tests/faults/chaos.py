@@ -94,6 +94,10 @@ class Chaos:
         with self._restarting, self._port:
             self._server.__exit__()
 
+    def wait_until_up(self):
+        with self._restarting:
+            pass
+
     def _start(self):
         self._server = CannedServer(self._port.getsockname()[1])
         self._server.routes = {

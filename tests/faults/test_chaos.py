@@ -36,10 +36,12 @@ class Client:
         self.tally["sessions"] += 1
 
     async def calm_task(self, session):
-        # On a loaded machine even a calm server can miss these short deadlines.
+        # A restart can outlast the task that met it, and a task that finds the server down fails at once.
+        await anyio.to_thread.run_sync(self.chaos.wait_until_up)
+        # On a loaded machine even a calm server can miss the short stall deadline.
         for _ in range(5):
             receipt = await self.task(session, seeded(session))
-            if not any(cause in receipt.error for cause in ("stalled", "cannot be reached")):
+            if "stalled" not in receipt.error:
                 break
         assert receipt.status == "completed", receipt.error
         self.tally["calm tasks afterwards, all completed"] += 1
