@@ -14,6 +14,7 @@ import anyio
 import httpx2
 
 from ossbridge.errors import ServerError, SettingsError
+from ossbridge.http_client import HttpClient
 from ossbridge.model.failures import Outage, Refusal, Unreachable, failure, is_error
 from ossbridge.version import __version__
 
@@ -44,7 +45,7 @@ class Connection:
         # A client that is given a transport ignores the proxy variables.
         direct = httpx2.AsyncHTTPTransport(verify, limits=limits) if _is_loopback(parts.hostname or "") else None
         try:
-            self._client = httpx2.AsyncClient(
+            self._client = HttpClient(
                 auth=(user, password) if user or password else None,
                 headers=headers,
                 timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),

@@ -13,6 +13,7 @@ import anyio
 import httpx2
 
 from ossbridge.errors import ServerError
+from ossbridge.http_client import HttpClient
 from ossbridge.model.launch import fetch
 from ossbridge.model.launch.board import Board, Order, State
 from ossbridge.workspace.processes import child
@@ -88,7 +89,7 @@ class Supervisor:
         )
 
     async def _announce(self, url: str) -> None:
-        async with httpx2.AsyncClient(trust_env=False) as client:
+        async with HttpClient(trust_env=False) as client:
             while True:
                 with suppress(httpx2.TransportError):
                     if (await client.get(f"{url}/health")).is_success:

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
+from ossbridge.http_client import HttpClient
 from ossbridge.settings import PREFIX, McpServer, Settings
 from ossbridge.text import one_line
 from ossbridge.tools.attached.offers import OfferedPrompt, OfferedTool, Offers, ServerFault, ServerGone
@@ -127,7 +128,7 @@ class Link:
                 self._status = response.status_code
 
         def client(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-            return httpx2.AsyncClient(
+            return HttpClient(
                 headers={name: value.get_secret_value().strip() for name, value in self._config.headers.items()},
                 timeout=httpx2.Timeout(30, read=None),
                 event_hooks={"response": [note]},

@@ -11,6 +11,7 @@ import anyio
 import httpx2
 
 from ossbridge.errors import ToolError
+from ossbridge.http_client import HttpClient
 from ossbridge.text import one_line
 from ossbridge.tools.web.addresses import PublicTransport
 from ossbridge.tools.web.pages import Link, Page
@@ -82,9 +83,7 @@ async def read_capped(response: httpx2.Response) -> bytes:
 async def _download(url: httpx2.URL) -> _Download:
     timeout = httpx2.Timeout(SECONDS, connect=5)
     # No proxy: it would resolve the name itself, out of our sight.
-    async with httpx2.AsyncClient(
-        transport=PublicTransport(), headers=HEADERS, timeout=timeout, trust_env=False
-    ) as web:
+    async with HttpClient(transport=PublicTransport(), headers=HEADERS, timeout=timeout, trust_env=False) as web:
         # The client's own following of redirects reads their bodies, however large.
         for _ in range(MOST_REDIRECTS + 1):
             async with web.stream("GET", url) as response:

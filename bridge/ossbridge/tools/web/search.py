@@ -8,6 +8,7 @@ import anyio
 import httpx2
 
 from ossbridge.errors import ToolError
+from ossbridge.http_client import HttpClient
 from ossbridge.text import one_line
 from ossbridge.tools.web.fetch import HEADERS, SECONDS, read_capped
 
@@ -42,7 +43,7 @@ async def _searxng(base: str, query: str) -> list[Any]:
         url = url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
         url = url.copy_merge_params({"q": query, "format": "json"})
         async with (
-            httpx2.AsyncClient(headers={"User-Agent": HEADERS["User-Agent"]}, timeout=None, trust_env=False) as web,
+            HttpClient(headers={"User-Agent": HEADERS["User-Agent"]}, timeout=None, trust_env=False) as web,
             web.stream("GET", url) as response,
         ):
             if not response.is_success:

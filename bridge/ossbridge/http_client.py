@@ -1,0 +1,16 @@
+"""The HTTP client for every request that we make."""
+
+from typing import Any
+
+import httpx2
+
+
+class HttpClient(httpx2.AsyncClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            return await super().send(request, **options)
+        except AttributeError as error:
+            # uvloop drops the socket of a connection that is reset as it opens, and anyio then asks None for its peer.
+            if error.name != "getpeername":
+                raise
+            raise httpx2.ReadError("The connection was reset.", request=request) from None
