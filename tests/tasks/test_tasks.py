@@ -205,3 +205,15 @@ async def test_a_workspace_that_is_deleted_meanwhile_is_never_completed(bridge, 
     receipt = await bridge.run("Go", cwd=project)
     assert receipt.status == "failed"
     assert "was deleted" in receipt.error
+
+
+async def test_a_task_that_changed_only_folders_is_undone_by_itself(bridge, model, project):
+    (project / "old").mkdir()
+    model.play(write("a.txt", "a\n"), say("One."), shell("mkdir -p new/deep; rmdir old"), say("Two."), say("Three."))
+    session = (await bridge.run("Write", cwd=project, mode="bypassPermissions")).session_id
+    for prompt in ("Rearrange", "Change nothing"):
+        await bridge.run(prompt, session_id=session, mode="bypassPermissions")
+    undone = [(change.path, change.kind) for change in (await bridge.undo(session)).undone]
+    assert undone == [("new/", "deleted"), ("new/deep/", "deleted"), ("old/", "added")]
+    assert sorted(path.name for path in project.iterdir()) == ["a.txt", "old"]
+    assert [change.path for change in (await bridge.undo(session)).undone] == ["a.txt"]

@@ -80,8 +80,7 @@ def report(ledger: Ledger) -> Report:
             one, other = (version.content if version else b"" for version in versions)
             if b"\0" not in one + other and (text_bytes := text_bytes + len(one) + len(other)) <= MAX_TEXT_BYTES:
                 texts[scrub(path)] = one.decode(errors="replace"), other.decode(errors="replace")
-        kind: Kind = "modified" if before and after else "added" if after else "deleted"
-        changes.append(Change(scrub(path), kind, found.added, found.removed))
+        changes.append(Change(scrub(path), _kind(before, after), found.added, found.removed))
         if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:
             left_out.append(path)
         else:
@@ -95,6 +94,19 @@ def report(ledger: Ledger) -> Report:
         warnings.append(f"The diff leaves out what is too large for it: {named(left_out)}.")
     diff = "".join(found.text or "" for found in sorted(patches, key=lambda found: found.encoded))
     return Report(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not any(notes.values()))
+
+
+def folder_changes(ledger: Ledger) -> tuple[Change, ...]:
+    """What `report` leaves out."""
+    return tuple(
+        Change(f"{scrub(path)}/", _kind(step.before, step.after), 0, 0)
+        for path, step in ledger.steps().items()
+        if not (as_file(step.before) or as_file(step.after))
+    )
+
+
+def _kind(before: State | None, after: State | None) -> Kind:
+    return "modified" if before and after else "added" if after else "deleted"
 
 
 def _identity(state: State) -> tuple[int, int, float]:

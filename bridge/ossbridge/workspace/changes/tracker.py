@@ -10,11 +10,12 @@ import anyio
 from anyio import from_thread, to_thread
 
 from ossbridge.errors import UndoRefused
+from ossbridge.receipt import Change
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.workspace.changes.ledger import Ledger
 from ossbridge.workspace.changes.recorder import Recorder
-from ossbridge.workspace.changes.report import Report, report
+from ossbridge.workspace.changes.report import Report, folder_changes, report
 from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
 from ossbridge.workspace.changes.shelf import Shelf
 from ossbridge.workspace.changes.vault import Vault
@@ -103,6 +104,15 @@ class Changes:
 
     def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
         return Tracker(root, session_id, task, self._vault, self._shelf)
+
+    async def folders(self, session_id: str, task: int) -> tuple[Change, ...]:
+        """The task's changes to folders, which its receipt does not list."""
+
+        def work() -> tuple[Change, ...]:
+            ledger = Ledger.find(self._vault, session_id, task)
+            return folder_changes(ledger) if ledger else ()
+
+        return await to_thread.run_sync(work)
 
     async def restore(self, root: Path, session_id: str, task: int) -> Restored:
         """Put the task's files back, or raise `UndoRefused`."""
