@@ -84,3 +84,15 @@ async def test_nothing_is_left_open_whether_or_not_the_program_starts():
         async with child(["no-such-program"], env=os.environ):
             pass
     assert (us.num_fds(), us.children()) == before
+
+
+async def test_a_runaway_is_found_while_it_is_in_the_middle_of_an_exec():
+    # The kernel takes long over so many arguments, and shows no environment meanwhile.
+    script = """setsid sh -c 'echo $$; exec sleep 30 "$@"' sh "$@" & read -r _"""
+    for number in range(60):
+        async with child(["sh", "-c", script, "sh", *["0"] * 50_000], env=os.environ) as process:
+            pid = int(await process.stdout.receive())
+            await anyio.sleep(number / 4000)
+            await process.stdin.aclose()
+            await process.wait()
+        await until(lambda pid=pid: gone(pid), 10)

@@ -18,14 +18,22 @@ Stream = int | IO[Any] | None
 
 # Each child has a watchdog: a shell that waits for the end of its input, which also comes if we are SIGKILLed. It then
 # kills the child's group, every process with the child's mark in its environment, and all that those have started.
-# A process is stopped before its children are listed, so that it cannot start more. The environments are read twice,
-# because that of a process in the middle of an exec reads as empty. If we die before we have sent the mark,
-# there is no child yet, and the watchdog must do nothing: an empty mark is found in every process.
+# A process is stopped before its children are listed, so that it cannot start more. In the middle of an exec, a
+# process's environment and arguments read as empty, so the environments are read again once those execs are over.
+# If we die before we have sent the mark, there is no child yet, and the watchdog must do nothing: an empty mark is
+# found in every process.
 _WATCHDOG = r"""
 read -r mark && [ "$mark" ] || exit
 read -r leader; read -r _
 if [ -e /proc/self/environ ]; then
-    marked() { grep -lF "$mark" /proc/[0-9]*/environ /proc/[0-9]*/environ; }
+    in_exec() { [ -e "$1/exe" ] && { read -r word <"$1/cmdline"; [ -z "$word" ]; }; }
+    marked() {
+        grep -lF "$mark" /proc/[0-9]*/environ
+        for file in $(grep -L '' /proc/[0-9]*/environ); do
+            for pause in 0.001 0.01 0.1 0.5; do in_exec "${file%/*}" || break; sleep "$pause"; done
+        done
+        grep -lF "$mark" /proc/[0-9]*/environ
+    }
     children() { cat /proc/"$1"/task/*/children; }
 else
     marked() { ps -axEww -o pid= -o command= | while read -r p l; do case $l in *"$mark"*) echo "$p"; esac; done; }
