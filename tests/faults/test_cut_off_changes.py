@@ -30,6 +30,13 @@ STALLED = """
             print(flush=True)
             time.sleep(300)
 """
+RENAMING = """
+        import os
+        from ossbridge.workspace import atomic
+        os.replace = lambda *paths: (print(flush=True), time.sleep(300))
+        async with work.tracker.editing([root / "new/a"]):
+            atomic.commit({root / "new/a": atomic.Entry(b"task")})
+"""
 UNDOING = """
         print(flush=True)
         await work.undo()
@@ -60,6 +67,16 @@ async def test_a_killed_commands_changes_are_known_even_after_another_task_ran(p
         report = await work.report()
     assert kinds(report) == {".gitignore": "modified", "a": "modified"}
     assert report.warnings[0].startswith("The task was cut off during an action")
+
+
+async def test_a_write_that_was_killed_before_its_rename_leaves_no_spare_file(project):
+    with killed_after(RENAMING, project):
+        assert len(list(project.glob("new/*"))) == 1
+    async with working(project) as work:
+        assert kinds(await work.report()) == {}
+        assert list(project.glob("new/*")) == []
+        await work.undo()
+    assert list(project.iterdir()) == []
 
 
 @pytest.mark.parametrize("progress", ["0/0", "19/99"])

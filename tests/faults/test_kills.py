@@ -66,6 +66,10 @@ async def test_a_kill_loses_nothing_leaves_nothing_and_can_be_undone(model, proj
     shown, killed = await kill_a_run(model, project, home, chance)
     assert "Traceback" not in shown
     after = {name: content.decode() for name, (_, content) in picture(project).items() if content is not None}
+    # A kill can fall between naming a whole new file and renaming it. That spare must be gone by the end.
+    spares = [after.pop(name) for name in [*after] if re.search(r"\.ossbridge-\w+\.tmp$", name)]
+    assert all(any(spare in contents for contents in WHOLE.values()) for spare in spares)
+    tally["spare files, cleared away"] += len(spares)
     assert [name for name, content in after.items() if content not in WHOLE.get(name, ())] == []
     changed = {name for name in after.keys() | FILES if after.get(name) != FILES.get(name)}
     reported = marks(shown + str(model.requests))

@@ -3,7 +3,7 @@
 import os
 import secrets
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +61,13 @@ def put(path: Path, entry: Entry) -> None:
     """Replace one file, of any size, in a folder that exists."""
     with _staged(path, entry) as publish:
         publish()
+
+
+def remove_spares(paths: Iterable[Path]) -> None:
+    """Remove what a write to any of `paths` leaves beside it if it is killed just before its rename."""
+    for folder in {path.parent for path in paths}:
+        for spare in folder.glob(f".ossbridge-{'[0-9a-f]' * 12}.tmp"):
+            spare.unlink(missing_ok=True)
 
 
 def _put_back(path: Path, entry: Entry | None) -> None:

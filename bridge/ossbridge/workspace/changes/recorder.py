@@ -3,15 +3,17 @@
 import os
 import stat
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ossbridge.workspace import atomic
 from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step
 from ossbridge.workspace.changes.lines import merge
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.shelf import Shelf
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
-from ossbridge.workspace.changes.state import State, is_folder, look, read, same
+from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read, same
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 
@@ -57,6 +59,8 @@ class Recorder:
 
     def settle(self) -> None:
         """Record what a cut-off action did, and what else the task's commands may have cost."""
+        with suppress(OSError):
+            atomic.remove_spares(filter(is_direct, (self._root / path for path in self._pending)))
         if self._watching or self._pending:
             self.shift(False, ())
         if self._saved_scope:

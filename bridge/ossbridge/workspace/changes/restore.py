@@ -19,8 +19,6 @@ from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
 
 WRITERS = 16
 KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get it back."
-SPARES = f".ossbridge-{'[0-9a-f]' * 12}.tmp"
-"""What `atomic` leaves if it is killed just before a rename."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +89,7 @@ class Restoration:
 
     def _apply(self, due: Mapping[str, Step], now: Mapping[str, State | None]) -> list[str]:
         """Returns the folders that had to stay."""
-        for folder in {(self._root / path).parent for path in due}:
-            for spare in filter(is_direct, folder.glob(SPARES)):
-                spare.unlink()
+        atomic.remove_spares(filter(is_direct, (self._root / path for path in due)))
         for path in due:
             if as_file(now[path]) and path not in self._renamed.values():
                 self._keep(path)
