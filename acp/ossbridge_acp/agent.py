@@ -12,11 +12,11 @@ from ossbridge import BadInput, Bridge, BridgeError, Session, UnknownSession, __
 from ossbridge_acp import auth, commands
 from ossbridge_acp.client import Client
 from ossbridge_acp.folder import is_absolute
-from ossbridge_acp.host import Caller
-from ossbridge_acp.link import Message, Result, Transport, to_wire
+from ossbridge_acp.host import ClientHost
 from ossbridge_acp.models import Models
+from ossbridge_acp.open_session import OpenSession, timestamp
 from ossbridge_acp.opening import Opening, left_out, mcp_servers, system_prompt, with_readable_servers
-from ossbridge_acp.thread import Thread, timestamp
+from ossbridge_acp.transport import Message, Result, Transport, to_wire
 
 logger = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ class Agent:
         self.client = Client(self._handle, transport)
         self._bridge = bridge
         self._background = background
-        self._caller = Caller(remote)
+        self._caller = ClientHost(remote)
         self._models = Models(bridge, background)
-        self._threads: dict[str, Thread] = {}
+        self._open_sessions: dict[str, OpenSession] = {}
         self._methods: dict[str, Method] = {
             "initialize": (schema.InitializeRequest, self._initialize),
             "authenticate": (schema.AuthenticateRequest, self._authenticate),
@@ -65,8 +65,8 @@ class Agent:
         }
 
     async def close_sessions(self) -> None:
-        while self._threads:
-            await self._threads.popitem()[1].close()
+        while self._open_sessions:
+            await self._open_sessions.popitem()[1].close()
 
     async def _handle(self, method: str, params: object, is_notification: bool) -> Message | None:
         try:
@@ -95,23 +95,23 @@ class Agent:
         await auth.authenticate(self._bridge, request.method_id)
 
     async def _new(self, request: schema.NewSessionRequest) -> Result:
-        thread = await self._open(self._bridge.new_session(request.cwd, host=self._caller), request)
-        return self._opened(thread, schema.NewSessionResponse(session_id=thread.id, **thread.options.state()))
+        opened = await self._open(self._bridge.new_session(request.cwd, host=self._caller), request)
+        return self._opened(opened, schema.NewSessionResponse(session_id=opened.id, **opened.options.state()))
 
     async def _load(self, request: schema.LoadSessionRequest) -> Result:
-        thread = await self._open(self._stored(request.session_id), request)
-        await thread.replay()
-        return self._opened(thread, schema.LoadSessionResponse(**thread.options.state()))
+        opened = await self._open(self._stored(request.session_id), request)
+        await opened.replay()
+        return self._opened(opened, schema.LoadSessionResponse(**opened.options.state()))
 
     async def _resume(self, request: schema.ResumeSessionRequest) -> Result:
-        thread = await self._open(self._stored(request.session_id), request)
-        return self._opened(thread, schema.ResumeSessionResponse(**thread.options.state()))
+        opened = await self._open(self._stored(request.session_id), request)
+        return self._opened(opened, schema.ResumeSessionResponse(**opened.options.state()))
 
     async def _fork(self, request: schema.ForkSessionRequest) -> Result:
         original = self._stored(request.session_id)
         system_prompt(request)  # A refusal must leave no copy behind.
-        thread = await self._open(await self._bridge.fork(original.id, request.cwd, host=self._caller), request)
-        return self._opened(thread, schema.ForkSessionResponse(session_id=thread.id, **thread.options.state()))
+        opened = await self._open(await self._bridge.fork(original.id, request.cwd, host=self._caller), request)
+        return self._opened(opened, schema.ForkSessionResponse(session_id=opened.id, **opened.options.state()))
 
     async def _list(self, request: schema.ListSessionsRequest) -> schema.ListSessionsResponse:
         cursor = request.cursor or "0"
@@ -126,7 +126,7 @@ class Agent:
         )
 
     async def _close(self, request: schema.CloseSessionRequest) -> None:
-        await self._forget(self._thread(request.session_id).id)
+        await self._forget(self._open_session(request.session_id).id)
 
     async def _delete(self, request: schema.DeleteSessionRequest) -> None:
         await self._forget(request.session_id)
@@ -136,59 +136,59 @@ class Agent:
             return  # The protocol asks that deleting twice succeeds.
 
     async def _set_mode(self, request: schema.SetSessionModeRequest) -> None:
-        thread = self._thread(request.session_id)
-        await thread.options.choose("mode", request.mode_id)
-        await thread.show_options()
+        opened = self._open_session(request.session_id)
+        await opened.options.choose("mode", request.mode_id)
+        await opened.show_options()
 
     async def _set_option(self, request: schema.SetSessionConfigOptionSelectRequest) -> BaseModel:
-        thread = self._thread(request.session_id)
-        await thread.options.choose(request.config_id, request.value)
+        opened = self._open_session(request.session_id)
+        await opened.options.choose(request.config_id, request.value)
         if request.config_id == "mode":
-            await thread.view.send(schema.CurrentModeUpdate(current_mode_id=request.value))
-        return schema.SetSessionConfigOptionResponse(config_options=[*thread.options.selects()])
+            await opened.view.send(schema.CurrentModeUpdate(current_mode_id=request.value))
+        return schema.SetSessionConfigOptionResponse(config_options=[*opened.options.selects()])
 
     async def _prompt(self, request: schema.PromptRequest) -> Result:
-        thread = self._thread(request.session_id)
-        response = schema.PromptResponse(stop_reason=await thread.turn(lambda: commands.answer(thread, request.prompt)))
-        return Result(response, lambda: self._background.start_soon(commands.refresh, thread))
+        opened = self._open_session(request.session_id)
+        response = schema.PromptResponse(stop_reason=await opened.turn(lambda: commands.answer(opened, request.prompt)))
+        return Result(response, lambda: self._background.start_soon(commands.refresh, opened))
 
     async def _cancel(self, request: schema.CancelNotification) -> None:
-        self._thread(request.session_id).cancel()
+        self._open_session(request.session_id).cancel()
 
-    async def _open(self, session: Session, request: Opening) -> Thread:
+    async def _open(self, session: Session, request: Opening) -> OpenSession:
         appended = system_prompt(request)
         servers, warnings = mcp_servers(request)
-        thread = self._threads.get(session.id) or Thread(
+        opened = self._open_sessions.get(session.id) or OpenSession(
             self._bridge, self.client, self._models, session, request.cwd, remote=self._caller.remote
         )
-        self._threads[session.id] = thread
-        thread.system_prompt = appended
-        thread.warnings += warnings
+        self._open_sessions[session.id] = opened
+        opened.system_prompt = appended
+        opened.warnings += warnings
         for name in self._bridge.attach(session.id, servers, host=self._caller):
-            thread.warnings.append(left_out(name, "a remote client may name a URL, but no command"))
+            opened.warnings.append(left_out(name, "a remote client may name a URL, but no command"))
         await self._models.look()
         for option in request.config_options or ():
-            await thread.options.choose(option.config_id, str(option.value))
-        return thread
+            await opened.options.choose(option.config_id, str(option.value))
+        return opened
 
-    def _opened(self, thread: Thread, response: BaseModel) -> Result:
+    def _opened(self, opened: OpenSession, response: BaseModel) -> Result:
         """Clients drop updates for a session that they have not been told of yet."""
-        return Result(response, lambda: self._background.start_soon(commands.announce, thread))
+        return Result(response, lambda: self._background.start_soon(commands.announce, opened))
 
     async def _forget(self, session_id: str) -> None:
-        if thread := self._threads.pop(session_id, None):
-            await thread.close()
+        if opened := self._open_sessions.pop(session_id, None):
+            await opened.close()
 
     def _stored(self, session_id: str) -> Session:
         return self._bridge.session(session_id, host=self._caller)
 
-    def _thread(self, session_id: str) -> Thread:
-        if session_id not in self._threads:
+    def _open_session(self, session_id: str) -> OpenSession:
+        if session_id not in self._open_sessions:
             raise UnknownSession(
                 f"Session {one_line(session_id, 60)!r} is not open. "
                 "Open it with session/load or session/resume, or start one with session/new."
             )
-        return self._threads[session_id]
+        return self._open_sessions[session_id]
 
 
 def _parse(model: type[BaseModel], params: object) -> BaseModel:

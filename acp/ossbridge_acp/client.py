@@ -9,7 +9,7 @@ from acp.connection import Connection, MethodHandler
 from pydantic import BaseModel, ValidationError
 
 from ossbridge import scrub
-from ossbridge_acp.link import Link, Transport, to_wire
+from ossbridge_acp.transport import GuardedTransport, Transport, to_wire
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +18,13 @@ R = TypeVar("R", bound=BaseModel)
 
 class Client:
     def __init__(self, handler: MethodHandler, transport: Transport) -> None:
-        self.link = Link(transport)
-        self.connection = Connection(handler, self.link, listening=False)
+        self.transport = GuardedTransport(transport)
+        self.connection = Connection(handler, self.transport, listening=False)
         self.capabilities = schema.ClientCapabilities()
 
     @property
     def gone(self) -> bool:
-        return self.link.ended
+        return self.transport.ended
 
     def has(self, capability: str) -> bool:
         """Whether the client announced it, by its dotted path on the wire: `fs.readTextFile`."""

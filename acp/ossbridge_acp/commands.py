@@ -10,8 +10,8 @@ from acp import schema
 
 from ossbridge import LOCAL_AGENT, BadInput, BridgeError, UndoRefused, conversation, events, one_line
 from ossbridge_acp.content import fenced
+from ossbridge_acp.open_session import OpenSession, StopReason
 from ossbridge_acp.prompt import compose
-from ossbridge_acp.thread import StopReason, Thread
 
 SLASH = re.compile(r"\s*/(\S+)(.*)", re.DOTALL)
 RESEND_SECONDS = 0.25
@@ -20,58 +20,58 @@ RESEND_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Command:
-    run: Callable[[Thread, str], Awaitable[str]]
+    run: Callable[[OpenSession, str], Awaitable[str]]
     """Given what follows the name; returns Markdown for the user."""
     description: str
     hint: str = ""
 
 
-async def answer(thread: Thread, blocks: Sequence[object]) -> StopReason:
+async def answer(opened: OpenSession, blocks: Sequence[object]) -> StopReason:
     """Carry out a prompt. Text that only looks like a command, such as a path, goes to the model."""
-    prompt = compose(blocks, thread.folder, thread.options.window)
-    if not thread.prompted:
-        thread.prompted = True
-        await _offer(thread)
+    prompt = compose(blocks, opened.folder, opened.options.window)
+    if not opened.prompted:
+        opened.prompted = True
+        await _offer(opened)
     text = prompt.text
     if slash := SLASH.fullmatch(text):
         name, rest = slash[1], slash[2].strip()
         if name in COMMANDS:
-            if words := await COMMANDS[name].run(thread, rest):
-                await thread.view.say(words)
+            if words := await COMMANDS[name].run(opened, rest):
+                await opened.view.say(words)
             return "end_turn"
-        if any(attached.name == name for attached in await thread.bridge.attached_prompts(thread.id)):
-            text = await thread.bridge.attached_prompt(thread.id, name, rest)
+        if any(attached.name == name for attached in await opened.bridge.attached_prompts(opened.id)):
+            text = await opened.bridge.attached_prompt(opened.id, name, rest)
     for warning in prompt.warnings:
-        await thread.view.show(events.Notice(warning))
-    return await thread.run(text)
+        await opened.view.show(events.Notice(warning))
+    return await opened.run(text)
 
 
-async def announce(thread: Thread) -> None:
+async def announce(opened: OpenSession) -> None:
     """Tell the client of the commands, and then of whatever was too slow for the session's opening."""
-    await _offer(thread)
+    await _offer(opened)
     await anyio.sleep(RESEND_SECONDS)
-    await _offer(thread)
-    await refresh(thread)
-    await thread.models.settled()
-    if not thread.closed:
-        await thread.show_options()
+    await _offer(opened)
+    await refresh(opened)
+    await opened.models.settled()
+    if not opened.closed:
+        await opened.show_options()
 
 
-async def refresh(thread: Thread) -> None:
+async def refresh(opened: OpenSession) -> None:
     """A server may connect late, or change its prompts."""
     with suppress(BridgeError):
-        if not thread.closed and (attached := await thread.bridge.attached_prompts(thread.id)) != thread.attached:
-            thread.attached = attached
-            await _offer(thread)
+        if not opened.closed and (attached := await opened.bridge.attached_prompts(opened.id)) != opened.attached:
+            opened.attached = attached
+            await _offer(opened)
 
 
-async def _offer(thread: Thread) -> None:
+async def _offer(opened: OpenSession) -> None:
     offers = [_offered(name, command.description, command.hint) for name, command in COMMANDS.items()]
     offers += [
-        _offered(p.name, p.description, " ".join(p.arguments)) for p in thread.attached if p.name not in COMMANDS
+        _offered(p.name, p.description, " ".join(p.arguments)) for p in opened.attached if p.name not in COMMANDS
     ]
-    if not thread.closed:
-        await thread.view.send(schema.AvailableCommandsUpdate(available_commands=offers))
+    if not opened.closed:
+        await opened.view.send(schema.AvailableCommandsUpdate(available_commands=offers))
 
 
 def _offered(name: str, description: str, hint: str) -> schema.AvailableCommand:
@@ -79,17 +79,17 @@ def _offered(name: str, description: str, hint: str) -> schema.AvailableCommand:
     return schema.AvailableCommand(name=name, description=description, input=takes)
 
 
-async def _compact(thread: Thread, instruction: str) -> str:
-    await thread.bridge.compact(thread.id, instruction, host=thread.host)
+async def _compact(opened: OpenSession, instruction: str) -> str:
+    await opened.bridge.compact(opened.id, instruction, host=opened.host)
     return ""
 
 
-async def _context(thread: Thread, rest: str) -> str:
-    if thread.options.agent != LOCAL_AGENT:
-        return f"The {thread.options.agent} agent keeps its own context, and does not say what is in it."
-    options = thread.options.for_task()
-    usage = await thread.bridge.context(
-        thread.id, model=options["model"], mode=options["mode"], system_prompt=thread.system_prompt, host=thread.host
+async def _context(opened: OpenSession, rest: str) -> str:
+    if opened.options.agent != LOCAL_AGENT:
+        return f"The {opened.options.agent} agent keeps its own context, and does not say what is in it."
+    options = opened.options.for_task()
+    usage = await opened.bridge.context(
+        opened.id, model=options["model"], mode=options["mode"], system_prompt=opened.system_prompt, host=opened.host
     )
     total = usage.system + usage.tools + usage.messages
     parts = {"System prompt": usage.system, "Tools": usage.tools, "Messages": usage.messages, "Total": total}
@@ -98,8 +98,8 @@ async def _context(thread: Thread, rest: str) -> str:
     return f"| Context | Tokens, estimated |\n|---|--:|\n{rows}{share}"
 
 
-async def _rewind(thread: Thread, number: str) -> str:
-    past = conversation(thread.bridge.records(thread.id))
+async def _rewind(opened: OpenSession, number: str) -> str:
+    past = conversation(opened.bridge.records(opened.id))
     prompts = [(r.seq, one_line(r.event.prompt)) for r in past if isinstance(r.event, events.TaskStarted)]
     numbered = {str(index): prompt for index, prompt in enumerate(prompts, 1)}
     if not prompts:
@@ -107,27 +107,27 @@ async def _rewind(thread: Thread, number: str) -> str:
     if number not in numbered:
         listed = "\n".join(f"{index}. {words}" for index, (_, words) in numbered.items())
         return f"Send `/rewind NUMBER` to go back to before one of these prompts:\n{fenced(listed)}"
-    await thread.bridge.rewind(thread.id, numbered[number][0], host=thread.host)
+    await opened.bridge.rewind(opened.id, numbered[number][0], host=opened.host)
     return f"The model has forgotten prompt {number} and all after it. The files are untouched; `/undo` restores those."
 
 
-async def _undo(thread: Thread, rest: str) -> str:
+async def _undo(opened: OpenSession, rest: str) -> str:
     if rest:
         raise BadInput("`/undo` takes nothing after it. Send it once for each task to take back.")
     try:
-        receipt = await thread.bridge.undo(thread.id, host=thread.host)
+        receipt = await opened.bridge.undo(opened.id, host=opened.host)
     except UndoRefused as refusal:
         return str(refusal)
     files = "\n".join(f"{change.kind} {change.path}" for change in receipt.undone)
     return "\n\n".join([f"Undone. That did this to the files:\n{fenced(files)}", *receipt.warnings])
 
 
-async def _check(thread: Thread, command: str) -> str:
+async def _check(opened: OpenSession, command: str) -> str:
     if command:
-        thread.options.remember("check", "" if command == "off" else command)
-    if not thread.options.check:
+        opened.options.remember("check", "" if command == "off" else command)
+    if not opened.options.check:
         return "No check is set. Send `/check COMMAND` to set one."
-    return f"A task is done only when this passes. `/check off` removes it.\n{fenced(thread.options.check)}"
+    return f"A task is done only when this passes. `/check off` removes it.\n{fenced(opened.options.check)}"
 
 
 COMMANDS = {

@@ -19,7 +19,7 @@ BOM = "\ufeff"
 
 
 @dataclass(frozen=True)
-class Look:
+class BufferState:
     """How a buffer stood to its file, and hashes of both."""
 
     state: Literal["saved", "unsaved", "stale"]
@@ -32,7 +32,7 @@ class Buffers:
         self._client = client
         self._session_id = session_id
         self._folder = folder
-        self._seen: dict[Path, Look] = {}
+        self._seen: dict[Path, BufferState] = {}
 
     async def read(self, path: Path) -> str | None:
         if not (self._client.has("fs.readTextFile") and path.is_relative_to(self._folder.root)):
@@ -64,7 +64,7 @@ class Buffers:
             await self._client.request("fs/write_text_file", request, schema.WriteTextFileResponse)
         if (saved := _on_disk(path)) is None or (saved == before != text):
             return False
-        self._seen[path] = Look("saved", hash(saved), hash(_plain(saved)))
+        self._seen[path] = BufferState("saved", hash(saved), hash(_plain(saved)))
         # Formatting on save is the user's wish. The loss of CRLF or a BOM is not.
         return _styled(saved, like=text) == saved
 
@@ -75,13 +75,13 @@ class Buffers:
             return _plain(response.content) if response else None
         return None
 
-    def _compare(self, path: Path, disk: str, buffer: str) -> Look:
+    def _compare(self, path: Path, disk: str, buffer: str) -> BufferState:
         """A buffer is stale if it stood still while its file changed."""
         if buffer == _plain(disk):
-            return Look("saved", hash(disk), hash(buffer))
+            return BufferState("saved", hash(disk), hash(buffer))
         last = self._seen.get(path)
         stale = last and last.buffer == hash(buffer) and (last.disk != hash(disk) or last.state == "stale")
-        return Look("stale" if stale else "unsaved", hash(disk), hash(buffer))
+        return BufferState("stale" if stale else "unsaved", hash(disk), hash(buffer))
 
 
 def _on_disk(path: Path) -> str | None:

@@ -12,7 +12,7 @@ from ossbridge_acp.view import View
 ANSWERS = {"allow_once": Answer(True), "allow_always": Answer(True, always=True), "reject_once": Answer(False)}
 
 
-class Caller(Host):
+class ClientHost(Host):
     """A client, outside any session."""
 
     default_mode = "default"
@@ -21,7 +21,7 @@ class Caller(Host):
         self.remote = remote
 
 
-class Person(Caller):
+class SessionHost(ClientHost):
     """Whoever has the session open."""
 
     def __init__(self, client: Client, session_id: str, folder: Folder, view: View, *, remote: bool) -> None:

@@ -18,8 +18,8 @@ async def http_app(bridge: Bridge) -> AsyncIterator["ASGIApp"]:
     # These take as long again as the rest of the SDK to import, and stdio needs neither.
     from acp.http.asgi import create_asgi_app
 
-    from ossbridge_acp.remote import Switchboard
+    from ossbridge_acp.remote import ConnectionRouter
 
     async with anyio.create_task_group() as connections:
-        yield create_asgi_app(Switchboard(bridge, connections))
+        yield create_asgi_app(ConnectionRouter(bridge, connections))
         connections.cancel_scope.cancel()

@@ -9,7 +9,7 @@ import pydantic_core
 
 from ossbridge import Bridge
 from ossbridge_acp.agent import Agent
-from ossbridge_acp.link import Message, refusal
+from ossbridge_acp.transport import Message, refusal
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 DRAIN_SECONDS = 5
@@ -24,7 +24,7 @@ async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Send) -
         try:
             await agent.client.connection.main_loop()
             with anyio.move_on_after(DRAIN_SECONDS):
-                await agent.client.link.drain()
+                await agent.client.transport.drain()
         finally:
             with anyio.CancelScope(shield=True):
                 await agent.client.close()

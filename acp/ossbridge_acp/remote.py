@@ -10,10 +10,10 @@ from anyio.lowlevel import checkpoint
 
 from ossbridge import Bridge
 from ossbridge_acp.agent import Agent
-from ossbridge_acp.link import Transport
+from ossbridge_acp.transport import Transport
 
 
-class Switchboard(AgentProtocolRouter):
+class ConnectionRouter(AgentProtocolRouter):
     """A router is the one thing to which the SDK's server hands a bare transport."""
 
     def __init__(self, bridge: Bridge, connections: TaskGroup) -> None:
@@ -21,12 +21,12 @@ class Switchboard(AgentProtocolRouter):
         self._connections = connections
 
     def connect(self, input_stream: Any, *arguments: Any, **options: Any) -> Any:
-        line = Line()
-        self._connections.start_soon(line.serve, self._bridge, input_stream)
-        return line
+        connection = RemoteConnection()
+        self._connections.start_soon(connection.serve, self._bridge, input_stream)
+        return connection
 
 
-class Line:
+class RemoteConnection:
     """One connection, as the SDK's server holds it."""
 
     def __init__(self) -> None:

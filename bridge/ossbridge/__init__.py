@@ -18,19 +18,19 @@ from ossbridge.host import Answer, Editor, Host, Question
 from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Change, CheckResult, Receipt, Status, Usage
+from ossbridge.receipts.brief import brief, transcript
 from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat
 from ossbridge.store.issues import Issue
 from ossbridge.store.journal import activity_of, conversation
 from ossbridge.store.sessions import Session
-from ossbridge.tasks.backlog import Backlog
-from ossbridge.tasks.brief import brief, transcript
-from ossbridge.tasks.doctor import Finding
 from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS, TaskOptions
 from ossbridge.text import clip, one_line, scrub
 from ossbridge.tools.extras import AttachedPrompt
 from ossbridge.version import __version__
-from ossbridge.workspace.preview import unified_diff
+from ossbridge.workflows.backlog import Backlog
+from ossbridge.workflows.doctor import Finding
+from ossbridge.workspace.diff.preview import unified_diff
 
 __all__ = [
     "LOCAL_AGENT",

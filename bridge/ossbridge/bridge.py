@@ -17,23 +17,23 @@ from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.local import ContextUsage
 from ossbridge.providers.nesting import with_nesting
-from ossbridge.providers.roster import check_agents
+from ossbridge.providers.registry import check_agents
 from ossbridge.receipt import Receipt
+from ossbridge.receipts.brief import Part, page, transcript
+from ossbridge.sessions.compact import watched
+from ossbridge.sessions.undo import undo
 from ossbridge.settings import LOCAL_AGENT, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat, export
 from ossbridge.store.journal import Journal, conversation
 from ossbridge.store.sessions import Session
 from ossbridge.tasks.admission import mode_for, with_defaults
-from ossbridge.tasks.backlog import Backlog
-from ossbridge.tasks.brief import Part, page, transcript
-from ossbridge.tasks.compacting import watched
-from ossbridge.tasks.dispatcher import Dispatcher
-from ossbridge.tasks.doctor import Finding, diagnose
 from ossbridge.tasks.request import TaskOptions, TaskRequest, is_allowed, workspace_root
+from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tasks.services import Services
-from ossbridge.tasks.undo import undo
 from ossbridge.tools.extras import AttachedPrompt
 from ossbridge.tools.policy import Permissions
+from ossbridge.workflows.backlog import Backlog
+from ossbridge.workflows.doctor import Finding, diagnose
 
 NOBODY = Host()
 
@@ -64,7 +64,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
             self._services, self._background = Services(self.settings, background), background
             try:
                 async with anyio.create_task_group() as tasks:
-                    self._dispatcher = Dispatcher(self._services, tasks)
+                    self._scheduler = Scheduler(self._services, tasks)
                     try:
                         yield self
                     except (Exception, SystemExit) as error:
@@ -80,17 +80,17 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def run(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> Receipt:
         """Run one task to its end. Cancelling this call cancels the task."""
-        return (await self._dispatcher.run(TaskRequest.of(prompt, options), host)).receipt
+        return (await self._scheduler.run(TaskRequest.of(prompt, options), host)).receipt
 
     async def start(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> str:
         """Start a task, and return its session's id."""
-        return (await self._dispatcher.start(TaskRequest.of(prompt, options), host)).session.id
+        return (await self._scheduler.start(TaskRequest.of(prompt, options), host)).session.id
 
     async def wait(
         self, session_id: str, seconds: float | None = None, on_activity: Callable[[str], Awaitable[None]] | None = None
     ) -> Receipt:
         """The receipt of the session's latest task, in whichever process: `running` if `seconds` pass first."""
-        return await self._dispatcher.wait(session_id, seconds, on_activity)
+        return await self._scheduler.wait(session_id, seconds, on_activity)
 
     def page(self, receipt: Receipt, part: Part, offset: int = 0) -> Receipt:
         """A page of the diff or transcript that belongs to `receipt`, which came from `wait`."""
@@ -99,7 +99,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def cancel(self, session_id: str) -> Receipt:
         """Stop the session's task, in whichever process. One that has ended is left as it is."""
-        return await self._dispatcher.cancel(session_id)
+        return await self._scheduler.cancel(session_id)
 
     async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any. Again, it goes one task further back."""
@@ -115,7 +115,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         async def compact() -> Compacted:
             agent, job = await self._idle_job(journal, {})
             worker = await self._services.roster.get(agent).open(job)
-            async with self._services.queues.seat(worker.seats, journal.emit):
+            async with self._services.queues.seat(worker.slots, journal.emit):
                 return await worker.compact(instruction)
 
         async with self._hold(session_id, host) as journal:
@@ -176,11 +176,11 @@ class Bridge(anyio.AsyncContextManagerMixin):
             if on_finding:
                 await on_finding(finding)
 
-        await diagnose(self._dispatcher, host, report)
+        await diagnose(self._scheduler, host, report)
         return findings
 
     def backlog(self, cwd: str | Path) -> Backlog:
-        return Backlog(self._dispatcher, workspace_root(cwd))
+        return Backlog(self._scheduler, workspace_root(cwd))
 
     @property
     def agents(self) -> tuple[str, ...]:
@@ -190,7 +190,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def set_mode(self, session_id: str, mode: Mode, *, host: Host = NOBODY) -> None:
         """Raise if `host` may not have `mode`; otherwise apply it to the session's running task, if there is one."""
         mode = mode_for(mode, self.settings, host)
-        if task := self._dispatcher.running.get(session_id):
+        if task := self._scheduler.running.get(session_id):
             self._root(task.session.cwd, host)
             task.set_mode(mode)
 
@@ -234,7 +234,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def release(self, session_id: str) -> None:
         """Cancel this process's task in the session, and free its agents, servers and remembered permissions."""
-        await self._dispatcher.release(session_id)
+        await self._scheduler.release(session_id)
 
     async def delete(self, session_id: str) -> None:
         session = self.session(session_id)

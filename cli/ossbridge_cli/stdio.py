@@ -17,10 +17,10 @@ WAITING_LINES = 256
 """A client that reads slowly holds the task back, once this many wait for it."""
 DRAIN_SECONDS = 5
 
-Door = Callable[[Bridge, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]]
+Server = Callable[[Bridge, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]]
 
 
-async def serve_stdio(door: Door, max_line_bytes: int, bridge: Bridge) -> None:
+async def serve_stdio(serve: Server, max_line_bytes: int, bridge: Bridge) -> None:
     """Serve until the input ends or nobody reads the output. Tasks that still run are left to `bridge`."""
     source, sink = _claim_descriptors()
     # One task does all the writing, so that a sender who is cancelled leaves no half of a line.
@@ -44,7 +44,7 @@ async def serve_stdio(door: Door, max_line_bytes: int, bridge: Bridge) -> None:
     async with anyio.create_task_group() as group:
         group.start_soon(write)
         async with outbox, aclosing(_lines(source, max_line_bytes)) as lines:
-            await door(bridge, lines, send)
+            await serve(bridge, lines, send)
         group.cancel_scope.deadline = anyio.current_time() + DRAIN_SECONDS
 
 

@@ -55,7 +55,7 @@ def _details(action: events.ToolStarted) -> str:
     return clip(diffs or json.dumps(dict(action.call.arguments), ensure_ascii=False), DETAIL_CHARACTERS)
 
 
-class Relay(Host):
+class McpHost(Host):
     """The host of one task: it holds a question until a call brings the answer."""
 
     remote = True

@@ -1,4 +1,4 @@
-"""The door, as a server of the MCP SDK."""
+"""The tools, as a server of the MCP SDK."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,7 +11,7 @@ from mcp_types import CallToolRequestParams, ListPromptsResult, ListResourcesRes
 from ossbridge import Bridge, BridgeError, __version__
 from ossbridge_mcp.caller import TASKS_EXTENSION
 from ossbridge_mcp.catalog import INSTRUCTIONS, TOOLS, describe
-from ossbridge_mcp.door import Door
+from ossbridge_mcp.handler import ToolHandler
 from ossbridge_mcp.tasks import TaskParams
 
 
@@ -30,15 +30,15 @@ async def open_server(bridge: Bridge, *, local: bool) -> AsyncIterator[Server]:
 
     async with anyio.create_task_group() as group:
         try:
-            yield _server(Door(bridge, local, abandon))
+            yield _server(ToolHandler(bridge, local, abandon))
         finally:
             group.cancel_scope.cancel()
 
 
-def _server(door: Door) -> Server:
+def _server(handler: ToolHandler) -> Server:
     async def list_tools(*_: Any) -> ListToolsResult:
         # The first request that clients of both eras send once the handshake is over.
-        door.bridge.warm_up()
+        handler.bridge.warm_up()
         return ListToolsResult(tools=[describe(tool) for tool in TOOLS.values()])
 
     # Some clients list these whatever a server announces, and report a refusal as a fault.
@@ -58,8 +58,8 @@ def _server(door: Door) -> Server:
         on_list_resources=list_resources,
         on_list_prompts=list_prompts,
     )
-    server.add_request_handler("tools/call", CallToolRequestParams, door.call_tool)
+    server.add_request_handler("tools/call", CallToolRequestParams, handler.call_tool)
     server.extensions[TASKS_EXTENSION] = {}
-    for handler in (door.tasks.get, door.tasks.update, door.tasks.cancel):
-        server.add_request_handler(f"tasks/{handler.__name__}", TaskParams, handler)
+    for method in (handler.tasks.get, handler.tasks.update, handler.tasks.cancel):
+        server.add_request_handler(f"tasks/{method.__name__}", TaskParams, method)
     return server

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ossbridge import BadInput, Bridge, BridgeError, brief, events, scrub
 from ossbridge_mcp import results
-from ossbridge_mcp.questions import Relay
+from ossbridge_mcp.questions import McpHost
 
 POLL_MILLISECONDS = 1000
 
@@ -47,7 +47,7 @@ class _Stored:
 @dataclass(frozen=True)
 class Tasks:
     bridge: Bridge
-    relays: Mapping[str, Relay]
+    hosts: Mapping[str, McpHost]
 
     def handle(self, session_id: str) -> dict[str, Any]:
         """The result of the call that has just started the session's latest task."""
@@ -67,14 +67,14 @@ class Tasks:
             # `failed` is for protocol errors: a tool's own failure is a completed task whose result has `isError`.
             result = _wire(results.of_receipt(brief(receipt)))
             return task.state("completed", receipt.status) | {"result": result}
-        if (relay := self.relays.get(task.session_id)) and (question := relay.question):
+        if (host := self.hosts.get(task.session_id)) and (question := host.question):
             requests = {question.id: _wire(question.request())}
             return task.state("input_required", receipt.activity) | {"inputRequests": requests}
         return task.state("working", receipt.activity)
 
     async def update(self, context: ServerRequestContext, params: TaskParams) -> dict[str, Any]:
-        if relay := self.relays.get(self._find(params.task_id).session_id):
-            relay.deliver(params.input_responses)
+        if host := self.hosts.get(self._find(params.task_id).session_id):
+            host.deliver(params.input_responses)
         return {}
 
     async def cancel(self, context: ServerRequestContext, params: TaskParams) -> dict[str, Any]:
@@ -85,7 +85,7 @@ class Tasks:
     def _find(self, task_id: str) -> _Stored:
         session_id, _, seq = task_id.rpartition(".")
         try:
-            log = self.bridge.records(self.bridge.session(session_id, host=Relay()).id)
+            log = self.bridge.records(self.bridge.session(session_id, host=McpHost()).id)
         except BadInput:
             log = []
         except BridgeError as error:

@@ -12,13 +12,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ossbridge import BadInput, Bridge, Receipt
 from ossbridge_mcp.caller import Caller
 from ossbridge_mcp.progress import Progress
-from ossbridge_mcp.questions import OpenQuestion, Relay
+from ossbridge_mcp.questions import McpHost, OpenQuestion
 
 MAX_ROUNDS = 8
 """Questions in one call. The SDK's client gives up after ten, so the call returns `running` before that."""
 
 
-class Bookmark(BaseModel):
+class WaitState(BaseModel):
     """Where a wait stands, as the `requestState` of a call that is retried. It grants no more than `get_task` does."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
@@ -41,39 +41,39 @@ class Wait:
     bridge: Bridge
     caller: Caller
     progress: Progress
-    bookmark: Bookmark
-    relay: Relay | None
+    state: WaitState
+    host: McpHost | None
     """None if the task is not one of this door's."""
 
     async def outcome(self) -> Receipt | InputRequiredResult:
         # A person may think for longer than the model meant to wait, but not for longer than the client will.
-        hang_up = max(self.bookmark.until, time.time() + self.caller.patience)
+        hang_up = max(self.state.until, time.time() + self.caller.patience)
         while isinstance(news := await self._news(), OpenQuestion):
-            if self.caller.modern and self.bookmark.rounds < MAX_ROUNDS:
-                state = self.bookmark.model_copy(update={"rounds": self.bookmark.rounds + 1}).model_dump_json()
+            if self.caller.modern and self.state.rounds < MAX_ROUNDS:
+                state = self.state.model_copy(update={"rounds": self.state.rounds + 1}).model_dump_json()
                 return InputRequiredResult(input_requests={news.id: news.request()}, request_state=state)
             if not self.caller.modern:
                 await self._put(news, hang_up - time.time())
             if not news.settled.is_set():
-                return await self.bridge.wait(self.bookmark.session_id, 0)
+                return await self.bridge.wait(self.state.session_id, 0)
         return news
 
     async def _news(self) -> Receipt | OpenQuestion:
-        relay = self.relay if self.caller.can_elicit else None
-        if relay and relay.question:
-            return relay.question
-        seconds = max(self.bookmark.until - time.time(), 0)
+        host = self.host if self.caller.can_elicit else None
+        if host and host.question:
+            return host.question
+        seconds = max(self.state.until - time.time(), 0)
         news: list[Receipt | OpenQuestion] = []
 
-        async def listen(relay: Relay) -> None:
-            news.append(await relay.next_question())
+        async def listen(host: McpHost) -> None:
+            news.append(await host.next_question())
             group.cancel_scope.cancel()
 
         try:
             async with anyio.create_task_group() as group:
-                if relay:
-                    group.start_soon(listen, relay)
-                news.append(await self.bridge.wait(self.bookmark.session_id, seconds, self.progress.report))
+                if host:
+                    group.start_soon(listen, host)
+                news.append(await self.bridge.wait(self.state.session_id, seconds, self.progress.report))
                 group.cancel_scope.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None

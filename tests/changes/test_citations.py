@@ -1,6 +1,6 @@
 import pytest
 
-from ossbridge.tasks.citations import NONE_CITED, citation_doubts
+from ossbridge.receipts.warnings.citations import NONE_CITED, citation_doubts
 from support.scripted import say
 from support.workspaces import fill
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ossbridge import Change
 from ossbridge.workspace.changes import report
-from ossbridge.workspace.changes.lines import differences, merge
+from ossbridge.workspace.diff.lines import differences, merge
 from support.workspaces import fill, sh, working
 
 LINES = st.lists(st.integers(0, 30).map(b"%d\n".__mod__), max_size=40)

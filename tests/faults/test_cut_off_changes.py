@@ -32,7 +32,7 @@ STALLED = """
 """
 RENAMING = """
         import os
-        from ossbridge.workspace import atomic
+        from ossbridge.workspace.files import atomic
         os.replace = lambda *paths: (print(flush=True), time.sleep(300))
         async with work.tracker.editing([root / "new/a"]):
             atomic.commit({root / "new/a": atomic.Entry(b"task")})

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ossbridge.errors import ToolError
 from ossbridge.tools.patch.matcher import apply_hunks
 from ossbridge.tools.patch.parser import Update, parse
-from ossbridge.workspace.content import Splice, Text, lines_of
+from ossbridge.workspace.files.content import Splice, Text, lines_of
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 300)),

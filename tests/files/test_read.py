@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from ossbridge.workspace.content import MAX_FILE_BYTES
+from ossbridge.workspace.files.content import MAX_FILE_BYTES
 
 
 @pytest.mark.parametrize(

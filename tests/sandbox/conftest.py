@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from ossbridge import Settings
-from ossbridge.workspace.commands import Commands
+from ossbridge.workspace.commands.runner import Commands
 from support.outside import unavailable
 
 

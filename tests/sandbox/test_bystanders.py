@@ -10,7 +10,7 @@ from support.outside import program, unavailable
 # Dies at the given call of Popen: the first starts the watchdog, the second the child.
 VICTIM = """
 import os, subprocess, sys, anyio
-from ossbridge.workspace.processes import child
+from ossbridge.workspace.commands.processes import child
 start, left = subprocess.Popen.__init__, int(sys.argv[1])
 def start_and_die(*arguments, **options):
     global left

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from ossbridge import Settings
-from ossbridge.workspace.commands import Commands
-from ossbridge.workspace.sandbox import seatbelt
-from ossbridge.workspace.sandbox.plan import Plan
+from ossbridge.workspace.commands.runner import Commands
+from ossbridge.workspace.commands.sandbox import seatbelt
+from ossbridge.workspace.commands.sandbox.plan import Plan
 from support.hosts import until
 from support.outside import OSSBRIDGE
 from support.scripted import shell

@@ -6,7 +6,7 @@ import anyio
 import psutil
 import pytest
 
-from ossbridge.workspace.processes import child
+from ossbridge.workspace.commands.processes import child
 from support.hosts import until
 
 # Each prints its id once it has got as far away as it will.
@@ -56,7 +56,7 @@ async def test_a_cancel_kills_a_descendant(start):
 async def test_our_own_sigkill_kills_a_descendant(start):
     owner = f"""
 import anyio, os
-from ossbridge.workspace.processes import child
+from ossbridge.workspace.commands.processes import child
 async def main():
     async with child(["sh", "-c", {start + " sleep 300"!r}], env=os.environ, stdout=None):
         await anyio.sleep_forever()

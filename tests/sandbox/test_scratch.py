@@ -2,7 +2,7 @@ import os
 
 import anyio
 
-from ossbridge.workspace.sandbox import scratch
+from ossbridge.workspace.commands.sandbox import scratch
 from support.hosts import until
 
 WHERE = 'touch "$TMPDIR/mine"; printf %s "$TMPDIR" > where'

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from ossbridge import Bridge, BridgeError, Host, SessionBusy, Settings, events
-from ossbridge.tasks import audience
+from ossbridge.tasks import guarded_host
 from support.hosts import Watcher, until
 from support.scripted import Turn, hang, say, shell, write
 
@@ -23,7 +23,7 @@ async def test_a_host_that_stops_listening_cannot_keep_a_task_from_ending(bridge
             if self.of(first):
                 await anyio.sleep_forever()
 
-    monkeypatch.setattr(audience, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(guarded_host, "PATIENCE_SECONDS", 0.05)
     model.play(write("a.txt", "a\n"), say("Done."))
     host, session = Stalled(), bridge.new_session(project).id
     async with anyio.create_task_group() as caller:
@@ -44,7 +44,7 @@ async def test_a_host_that_listens_gets_the_receipt_however_slowly_the_task_stop
             with anyio.CancelScope(shield=True):
                 await anyio.sleep(1.5)
 
-    monkeypatch.setattr(audience, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(guarded_host, "PATIENCE_SECONDS", 1)
     model.play(shell("true"))
     session = await bridge.start("Go", cwd=project, mode="default", host=(host := Slow()))
     await until(lambda: host.questions)

@@ -6,8 +6,8 @@ from typing import Literal
 
 import anyio
 
-from ossbridge.agent.account import Account
 from ossbridge.agent.history import Entry, History
+from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.summary import UNKNOWN_WINDOW, summarise, summary_tokens
 from ossbridge.errors import ContextOverflow, LimitReached, ServerError, UnusableReplies
 from ossbridge.events import Activity, Compacted, CompactionFailed, CompactionStarted, Notice
@@ -31,7 +31,7 @@ LEAST_WINDOW = 2048
 @dataclass
 class Compactor:
     history: History
-    account: Account
+    metered: MeteredModel
     journal: Journal
     percent: int | Literal["off"]
     _not_before: int = 0
@@ -39,7 +39,7 @@ class Compactor:
 
     @property
     def window(self) -> int | None:
-        return self.account.window
+        return self.metered.window
 
     @property
     def output_limit(self) -> int:
@@ -67,21 +67,21 @@ class Compactor:
 
     async def overflowed(self, error: ContextOverflow) -> None:
         """Learn from the server's refusal, and make the next request smaller."""
-        account, known, believed = self.account, self.window, self.history.size()
+        metered, known, believed = self.metered, self.window, self.history.size()
         size = max(believed, error.prompt_tokens or 0)
         if not error.window and known and size < known / 2 and self._doubts < DOUBTS:
             # llama-server's slots share one pool, which other requests may have filled.
             self._doubts += 1
             await self.journal.emit(Activity("The model server has no room; trying again", held_up=True))
-            await anyio.sleep(account.settings.retry_seconds / 60 * self._doubts)
+            await anyio.sleep(metered.settings.retry_seconds / 60 * self._doubts)
             return
         self.history.calibrate(size)
         window = error.window or max(int(size * 0.9), LEAST_WINDOW)
         window = min(window, known or window)
         if error.window:
-            account.model.window = min(error.window, account.model.window or error.window)
+            metered.model.window = min(error.window, metered.model.window or error.window)
         else:
-            account.guessed_window = window
+            metered.guessed_window = window
         learned = window != known or size > believed
         # A prompt that fits was refused for the room that we asked for the reply, which is smaller from now on.
         if not (learned and size < window * 0.8):
@@ -141,7 +141,7 @@ class Compactor:
     def _recent(self, window: int) -> int:
         """The index of the first entry that is kept word for word. A result is never parted from its call."""
         entries, scale = self.history.entries, self.history.scale
-        budget = self.account.settings.keep_recent_tokens
+        budget = self.metered.settings.keep_recent_tokens
         if budget is None:
             budget = min(window // 5, MAX_KEPT_TOKENS, int(sum(entry.tokens for entry in entries) * scale / 2))
         room, start = min(budget, window // 3) / scale, len(entries)
@@ -181,6 +181,6 @@ class Compactor:
             recent = len(entries)
         if all(entry.seq == self.history.task_seq for entry in entries[:recent]):
             return change
-        summary = await summarise(self.account, self.history, [e.message for e in entries[:recent]], instruction)
+        summary = await summarise(self.metered, self.history, [e.message for e in entries[:recent]], instruction)
         summarised = self._sized(replace(change, summary=summary, kept_from=self._seq_at(recent)))
         return min(change, summarised, key=lambda candidate: candidate.tokens_after)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ossbridge.agent.account import Account
 from ossbridge.agent.compaction import Compactor
 from ossbridge.agent.history import History
 from ossbridge.agent.limits import Repetition
+from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.repair import repair
 from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import Cut, Unusable
@@ -29,7 +29,7 @@ class Agent:
     journal: Journal
     history: History
     compactor: Compactor
-    account: Account
+    metered: MeteredModel
     toolbox: Toolbox
     system: Callable[[], str]
     effort: Effort
@@ -50,7 +50,7 @@ class Agent:
         """Sample until the model writes something usable."""
         faults: list[Unusable] = []
         while True:
-            self.account.meter.admit()
+            self.metered.meter.admit()
             await self.compactor.make_room()
             try:
                 return await self._sample()
@@ -63,7 +63,7 @@ class Agent:
     async def _prepare_to_ask_again(self, faults: Sequence[Unusable]) -> None:
         last = faults[-1]
         if len(faults) > len(LADDER) or sum(isinstance(fault, Cut) for fault in faults) == MAX_CUTS:
-            self.account.meter.admit()  # If the caller's own limit cut the replies, that is the cause to name.
+            self.metered.meter.admit()  # If the caller's own limit cut the replies, that is the cause to name.
             raise UnusableReplies(
                 f"The model gave {len(faults)} unusable replies in a row. The last {last.what}. "
                 "Run `ossbridge doctor` to test the server's tool calling, or try another effort or model."
@@ -76,12 +76,12 @@ class Agent:
 
     async def _sample(self) -> list[Reply]:
         tools, size = self.toolbox.offered(), self.history.size()
-        room = self.compactor.reply_room(min(REPLY_TOKENS[self.effort], self.account.meter.tokens_left(size)))
+        room = self.compactor.reply_room(min(REPLY_TOKENS[self.effort], self.metered.meter.tokens_left(size)))
         request = Request(self.system(), self.history.messages(), tools, self.effort, room, self.journal.session_id)
         stream = Stream(self.journal, room)
         await self.journal.emit(Activity("Waiting for the model"))
         try:
-            replies = repair(await self.account.generate(request, stream, size), self.toolbox.accepted(), tools)
+            replies = repair(await self.metered.generate(request, stream, size), self.toolbox.accepted(), tools)
         except Unusable:
             await stream.discard()
             raise

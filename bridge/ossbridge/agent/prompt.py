@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ossbridge.text import scrub
-from ossbridge.workspace import paths
-from ossbridge.workspace.content import Text, Unreadable, read_bytes
+from ossbridge.workspace.files import paths
+from ossbridge.workspace.files.content import Text, Unreadable, read_bytes
 
 WORKER = """\
 You are a coding agent in the user's project. Do the task with the tools; nobody can answer questions meanwhile.

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from ossbridge.agent.account import Account
 from ossbridge.agent.history import History, estimate
 from ossbridge.agent.leaks import recover
+from ossbridge.agent.metered import MeteredModel
 from ossbridge.errors import ContextOverflow, MalformedReply, UnusableReplies
 from ossbridge.events import Activity, Event, Notice
 from ossbridge.model.control import unescape
@@ -29,17 +29,17 @@ def summary_tokens(window: int) -> int:
     return min(window // 4, 4096)
 
 
-async def summarise(account: Account, history: History, older: Sequence[Message], instruction: str) -> str:
+async def summarise(metered: MeteredModel, history: History, older: Sequence[Message], instruction: str) -> str:
     """The request is cut to fit the window, and declares no tools."""
-    model = account.model
+    model = metered.model
 
     async def progress(event: Event) -> None:
         if isinstance(event, (Activity, Notice)):
-            await account.meter.journal.emit(event)
+            await metered.meter.journal.emit(event)
 
     share = 0.6
     for _ in range(ATTEMPTS):
-        window = account.window or UNKNOWN_WINDOW
+        window = metered.window or UNKNOWN_WINDOW
         allowance = summary_tokens(window)
         system = SYSTEM.format(words=allowance // 5)
         text = _transcript(history.summary, older, instruction, int(window * share / history.scale) - estimate(system))
@@ -53,7 +53,7 @@ async def summarise(account: Account, history: History, older: Sequence[Message]
             continue
         except MalformedReply:
             continue
-        await account.charge(draft.tokens, estimate(system + text), len(draft.text + draft.reasoning), turn=False)
+        await metered.charge(draft.tokens, estimate(system + text), len(draft.text + draft.reasoning), turn=False)
         if draft.text.strip() and draft.finish == "stop" and not draft.calls:
             return str(unescape(draft.text.strip()))
     raise UnusableReplies(f"The model wrote no usable summary in {ATTEMPTS} tries. Nothing was lost; try again.")

@@ -29,7 +29,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Seats:
+class Slots:
     """A queue that all processes share."""
 
     name: str
@@ -43,7 +43,7 @@ class Worker(Protocol):
     def model(self) -> str: ...
 
     @property
-    def seats(self) -> Seats | None:
+    def slots(self) -> Slots | None:
         """What it must queue for."""
 
     @property

@@ -13,10 +13,10 @@ from ossbridge.errors import AgentError, BadInput
 from ossbridge.events import Activity, AgentSession, Compacted, Notice, Record, RoundUsage, Steer
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.base import Job
+from ossbridge.providers.exchange import Exchange
 from ossbridge.providers.handoff import handoff
-from ossbridge.providers.link import Link, answering
+from ossbridge.providers.process import AgentProcess, answering
 from ossbridge.providers.profiles import Profile
-from ossbridge.providers.turn import Turn
 from ossbridge.settings import Settings
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.store.journal import conversation
@@ -42,18 +42,18 @@ class Driver(Protocol):
     async def choose(self, job: Job, model: str | None) -> None:
         """Set the model and the job's effort."""
 
-    async def prompt(self, turn: Turn, text: str) -> None:
+    async def prompt(self, exchange: Exchange, text: str) -> None:
         """Returns only if the agent ended its turn of its own accord."""
 
     async def interrupt(self) -> None:
         """Ask it to end the turn, if there is one, and record what that used."""
 
-    async def compact(self, turn: Turn, instruction: str, tokens_before: int) -> Compacted: ...
+    async def compact(self, exchange: Exchange, instruction: str, tokens_before: int) -> Compacted: ...
 
 
 @dataclass
 class Child:
-    link: Link
+    process: AgentProcess
     driver: Driver
     job: Job
     """The one whose model, effort and budget it has."""
@@ -98,7 +98,7 @@ class ExternalProvider:
 
     async def release(self, session_id: str) -> None:
         if child := self._children.pop(session_id, None):
-            await child.link.stop()
+            await child.process.stop()
 
     async def aclose(self) -> None:
         async with anyio.create_task_group() as group:
@@ -112,9 +112,9 @@ class ExternalProvider:
         self._refuse_loophole(job)
         try:
             child = self._children.get(session_id)
-            if child and child.link.alive and child.basis == basis:
+            if child and child.process.alive and child.basis == basis:
                 child.busy = True
-                child.link.stop_after()
+                child.process.stop_after()
                 if child.job is not job:
                     await self._choose(child, job)
             else:
@@ -148,14 +148,14 @@ class ExternalProvider:
         profile, root = self.profile, job.context.root
         env = profile.environment(self._settings)
         env |= profile.restrain(env)
-        link = await Link.start(profile, root, env, Redactor(self._settings), self._background)
-        child = self._children[job.journal.session_id] = Child(link, _driver(link), job, basis)
-        async with answering(link, START_SECONDS):
+        process = await AgentProcess.start(profile, root, env, Redactor(self._settings), self._background)
+        child = self._children[job.journal.session_id] = Child(process, _driver(process), job, basis)
+        async with answering(process, START_SECONDS):
             child.blank = not await child.driver.begin(job, native_id)
         return child
 
     async def _choose(self, child: Child, job: Job) -> None:
-        async with answering(child.link, START_SECONDS):
+        async with answering(child.process, START_SECONDS):
             await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
         child.job, self._models = job, child.driver.models
 
@@ -163,7 +163,7 @@ class ExternalProvider:
         if child := self._children.pop(session_id, None):
             self._children[session_id] = child
             child.busy = False
-            child.link.stop_after(IDLE_SECONDS)
+            child.process.stop_after(IDLE_SECONDS)
         while len(idle := [key for key, other in self._children.items() if not other.busy]) > MAX_IDLE:
             await self.release(idle[0])
 
@@ -181,7 +181,7 @@ class ExternalWorker:
     job: Job
     model: str
     fresh: bool
-    seats: None = None
+    slots: None = None
     _has_run: bool = False
 
     async def run(self, news: str) -> str:
@@ -191,11 +191,11 @@ class ExternalWorker:
         async with job.context.tracker.watching(), self.provider.child(job) as child:
             text = await self._message(child, news)
             await job.journal.emit(Activity(f"Waiting for {name}"))
-            async with self._turn(child) as turn:
-                await child.driver.prompt(turn, text)
-        if not turn.answer:
+            async with self._exchange(child) as exchange:
+                await child.driver.prompt(exchange, text)
+        if not exchange.answer:
             raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
-        return turn.answer
+        return exchange.answer
 
     async def compact(self, instruction: str) -> Compacted:
         if self.fresh:
@@ -204,27 +204,29 @@ class ExternalWorker:
             )
         if instruction and not self.provider.profile.compacts_as_told:
             raise BadInput(f"{self.provider.profile.name} takes no instruction when it compacts. Leave it out.")
-        async with self.provider.child(self.job) as child, self._turn(child) as turn:
-            return await child.driver.compact(turn, instruction, _context_used(self.job.journal.records))
+        async with self.provider.child(self.job) as child, self._exchange(child) as exchange:
+            return await child.driver.compact(exchange, instruction, _context_used(self.job.journal.records))
 
     @asynccontextmanager
-    async def _turn(self, child: Child) -> AsyncIterator[Turn]:
-        journal, turn = self.job.journal, Turn(self.job, child.link)
-        processes = await child.link.processes()
+    async def _exchange(self, child: Child) -> AsyncIterator[Exchange]:
+        journal, exchange = self.job.journal, Exchange(self.job, child.process)
+        processes = await child.process.processes()
         await journal.emit(AgentSession(self.provider.profile.name, child.driver.native_id, journal.session_id))
         child.basis, child.blank, self._has_run = journal.records[-1], False, True
         try:
-            yield turn
+            yield exchange
         except BaseException:
             with anyio.move_on_after(INTERRUPT_SECONDS, shield=True), suppress(AgentError):
-                await turn.end_message()
+                await exchange.end_message()
                 await child.driver.interrupt()
             raise
-        if turn.running or (turn.ran_a_command and await child.link.processes() - processes):
+        if exchange.running or (exchange.ran_a_command and await child.process.processes() - processes):
             # What a command left running could change files after the check.
             await self.provider.release(journal.session_id)
-            for call_id in sorted(turn.running):
-                await turn.finish(call_id, "It was still running when the agent answered, and was stopped.", ok=False)
+            for call_id in sorted(exchange.running):
+                await exchange.finish(
+                    call_id, "It was still running when the agent answered, and was stopped.", ok=False
+                )
 
     async def _message(self, child: Child, news: str) -> str:
         journal, parts = self.job.journal, [news]
@@ -241,15 +243,15 @@ class ExternalWorker:
         return f"Task:\n{text}" if text.lstrip().startswith("/") else text
 
 
-def _driver(link: Link) -> Driver:
+def _driver(process: AgentProcess) -> Driver:
     """Imported here, because the ACP SDK takes a second to load."""
-    if link.profile.protocol == "acp":
+    if process.profile.protocol == "acp":
         from ossbridge.providers.acp.driver import AcpDriver
 
-        return AcpDriver(link)
+        return AcpDriver(process)
     from ossbridge.providers.rpc import RpcDriver
 
-    return RpcDriver(link)
+    return RpcDriver(process)
 
 
 def _resumable(job: Job, agent: str) -> Record | None:

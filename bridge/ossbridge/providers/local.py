@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import cache
 
-from ossbridge.agent.account import Account
 from ossbridge.agent.compaction import Compactor
 from ossbridge.agent.history import History, estimate, estimate_tools
 from ossbridge.agent.loop import Agent
+from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.prompt import system_prompt
 from ossbridge.events import Compacted
 from ossbridge.model.server import ModelInfo, ModelServer
-from ossbridge.providers.base import Job, Seats
-from ossbridge.tools.extras import Extras
+from ossbridge.providers.base import Job, Slots
+from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.toolbox import Toolbox
 
 
@@ -29,7 +29,7 @@ class ContextUsage:
 class LocalWorker:
     agent: Agent
     model: str
-    seats: Seats | None
+    slots: Slots | None
     fresh: bool = False
 
     async def run(self, news: str) -> str:
@@ -42,13 +42,13 @@ class LocalWorker:
         agent, size = self.agent, self.agent.history.size()
         system = round(estimate(agent.system()) * agent.history.scale)
         tools = round(estimate_tools(agent.toolbox.offered()) * agent.history.scale)
-        return ContextUsage(system, tools, max(size - system - tools, 0), agent.account.model.window)
+        return ContextUsage(system, tools, max(size - system - tools, 0), agent.metered.model.window)
 
 
 @dataclass(frozen=True)
 class LocalProvider:
     server: ModelServer
-    extras: Extras
+    extras: ExtraTools
 
     async def open(self, job: Job) -> LocalWorker:
         journal, root, settings = job.journal, job.context.root, job.context.settings
@@ -65,11 +65,11 @@ class LocalProvider:
             return prompt_for(job.gate.mode == "plan")
 
         history = History(journal, estimate(system()) + estimate_tools(toolbox.offered()))
-        account = Account(model, job.meter, settings)
-        compactor = Compactor(history, account, journal, job.auto_compact or settings.auto_compact)
+        metered = MeteredModel(model, job.meter, settings)
+        compactor = Compactor(history, metered, journal, job.auto_compact or settings.auto_compact)
         effort = job.effort or model.usual_effort
-        agent = Agent(journal, history, compactor, account, toolbox, system, effort)
-        return LocalWorker(agent, model.id, Seats(model.url, model.slots) if model.slots else None)
+        agent = Agent(journal, history, compactor, metered, toolbox, system, effort)
+        return LocalWorker(agent, model.id, Slots(model.url, model.slots) if model.slots else None)
 
     async def models(self) -> tuple[ModelInfo, ...]:
         return (await self.server.describe()).models

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ossbridge.providers import claude, codex
 from ossbridge.settings import MODES, AgentConfig, Mode, Settings
 from ossbridge.tools.base import Access
-from ossbridge.workspace.environment import environment
+from ossbridge.workspace.commands.environment import environment
 
 Variables = Mapping[str, str]
 

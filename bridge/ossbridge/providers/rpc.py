@@ -26,8 +26,8 @@ from ossbridge.events import (
 )
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.base import Job
-from ossbridge.providers.link import Link, Message
-from ossbridge.providers.turn import Turn
+from ossbridge.providers.exchange import Exchange
+from ossbridge.providers.process import AgentProcess, Message
 from ossbridge.text import one_line
 
 KINDS: dict[str, ToolKind] = {
@@ -113,14 +113,14 @@ class Refused(AgentError):
 
 
 class RpcDriver:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, process: AgentProcess) -> None:
         self.native_id = self.model = ""
         self.models: tuple[ModelInfo, ...] = ()
-        self._link = link
+        self._process = process
         self._ids = itertools.count(1)
         self._offered: list[_Model] = []
         self._window: int | None = None
-        self._turn: Turn | None = None
+        self._exchange: Exchange | None = None
         self._calls: dict[object, str] = {}
         self._last = _Result()
         self._phase = ""
@@ -132,14 +132,14 @@ class RpcDriver:
                 await self._command("switch_session", sessionPath=native_id)
         self._offered = self._read(_Models, await self._command("get_available_models")).models
         if not self._offered:
-            raise self._link.not_logged_in("it has no model to use")
-        name = self._link.profile.name
+            raise self._process.not_logged_in("it has no model to use")
+        name = self._process.profile.name
         self.models = tuple(ModelInfo(model.name, name, model.context_window) for model in self._offered)
         await self._state()
         return bool(native_id) and self.native_id == native_id
 
     async def choose(self, job: Job, model: str | None) -> None:
-        name = self._link.profile.name
+        name = self._process.profile.name
         if model and model != self.model:
             found = [offer for offer in self._offered if model in (offer.name, offer.id)] or [
                 offer for offer in self._offered if model.lower() in offer.name.lower()
@@ -153,32 +153,32 @@ class RpcDriver:
         if (await self._state()).thinking_level != effort and effort:
             await job.journal.emit(Notice(f"{name} has no effort {effort} for this model, and used its own."))
 
-    async def prompt(self, turn: Turn, text: str) -> None:
-        turn.unguarded = True
-        self._turn, self._last, self._phase = turn, _Result(), "running"
+    async def prompt(self, exchange: Exchange, text: str) -> None:
+        exchange.unguarded = True
+        self._exchange, self._last, self._phase = exchange, _Result(), "running"
         if (await self._command("prompt", message=text)).get("disposition") == "handled":
             self._phase = "settled"
         while self._phase != "settled":
             with anyio.move_on_after(SETTLE_SECONDS if self._phase == "ended" else None) as quiet:
-                message = await turn.receive()
+                message = await exchange.receive()
             if not quiet.cancelled_caught:
                 await self._handle(message)
             elif not ((state := await self._state()).is_streaming or state.is_compacting) and self._phase == "ended":
                 break
-        self._turn = None
+        self._exchange = None
         if self._last.stop_reason not in ("stop", ""):
             said = self._last.error_message or f"its reply ended with `{self._last.stop_reason}`"
-            raise self._link.not_logged_in(said) if said.startswith("401") else self._link.failure(said)
+            raise self._process.not_logged_in(said) if said.startswith("401") else self._process.failure(said)
 
     async def interrupt(self) -> None:
-        if self._turn:
-            self._turn = None
+        if self._exchange:
+            self._exchange = None
             await self._command("abort")
 
-    async def compact(self, turn: Turn, instruction: str, tokens_before: int) -> Compacted:
-        await turn.job.journal.emit(CompactionStarted())
+    async def compact(self, exchange: Exchange, instruction: str, tokens_before: int) -> Compacted:
+        await exchange.job.journal.emit(CompactionStarted())
         result = await self._command("compact", **({"customInstructions": instruction} if instruction else {}))
-        return await self._compacted(turn, self._read(_Result, result))
+        return await self._compacted(exchange, self._read(_Result, result))
 
     async def _state(self) -> _State:
         state = self._read(_State, await self._command("get_state"))
@@ -189,63 +189,65 @@ class RpcDriver:
 
     async def _command(self, kind: str, **fields: str) -> Any:
         command_id = str(next(self._ids))
-        await self._link.send({"id": command_id, "type": kind, **fields})
-        while (message := await self._link.receive()).get("type") != "response" or message.get("id") != command_id:
+        await self._process.send({"id": command_id, "type": kind, **fields})
+        while (message := await self._process.receive()).get("type") != "response" or message.get("id") != command_id:
             await self._handle(message)
         if not message.get("success"):
-            raise Refused(str(self._link.failure(f"it refused `{kind}`: {message.get('error')}")))
+            raise Refused(str(self._process.failure(f"it refused `{kind}`: {message.get('error')}")))
         return data if isinstance(data := message.get("data"), dict) else {}
 
     async def _handle(self, event: Message) -> None:
         if event.get("type") == "extension_ui_request" and event.get("method") in DIALOGS:
-            await self._link.send({"type": "extension_ui_response", "id": event.get("id"), "cancelled": True})
-        if not (turn := self._turn):
+            await self._process.send({"type": "extension_ui_response", "id": event.get("id"), "cancelled": True})
+        if not (exchange := self._exchange):
             return
         match event:
             case {"type": "message_update", "assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
-                await turn.say(text)
+                await exchange.say(text)
             case {"type": "message_update", "assistantMessageEvent": {"type": "thinking_delta", "delta": str(text)}}:
-                await turn.think(text)
+                await exchange.think(text)
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 last = self._last = self._read(_Result, message)
-                await self._account(turn, last.usage, turns=1)
-                turn.answer = ""
-                await turn.end_message(Reply(last.text, "".join(block.thinking for block in last.content)))
+                await self._account(exchange, last.usage, turns=1)
+                exchange.answer = ""
+                await exchange.end_message(Reply(last.text, "".join(block.thinking for block in last.content)))
             case {"type": "tool_execution_start", "toolCallId": str(native), "toolName": str(name)}:
                 self._calls[native] = secrets.token_hex(6)
                 arguments = event["args"] if isinstance(event.get("args"), dict) else {}
-                await turn.start(_started(ToolCall(self._calls[native], name, arguments), turn.job))
+                await exchange.start(_started(ToolCall(self._calls[native], name, arguments), exchange.job))
             case {"type": "tool_execution_end", "toolCallId": str(native)} if native in self._calls:
                 output = self._read(_Result, event.get("result") or {}).text
-                await turn.finish(self._calls.pop(native), output, not event.get("isError"))
+                await exchange.finish(self._calls.pop(native), output, not event.get("isError"))
             case {"type": "turn_end"} if self._last.stop_reason == "toolUse":
-                turn.job.meter.admit()
+                exchange.job.meter.admit()
             case {"type": "auto_retry_start"}:
                 self._phase = "running"
-                await turn.job.journal.emit(Activity(f"{self._link.profile.name} is asking its model again"))
+                await exchange.job.journal.emit(Activity(f"{self._process.profile.name} is asking its model again"))
             case {"type": "auto_retry_end", "success": False} | {"type": "agent_end"}:
                 # Only pi, which will say when it has settled, sends `willRetry`.
                 self._phase = "running" if "willRetry" in event else "ended"
             case {"type": "agent_start" | "agent_settled" as kind}:
                 self._phase = "running" if kind == "agent_start" else "settled"
             case {"type": "compaction_start" | "auto_compaction_start"}:
-                await turn.job.journal.emit(CompactionStarted())
+                await exchange.job.journal.emit(CompactionStarted())
             case {"type": "compaction_end" | "auto_compaction_end", "result": dict(result)}:
-                await self._compacted(turn, self._read(_Result, result))
+                await self._compacted(exchange, self._read(_Result, result))
             case {"type": "compaction_end" | "auto_compaction_end"}:
-                await turn.job.journal.emit(CompactionFailed(self._link.redact(str(event.get("errorMessage", "")))))
+                await exchange.job.journal.emit(
+                    CompactionFailed(self._process.redact(str(event.get("errorMessage", ""))))
+                )
 
-    async def _compacted(self, turn: Turn, result: _Result) -> Compacted:
-        await self._account(turn, result.usage, turns=0)
+    async def _compacted(self, exchange: Exchange, result: _Result) -> Compacted:
+        await self._account(exchange, result.usage, turns=0)
         compacted = Compacted(result.tokens_before, result.estimated_tokens_after, result.summary)
-        await turn.job.journal.emit(compacted)
+        await exchange.job.journal.emit(compacted)
         return compacted
 
-    async def _account(self, turn: Turn, usage: _Usage | None, turns: int) -> None:
-        usage, meter = usage or _Usage(), turn.job.meter
+    async def _account(self, exchange: Exchange, usage: _Usage | None, turns: int) -> None:
+        usage, meter = usage or _Usage(), exchange.job.meter
         read = usage.input + usage.cache_read + usage.cache_write
         if read and not usage.cost.total:
-            await meter.unpriced(f"{self._link.profile.name} has no price for {self.model}. Give it one there.")
+            await meter.unpriced(f"{self._process.profile.name} has no price for {self.model}. Give it one there.")
         context = read + usage.output if turns else None
         cost = usage.cost.total or None
         await meter.record(RoundUsage(read, usage.cache_read, usage.output, cost, context, self._window, turns))
@@ -254,7 +256,7 @@ class RpcDriver:
         try:
             return model.model_validate(value)
         except ValidationError as error:
-            raise self._link.failure(f"it sent a message that cannot be read: {explain(error)}") from None
+            raise self._process.failure(f"it sent a message that cannot be read: {explain(error)}") from None
 
 
 def _started(call: ToolCall, job: Job) -> ToolStarted:

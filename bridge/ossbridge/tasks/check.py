@@ -12,7 +12,7 @@ from ossbridge.receipt import CheckResult
 from ossbridge.settings import Mode
 from ossbridge.text import one_line, tail
 from ossbridge.tools.policy import Denied
-from ossbridge.workspace.commands import CommandResult, Confinement
+from ossbridge.workspace.commands.runner import CommandResult, Confinement
 
 OUTPUT_CHARACTERS = 3_000
 _NO_SUCH_PROGRAM = re.compile(r"^bash: (?:line \d+: )?(\S+): command not found$", re.MULTILINE)

@@ -11,7 +11,7 @@ import anyio
 
 from ossbridge.errors import SessionBusy
 from ossbridge.events import Activity
-from ossbridge.providers.base import Seats
+from ossbridge.providers.base import Slots
 from ossbridge.store.database import Database
 from ossbridge.store.locks import FileLock
 
@@ -45,13 +45,13 @@ class Queues:
             yield
 
     @asynccontextmanager
-    async def seat(self, seats: Seats | None, announce: Announce) -> AsyncIterator[None]:
+    async def seat(self, slots: Slots | None, announce: Announce) -> AsyncIterator[None]:
         """Held for a whole task, so that the server keeps that task's prompt cached."""
-        if seats is None:
+        if slots is None:
             yield
             return
-        waiting = Activity(f"Waiting for a free slot on the model server, which has {seats.count}", held_up=True)
-        with await self._turn(seats.name, lambda: self._take_seat(seats), lambda: announce(waiting)):
+        waiting = Activity(f"Waiting for a free slot on the model server, which has {slots.count}", held_up=True)
+        with await self._turn(slots.name, lambda: self._take_seat(slots), lambda: announce(waiting)):
             yield
 
     async def _turn(
@@ -81,9 +81,9 @@ class Queues:
                 held.callback(lock.release)
             return held.pop_all()
 
-    def _take_seat(self, seats: Seats) -> ExitStack | None:
-        for number in range(seats.count):
-            lock = self._lock("slot", f"{seats.name} {number}")
+    def _take_seat(self, slots: Slots) -> ExitStack | None:
+        for number in range(slots.count):
+            lock = self._lock("slot", f"{slots.name} {number}")
             if lock.try_acquire():
                 held = ExitStack()
                 held.callback(lock.release)
@@ -101,7 +101,7 @@ class Turns:
         self._queues = queues
         self._root = root
         self._announce = announce
-        self._seats: Seats | None = None
+        self._slots: Slots | None = None
         self._seat, self._workspace = AsyncExitStack(), AsyncExitStack()
 
     async def take_workspace(self) -> None:
@@ -111,17 +111,17 @@ class Turns:
         await self._sit()
 
     @asynccontextmanager
-    async def seat(self, seats: Seats | None) -> AsyncIterator[None]:
-        self._seats = seats
+    async def seat(self, slots: Slots | None) -> AsyncIterator[None]:
+        self._slots = slots
         try:
             await self._sit()
             yield
         finally:
-            self._seats = None
+            self._slots = None
             await self._seat.aclose()
 
     async def aclose(self) -> None:
         await self._workspace.aclose()
 
     async def _sit(self) -> None:
-        await self._seat.enter_async_context(self._queues.seat(self._seats, self._announce))
+        await self._seat.enter_async_context(self._queues.seat(self._slots, self._announce))

@@ -13,19 +13,19 @@ from ossbridge.host import Host
 from ossbridge.model.server import ModelServer
 from ossbridge.providers.base import Job
 from ossbridge.providers.local import LocalProvider
-from ossbridge.providers.roster import Roster
+from ossbridge.providers.registry import ProviderRegistry
+from ossbridge.receipts.from_log import settle
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.journal import Journal
 from ossbridge.store.sessions import Session, Sessions
-from ossbridge.tasks.ending import settle
 from ossbridge.tasks.queue import Queues
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tools.base import Context
-from ossbridge.tools.extras import Extras
+from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.policy import Gate, Permissions
 from ossbridge.workspace.changes import Changes
-from ossbridge.workspace.commands import Commands
+from ossbridge.workspace.commands.runner import Commands
 
 PROBE_TRIES = 10
 """Whoever reads a session's status holds its lock for an instant, which is no reason to refuse a task."""
@@ -45,8 +45,8 @@ class Services:
         self.queues = Queues(self.database, nested=settings.nested)
         self.commands = Commands(settings)
         self.changes = Changes(settings, self.database)
-        self.local = LocalProvider(ModelServer(settings), Extras(settings, background))
-        self.roster = Roster(settings, self.local, background)
+        self.local = LocalProvider(ModelServer(settings), ExtraTools(settings, background))
+        self.roster = ProviderRegistry(settings, self.local, background)
 
     @asynccontextmanager
     async def hold(self, session: Session, host: Host) -> AsyncIterator[Journal]:

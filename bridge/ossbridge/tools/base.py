@@ -13,7 +13,7 @@ from ossbridge.host import Editor
 from ossbridge.model.messages import ToolSpec
 from ossbridge.settings import Settings
 from ossbridge.workspace.changes import Tracker
-from ossbridge.workspace.commands import Commands, Confinement
+from ossbridge.workspace.commands.runner import Commands, Confinement
 
 Access = Literal["read", "edit", "command", "web", "attached", "read_outside", "edit_outside"]
 

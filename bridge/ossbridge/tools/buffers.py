@@ -8,9 +8,9 @@ import anyio
 import anyio.to_thread
 
 from ossbridge.host import Editor
-from ossbridge.workspace import atomic
-from ossbridge.workspace.atomic import Entry
-from ossbridge.workspace.content import BOM, MAX_FILE_BYTES, Text, Unreadable, normalised
+from ossbridge.workspace.files import atomic
+from ossbridge.workspace.files.atomic import Entry
+from ossbridge.workspace.files.content import BOM, MAX_FILE_BYTES, Text, Unreadable, normalised
 
 UNDO_SECONDS = 10
 

@@ -16,9 +16,9 @@ from ossbridge.text import one_line, scrub
 from ossbridge.tools import buffers
 from ossbridge.tools.base import Action, Context, Grant, Outcome
 from ossbridge.tools.lookup import explained
-from ossbridge.workspace import atomic, paths
-from ossbridge.workspace.atomic import Entry
-from ossbridge.workspace.content import MAX_FILE_BYTES, Text, Unreadable
+from ossbridge.workspace.files import atomic, paths
+from ossbridge.workspace.files.atomic import Entry
+from ossbridge.workspace.files.content import MAX_FILE_BYTES, Text, Unreadable
 
 MAX_FILES = 100
 

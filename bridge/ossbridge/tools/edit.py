@@ -12,7 +12,7 @@ from ossbridge.tools.draft import Draft, Target
 from ossbridge.tools.patch.lines import Lines
 from ossbridge.tools.patch.matcher import apply_hunks
 from ossbridge.tools.patch.parser import Add, Delete, Operation, Update, parse
-from ossbridge.workspace.content import BOM, MAX_FILE_BYTES, Splice, Text, lines_of, normalised
+from ossbridge.workspace.files.content import BOM, MAX_FILE_BYTES, Splice, Text, lines_of, normalised
 
 MAX_PATCH_CHARACTERS = 1_000_000
 MAX_REPLACEMENTS = 10_000

@@ -11,10 +11,10 @@ from ossbridge.tools.attached.offers import AttachedPrompt
 from ossbridge.tools.attached.pool import Pool
 from ossbridge.tools.base import Tool
 
-__all__ = ["AttachedPrompt", "Extras"]
+__all__ = ["AttachedPrompt", "ExtraTools"]
 
 
-class Extras:
+class ExtraTools:
     """One for the Bridge. `background` lives as long as that."""
 
     def __init__(self, settings: Settings, background: TaskGroup) -> None:

@@ -11,8 +11,8 @@ from ossbridge.errors import ToolError
 from ossbridge.events import Location, ToolKind
 from ossbridge.text import one_line
 from ossbridge.tools.base import Action, Context, Grant, Outcome
-from ossbridge.workspace import paths
-from ossbridge.workspace.content import Unreadable
+from ossbridge.workspace.files import paths
+from ossbridge.workspace.files.content import Unreadable
 
 COMPARED_NAMES = 500
 

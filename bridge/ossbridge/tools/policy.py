@@ -11,7 +11,7 @@ from ossbridge.settings import MODES, Mode
 from ossbridge.store.journal import Journal
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access
-from ossbridge.workspace.commands import Confinement
+from ossbridge.workspace.commands.runner import Confinement
 
 Rule = Literal["yes", "ask", "no", "sandbox", "read-only", "if trusted"]
 

@@ -8,7 +8,7 @@ from ossbridge.errors import ToolError
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
 from ossbridge.tools.buffers import unsaved
 from ossbridge.tools.lookup import reading
-from ossbridge.workspace.content import Text, lines_of, read_bytes
+from ossbridge.workspace.files.content import Text, lines_of, read_bytes
 
 INLINE_BYTES = 256_000
 """Up to this size, the work takes less time than handing it to a thread."""

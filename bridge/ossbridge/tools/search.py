@@ -7,7 +7,7 @@ from ossbridge.text import one_line, scrub
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
 from ossbridge.tools.lookup import reading
 from ossbridge.tools.read import current_text
-from ossbridge.workspace import grep, paths
+from ossbridge.workspace.files import grep, paths
 
 DEFAULT_RESULTS = 50
 MAX_RESULTS = 1000

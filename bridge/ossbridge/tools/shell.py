@@ -14,9 +14,9 @@ from pydantic import Field
 
 from ossbridge.errors import ToolError
 from ossbridge.tools.base import Access, Action, Arguments, Context, Grant, Outcome, Tool, tool
-from ossbridge.workspace import paths
-from ossbridge.workspace.commands import CommandResult
-from ossbridge.workspace.environment import environment
+from ossbridge.workspace.commands.environment import environment
+from ossbridge.workspace.commands.runner import CommandResult
+from ossbridge.workspace.files import paths
 
 DEFAULT_SECONDS = 120
 MOST_SECONDS = 600

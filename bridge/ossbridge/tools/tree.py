@@ -9,7 +9,7 @@ import anyio.to_thread
 
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
 from ossbridge.tools.lookup import reading
-from ossbridge.workspace import paths
+from ossbridge.workspace.files import paths
 from ossbridge.workspace.ignore import Ignores
 
 SUBFOLDER_ENTRIES = 40

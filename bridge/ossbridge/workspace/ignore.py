@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ossbridge.workspace.content import Unreadable, read_bytes
+from ossbridge.workspace.files.content import Unreadable, read_bytes
 from ossbridge.workspace.ignore_rules import Rules
 
 IGNORE_FILES = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")

@@ -1,4 +1,4 @@
-"""The detached process that owns the launched server. Arguments: the board's folder, and the order as JSON."""
+"""The detached process that owns the launched server. Arguments: the launch folder, and a `LaunchRequest` as JSON."""
 
 import json
 import os
@@ -15,20 +15,20 @@ import httpx2
 from ossbridge.errors import ServerError
 from ossbridge.http_client import HttpClient
 from ossbridge.model.launch import fetch
-from ossbridge.model.launch.board import Board, Order, State
-from ossbridge.workspace.processes import child
+from ossbridge.model.launch.folder import LaunchFolder, LaunchRequest, State
+from ossbridge.workspace.commands.processes import child
 
 POLL_SECONDS = 0.2
 OWNER_TRIES = 20
 """A user that looks for an owner holds the lock for an instant."""
 
 
-def server_command(program: str, model: str, port: int, order: Order) -> list[str]:
-    window = ["--ctx-size", str(order.window * order.slots)] if order.window else []
+def server_command(program: str, model: str, port: int, request: LaunchRequest) -> list[str]:
+    window = ["--ctx-size", str(request.window * request.slots)] if request.window else []
     return [
         *(program, "--model", model, "--host", "127.0.0.1", "--port", str(port), "--jinja", "--no-webui"),
         # A stated number gives each slot a window of its own; otherwise four slots share one.
-        *("--parallel", str(order.slots), *window),
+        *("--parallel", str(request.slots), *window),
         # With GPT-OSS's sliding window the cache goes back only to a checkpoint. The default 32 are used up by a
         # long task, and the next task would then evaluate the whole prompt again.
         *("--swa-checkpoints", "128"),
@@ -36,14 +36,14 @@ def server_command(program: str, model: str, port: int, order: Order) -> list[st
 
 
 class Supervisor:
-    def __init__(self, board: Board, order: str) -> None:
-        self._board = board
-        self._order = Order(**json.loads(order))
-        self._state = State(order=order)
+    def __init__(self, shared: LaunchFolder, request: str) -> None:
+        self._shared = shared
+        self._request = LaunchRequest(**json.loads(request))
+        self._state = State(order=request)
 
     def post(self, **news: str) -> None:
         self._state = replace(self._state, **news)  # type: ignore[arg-type]
-        self._board.write(self._state)
+        self._shared.write(self._state)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
@@ -55,7 +55,7 @@ class Supervisor:
             group.cancel_scope.cancel()
 
     async def _stop_when_unused(self, scope: anyio.CancelScope) -> None:
-        while not self._board.users.try_acquire():
+        while not self._shared.users.try_acquire():
             await anyio.sleep(POLL_SECONDS)
         self.post(url="")
         scope.cancel()
@@ -65,15 +65,17 @@ class Supervisor:
             self.post(doing=doing)
 
         # The model first: if that is refused, no program need be installed.
-        model = self._order.model_path or await anyio.to_thread.run_sync(fetch.weights, report, abandon_on_cancel=True)
-        program, warning = await fetch.program(Path(self._order.cache_dir), report)
+        model = self._request.model_path or await anyio.to_thread.run_sync(
+            fetch.weights, report, abandon_on_cancel=True
+        )
+        program, warning = await fetch.program(Path(self._request.cache_dir), report)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.post(doing=f"Loading {Path(model).name} into llama-server", warning=warning)
         # Given no window, llama-server takes what fits in memory, down to this.
-        environment = {"LLAMA_ARG_FIT_CTX": str(32_768 * self._order.slots), **os.environ}
-        with self._board.log.open("wb") as log:
-            command = server_command(program, model, port, self._order)
+        environment = {"LLAMA_ARG_FIT_CTX": str(32_768 * self._request.slots), **os.environ}
+        with self._shared.log.open("wb") as log:
+            command = server_command(program, model, port, self._request)
             async with (
                 child(command, env=environment, stdout=log, stderr=log) as server,
                 anyio.create_task_group() as group,
@@ -81,11 +83,11 @@ class Supervisor:
                 group.start_soon(self._announce, f"http://127.0.0.1:{port}")
                 code = await server.wait()
                 group.cancel_scope.cancel()
-        lines = self._board.log.read_text(errors="replace").splitlines()
+        lines = self._shared.log.read_text(errors="replace").splitlines()
         said = "\n".join([line for line in lines if "error" in line.lower()][-3:] or lines[-3:])
         raise ServerError(
             f"llama-server ended with code {code}:\n{said}\nCheck that {model} is a whole GGUF file and fits in "
-            f"memory; a smaller context_window needs less. The log is {self._board.log}."
+            f"memory; a smaller context_window needs less. The log is {self._shared.log}."
         )
 
     async def _announce(self, url: str) -> None:
@@ -97,17 +99,17 @@ class Supervisor:
                 await anyio.sleep(POLL_SECONDS)
 
 
-def main(folder: str, order: str) -> None:
-    board = Board(Path(folder))
+def main(folder: str, request: str) -> None:
+    shared = LaunchFolder(Path(folder))
     for _ in range(OWNER_TRIES):
-        if board.owner.try_acquire():
+        if shared.owner.try_acquire():
             break
         time.sleep(0.01)
     else:
         return
-    supervisor = Supervisor(board, order)
+    supervisor = Supervisor(shared, request)
     supervisor.post()
-    # The parent's exit tells the launcher that the board is owned. The child keeps the lock.
+    # The parent's exit tells the launcher that the launch folder is owned. The child keeps the lock.
     if os.fork() == 0:
         anyio.run(supervisor.run)
     # A download's thread cannot be stopped, and must not keep the process alive.

@@ -40,7 +40,7 @@ class Wire(Protocol):
     def reader(self, transcript: Transcript) -> Reader: ...
 
 
-class Memo(Generic[T]):
+class EncodingCache(Generic[T]):
     """Keeps what was made of each message or tool while that object lives, so a round encodes only what is new."""
 
     def __init__(self) -> None:

@@ -34,8 +34,8 @@ class ChatWire:
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._memos: dict[tuple[str, ...], base.Memo[bytes]] = {}
-        self._tools: base.Memo[bytes] = base.Memo()
+        self._memos: dict[tuple[str, ...], base.EncodingCache[bytes]] = {}
+        self._tools: base.EncodingCache[bytes] = base.EncodingCache()
 
     def body(self, request: Request, without: Set[str]) -> bytes:
         fields = base.common_fields(self._card, request) | {"stream_options": {"include_usage": True}}
@@ -46,7 +46,7 @@ class ChatWire:
         if request.tools:
             fields["parallel_tool_calls"] = False
         keys = tuple(key for key in REASONING_IN if key not in without)
-        memo = self._memos.setdefault(keys, base.Memo())
+        memo = self._memos.setdefault(keys, base.EncodingCache())
         messages = memo.all(request.messages, lambda message: base.encoded(self._message(message, keys)))
         if "free_turns" in without:
             # Gemma's and Mistral's templates let the user speak only after the assistant has.

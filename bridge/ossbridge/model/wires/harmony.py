@@ -30,7 +30,7 @@ class HarmonyWire:
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._memo: base.Memo[tuple[bytes, bytes | None]] = base.Memo()
+        self._memo: base.EncodingCache[tuple[bytes, bytes | None]] = base.EncodingCache()
 
     def body(self, request: Request, without: Set[str]) -> bytes:
         fields = base.common_fields(self._card, request) | FIELDS.get(self._card.kind, KEEP_TOKENS)

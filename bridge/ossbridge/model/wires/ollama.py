@@ -18,8 +18,8 @@ class OllamaWire:
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._memo: base.Memo[bytes] = base.Memo()
-        self._tools: base.Memo[bytes] = base.Memo()
+        self._memo: base.EncodingCache[bytes] = base.EncodingCache()
+        self._tools: base.EncodingCache[bytes] = base.EncodingCache()
 
     def body(self, request: Request, without: Set[str]) -> bytes:
         card = self._card

@@ -27,7 +27,7 @@ class ResponsesWire:
 
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._memos: dict[bool, base.Memo[bytes]] = {True: base.Memo(), False: base.Memo()}
+        self._memos: dict[bool, base.EncodingCache[bytes]] = {True: base.EncodingCache(), False: base.EncodingCache()}
 
     def body(self, request: Request, without: Set[str]) -> bytes:
         fields = base.common_fields(self._card, request) | {"store": False, "max_output_tokens": request.max_tokens}

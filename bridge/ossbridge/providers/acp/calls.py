@@ -11,7 +11,7 @@ from ossbridge.errors import ToolError
 from ossbridge.events import FileDiff, Location, ToolCall, ToolKind, ToolStarted
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access
-from ossbridge.workspace.paths import is_protected, resolve, show
+from ossbridge.workspace.files.paths import is_protected, resolve, show
 
 PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "move_path", "destination", "grantRoot")
 EDITS = ("edit", "delete", "move")

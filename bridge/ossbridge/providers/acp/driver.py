@@ -14,9 +14,9 @@ from ossbridge.events import AgentChosen, AgentSession, Compacted, Notice, Round
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.acp.updates import Updates
 from ossbridge.providers.base import Job
-from ossbridge.providers.link import Link, Message
+from ossbridge.providers.exchange import Exchange
+from ossbridge.providers.process import AgentProcess, Message
 from ossbridge.providers.profiles import Profile
-from ossbridge.providers.turn import Turn
 from ossbridge.text import one_line
 from ossbridge.version import __version__
 
@@ -39,10 +39,10 @@ class Refused(AgentError):
 
 
 class AcpDriver:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, process: AgentProcess) -> None:
         self.native_id = self.model = ""
         self.models: tuple[ModelInfo, ...] = ()
-        self._link = link
+        self._process = process
         self._ids = itertools.count(1)
         self._options: dict[str, schema.SessionConfigOptionSelect] = {}
         self._modes: list[str] = []
@@ -62,8 +62,8 @@ class AcpDriver:
         }
         agent = self._read(schema.InitializeResponse, await self._request("initialize", hello))
         if agent.protocol_version != PROTOCOL_VERSION:
-            raise self._link.failure(f"it speaks ACP {agent.protocol_version}, not 1", "Use another version of it")
-        profile, meter = self._link.profile, job.meter
+            raise self._process.failure(f"it speaks ACP {agent.protocol_version}, not 1", "Use another version of it")
+        profile, meter = self._process.profile, job.meter
         budget = meter.max_budget and max(meter.max_budget - meter.cost_usd, 1e-6)
         meta = profile.session_meta(budget) if profile.session_meta else {}
         where = {"cwd": str(job.context.root), "mcpServers": [], "_meta": meta}
@@ -86,7 +86,7 @@ class AcpDriver:
         return False
 
     async def choose(self, job: Job, model: str | None) -> None:
-        name = self._link.profile.name
+        name = self._process.profile.name
         if model and not await self._select("model", model):
             offered = ", ".join(model.id for model in self.models)
             cure = f"It offers: {offered}" if offered else "It offers no choice; leave `model` out"
@@ -94,69 +94,71 @@ class AcpDriver:
         if job.effort not in (None, "off") and not await self._select("thought_level", str(job.effort)):
             await job.journal.emit(Notice(f"{name} has no effort {job.effort} for this model, and used its own."))
 
-    async def prompt(self, turn: Turn, text: str) -> None:
-        await self._hold(turn)
+    async def prompt(self, exchange: Exchange, text: str) -> None:
+        await self._hold(exchange)
         while True:
-            updates = Updates(turn, *self._context)
+            updates = Updates(exchange, *self._context)
             stop = await self._prompt(updates, text)
             if stop != "cancelled" or not updates.denial:
                 break
             # Some agents take a no for the end of the turn.
             updates.estimate = 0
-            turn.job.meter.admit()
-            await turn.job.journal.emit(Steer(text := updates.denial))
+            exchange.job.meter.admit()
+            await exchange.job.journal.emit(Steer(text := updates.denial))
         if stop != "end_turn":
-            turn.job.meter.admit()
-            raise self._link.failure(STOPS[stop])
+            exchange.job.meter.admit()
+            raise self._process.failure(STOPS[stop])
 
     async def interrupt(self) -> None:
         if not (updates := self._updates):
             return
         self._updates, usage = None, None
         try:
-            await self._link.send({"jsonrpc": "2.0", "method": "session/cancel", "params": self._about()})
+            await self._process.send({"jsonrpc": "2.0", "method": "session/cancel", "params": self._about()})
             usage = self._read(schema.PromptResponse, await self._response(self._prompt_id)).usage
         finally:
             with anyio.CancelScope(shield=True):
                 await self._account(updates, usage)
 
-    async def compact(self, turn: Turn, instruction: str, tokens_before: int) -> Compacted:
+    async def compact(self, exchange: Exchange, instruction: str, tokens_before: int) -> Compacted:
         with anyio.move_on_after(COMMANDS_SECONDS):
             while self._commands is None:
-                await self._handle(await self._link.receive())
+                await self._handle(await self._process.receive())
         if "compact" not in (self._commands or ()):
-            raise AgentError(f"{self._link.profile.name} cannot be asked to compact. Start a new session instead.")
-        await self._hold(turn)
-        updates = Updates(turn, tokens_before)
+            raise AgentError(f"{self._process.profile.name} cannot be asked to compact. Start a new session instead.")
+        await self._hold(exchange)
+        updates = Updates(exchange, tokens_before)
         stop = await self._prompt(updates, f"/compact {instruction}".strip())
         if stop != "end_turn" or updates.compaction_error:
-            raise self._link.failure(f"it did not compact: {updates.compaction_error or STOPS[stop]}")
+            raise self._process.failure(f"it did not compact: {updates.compaction_error or STOPS[stop]}")
         return Compacted(tokens_before, updates.context_used or 0)
 
-    async def _hold(self, turn: Turn) -> None:
+    async def _hold(self, exchange: Exchange) -> None:
         """Put the agent into a mode of its own in which it asks us. It may have left that since the last turn."""
-        profile, mode = self._link.profile, turn.job.gate.mode
+        profile, mode = self._process.profile, exchange.job.gate.mode
         with anyio.move_on_after(0.01):
             while True:
                 # Whatever it sent while nobody listened belongs to no turn.
-                await self._handle(await self._link.receive())
+                await self._handle(await self._process.receive())
         bypass = mode == "bypassPermissions"
-        turn.unguarded = bypass and profile.free_mode in self._modes
-        wanted = (profile.free_mode,) if turn.unguarded else profile.asking_modes
+        exchange.unguarded = bypass and profile.free_mode in self._modes
+        wanted = (profile.free_mode,) if exchange.unguarded else profile.asking_modes
         if native := next((name for name in wanted if name in self._modes), None):
             if "mode" in self._options:
                 await self._set(self._options["mode"], native)
             else:
                 await self._request("session/set_mode", self._about(modeId=native))
         elif bypass:
-            turn.unguarded = True
+            exchange.unguarded = True
         elif self._modes or profile.package:
             raise AgentError(
                 f"{profile.name} cannot be held to {mode} mode: none of its modes ({', '.join(self._modes)}) is known "
                 "to ask before it acts. Use mode bypassPermissions, or another agent."
             )
         if not bypass and not profile.package:
-            await turn.job.journal.emit(Notice(f"{mode} mode held {profile.name} only in what it asked or reported."))
+            await exchange.job.journal.emit(
+                Notice(f"{mode} mode held {profile.name} only in what it asked or reported.")
+            )
 
     async def _prompt(self, updates: Updates, text: str) -> str:
         self._prompt_id = await self._send("session/prompt", self._about(prompt=[{"type": "text", "text": text}]))
@@ -167,20 +169,20 @@ class AcpDriver:
             self._updates = None
             await self._account(updates, None)
             # The error may be that the budget which we gave it is spent.
-            if updates.turn.job.meter.max_budget:
-                updates.turn.job.meter.admit()
+            if updates.exchange.job.meter.max_budget:
+                updates.exchange.job.meter.admit()
             raise
         self._updates = None
-        error = updates.turn.retract() if updates.failed else ""
-        await updates.turn.end_message()
+        error = updates.exchange.retract() if updates.failed else ""
+        await updates.exchange.end_message()
         await updates.log_compaction()
         await self._account(updates, response.usage)
         if updates.failed:
-            raise self._link.failure(error or "its model's server gave an error")
+            raise self._process.failure(error or "its model's server gave an error")
         return response.stop_reason
 
     async def _account(self, updates: Updates, usage: schema.Usage | None) -> None:
-        meter, profile = updates.turn.job.meter, self._link.profile
+        meter, profile = updates.exchange.job.meter, self._process.profile
         cost = None
         if self._cost is not None:
             # The cost is the session's, unless the agent has begun to count anew.
@@ -228,7 +230,7 @@ class AcpDriver:
             self._modes = [choice.value for choice in _choices(option)]
         if option := self._options.get("model"):
             self.model = _model_name(option)
-            self.models = tuple(ModelInfo(choice.value, self._link.profile.name) for choice in _choices(option))
+            self.models = tuple(ModelInfo(choice.value, self._process.profile.name) for choice in _choices(option))
 
     def _about(self, **params: object) -> Message:
         return {"sessionId": self.native_id, **params}
@@ -238,17 +240,17 @@ class AcpDriver:
 
     async def _send(self, method: str, params: Message) -> int:
         request_id = next(self._ids)
-        await self._link.send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
+        await self._process.send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
         return request_id
 
     async def _response(self, request_id: int | None) -> Any:
         while True:
-            message = await (self._updates.turn if self._updates else self._link).receive()
+            message = await (self._updates.exchange if self._updates else self._process).receive()
             if "method" in message or message.get("id") != request_id:
                 await self._handle(message)
             elif isinstance(error := message.get("error"), dict):
                 said = f"{error.get('message')} {error.get('data') or ''}".strip()
-                explained = self._link.not_logged_in if error.get("code") == AUTH_REQUIRED else self._link.failure
+                explained = self._process.not_logged_in if error.get("code") == AUTH_REQUIRED else self._process.failure
                 raise Refused(str(explained(said)))
             else:
                 return message.get("result") or {}
@@ -263,7 +265,7 @@ class AcpDriver:
             outcome = {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}
             reply = {"result": {"outcome": outcome}}
         if "method" in message and "id" in message:
-            await self._link.send({"jsonrpc": "2.0", "id": message["id"], **reply})
+            await self._process.send({"jsonrpc": "2.0", "id": message["id"], **reply})
 
     async def _update(self, params: object) -> None:
         try:
@@ -286,7 +288,7 @@ class AcpDriver:
         try:
             return model.model_validate(value)
         except ValidationError as error:
-            raise self._link.failure(f"its {model.__name__} is not valid ACP: {explain(error)}") from None
+            raise self._process.failure(f"its {model.__name__} is not valid ACP: {explain(error)}") from None
 
 
 def _cost_so_far(job: Job, profile: Profile, native_id: str) -> float:

@@ -8,7 +8,7 @@ from acp import schema
 from ossbridge.errors import AgentError
 from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Notice, OutputDelta, RoundUsage
 from ossbridge.providers.acp.calls import Call, Update
-from ossbridge.providers.turn import OUTPUT_CHARACTERS, Turn
+from ossbridge.providers.exchange import OUTPUT_CHARACTERS, Exchange
 from ossbridge.text import one_line
 from ossbridge.tools.policy import Denied
 
@@ -17,7 +17,7 @@ from ossbridge.tools.policy import Denied
 class Updates:
     """ACP has no word for a request to the model. A round is taken to begin with the first output after the calls."""
 
-    turn: Turn
+    exchange: Exchange
     context_used: int | None = None
     context_window: int | None = None
     denial: str = ""
@@ -35,28 +35,28 @@ class Updates:
     _compacted: bool = False
 
     async def see(self, update: object) -> None:
-        turn, emit = self.turn, self.turn.job.journal.emit
+        exchange, emit = self.exchange, self.exchange.job.journal.emit
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if self._message_id and update.message_id not in (None, self._message_id):
-                    await turn.end_message()
+                    await exchange.end_message()
                 await self._round()
                 self._message_id = update.message_id
-                await turn.say(text)
+                await exchange.say(text)
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
                 await self._round()
-                await turn.think(text)
+                await exchange.think(text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 await self._progress(await self._call(update), update)
             case schema.SessionUpdateNotice():
-                text = turn.link.redact(" ".join(filter(None, (update.title, update.description))))
-                said = f"{turn.link.profile.name} says: {one_line(text, 300)}"
+                text = exchange.process.redact(" ".join(filter(None, (update.title, update.description))))
+                said = f"{exchange.process.profile.name} says: {one_line(text, 300)}"
                 await emit(Notice(said, "info" if update.severity == "info" else "warning"))
             case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": "systemError"}}}):
                 self.failed = True
             case schema.UsageUpdate():
                 self.context_used, self.context_window = update.used, update.size
-                if turn.link.profile.hides_rounds and self._compacting_from is None:
+                if exchange.process.profile.hides_rounds and self._compacting_from is None:
                     if not self._round_seen:
                         await self._round()
                         self._next_round()
@@ -66,7 +66,7 @@ class Updates:
                 await emit(CompactionStarted())
             case schema.SessionUpdateCompactionUpdate(status="failed" | "cancelled"):
                 self._compacting_from = None
-                self.compaction_error = turn.link.redact(update.error or update.status)
+                self.compaction_error = exchange.process.redact(update.error or update.status)
                 await emit(CompactionFailed(self.compaction_error))
             case schema.SessionUpdateCompactionUpdate(status="completed"):
                 self._compacted = self._compacting_from is not None
@@ -74,12 +74,12 @@ class Updates:
     async def log_compaction(self) -> None:
         """Not as soon as it is complete: the new size may come later."""
         if self._compacted:
-            await self.turn.job.journal.emit(Compacted(self._compacting_from or 0, self.context_used or 0))
+            await self.exchange.job.journal.emit(Compacted(self._compacting_from or 0, self.context_used or 0))
             self._compacting_from, self._compacted = None, False
 
     async def permit(self, request: schema.RequestPermissionRequest) -> str | None:
         """The option to answer with. Never an "always": the agent would stop asking, and might save that."""
-        call, job = await self._call(request.tool_call), self.turn.job
+        call, job = await self._call(request.tool_call), self.exchange.job
         call.asked = True
         await self._show(call)
         access, wanted = call.access(), "allow_once"
@@ -91,15 +91,17 @@ class Updates:
         except Denied as denial:
             self.denial, wanted = f"`{one_line(call.started().title, 160)}`: {denial}", "reject_once"
             # Codex never ends such a call.
-            await self.turn.finish(call.id, str(denial), ok=False)
+            await self.exchange.finish(call.id, str(denial), ok=False)
         return next((option.option_id for option in request.options if option.kind == wanted), None)
 
     async def _call(self, update: Update) -> Call:
         if (call := self._calls.get(update.tool_call_id)) is None:
             await self._round()
-            await self.turn.end_message()
+            await self.exchange.end_message()
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
-            call = Call(secrets.token_hex(6), self.turn.job.context.root, state, self.turn.link.profile.hides_moves)
+            call = Call(
+                secrets.token_hex(6), self.exchange.job.context.root, state, self.exchange.process.profile.hides_moves
+            )
             self._calls[update.tool_call_id] = call
         call.merge(update)
         return call
@@ -108,7 +110,7 @@ class Updates:
         """Not when it is first announced, because its arguments may still be streaming then."""
         if not call.shown:
             call.shown = True
-            await self.turn.start(call.started())
+            await self.exchange.start(call.started())
 
     async def _progress(self, call: Call, update: Update) -> None:
         if call.ended or call.state.status in (None, "pending"):
@@ -117,11 +119,11 @@ class Updates:
         piece = (update.field_meta or {}).get("terminal_output_delta")
         if isinstance(piece, dict) and isinstance(text := piece.get("data"), str):
             call.streamed = (call.streamed + text)[-OUTPUT_CHARACTERS:]
-            await self.turn.job.journal.emit(OutputDelta(call.id, text))
+            await self.exchange.job.journal.emit(OutputDelta(call.id, text))
         if call.state.status == "in_progress":
             return
         call.ended = True
-        await self.turn.finish(call.id, call.output(), call.state.status == "completed", call.exit_code())
+        await self.exchange.finish(call.id, call.output(), call.state.status == "completed", call.exit_code())
         self._require_asked(call)
         if all(other.ended for other in self._calls.values()):
             self._next_round()
@@ -131,7 +133,7 @@ class Updates:
         if self._in_round:
             self._in_round = False
             self.estimate += self.context_used or 0
-        meter = self.turn.job.meter
+        meter = self.exchange.job.meter
         replace(meter, tokens=meter.tokens + self.estimate).admit()
 
     async def _round(self) -> None:
@@ -139,13 +141,13 @@ class Updates:
             self._in_round = self._round_seen = True
             await self.log_compaction()
             usage = RoundUsage(context_used=self.context_used, context_window=self.context_window)
-            await self.turn.job.meter.record(usage)
+            await self.exchange.job.meter.record(usage)
 
     def _require_asked(self, call: Call) -> None:
-        gate, profile, access = self.turn.job.gate, self.turn.link.profile, call.access()
+        gate, profile, access = self.exchange.job.gate, self.exchange.process.profile, call.access()
         if call.asked or call.state.status != "completed" or access in (*profile.confined, "attached"):
             return
-        trusted = self.turn.job.context.settings.web == "trusted"
+        trusted = self.exchange.job.context.settings.web == "trusted"
         if gate.rule(access, trusted=trusted, confinable=False) != "yes":
             raise AgentError(
                 f"{profile.name} was stopped: it did `{one_line(call.started().title, 160)}` without asking, which "

@@ -24,7 +24,7 @@ from ossbridge.tools.attached.secrecy import hider
 from ossbridge.tools.attached.stdio import LARGEST_MESSAGE, Program
 from ossbridge.tools.base import Outcome
 from ossbridge.version import __version__
-from ossbridge.workspace.environment import environment
+from ossbridge.workspace.commands.environment import environment
 
 SILENT_SECONDS = 120
 LONGEST_SECONDS = 600
@@ -41,7 +41,7 @@ ATTEMPTS: dict[str, tuple[tuple[Transport, str], ...]] = {
 }
 
 
-class Link:
+class McpConnection:
     """`ended` is set when the server goes away; setting it asks the owner of `connected` to leave."""
 
     def __init__(self, config: McpServer, settings: Settings, cwd: Path, root: Path) -> None:

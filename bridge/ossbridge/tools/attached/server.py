@@ -14,7 +14,7 @@ from ossbridge.tools.attached.offers import Offers, ServerFault, ServerGone
 from ossbridge.tools.attached.secrecy import mute_sdk
 
 if TYPE_CHECKING:
-    from ossbridge.tools.attached.client import Link
+    from ossbridge.tools.attached.client import McpConnection
 
 T = TypeVar("T")
 
@@ -30,12 +30,14 @@ class _Run:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     settled: anyio.Event = field(default_factory=anyio.Event)
     done: anyio.Event = field(default_factory=anyio.Event)
-    link: "Link | None" = None
+    connection: "McpConnection | None" = None
     fault: str = "it was disconnected"
 
     @property
     def is_over(self) -> bool:
-        return self.done.is_set() or self.scope.cancel_called or bool(self.link and self.link.ended.is_set())
+        return (
+            self.done.is_set() or self.scope.cancel_called or bool(self.connection and self.connection.ended.is_set())
+        )
 
 
 class Server:
@@ -65,26 +67,26 @@ class Server:
     def stop(self, *, for_good: bool) -> anyio.Event | None:
         """The event is set once it has gone."""
         run, self._run, self._retired = self._run, None, for_good
-        if run and run.link:
+        if run and run.connection:
             # Leaving in good order lets an HTTP server free its session.
-            run.link.ended.set()
+            run.connection.ended.set()
             run.scope.deadline = anyio.current_time() + STOP_SECONDS
         elif run:
             run.scope.cancel()
         return run.done if run else None
 
-    async def use(self, request: Callable[["Link"], Awaitable[T]], *, again: bool = True) -> T:
+    async def use(self, request: Callable[["McpConnection"], Awaitable[T]], *, again: bool = True) -> T:
         """Raises `ServerFault`. A request that may have had an effect is never repeated."""
         if self._retired:
             raise ServerFault("it is no longer attached")
         run = self.start()
         await run.settled.wait()
-        if not run.link:
+        if not run.connection:
             raise ServerFault(run.fault)
         try:
-            return await request(run.link)
+            return await request(run.connection)
         except ServerGone as gone:
-            run.link.ended.set()
+            run.connection.ended.set()
             if gone.untouched and again:
                 return await self.use(request, again=False)
             self.death = str(gone)
@@ -96,10 +98,10 @@ class Server:
             with run.scope:
                 run.scope.deadline = anyio.current_time() + START_SECONDS
                 await self._serve(run)
-            if not run.link and run is self._run:
+            if not run.connection and run is self._run:
                 raise ServerFault(f"it did not start in {START_SECONDS} s")
         except ServerFault as fault:
-            if run.link:
+            if run.connection:
                 self.death = str(fault)
             else:
                 self.fault = run.fault = str(fault)
@@ -110,13 +112,13 @@ class Server:
     async def _serve(self, run: _Run) -> None:
         # Importing the SDK takes a second, for which the event loop must not stand still.
         await anyio.to_thread.run_sync(importlib.import_module, "ossbridge.tools.attached.client")
-        from ossbridge.tools.attached.client import Link
+        from ossbridge.tools.attached.client import McpConnection
 
-        link = Link(self.config, *self._place)
-        async with link.connected() as offers:
-            self.offers, self.fault, run.link = self.offers or offers, "", link
+        connection = McpConnection(self.config, *self._place)
+        async with connection.connected() as offers:
+            self.offers, self.fault, run.connection = self.offers or offers, "", connection
             run.scope.deadline = float("inf")
             run.settled.set()
-            await link.ended.wait()
-            self.death = link.fate() or self.death
+            await connection.ended.wait()
+            self.death = connection.fate() or self.death
             run.scope.deadline = anyio.current_time() + STOP_SECONDS

@@ -66,7 +66,7 @@ class Attached:
         name, prompt = offered[public]
         values = prompt.values(typed)
         try:
-            return await self.servers[name].use(lambda link: link.prompt(prompt.name, values))
+            return await self.servers[name].use(lambda connection: connection.prompt(prompt.name, values))
         except ServerFault as fault:
             raise BadInput(f"The MCP server {name!r} did not give that prompt: {fault}.") from None
 
@@ -102,7 +102,7 @@ class Attached:
         server = self.servers[name]
         async with nullcontext() if tool.read_only else context.tracker.watching():
             try:
-                outcome = await server.use(lambda link: link.call(tool.name, arguments))
+                outcome = await server.use(lambda connection: connection.call(tool.name, arguments))
             except ServerFault as fault:
                 outcome = Outcome(f"Error: the call to the MCP server {name!r} failed: {fault}.", ok=False)
         output = clip(outcome.output, context.output_limit, "ask the tool for less")

@@ -14,7 +14,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from ossbridge.text import scrub
-from ossbridge.workspace.processes import child
+from ossbridge.workspace.commands.processes import child
 
 LARGEST_MESSAGE = 16 * 2**20
 KEPT_STDERR = 16_384

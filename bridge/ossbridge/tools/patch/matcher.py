@@ -8,7 +8,7 @@ from ossbridge.errors import ToolError
 from ossbridge.text import one_line
 from ossbridge.tools.patch.lines import MAX_PLACES, Lines, indent_of
 from ossbridge.tools.patch.parser import Hunk
-from ossbridge.workspace.content import Splice, Text, lines_of
+from ossbridge.workspace.files.content import Splice, Text, lines_of
 
 
 @dataclass(frozen=True)

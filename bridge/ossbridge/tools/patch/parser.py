@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
-from ossbridge.workspace.content import normalised
+from ossbridge.workspace.files.content import normalised
 
 FORMAT = """\
 The format is:

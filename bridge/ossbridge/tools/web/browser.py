@@ -9,7 +9,7 @@ from ossbridge.settings import Settings
 from ossbridge.text import one_line
 from ossbridge.tools.base import Action, Grant, Outcome
 from ossbridge.tools.web.fetch import fetch, web_url
-from ossbridge.tools.web.pages import MOST_MATCHES, Link, Page, Spot, shown_in
+from ossbridge.tools.web.pages import MOST_MATCHES, Hyperlink, Page, PageLine, shown_in
 from ossbridge.tools.web.search import Misconfigured, search
 
 KEPT_VIEWS = 32
@@ -51,7 +51,7 @@ class Browser:
             except Misconfigured as error:
                 return Outcome(f"Error: {error}", ok=False, warnings=(str(error),))
             entries = [f"{self._label(n, hit.title)}\n{hit.url}\n{hit.snippet}" for n, hit in enumerate(hits)]
-            links = tuple(Link(hit.url) for hit in hits)
+            links = tuple(Hyperlink(hit.url) for hit in hits)
             page = Page.of(f"Results for `{query}`", "", "\n\n".join(entries) or "No results.", links)
             return Outcome(page.view(self._keep(page), 0, None, limit), uneventful=not hits)
 
@@ -61,7 +61,7 @@ class Browser:
     def visit(self, visit: Visit, limit: int) -> Action:
         """A page that is still open is shown again without a request, and so without a question."""
         place = self._place(visit)
-        line = visit.line if visit.line >= 0 else place.line if isinstance(place, Spot) else 0
+        line = visit.line if visit.line >= 0 else place.line if isinstance(place, PageLine) else 0
 
         def show(page: Page) -> Outcome:
             if visit.pattern.strip():
@@ -69,7 +69,7 @@ class Browser:
             count, room = (visit.count, limit) if visit.count > 0 else (None, min(limit, SCREENFUL))
             return Outcome(page.view(self._keep(page, source=visit.source), line, count, room))
 
-        if isinstance(place, Spot):
+        if isinstance(place, PageLine):
             return self._reread(self._pages[place.cursor], visit, show)
         url = web_url(place.url)
 
@@ -86,7 +86,7 @@ class Browser:
         doing = f"Find {visit.pattern} in" if visit.pattern else "Read on in"
         return Action("fetch", one_line(f"{doing} {page.url or page.title}", 200), "read", run)
 
-    def _place(self, visit: Visit) -> Link | Spot:
+    def _place(self, visit: Visit) -> Hyperlink | PageLine:
         target = "" if visit.target == "-1" else visit.target.strip()
         if target and not (target.isdecimal() and len(target) < 10):
             return self._open_or_link(target, visit.source)
@@ -104,20 +104,20 @@ class Browser:
         if cursor not in self._pages:
             raise ToolError(f"Page [{cursor}] is no longer open. Open its URL, or search again.")
         if not target:
-            return Spot(cursor, 0)
+            return PageLine(cursor, 0)
         links = self._pages[cursor].links
         if int(target) >= len(links):
             raise ToolError(f"Page [{cursor}] has no link {target}. Give a link's number from that page, or a URL.")
-        if isinstance(link := links[int(target)], Link):
+        if isinstance(link := links[int(target)], Hyperlink):
             return self._open_or_link(link.url, visit.source)
         return link if link.cursor in self._pages else self._open_or_link(self._urls[link.cursor], visit.source)
 
-    def _open_or_link(self, url: str, source: bool) -> Link | Spot:
+    def _open_or_link(self, url: str, source: bool) -> Hyperlink | PageLine:
         wanted = str(web_url(url))
         for cursor, page in reversed(self._pages.items()):
             if page.url == wanted and (cursor in self._sources) == source:
-                return Spot(cursor, 0)
-        return Link(url)
+                return PageLine(cursor, 0)
+        return Hyperlink(url)
 
     def _matches(self, page: Page, visit: Visit, limit: int) -> Outcome:
         found = page.find(visit.pattern)
@@ -126,7 +126,7 @@ class Browser:
         shown = found[:MOST_MATCHES]
         entries = [f"{self._label(n, f'match at L{line}')}\n{page.lines[line]}" for n, line in enumerate(shown)]
         entries += ["There are more matches. Use a longer pattern."] * (len(found) > MOST_MATCHES)
-        links = tuple(Spot(cursor, max(line - 4, 0)) for line in shown)
+        links = tuple(PageLine(cursor, max(line - 4, 0)) for line in shown)
         matches = Page.of(f"Matches of `{visit.pattern}` in [{cursor}]", "", "\n\n".join(entries) or "None.", links)
         self._searched[listed := self._keep(matches)] = cursor
         return Outcome(matches.view(listed, 0, None, min(limit, SCREENFUL)), uneventful=not found)

@@ -13,12 +13,12 @@ _HEADER = re.compile(r"\[(\d{1,9})\] .*?(?: \((https?://\S+)\))?\n\*\*viewing li
 
 
 @dataclass(frozen=True)
-class Link:
+class Hyperlink:
     url: str
 
 
 @dataclass(frozen=True)
-class Spot:
+class PageLine:
     """A line of a page that is open."""
 
     cursor: int
@@ -31,10 +31,10 @@ class Page:
     url: str
     """Empty for a list of results or matches."""
     lines: tuple[str, ...]
-    links: tuple[Link | Spot, ...] = ()
+    links: tuple[Hyperlink | PageLine, ...] = ()
 
     @classmethod
-    def of(cls, title: str, url: str, text: str, links: tuple[Link | Spot, ...] = ()) -> Self:
+    def of(cls, title: str, url: str, text: str, links: tuple[Hyperlink | PageLine, ...] = ()) -> Self:
         """Long lines are broken, so that every part of a page can be reached."""
         lines = tuple(piece for line in text.splitlines() for piece in _PIECE.findall(line) or [""])
         return cls(one_line(title, 150) or "Untitled", url, lines or ("",), links)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ossbridge.workspace import atomic
 from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step
-from ossbridge.workspace.changes.lines import merge
 from ossbridge.workspace.changes.scope import Scope
-from ossbridge.workspace.changes.shelf import Shelf
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
+from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read, same
+from ossbridge.workspace.diff.lines import merge
+from ossbridge.workspace.files import atomic
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 
@@ -21,9 +21,9 @@ BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 class Recorder:
     """Blocks. After any failure it is dropped, and a new one goes on from what the ledger holds."""
 
-    def __init__(self, root: Path, ledger: Ledger, shelf: Shelf) -> None:
+    def __init__(self, root: Path, ledger: Ledger, snapshots: SnapshotCache) -> None:
         self.ledger = ledger
-        self._shelf = shelf
+        self._snapshots = snapshots
         self._root = root
         self._vault = ledger.vault
         self._watching, self._saved_scope = ledger.status()
@@ -73,7 +73,7 @@ class Recorder:
         """Leave the snapshot to the next task."""
         edition = self.ledger.end()
         if edition and self._snapshot and self._snapshot.is_live:
-            self._shelf.put(edition, self._snapshot)
+            self._snapshots.put(edition, self._snapshot)
             self._snapshot = None
 
     def close(self) -> None:
@@ -116,10 +116,10 @@ class Recorder:
 
     def _open_snapshot(self) -> Snapshot:
         scope = Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
-        if shelved := self._shelf.take(self.ledger.claim_snapshot(self._root)):
-            scope.follow(shelved.scope)
-            shelved.scope = scope
-        return shelved or Snapshot(self._root, scope, self.ledger.files())
+        if cached := self._snapshots.take(self.ledger.claim_snapshot(self._root)):
+            scope.follow(cached.scope)
+            cached.scope = scope
+        return cached or Snapshot(self._root, scope, self.ledger.files())
 
     def _read(self, found: States, checkpoint: Callable[[], None], taken: int = 0) -> States:
         """Keep the contents, the smallest first in case room runs out."""

@@ -8,10 +8,10 @@ from typing import Literal
 from ossbridge.receipt import Change
 from ossbridge.text import one_line, scrub
 from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step
-from ossbridge.workspace.changes.patch import Patch, Version, patch
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.changes.state import State, as_file
 from ossbridge.workspace.changes.vault import Vault
+from ossbridge.workspace.diff.patch import Patch, Version, patch
 
 Kind = Literal["added", "modified", "deleted"]
 MAX_DIFF_CHARACTERS = 2_000_000

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import UndoRefused
-from ossbridge.workspace import atomic
 from ossbridge.workspace.changes.ledger import Ledger, Step
 from ossbridge.workspace.changes.report import NOT_KEPT, NOTES, named, not_kept, renamed
 from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, read, same
 from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
+from ossbridge.workspace.files import atomic
 
 WRITERS = 16
 KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get it back."

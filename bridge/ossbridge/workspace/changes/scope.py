@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ossbridge.workspace.changes.repository import Repository, text
+from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.ignore_rules import Rules
 
 LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})

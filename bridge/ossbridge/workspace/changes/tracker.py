@@ -17,22 +17,22 @@ from ossbridge.workspace.changes.ledger import Ledger
 from ossbridge.workspace.changes.recorder import Recorder
 from ossbridge.workspace.changes.report import Report, folder_changes, report
 from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
-from ossbridge.workspace.changes.shelf import Shelf
+from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.vault import Vault
 
 
 class Tracker:
     """One task's changes. All that it knows is stored, so another process can report on it after a kill."""
 
-    def __init__(self, root: Path, session_id: str, task: int, vault: Vault, shelf: Shelf) -> None:
+    def __init__(self, root: Path, session_id: str, task: int, vault: Vault, snapshots: SnapshotCache) -> None:
         self.root = root
         self._key = session_id, task
         self._vault = vault
-        self._shelf = shelf
+        self._snapshots = snapshots
         self._recorder: Recorder | None = None
         self._actions: list[tuple[Path, ...] | None] = []
         """Those under way: the paths of an edit, or None for what may change any file."""
-        self._turn = anyio.Lock()
+        self._lock = anyio.Lock()
 
     def editing(self, paths: Iterable[Path]) -> AbstractAsyncContextManager[None]:
         """Wrap a write to these resolved paths. They count even if they are ignored."""
@@ -47,27 +47,27 @@ class Tracker:
         if not os.path.exists(self._vault.path):
             return Report()
         with anyio.CancelScope(shield=True):
-            async with self._turn:
+            async with self._lock:
                 found = await to_thread.run_sync(self._end)
         return found
 
     @asynccontextmanager
     async def _during(self, action: tuple[Path, ...] | None) -> AsyncIterator[None]:
-        async with self._turn:
+        async with self._lock:
             await to_thread.run_sync(self._shift, [*self._actions, action], from_thread.check_cancelled)
             self._actions.append(action)
         try:
             yield
         finally:
             with anyio.CancelScope(shield=True):
-                async with self._turn:
+                async with self._lock:
                     self._actions.remove(action)
                     await to_thread.run_sync(self._shift, self._actions, lambda: None)
 
     def _shift(self, actions: list[tuple[Path, ...] | None], checkpoint: Callable[[], None]) -> None:
         if self._recorder is None:
             ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key)
-            self._recorder = Recorder(self.root, ledger, self._shelf)
+            self._recorder = Recorder(self.root, ledger, self._snapshots)
         try:
             self._recorder.shift(None in actions, [path for paths in actions for path in paths or ()], checkpoint)
         except BaseException:
@@ -79,7 +79,7 @@ class Tracker:
             if self._recorder is None:
                 if (ledger := Ledger.find(self._vault, *self._key)) is None:
                     return Report()
-                self._recorder = Recorder(self.root, ledger, self._shelf)
+                self._recorder = Recorder(self.root, ledger, self._snapshots)
             self._recorder.settle()
             found = report(self._recorder.ledger)
             self._recorder.end()
@@ -100,10 +100,10 @@ class Changes:
         self._database = database
         self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
         self._kept = self._vault.folder / "kept"
-        self._shelf = Shelf()
+        self._snapshots = SnapshotCache()
 
     def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
-        return Tracker(root, session_id, task, self._vault, self._shelf)
+        return Tracker(root, session_id, task, self._vault, self._snapshots)
 
     async def folders(self, session_id: str, task: int) -> tuple[Change, ...]:
         """The task's changes to folders, which its receipt does not list."""
@@ -142,7 +142,7 @@ class Changes:
 
     async def aclose(self) -> None:
         """Free what is kept between tasks."""
-        await to_thread.run_sync(self._shelf.clear)
+        await to_thread.run_sync(self._snapshots.clear)
         await to_thread.run_sync(self._vault.close)
 
     def _forget(self, sessions: set[str]) -> None:

@@ -42,12 +42,12 @@ class Vault:
         self.path = folder / "vault.sqlite3"
         self.quarter = (megabytes << 20) // 4
         self.file_limit = min(MAX_FILE_BYTES, self.quarter)
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._turn:
+        with self._lock:
             try:
                 yield self._connection or self._open()
             except (sqlite3.DatabaseError, OSError, zlib.error) as error:
@@ -102,7 +102,7 @@ class Vault:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._connection:
                 self._connection.close()
                 self._connection = None

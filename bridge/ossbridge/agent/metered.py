@@ -1,0 +1,61 @@
+"""One task's use of the model: every request that made it write is accounted for, however it ended."""
+
+from dataclasses import dataclass
+
+import anyio
+
+from ossbridge.agent.history import BYTES_PER_TOKEN
+from ossbridge.agent.limits import Meter
+from ossbridge.agent.stream import Stream
+from ossbridge.agent.unusable import NO_CALL, Unusable
+from ossbridge.errors import MalformedReply, ServerError
+from ossbridge.events import RoundUsage
+from ossbridge.model.messages import Draft, Request, Tokens
+from ossbridge.model.server import Model
+from ossbridge.settings import Settings
+from ossbridge.text import one_line
+
+
+@dataclass
+class MeteredModel:
+    model: Model
+    meter: Meter
+    settings: Settings
+    guessed_window: int | None = None
+    """From an overflow that named no size. It may be wrong, so other tasks do not inherit it."""
+
+    @property
+    def window(self) -> int | None:
+        return min(filter(None, (self.model.window, self.guessed_window)), default=None)
+
+    async def generate(self, request: Request, stream: Stream, prompt_estimate: int) -> Draft:
+        """One turn. Raises `Unusable` if the server could not parse the reply."""
+        draft = Draft(finish="length")  # It stays so if `stream` cuts the reply short.
+        try:
+            with stream.scope:
+                draft = await self.model.complete(request, stream)
+        except MalformedReply as error:
+            await self.charge(Tokens(), prompt_estimate, stream.characters)
+            raise Unusable(f"could not be parsed by the server ({one_line(str(error), 200)})", NO_CALL) from None
+        except (ServerError, anyio.get_cancelled_exc_class()):
+            if stream.characters:
+                with anyio.CancelScope(shield=True):
+                    await self.charge(Tokens(), prompt_estimate, stream.characters)
+            raise
+        await self.charge(draft.tokens, prompt_estimate, stream.characters + sum(len(c.arguments) for c in draft.calls))
+        return draft
+
+    async def charge(self, tokens: Tokens, prompt_estimate: int, characters: int, *, turn: bool = True) -> None:
+        """Record one request. Where the server gave no counts, the limits still bind, by our estimates."""
+        used = Tokens(
+            tokens.input or prompt_estimate, tokens.cached, tokens.output or int(characters / BYTES_PER_TOKEN)
+        )
+        cost = tokens.cost_usd
+        price_input, price_output = self.settings.price_input, self.settings.price_output
+        if price_input is not None or price_output is not None:
+            cost = (used.input * (price_input or 0) + used.output * (price_output or 0)) / 1e6
+        if cost is None:
+            await self.meter.unpriced("the model has no price. Set price_input and price_output.")
+        context_used = used.input + used.output if turn else None
+        usage = RoundUsage(used.input, used.cached, used.output, cost, context_used, self.window, int(turn))
+        await self.meter.record(usage)

@@ -1,0 +1,56 @@
+"""The folder in which the supervisor and its users meet."""
+
+import dataclasses
+import json
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ossbridge.store.locks import FileLock
+
+
+@dataclass(frozen=True)
+class LaunchRequest:
+    """What to launch."""
+
+    model_path: str | None
+    window: int | None
+    slots: int
+    cache_dir: str
+
+
+@dataclass(frozen=True)
+class State:
+    doing: str = "Starting llama-server"
+    url: str = ""
+    """Set once the server answers."""
+    order: str = ""
+    warning: str = ""
+    error: str = ""
+    time: float = field(default_factory=time.time)
+
+
+class LaunchFolder:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.log = folder / "llama-server.log"
+        self.owner = FileLock(folder / "owner.lock")
+        self.users = FileLock(folder / "users.lock")
+        self._state = folder / "state.json"
+
+    def has_owner(self) -> bool:
+        if self.owner.try_acquire(shared=True):
+            self.owner.release()
+            return False
+        return True
+
+    def read(self) -> State:
+        try:
+            return State(**json.loads(self._state.read_bytes()))
+        except FileNotFoundError:
+            return State()
+
+    def write(self, state: State) -> None:
+        draft = self._state.with_suffix(".new")
+        draft.write_text(json.dumps(dataclasses.asdict(state) | {"time": time.time()}))
+        draft.replace(self._state)

@@ -1,0 +1,71 @@
+"""One prompt to another agent, as our events. Both protocols report through it."""
+
+from dataclasses import dataclass, field
+
+import anyio
+
+from ossbridge.errors import AgentError
+from ossbridge.events import Reply, TextDelta, ThoughtDelta, ToolFinished, ToolStarted
+from ossbridge.providers.base import Job
+from ossbridge.providers.process import AgentProcess, Message
+from ossbridge.text import clip
+
+OUTPUT_CHARACTERS = 16_000
+MODE_POLL_SECONDS = 0.2
+
+
+@dataclass
+class Exchange:
+    job: Job
+    process: AgentProcess
+    answer: str = ""
+    """The last message, unless a call came after it."""
+    unguarded: bool = False
+    """The agent asks nothing in this turn, which only bypassPermissions allows."""
+    running: set[str] = field(default_factory=set)
+    """The calls that have started and not finished."""
+    ran_a_command: bool = False
+    _text: list[str] = field(default_factory=list)
+    _reasoning: list[str] = field(default_factory=list)
+
+    async def receive(self) -> Message:
+        while not self.unguarded or self.job.gate.mode == "bypassPermissions":
+            with anyio.move_on_after(MODE_POLL_SECONDS if self.unguarded else None):
+                return await self.process.receive()
+        raise AgentError(
+            f"{self.process.profile.name} was stopped: it cannot change to {self.job.gate.mode} mode while it works. "
+            "Continue the session."
+        )
+
+    async def say(self, text: str) -> None:
+        self._text.append(text)
+        await self.job.journal.emit(TextDelta(text))
+
+    async def think(self, text: str) -> None:
+        self._reasoning.append(text)
+        await self.job.journal.emit(ThoughtDelta(text))
+
+    async def end_message(self, whole: Reply | None = None) -> None:
+        """Store what has been streamed, or `whole` where the agent repeats the message at its end."""
+        reply = whole or Reply("".join(self._text), "".join(self._reasoning))
+        self._text, self._reasoning = [], []
+        if reply.text.strip() or reply.reasoning.strip():
+            self.answer = reply.text.strip()
+            await self.job.journal.emit(reply)
+
+    def retract(self) -> str:
+        """Take back the text that has been streamed, and return it: it was not the model's."""
+        text, self._text = "".join(self._text), []
+        return text.strip()
+
+    async def start(self, started: ToolStarted) -> None:
+        await self.end_message()
+        self.answer = ""
+        self.running.add(started.call.id)
+        self.ran_a_command |= started.kind == "execute"
+        await self.job.journal.emit(started)
+
+    async def finish(self, call_id: str, output: str, ok: bool, exit_code: int | None = None) -> None:
+        if call_id in self.running:
+            self.running.remove(call_id)
+            await self.job.journal.emit(ToolFinished(call_id, clip(output, OUTPUT_CHARACTERS), ok, exit_code))

@@ -1,0 +1,1 @@
+"""What a caller would want to know before it trusts a task's result."""

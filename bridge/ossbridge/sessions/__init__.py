@@ -1,0 +1,1 @@
+"""What is done to a session between its tasks, and who may do it."""

@@ -1,0 +1,1 @@
+"""Work that takes many tasks. A workflow only starts tasks and reads how they ended."""

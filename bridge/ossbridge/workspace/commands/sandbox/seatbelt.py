@@ -1,0 +1,54 @@
+"""Seatbelt, the sandbox of macOS."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ossbridge.workspace.commands.sandbox.plan import Launch, Plan, Right, outermost_first
+
+PROGRAM = "/usr/bin/sandbox-exec"
+
+# The last rule that matches decides. `open`, AppleScript and launchd would each start a program outside the sandbox.
+_BASE = """\
+(version 1)
+(allow default)
+(deny file-write*)
+(deny network*)
+(deny lsopen appleevent-send job-creation)
+(deny signal)
+(allow signal (target same-sandbox))
+(allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))"""
+_OFFLINE = '(deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.dnssd.service"))'
+_ONLINE = """\
+(allow network* (local ip) (remote ip))
+(allow network-outbound (literal "/private/var/run/mDNSResponder"))"""
+_RULES: dict[Right, str] = {
+    "hidden": "(deny file-read-data file-write* {0})",
+    "read": "(allow file-read-data {0})\n(deny file-write* {0})",
+    "write": "(allow file-read-data file-write* {0})",
+}
+
+
+class Seatbelt:
+    name = "seatbelt"
+    nests = True
+    refusal = "Operation not permitted|EPERM"
+
+    def __init__(self) -> None:
+        if not os.path.exists(PROGRAM):
+            raise OSError(f"there is no {PROGRAM}")
+
+    @contextmanager
+    def launch(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Iterator[Launch]:
+        yield Launch([PROGRAM, *options(plan), "--", *argv])
+
+
+def options(plan: Plan) -> list[str]:
+    """Paths go in as parameters, so that no file name can be read as a rule."""
+    rules = [_BASE, _ONLINE if plan.network else _OFFLINE, '(allow network* (subpath (param "SCRATCH")))']
+    parameters = [f"-DSCRATCH={plan.scratch}"]
+    for number, (path, right) in enumerate(outermost_first(plan.rights)):
+        rules.append(_RULES[right].format(f'(subpath (param "PATH{number}"))'))
+        parameters.append(f"-DPATH{number}={path}")
+    return ["-p", "\n".join(rules), *parameters]

@@ -1,0 +1,151 @@
+"""The seven tools: each call becomes a call on the Bridge."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
+from weakref import WeakValueDictionary
+
+import anyio
+from mcp import MCPError
+from mcp.server import ServerRequestContext
+from mcp_types import (
+    INVALID_PARAMS,
+    CallToolRequestParams,
+    CallToolResult,
+    InputRequiredResult,
+    ListRootsRequest,
+    ListRootsResult,
+    Root,
+)
+
+from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, one_line
+from ossbridge_mcp import results
+from ossbridge_mcp.caller import Caller
+from ossbridge_mcp.catalog import TOOLS, Arguments, Ask, CancelTask, Compact, GetTask, RunTask, UndoTask, parse
+from ossbridge_mcp.progress import Progress
+from ossbridge_mcp.questions import McpHost
+from ossbridge_mcp.tasks import Tasks
+from ossbridge_mcp.waiting import Wait, WaitState
+
+Outcome = CallToolResult | InputRequiredResult | dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    params: CallToolRequestParams
+    caller: Caller
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class ToolHandler:
+    bridge: Bridge
+    local: bool
+    abandon: Callable[[str], None]
+    """Told of a session whose task was started by a call that is now cancelled."""
+    hosts: WeakValueDictionary[str, McpHost] = field(default_factory=WeakValueDictionary)
+    """By session. Each lives as long as its task holds it."""
+
+    @property
+    def tasks(self) -> Tasks:
+        return Tasks(self.bridge, self.hosts)
+
+    async def call_tool(self, context: ServerRequestContext, params: CallToolRequestParams) -> Outcome:
+        if not (tool := TOOLS.get(params.name)):
+            raise MCPError(INVALID_PARAMS, f"There is no tool {one_line(params.name)!r}. Use: {', '.join(TOOLS)}.")
+        call = Call(params, Caller(context, self.local), Progress(context))
+        try:
+            arguments = parse(tool, params.arguments or {})
+            return await call.progress.during(tool.title, partial(self._dispatch, call, arguments))
+        except BridgeError as error:
+            return results.of_error(error)
+
+    async def _dispatch(self, call: Call, arguments: Arguments) -> Outcome:
+        match arguments:
+            case RunTask() | Ask():
+                return await self._run(call, arguments)
+            case GetTask():
+                return await self._get(call, arguments)
+            case CancelTask(session_id=session_id):
+                self._admit(session_id)
+                return results.of_receipt(brief(await self.bridge.cancel(session_id)))
+            case UndoTask(session_id=session_id):
+                return results.of_receipt(brief(await self.bridge.undo(session_id, host=McpHost())), undo=True)
+            case Compact(session_id=session_id, instruction=instruction):
+                done = await self.bridge.compact(session_id, instruction, host=McpHost())
+                sizes = {"tokens_before": done.tokens_before, "tokens_after": done.tokens_after}
+                return results.result({"session_id": session_id, **sizes})
+            case _:
+                return results.of_catalog(await self.bridge.models())
+
+    async def _run(self, call: Call, arguments: RunTask | Ask) -> Outcome:
+        if call.params.request_state:
+            state = self._resumed(call.params.request_state)
+        else:
+            options = cast(TaskOptions, arguments.model_dump(exclude={"prompt", "wait_seconds"}))
+            options["question"] = isinstance(arguments, Ask)
+            if not (arguments.cwd or arguments.session_id):
+                if (roots := await _roots(call)) is None:
+                    return InputRequiredResult(input_requests={"roots": ListRootsRequest()})
+                options["cwd"] = call.caller.workspace(roots)
+            host = McpHost(attended=call.caller.can_elicit)
+            # Shielded, so that a task never starts without our learning which one to cancel.
+            with anyio.CancelScope(shield=True):
+                session_id = await self.bridge.start(arguments.prompt, host=host, **options)
+            self.hosts[session_id] = host
+            if call.caller.polls_tasks and arguments.wait_seconds is None:
+                return self.tasks.handle(session_id)
+            state = self._wait_state(call, session_id, arguments.wait_seconds)
+        try:
+            await call.progress.report(f"Session {state.session_id}")
+            outcome = await self._wait(call, state)
+        except anyio.get_cancelled_exc_class():
+            self.abandon(state.session_id)
+            raise
+        return results.of_receipt(brief(outcome)) if isinstance(outcome, Receipt) else outcome
+
+    async def _get(self, call: Call, arguments: GetTask) -> Outcome:
+        if arguments.offset and not arguments.include:
+            raise BadInput("`offset` needs `include`. Say whether it is a page of the diff or of the transcript.")
+        if call.params.request_state:
+            state = self._resumed(call.params.request_state)
+        else:
+            self._admit(arguments.session_id)
+            state = self._wait_state(call, arguments.session_id, arguments.wait_seconds)
+        if not isinstance(outcome := await self._wait(call, state), Receipt):
+            return outcome
+        if arguments.include:
+            return results.of_receipt(self.bridge.page(outcome, arguments.include, arguments.offset or 0))
+        return results.of_receipt(brief(outcome))
+
+    def _admit(self, session_id: str) -> None:
+        """A session outside `allowed_roots` may not even be read."""
+        self.bridge.session(session_id, host=McpHost())
+
+    def _resumed(self, request_state: str) -> WaitState:
+        state = WaitState.of(request_state)
+        self._admit(state.session_id)
+        return state
+
+    def _wait_state(self, call: Call, session_id: str, asked: float | None) -> WaitState:
+        waits = (asked, self.bridge.settings.wait_seconds, call.caller.patience)
+        return WaitState(session_id=session_id, until=time.time() + next(wait for wait in waits if wait is not None))
+
+    async def _wait(self, call: Call, state: WaitState) -> Receipt | InputRequiredResult:
+        if host := self.hosts.get(state.session_id):
+            host.deliver(call.params.input_responses)
+        return await Wait(self.bridge, call.caller, call.progress, state, host).outcome()
+
+
+async def _roots(call: Call) -> Sequence[Root] | None:
+    """None if the client has yet to be asked, and to call again."""
+    if not call.caller.has_roots:
+        return ()
+    if not call.caller.modern:
+        return await call.caller.roots()
+    if call.params.input_responses is None:
+        return None
+    listed = call.params.input_responses.get("roots")
+    return listed.roots if isinstance(listed, ListRootsResult) else ()
