@@ -9,7 +9,7 @@ import click
 import report
 from chart import chart
 from figures import Findings
-from measures import crowd, footprint, large_repository, long_session, slips
+from measures import crowd, footprint, large_repository, long_session, many_tasks, slips
 from rig.install import CHECKOUT, install
 from rig.isolation import restart_offline
 from rig.server import serving
@@ -19,6 +19,7 @@ PARTS = {
     "footprint": footprint.measure,
     "slips": slips.measure,
     "long-session": long_session.measure,
+    "many-tasks": many_tasks.measure,
     "large-repository": large_repository.measure,
     "crowd": crowd.measure,
 }

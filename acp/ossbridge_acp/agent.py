@@ -95,7 +95,8 @@ class Agent:
         await auth.authenticate(self._bridge, request.method_id)
 
     async def _new(self, request: schema.NewSessionRequest) -> Result:
-        opened = await self._open(self._bridge.new_session(request.cwd, host=self._caller), request)
+        session = await self._bridge.when_writable(lambda: self._bridge.new_session(request.cwd, host=self._caller))
+        opened = await self._open(session, request)
         return self._opened(opened, schema.NewSessionResponse(session_id=opened.id, **opened.options.state()))
 
     async def _load(self, request: schema.LoadSessionRequest) -> Result:
@@ -108,9 +109,8 @@ class Agent:
         return self._opened(opened, schema.ResumeSessionResponse(**opened.options.state()))
 
     async def _fork(self, request: schema.ForkSessionRequest) -> Result:
-        original = self._stored(request.session_id)
         system_prompt(request)  # A refusal must leave no copy behind.
-        opened = await self._open(await self._bridge.fork(original.id, request.cwd, host=self._caller), request)
+        opened = await self._open(await self._bridge.fork(request.session_id, request.cwd, host=self._caller), request)
         return self._opened(opened, schema.ForkSessionResponse(session_id=opened.id, **opened.options.state()))
 
     async def _list(self, request: schema.ListSessionsRequest) -> schema.ListSessionsResponse:
@@ -131,7 +131,7 @@ class Agent:
     async def _delete(self, request: schema.DeleteSessionRequest) -> None:
         await self._forget(request.session_id)
         try:
-            await self._bridge.delete(self._stored(request.session_id).id)
+            await self._bridge.delete(request.session_id, host=self._caller)
         except UnknownSession:
             return  # The protocol asks that deleting twice succeeds.
 

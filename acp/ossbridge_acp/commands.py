@@ -39,8 +39,8 @@ async def answer(opened: OpenSession, blocks: Sequence[object]) -> StopReason:
             if words := await COMMANDS[name].run(opened, rest):
                 await opened.view.say(words)
             return "end_turn"
-        if any(attached.name == name for attached in await opened.bridge.attached_prompts(opened.id)):
-            text = await opened.bridge.attached_prompt(opened.id, name, rest)
+        if any(attached.name == name for attached in await opened.bridge.attached_prompts(opened.id, host=opened.host)):
+            text = await opened.bridge.attached_prompt(opened.id, name, rest, host=opened.host)
     for warning in prompt.warnings:
         await opened.view.show(events.Notice(warning))
     return await opened.run(text)
@@ -60,7 +60,10 @@ async def announce(opened: OpenSession) -> None:
 async def refresh(opened: OpenSession) -> None:
     """A server may connect late, or change its prompts."""
     with suppress(BridgeError):
-        if not opened.closed and (attached := await opened.bridge.attached_prompts(opened.id)) != opened.attached:
+        if (
+            not opened.closed
+            and (attached := await opened.bridge.attached_prompts(opened.id, host=opened.host)) != opened.attached
+        ):
             opened.attached = attached
             await _offer(opened)
 
@@ -99,7 +102,7 @@ async def _context(opened: OpenSession, rest: str) -> str:
 
 
 async def _rewind(opened: OpenSession, number: str) -> str:
-    past = conversation(opened.bridge.records(opened.id))
+    past = conversation(opened.bridge.records(opened.id, host=opened.host))
     prompts = [(r.seq, one_line(r.event.prompt)) for r in past if isinstance(r.event, events.TaskStarted)]
     numbered = {str(index): prompt for index, prompt in enumerate(prompts, 1)}
     if not prompts:
@@ -124,7 +127,7 @@ async def _undo(opened: OpenSession, rest: str) -> str:
 
 async def _check(opened: OpenSession, command: str) -> str:
     if command:
-        opened.options.remember("check", "" if command == "off" else command)
+        await opened.options.remember("check", "" if command == "off" else command)
     if not opened.options.check:
         return "No check is set. Send `/check COMMAND` to set one."
     return f"A task is done only when this passes. `/check off` removes it.\n{fenced(opened.options.check)}"

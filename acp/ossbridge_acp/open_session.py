@@ -74,12 +74,12 @@ class OpenSession:
             await self.bridge.start(prompt, host=self.host, **options)
         try:
             await self._show_title()
-            receipt = await self.bridge.wait(self.id)
+            receipt = await self.bridge.wait(self.id, host=self.host)
         except anyio.get_cancelled_exc_class():
             # When it is the process that ends, the task is left to the Bridge, and reads as interrupted.
             if self.closed or not self._client.gone:
                 with anyio.CancelScope(shield=True):
-                    await self.bridge.cancel(self.id)
+                    await self.bridge.cancel(self.id, host=self.host)
             raise
         if receipt.status != "failed" and not self.options.models_known:
             await self.models.look()
@@ -87,8 +87,8 @@ class OpenSession:
         return _stop_reason(receipt)
 
     async def replay(self) -> None:
-        past = conversation(self.bridge.records(self.id))
-        running = self.bridge.session(self.id).status == "running"
+        past = conversation(self.bridge.records(self.id, host=self.host))
+        running = self.bridge.session(self.id, host=self.host).status == "running"
         await View(self._client, self.id, self.folder, live=False).replay(past, running=running)
         await self._show_title()
 
@@ -102,11 +102,11 @@ class OpenSession:
         async with self._one_at_a_time:
             with suppress(BridgeError):
                 # A task that still runs came through another door, and is not ours to stop.
-                if self.bridge.session(self.id).status != "running":
-                    await self.bridge.release(self.id)
+                if self.bridge.session(self.id, host=self.host).status != "running":
+                    await self.bridge.release(self.id, host=self.host)
 
     async def _show_title(self) -> None:
-        if (session := self.bridge.session(self.id)).title:
+        if (session := self.bridge.session(self.id, host=self.host)).title:
             await self.view.send(schema.SessionInfoUpdate(title=session.title, updated_at=timestamp(session)))
 
 

@@ -95,10 +95,12 @@ class Options:
         # A model is taken on trust while the server is down, or the other agent has not run yet.
         if value not in offered[option] and not (option == "model" and value and not self.models_known):
             raise BadInput(f"There is no {option} {one_line(value)!r}. Choose from: {', '.join(offered[option])}.")
-        self.remember(f"{option}:{self.agent}" if option in ("model", "effort") else option, value)
+        await self.remember(f"{option}:{self.agent}" if option in ("model", "effort") else option, value)
 
-    def remember(self, key: str, value: str) -> None:
-        self._bridge.remember(self._session_id, self._chosen | {key: value})
+    async def remember(self, key: str, value: str) -> None:
+        await self._bridge.when_writable(
+            lambda: self._bridge.remember(self._session_id, self._chosen | {key: value}, host=self._host)
+        )
         self._chosen[key] = value
 
     def state(self) -> dict[str, Any]:

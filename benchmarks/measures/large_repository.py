@@ -4,16 +4,18 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from statistics import median
 
 import anyio
 
 from figures import Findings, Target, amount
 from ossbridge import Settings
-from ossbridge.tasks.services import Services
+from ossbridge.store.database import Database
+from ossbridge.store.queues import Queues
 from ossbridge.tools.base import Context, Grant
 from ossbridge.tools.files import file_tools
+from ossbridge.workspace.workspace import Workspaces
 from rig.isolation import Room, fresh_room
 from rig.server import Server
 from rig.trial import Invalid
@@ -74,23 +76,17 @@ def _file(number: int) -> tuple[str, str]:
 
 
 @asynccontextmanager
-async def _services(room: Room) -> AsyncIterator[Services]:
+async def _workspaces(room: Room) -> AsyncIterator[Workspaces]:
     """What a new process has."""
-    async with anyio.create_task_group() as background:
-        services = Services(Settings(home=room.home), background)
-        try:
-            yield services
-        finally:
-            await services.aclose()
-            background.cancel_scope.cancel()
+    database = Database(room.home)
+    async with aclosing(Workspaces(Settings(home=room.home), database, Queues(database, nested=False))) as workspaces:
+        yield workspaces
 
 
 async def _tools(room: Room, watch: Stopwatch, runs: int) -> None:
     tools = {tool.spec.name: tool for tool in file_tools()}
-    async with _services(room) as services:
-        context = Context(
-            room.project, services.settings, services.commands, services.changes.tracker(room.project, "", 0)
-        )
+    async with _workspaces(room) as workspaces, workspaces.lease(room.project, "", 0) as workspace:
+        context = Context(workspace, Settings(home=room.home))
         for name, (tool, arguments, flags, expected) in [*CALLS.items()] * runs:
             with watch.timing(name):
                 action = await tools[tool].prepare(arguments, context)
@@ -108,14 +104,14 @@ async def _unwatched(text: str) -> None:
 async def _tracking(room: Room, watch: Stopwatch, runs: int) -> None:
     edited = room.project / _file(0)[0]
     for process in range(1 + runs):
-        async with _services(room) as services:
+        async with _workspaces(room) as workspaces:
             for task, first in enumerate((FIRST_OF_PROCESS if process else FIRST_EVER, FIRST_OF_TASK, FIRST_OF_TASK)):
-                tracker = services.changes.tracker(room.project, f"session{process}", task)
-                for number, name in enumerate((first, *[COMMAND] * 5)):
-                    with watch.timing(name):
-                        async with tracker.watching():
-                            edited.write_text(f"command = {process, task, number}\n")
-                if len((await tracker.report()).changes) != 1:
-                    raise Invalid("The tracker did not report the one file that changed.")
+                async with workspaces.lease(room.project, f"session{process}", task) as workspace:
+                    for number, name in enumerate((first, *[COMMAND] * 5)):
+                        with watch.timing(name):
+                            async with workspace.watching():
+                                edited.write_text(f"command = {process, task, number}\n")
+                    if len((await workspace.report()).changes) != 1:
+                        raise Invalid("The tracker did not report the one file that changed.")
                 with watch.timing(GIT_STATUS):
                     room.git("status", "--porcelain")

@@ -13,9 +13,11 @@ from ossbridge.errors import (
     UndoRefused,
     UnknownSession,
     explain,
+    ungrouped,
 )
 from ossbridge.host import Answer, Editor, Host, Question
 from ossbridge.model.server import ModelInfo, ServerInfo
+from ossbridge.options import OfferedOption, TaskOptions, offered_options
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Change, CheckResult, Receipt, Status, Usage
 from ossbridge.receipts.brief import brief, transcript
@@ -24,10 +26,11 @@ from ossbridge.store.exports import ExportFormat
 from ossbridge.store.issues import Issue
 from ossbridge.store.journal import activity_of, conversation
 from ossbridge.store.sessions import Session
-from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS, TaskOptions
+from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS
 from ossbridge.text import clip, one_line, scrub
 from ossbridge.tools.extras import AttachedPrompt
 from ossbridge.version import __version__
+from ossbridge.warning import kind_of
 from ossbridge.workflows.backlog import Backlog
 from ossbridge.workflows.doctor import Finding
 from ossbridge.workspace.diff.preview import unified_diff
@@ -57,6 +60,7 @@ __all__ = [
     "McpServer",
     "Mode",
     "ModelInfo",
+    "OfferedOption",
     "Question",
     "Receipt",
     "ServerError",
@@ -78,8 +82,11 @@ __all__ = [
     "conversation",
     "events",
     "explain",
+    "kind_of",
+    "offered_options",
     "one_line",
     "scrub",
     "transcript",
+    "ungrouped",
     "unified_diff",
 ]

@@ -1,39 +1,42 @@
 """The one door for every front end, and the Python API."""
 
-import itertools
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Self, TypeVar, Unpack
 
 import anyio
 
-from ossbridge.errors import BadInput, BridgeError, ServerError
-from ossbridge.events import Compacted, Record, Rewound, TaskStarted
+from ossbridge.errors import BridgeError, ServerError, ungrouped
+from ossbridge.events import Compacted, Record
 from ossbridge.host import Host
-from ossbridge.model.server import ModelInfo, ServerInfo
-from ossbridge.providers.base import Job
-from ossbridge.providers.local import ContextUsage
+from ossbridge.model.server import ModelInfo, ModelServer, ServerInfo
+from ossbridge.options import TaskOptions
+from ossbridge.providers.local import ContextUsage, LocalProvider
 from ossbridge.providers.nesting import with_nesting
-from ossbridge.providers.registry import check_agents
+from ossbridge.providers.registry import ProviderRegistry, check_agents
 from ossbridge.receipt import Receipt
 from ossbridge.receipts.brief import Part, page, transcript
-from ossbridge.sessions.compact import watched
+from ossbridge.sessions.access import Access
+from ossbridge.sessions.compact import SessionContext
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.sessions.standing import with_session_diff
 from ossbridge.sessions.undo import undo
-from ossbridge.settings import LOCAL_AGENT, McpServer, Mode, Settings
+from ossbridge.settings import McpServer, Mode, Settings
+from ossbridge.store.database import Database
 from ossbridge.store.exports import ExportFormat, export
-from ossbridge.store.journal import Journal, conversation
-from ossbridge.store.sessions import Session
-from ossbridge.tasks.admission import mode_for, with_defaults
-from ossbridge.tasks.request import TaskOptions, TaskRequest, is_allowed, workspace_root
+from ossbridge.store.queues import Queues
+from ossbridge.store.sessions import Session, Sessions
+from ossbridge.tasks.control import OnActivity, TaskControl
+from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
-from ossbridge.tasks.services import Services
-from ossbridge.tools.extras import AttachedPrompt
-from ossbridge.tools.policy import Permissions
+from ossbridge.tools.extras import AttachedPrompt, ExtraTools
 from ossbridge.workflows.backlog import Backlog
-from ossbridge.workflows.doctor import Finding, diagnose
+from ossbridge.workflows.doctor import Doctor, Finding
+from ossbridge.workspace.workspace import Workspaces
+
+T = TypeVar("T")
 
 NOBODY = Host()
 
@@ -50,7 +53,8 @@ class Catalog:
 class Bridge(anyio.AsyncContextManagerMixin):
     """Use it in `async with`. Tasks belong to it: those that still run when it closes are left `interrupted`.
 
-    A request that is wrong raises `BadInput`. A task that has started reports through its receipt.
+    A request that is wrong raises `BadInput`. A task that has started reports through its receipt. `host` is who
+    calls: a remote one is held to `allowed_roots` and `max_mode`. `task` is a task's number, by default the latest.
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -59,24 +63,31 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:
-        failure = None
-        async with anyio.create_task_group() as background:
-            self._services, self._background = Services(self.settings, background), background
-            try:
-                async with anyio.create_task_group() as tasks:
-                    self._scheduler = Scheduler(self._services, tasks)
-                    try:
+        """Touches neither disk nor network."""
+        settings, database = self.settings, Database(self.settings.state_dir)
+        self._store = Sessions(database)
+        self._access = Access(settings, self._store)
+        self._queues = Queues(database, nested=settings.nested)
+        self._workspaces = Workspaces(settings, database, self._queues)
+        self._keeper = SessionKeeper(self._store, self._workspaces)
+        with ungrouped():
+            async with anyio.create_task_group() as background:
+                self._background = background
+                self._server, self._extras = ModelServer(settings), ExtraTools(settings, background)
+                self._providers = ProviderRegistry(settings, LocalProvider(self._server, self._extras), background)
+                self._context = SessionContext(self._keeper, self._access, self._providers, self._queues)
+                try:
+                    async with anyio.create_task_group() as tasks:
+                        self._scheduler = Scheduler(self._access, self._keeper, self._providers, self._queues, tasks)
+                        self._control = TaskControl(self._keeper, self._scheduler.running)
                         yield self
-                    except (Exception, SystemExit) as error:
-                        # Raised again outside, so that the caller does not get it wrapped in a group.
-                        failure = error
-                    tasks.cancel_scope.cancel()
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await self._services.aclose()
-                background.cancel_scope.cancel()
-        if failure:
-            raise failure
+                        tasks.cancel_scope.cancel()
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await self._providers.aclose()
+                        await self._workspaces.aclose()
+                        database.close()
+                    background.cancel_scope.cancel()
 
     async def run(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> Receipt:
         """Run one task to its end. Cancelling this call cancels the task."""
@@ -87,39 +98,42 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return (await self._scheduler.start(TaskRequest.of(prompt, options), host)).session.id
 
     async def wait(
-        self, session_id: str, seconds: float | None = None, on_activity: Callable[[str], Awaitable[None]] | None = None
+        self,
+        session_id: str,
+        seconds: float | None = None,
+        on_activity: OnActivity | None = None,
+        *,
+        task: int | None = None,
+        host: Host = NOBODY,
     ) -> Receipt:
-        """The receipt of the session's latest task, in whichever process: `running` if `seconds` pass first."""
-        return await self._scheduler.wait(session_id, seconds, on_activity)
+        """The task's receipt, in whichever process it runs: `running` if `seconds` pass first."""
+        return await self._control.wait(self._access.session(session_id, host), task, seconds, on_activity)
 
-    def page(self, receipt: Receipt, part: Part, offset: int = 0) -> Receipt:
-        """A page of the diff or transcript that belongs to `receipt`, which came from `wait`."""
-        text = receipt.diff if part == "diff" else transcript(self._services.sessions.latest_task(receipt.session_id))
-        return page(receipt, part, text, offset)
+    def page(self, receipt: Receipt, part: Part, offset: int = 0, *, host: Host = NOBODY) -> Receipt:
+        """A page of the diff or transcript that belongs to `receipt`."""
+        if part == "diff":
+            return page(receipt, part, receipt.diff, offset)
+        task = self._store.task(self._access.session(receipt.session_id, host), receipt.task)
+        return page(receipt, part, transcript(self._store.task_records(task)), offset)
 
-    async def cancel(self, session_id: str) -> Receipt:
-        """Stop the session's task, in whichever process. One that has ended is left as it is."""
-        return await self._scheduler.cancel(session_id)
+    async def session_diff(self, receipt: Receipt, *, host: Host = NOBODY) -> Receipt:
+        """`receipt` with `changes` and `diff` for its whole session: the net change of the tasks that stand."""
+        self._access.session(receipt.session_id, host)
+        return await with_session_diff(receipt, self._store, self._workspaces.changes)
+
+    async def cancel(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> Receipt:
+        """Stop the task, in whichever process. One that has ended is left as it is."""
+        return await self._control.cancel(self._access.session(session_id, host), task)
 
     async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any. Again, it goes one task further back."""
-        session = self.session(session_id, host=host)
-        root = self._root(session.cwd, host)
-        async with self._services.hold(session, host) as journal:
-            with self._services.queues.workspace_now(root):
-                return await undo(journal, root, self._services.changes)
+        session = self._access.session(session_id, host)
+        self._access.root(session.cwd, host)
+        return await undo(self._keeper, session, host)
 
     async def compact(self, session_id: str, instruction: str = "", *, host: Host = NOBODY) -> Compacted:
         """Summarise the older part of the conversation. `cancel` stops that, from any process."""
-
-        async def compact() -> Compacted:
-            agent, job = await self._idle_job(journal, {})
-            worker = await self._services.roster.get(agent).open(job)
-            async with self._services.queues.seat(worker.slots, journal.emit):
-                return await worker.compact(instruction)
-
-        async with self._hold(session_id, host) as journal:
-            return await watched(self._services.sessions, session_id, compact)
+        return await self._context.compact(self._access.session(session_id, host), instruction, host)
 
     async def context(
         self,
@@ -131,24 +145,17 @@ class Bridge(anyio.AsyncContextManagerMixin):
         host: Host = NOBODY,
     ) -> ContextUsage:
         """Where the local model's tokens would go in the session's next task, given these options."""
-        async with self._hold(session_id, host) as journal:
-            options = TaskOptions(agent=LOCAL_AGENT, model=model, mode=mode, system_prompt=system_prompt)
-            _, job = await self._idle_job(journal, options)
-            return (await self._services.local.open(job)).context_usage()
+        options = TaskRequest.of("-", {"model": model, "mode": mode, "system_prompt": system_prompt}).options
+        return await self._context.usage(self._access.session(session_id, host), options, host)
 
     async def rewind(self, session_id: str, task: int, *, host: Host = NOBODY) -> None:
-        """Go back to before the task whose `TaskStarted` has that `seq`. Files are not touched."""
-        async with self._hold(session_id, host) as journal:
-            if not any(r.seq == task and isinstance(r.event, TaskStarted) for r in conversation(journal.records)):
-                raise BadInput(
-                    f"The conversation of session {session_id} has no prompt at {task}. Give a `TaskStarted`'s seq."
-                )
-            await journal.emit(Rewound(task))
+        """Go back to before a task. Here `task` is the `seq` of its `TaskStarted`. Files are not touched."""
+        await self._keeper.rewind(self._access.session(session_id, host), task, host)
 
     async def models(self) -> Catalog:
-        others = await self._services.roster.other_models()
+        others = await self._providers.other_models()
         try:
-            server = await self._services.local.server.describe()
+            server = await self._server.describe()
         except ServerError as error:
             if not others:
                 raise
@@ -160,7 +167,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
         async def launch() -> None:
             with suppress(BridgeError):
-                await self._services.local.server.describe()
+                await self._server.describe()
 
         if self.settings.launch:
             self._background.start_soon(launch)
@@ -170,108 +177,96 @@ class Bridge(anyio.AsyncContextManagerMixin):
     ) -> list[Finding]:
         """Try all that a task depends on, with one small task on the real model."""
         findings = []
-
-        async def report(finding: Finding) -> None:
+        async for finding in Doctor(self._scheduler, self._keeper, self._providers).findings(host):
             findings.append(finding)
             if on_finding:
                 await on_finding(finding)
-
-        await diagnose(self._scheduler, host, report)
         return findings
 
-    def backlog(self, cwd: str | Path) -> Backlog:
-        return Backlog(self._scheduler, workspace_root(cwd))
+    def backlog(self, cwd: str | Path, *, host: Host = NOBODY) -> Backlog:
+        return Backlog(self._scheduler, self._keeper, self._queues, self._access.root(cwd, host))
 
     @property
     def agents(self) -> tuple[str, ...]:
         """The names that `agent` may take."""
-        return self._services.roster.names
+        return self._providers.names
 
     def set_mode(self, session_id: str, mode: Mode, *, host: Host = NOBODY) -> None:
         """Raise if `host` may not have `mode`; otherwise apply it to the session's running task, if there is one."""
-        mode = mode_for(mode, self.settings, host)
+        mode = self._access.mode(mode, host)
         if task := self._scheduler.running.get(session_id):
-            self._root(task.session.cwd, host)
+            self._access.session(session_id, host)
             task.set_mode(mode)
 
     def default_mode(self, host: Host) -> Mode:
-        return mode_for(None, self.settings, host)
+        return self._access.mode(None, host)
+
+    async def when_writable(self, write: Callable[[], T]) -> T:
+        """Call `write` once no other process is writing to the store.
+
+        `new_session`, `remember` and a backlog's `add` and `remove` otherwise hold up the event loop until then.
+        """
+        async with self._store.database.writing():
+            return write()
 
     def new_session(self, cwd: str | Path, *, host: Host = NOBODY) -> Session:
-        return self._services.sessions.create(self._root(cwd, host))
+        return self._store.create(self._access.root(cwd, host))
 
     def session(self, session_id: str, *, host: Host = NOBODY) -> Session:
-        session = self._services.sessions.get(session_id)
-        if not is_allowed(session.cwd, self._roots(host)):
-            raise BadInput(f"Session {session_id} works outside allowed_roots. Start a new session.")
-        return session
+        return self._access.session(session_id, host)
 
     def sessions(
         self, cwd: str | Path | None = None, limit: int = 100, offset: int = 0, *, host: Host = NOBODY
     ) -> list[Session]:
         """Those that have had a task, the most recently active first."""
-        found = self._services.sessions.recent(Path(os.path.realpath(cwd)) if cwd else None)
-        allowed = (session for session in found if is_allowed(session.cwd, self._roots(host)))
-        return list(itertools.islice(allowed, offset, offset + limit))
+        return self._access.recent(cwd, limit, offset, host)
 
-    def records(self, session_id: str) -> list[Record]:
-        """The whole log. `conversation` leaves out what was rewound."""
-        return self._services.sessions.records(self.session(session_id).id)
+    def records(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> list[Record]:
+        """The whole log, or with `task` that task's part. `conversation` leaves out what was rewound."""
+        session = self._access.session(session_id, host)
+        if task is None:
+            return self._store.records(session.id)
+        return self._store.task_records(self._store.task(session, task))
 
-    def export(self, session_id: str, format: ExportFormat = "rlog") -> str:
+    def export(self, session_id: str, format: ExportFormat = "rlog", *, host: Host = NOBODY) -> str:
         """The session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""
-        return export(self.session(session_id), self.records(session_id), format, self.settings)
+        session = self._access.session(session_id, host)
+        return export(session, self._store.records(session.id), format, self.settings)
 
-    def remember(self, session_id: str, preferences: Mapping[str, str]) -> None:
+    def remember(self, session_id: str, preferences: Mapping[str, str], *, host: Host = NOBODY) -> None:
         """Replace `Session.preferences`."""
-        self._services.sessions.remember(session_id, preferences)
+        self._access.admit(session_id, host)
+        self._store.remember(session_id, preferences)
 
     async def fork(self, session_id: str, cwd: str | Path | None = None, *, host: Host = NOBODY) -> Session:
         """A copy of the conversation. Undo stays with the original."""
-        session = self.session(session_id, host=host)
-        async with self._services.hold(session, NOBODY):
-            return self._services.sessions.fork(session_id, self._root(cwd or session.cwd, host))
+        session = self._access.session(session_id, host)
+        return await self._keeper.fork(session, self._access.root(cwd or session.cwd, host))
 
-    async def release(self, session_id: str) -> None:
+    async def release(self, session_id: str, *, host: Host = NOBODY) -> None:
         """Cancel this process's task in the session, and free its agents, servers and remembered permissions."""
+        self._access.admit(session_id, host)
         await self._scheduler.release(session_id)
 
-    async def delete(self, session_id: str) -> None:
-        session = self.session(session_id)
-        await self.release(session_id)
-        async with self._services.hold(session, NOBODY):
-            self._services.sessions.delete(session_id)
-        await self._services.changes.prune()
+    async def delete(self, session_id: str, *, host: Host = NOBODY) -> None:
+        session = self._access.session(session_id, host)
+        await self._scheduler.release(session.id)
+        await self._keeper.delete(session)
 
     def attach(self, session_id: str, servers: Mapping[str, McpServer], *, host: Host = NOBODY) -> list[str]:
         """Give the session these MCP servers beside the operator's. They connect in the background.
 
         Returns the names of those left out: a remote host may name a command only if `max_mode` lets it run any.
         """
-        bound = host.remote and self.settings.max_mode != "bypassPermissions"
-        allowed = {name: server for name, server in servers.items() if not (bound and server.command)}
-        self._services.local.extras.attach(session_id, self.session(session_id, host=host).cwd, allowed)
+        free = self._access.may_name_commands(host)
+        allowed = {name: server for name, server in servers.items() if free or not server.command}
+        self._extras.attach(session_id, self._access.session(session_id, host).cwd, allowed)
         return [name for name in servers if name not in allowed]
 
-    async def attached_prompts(self, session_id: str) -> list[AttachedPrompt]:
-        return await self._services.local.extras.prompts(session_id)
+    async def attached_prompts(self, session_id: str, *, host: Host = NOBODY) -> list[AttachedPrompt]:
+        self._access.admit(session_id, host)
+        return await self._extras.prompts(session_id)
 
-    async def attached_prompt(self, session_id: str, name: str, arguments: str = "") -> str:
-        return await self._services.local.extras.prompt(session_id, name, arguments)
-
-    def _hold(self, session_id: str, host: Host) -> AbstractAsyncContextManager[Journal]:
-        return self._services.hold(self.session(session_id, host=host), host)
-
-    async def _idle_job(self, journal: Journal, options: TaskOptions) -> tuple[str, Job]:
-        """The agent of the session's next task, and a job for it with no prompt."""
-        request = with_defaults(TaskRequest.of("-", options), conversation(journal.records))
-        root = self._root(self.session(journal.session_id).cwd, journal.host)
-        permissions = Permissions(mode_for(request.mode, self.settings, journal.host))
-        job = await self._services.job(journal, root, request, permissions, len(journal.records))
-        return request.agent or LOCAL_AGENT, job
-
-    def _root(self, cwd: str | Path, host: Host) -> Path:
-        return workspace_root(cwd, self._roots(host))
-
-    def _roots(self, host: Host) -> tuple[Path, ...]:
-        return self.settings.allowed_roots if host.remote else ()
+    async def attached_prompt(self, session_id: str, name: str, arguments: str = "", *, host: Host = NOBODY) -> str:
+        self._access.admit(session_id, host)
+        return await self._extras.prompt(session_id, name, arguments)

@@ -1,6 +1,7 @@
 """Every error that ossbridge raises on purpose. Each message says what happened and what to do next."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import ValidationError
@@ -10,6 +11,18 @@ LimitName = Literal["max_turns", "max_tokens", "max_seconds", "max_budget", "loo
 
 class BridgeError(Exception):
     """The base class. Its message is fit to show a person as it is."""
+
+    def __init__(self, *arguments: object, cure: str = "") -> None:
+        super().__init__(*arguments)
+        self.cure = cure
+
+    @property
+    def problem(self) -> str:
+        """The message without `cure`, for code that has a better one to offer."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.cure}" if self.cure else self.problem
 
 
 class BadInput(BridgeError):
@@ -30,6 +43,10 @@ class SessionBusy(BadInput):
 
 class UndoRefused(BridgeError):
     """There is nothing to undo, or undoing would overwrite newer work."""
+
+
+class NothingToUndo(UndoRefused):
+    """No task that stands has changed anything."""
 
 
 class StoreError(BridgeError):
@@ -76,13 +93,28 @@ class UnusableReplies(BridgeError):
 class LimitReached(BridgeError):
     """A task ran into a limit. The session can go on."""
 
-    def __init__(self, limit: LimitName, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, limit: LimitName, message: str, cure: str = "") -> None:
+        super().__init__(message, cure=cure)
         self.limit = limit
 
 
 class Stuck(LimitReached):
     """The model is getting nowhere. Unlike a limit that the caller set, this is a reason to escalate."""
+
+
+def first_error(error: BaseException) -> BaseException:
+    """The first error in a group, however deep. Any other error is itself."""
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Around a task group: raises its first error bare, so that an `except` outside can name it."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        error = first_error(group)
+        raise error from error.__cause__
 
 
 def explain(error: ValidationError, spellings: Mapping[str, str] | None = None) -> str:

@@ -6,10 +6,11 @@ format: a field may be added with a default, but never renamed or removed.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.settings import Effort, Mode
+from ossbridge.warning import UNKNOWN_KIND, kind_of
 
 ToolKind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"]
 
@@ -32,7 +33,10 @@ class Location:
 
 @dataclass(frozen=True)
 class FileDiff:
-    """A file's text before and after an edit; None where it does not exist."""
+    """A file's text before and after an edit; None where it does not exist.
+
+    A host is shown whole texts. Of a long file, the log keeps only the lines around each change.
+    """
 
     path: str
     """Absolute."""
@@ -42,7 +46,7 @@ class FileDiff:
 
 @dataclass(frozen=True)
 class TaskStarted:
-    """A prompt, with the options as the caller gave them. The event's `seq` identifies the task."""
+    """A prompt, with the options as the caller gave them. The session's nth one begins its task number n."""
 
     prompt: str
     agent: str
@@ -130,6 +134,11 @@ class Notice:
 
     text: str
     level: Literal["info", "warning"] = "warning"
+    kind: str = UNKNOWN_KIND
+
+    @classmethod
+    def of(cls, warning: str) -> Self:
+        return cls(str(warning), kind=kind_of(warning))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Receipt:
-    """The state of a session's latest task."""
+    """The state of one task."""
 
     status: Status
     session_id: str
@@ -56,6 +56,7 @@ class Receipt:
     diff: str = ""
     check: CheckResult | None = None
     warnings: tuple[str, ...] = ()
+    """Sentences. `kind_of` gives the kind of each."""
     usage: Usage | None = None
     error: str = ""
     limit: LimitName | None = None
@@ -65,10 +66,13 @@ class Receipt:
     transcript: str = ""
     next_offset: int | None = None
     """Where the next page of `diff` or `transcript` begins."""
+    task: int | None = None
+    """Its number in the session, from 1."""
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
-        return dataclasses.asdict(self, dict_factory=_without_empty)
+        plain = dataclasses.replace(self, warnings=tuple(map(str, self.warnings)))
+        return dataclasses.asdict(plain, dict_factory=_without_empty)
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
@@ -79,6 +83,7 @@ class Receipt:
         facts: dict[str, str | list[str]] = {
             "status": f"{self.status} ({self.limit})" if self.limit else self.status,
             "session_id": self.session_id,
+            "task": str(self.task or ""),
             "cwd": self.cwd,
             "agent": who,
             "activity": self.activity,

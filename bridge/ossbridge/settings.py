@@ -67,7 +67,8 @@ def _table(value: object) -> object:
     return json.loads(value) if isinstance(value, str) else value
 
 
-def _percentage(value: object) -> object:
+def percentage(value: object) -> int | Literal["off"]:
+    """A value of `auto_compact`."""
     text = str(value).lower().removesuffix("%").strip()
     if text in ("off", "false"):
         return "off"
@@ -82,7 +83,7 @@ def _switch(value: object) -> object:
 
 
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
-AutoCompact = Annotated[int | Literal["off"], BeforeValidator(_percentage)]
+AutoCompact = Annotated[int | Literal["off"], BeforeValidator(percentage)]
 
 
 class Strict(BaseModel):

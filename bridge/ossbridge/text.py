@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
+from ossbridge.warning import TaskWarning
+
 T = TypeVar("T")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -20,7 +22,8 @@ def scrub(value: T) -> T:
 
 def _scrub(value: Any) -> Any:
     if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        clean = value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        return TaskWarning(value.kind, clean) if isinstance(value, TaskWarning) else clean
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, (list, tuple)):

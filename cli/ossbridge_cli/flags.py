@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+from functools import reduce
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from ossbridge import MAX_PROMPT_CHARACTERS, BadInput, Effort
+from ossbridge import MAX_PROMPT_CHARACTERS, BadInput, OfferedOption, offered_options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,20 +48,23 @@ def text_argument(name: str, *, required: bool = True) -> Callable[[F], F]:
     return click.argument(name, nargs=-1, required=required, callback=one, metavar=metavar)
 
 
-def task_options(command: F) -> F:
+def task_options(name: Literal["run", "ask"]) -> Callable[[F], F]:
+    """A flag for each of the task's options, and those that are about the command."""
     options: list[Callable[[F], F]] = [
-        cwd_option("The workspace. Default: the session's, else the current folder."),
-        click.option("--session", "session_id", metavar="ID", help="Continue this session."),
-        click.option("--model", metavar="NAME", help="A model that `ossbridge models` lists."),
-        click.option("--effort", type=click.Choice(get_args(Effort)), help="How much the model reasons."),
+        *map(_flag, offered_options(name)),
         wait_option("Return after this long; the task goes on in the background, with nobody to ask for permission."),
         launch_option,
         verbose_option,
         json_option,
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def _flag(option: OfferedOption) -> Callable[[F], F]:
+    if option.name == "cwd":
+        return cwd_option(option.offer.help)
+    kind = click.Choice(get_args(option.type)) if get_origin(option.type) is Literal else option.type
+    return click.option(option.flag, option.name, type=kind, metavar=option.offer.metavar, help=option.offer.help)
 
 
 def absolute(folder: str) -> str:

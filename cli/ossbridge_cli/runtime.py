@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import anyio
 
-from ossbridge import Bridge, Settings
+from ossbridge import Bridge, Settings, ungrouped
 
 T = TypeVar("T")
 
@@ -34,17 +34,12 @@ class Interrupts:
             self.received = await anext(self._signals)
             group.cancel_scope.cancel()
 
-        result, failure = None, None
-        async with anyio.create_task_group() as group:
-            group.start_soon(watch)
-            try:
+        result = None
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                group.start_soon(watch)
                 result = await work()
-            except Exception as error:
-                # Raised again outside, so that the caller does not get it wrapped in a group.
-                failure = error
-            group.cancel_scope.cancel()
-        if failure:
-            raise failure
+                group.cancel_scope.cancel()
         return result
 
 

@@ -39,8 +39,11 @@ class Invocation:
                         session_id, follow = await bridge.start(prompt, host=host, **self.options), None
                     else:
                         session_id, follow = await start_detached(prompt, self.options, launch=self.launch), host.doing
-                    ended = await stop.unless_stopped(lambda: bridge.wait(session_id, self.wait_seconds, follow))
-                    receipt = ended or await bridge.cancel(session_id)
+                    task = bridge.session(session_id).tasks
+                    ended = await stop.unless_stopped(
+                        lambda: bridge.wait(session_id, self.wait_seconds, follow, task=task)
+                    )
+                    receipt = ended or await bridge.cancel(session_id, task=task)
                 print_receipt(receipt, as_json=self.as_json)
                 return exit_code(receipt, stop.received)
 

@@ -1,14 +1,14 @@
 """All that the calling model reads before it calls. Every character here is paid for in each caller's context."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from mcp_types import Tool, ToolAnnotations
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from ossbridge import BadInput, Effort, Mode, explain, one_line
+from ossbridge import BadInput, OfferedOption, explain, offered_options, one_line
 
 # Codex shows only the first 250 characters up front, so the first paragraph must stand alone.
 INSTRUCTIONS = """\
@@ -25,9 +25,6 @@ READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=True)
 HARMLESS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
-Cwd = Annotated[str | None, Field(description="Absolute path of the project. Default: the session's, else your root.")]
-Continued = Annotated[str | None, Field(description="Continue this session, with its memory.")]
-Model = Annotated[str | None, Field(description="An id from list_models.")]
 Wait = Annotated[
     float | None,
     Field(ge=0, description="Return `running` after this long; the task goes on. Default: what your client allows."),
@@ -43,7 +40,15 @@ class Arguments(BaseModel):
     hints: ClassVar[ToolAnnotations]
 
 
-class RunTask(Arguments):
+class Delegation(Arguments):
+    """A tool that starts a task. `_with_options` gives it the rest of its fields."""
+
+    prompt: str
+    if TYPE_CHECKING:
+        wait_seconds: float | None
+
+
+class RunTask(Delegation):
     """Give a coding task to the local agent, which reads, edits and runs commands in `cwd` until it is done. Best for
     bulk edits with a `check`. Returns a receipt: status, changed files, diff, check result and warnings, all measured,
     and the model's answer. If its status is `running`, call get_task."""
@@ -51,37 +56,15 @@ class RunTask(Arguments):
     name, title, hints = "run_task", "Run a coding task", WRITES
 
     prompt: str = Field(description="The whole task. The agent sees nothing else of your conversation.")
-    cwd: Cwd = None
-    session_id: Continued = None
-    check: str | None = Field(
-        None, description="Shell command that exits 0 when the work is right. On failure the agent tries again."
-    )
-    mode: Mode | None = Field(
-        None, description="auto (usual): edits, and commands in a sandbox. plan: read-only. default, acceptEdits: ask."
-    )
-    agent: str | None = Field(None, description="An agent from list_models. Default: the local one.")
-    model: Model = None
-    effort: Effort | None = None
-    max_turns: int | None = Field(None, description="Default 100.")
-    max_tokens: int | None = None
-    max_seconds: float | None = None
-    max_budget: float | None = Field(None, description="In dollars.")
-    escalate_to: str | None = Field(None, description="An agent or model that takes over if this one gets stuck.")
-    wait_seconds: Wait = None
 
 
-class Ask(Arguments):
+class Ask(Delegation):
     """Ask the local agent a question about the code in `cwd`. It reads as many files as it needs, changes nothing, and
     answers with path:line citations; the receipt warns of any that do not exist. Several can run at once."""
 
     name, title, hints = "ask", "Ask about the code", READ_ONLY
 
     prompt: str = Field(description="The question, with any context that it needs.")
-    cwd: Cwd = None
-    session_id: Continued = None
-    model: Model = None
-    effort: Effort | None = None
-    wait_seconds: Wait = None
 
 
 class GetTask(Arguments):
@@ -90,8 +73,11 @@ class GetTask(Arguments):
     name, title, hints = "get_task", "Get a task's receipt", READ_ONLY
 
     session_id: str
+    task: int | None = Field(None, description="An earlier task's number.")
     wait_seconds: Wait = None
-    include: Literal["diff", "transcript"] | None = None
+    include: Literal["diff", "transcript", "session_diff"] | None = Field(
+        None, description="session_diff: the net change of all the session's tasks."
+    )
     offset: int | None = Field(None, description="With `include`: the last page's next_offset.")
 
 
@@ -127,7 +113,16 @@ class ListModels(Arguments):
     name, title, hints = "list_models", "List models", READ_ONLY
 
 
-TOOLS = {tool.name: tool for tool in (RunTask, Ask, GetTask, CancelTask, UndoTask, Compact, ListModels)}
+def _with_options(tool: type[Delegation], options: Iterable[OfferedOption]) -> type[Delegation]:
+    fields: dict[str, Any] = {
+        option.name: (option.type | None, Field(None, description=option.offer.description or None))
+        for option in options
+    }
+    return create_model(tool.__name__, __base__=tool, __doc__=tool.__doc__, **fields, wait_seconds=(Wait, None))
+
+
+_DELEGATIONS = (_with_options(RunTask, offered_options("run")), _with_options(Ask, offered_options("ask")))
+TOOLS = {tool.name: tool for tool in (*_DELEGATIONS, GetTask, CancelTask, UndoTask, Compact, ListModels)}
 
 
 class _PlainSchema(GenerateJsonSchema):

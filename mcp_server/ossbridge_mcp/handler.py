@@ -23,7 +23,7 @@ from mcp_types import (
 from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, one_line
 from ossbridge_mcp import results
 from ossbridge_mcp.caller import Caller
-from ossbridge_mcp.catalog import TOOLS, Arguments, Ask, CancelTask, Compact, GetTask, RunTask, UndoTask, parse
+from ossbridge_mcp.catalog import TOOLS, Arguments, Ask, CancelTask, Compact, Delegation, GetTask, UndoTask, parse
 from ossbridge_mcp.progress import Progress
 from ossbridge_mcp.questions import McpHost
 from ossbridge_mcp.tasks import Tasks
@@ -43,8 +43,8 @@ class Call:
 class ToolHandler:
     bridge: Bridge
     local: bool
-    abandon: Callable[[str], None]
-    """Told of a session whose task was started by a call that is now cancelled."""
+    abandon: Callable[[str, int | None], None]
+    """Told of the session and number of a task that was started by a call that is now cancelled."""
     hosts: WeakValueDictionary[str, McpHost] = field(default_factory=WeakValueDictionary)
     """By session. Each lives as long as its task holds it."""
 
@@ -64,13 +64,12 @@ class ToolHandler:
 
     async def _dispatch(self, call: Call, arguments: Arguments) -> Outcome:
         match arguments:
-            case RunTask() | Ask():
+            case Delegation():
                 return await self._run(call, arguments)
             case GetTask():
                 return await self._get(call, arguments)
             case CancelTask(session_id=session_id):
-                self._admit(session_id)
-                return results.of_receipt(brief(await self.bridge.cancel(session_id)))
+                return results.of_receipt(brief(await self.bridge.cancel(session_id, host=McpHost())))
             case UndoTask(session_id=session_id):
                 return results.of_receipt(brief(await self.bridge.undo(session_id, host=McpHost())), undo=True)
             case Compact(session_id=session_id, instruction=instruction):
@@ -80,13 +79,13 @@ class ToolHandler:
             case _:
                 return results.of_catalog(await self.bridge.models())
 
-    async def _run(self, call: Call, arguments: RunTask | Ask) -> Outcome:
+    async def _run(self, call: Call, arguments: Delegation) -> Outcome:
         if call.params.request_state:
-            state = self._resumed(call.params.request_state)
+            state = WaitState.of(call.params.request_state)
         else:
             options = cast(TaskOptions, arguments.model_dump(exclude={"prompt", "wait_seconds"}))
             options["question"] = isinstance(arguments, Ask)
-            if not (arguments.cwd or arguments.session_id):
+            if not (options["cwd"] or options["session_id"]):
                 if (roots := await _roots(call)) is None:
                     return InputRequiredResult(input_requests={"roots": ListRootsRequest()})
                 options["cwd"] = call.caller.workspace(roots)
@@ -95,14 +94,15 @@ class ToolHandler:
             with anyio.CancelScope(shield=True):
                 session_id = await self.bridge.start(arguments.prompt, host=host, **options)
             self.hosts[session_id] = host
+            task = self.bridge.session(session_id, host=host).tasks
             if call.caller.polls_tasks and arguments.wait_seconds is None:
-                return self.tasks.handle(session_id)
-            state = self._wait_state(call, session_id, arguments.wait_seconds)
+                return self.tasks.handle(session_id, task)
+            state = self._wait_state(call, session_id, task, arguments.wait_seconds)
         try:
             await call.progress.report(f"Session {state.session_id}")
             outcome = await self._wait(call, state)
         except anyio.get_cancelled_exc_class():
-            self.abandon(state.session_id)
+            self.abandon(state.session_id, state.task)
             raise
         return results.of_receipt(brief(outcome)) if isinstance(outcome, Receipt) else outcome
 
@@ -110,28 +110,23 @@ class ToolHandler:
         if arguments.offset and not arguments.include:
             raise BadInput("`offset` needs `include`. Say whether it is a page of the diff or of the transcript.")
         if call.params.request_state:
-            state = self._resumed(call.params.request_state)
+            state = WaitState.of(call.params.request_state)
         else:
-            self._admit(arguments.session_id)
-            state = self._wait_state(call, arguments.session_id, arguments.wait_seconds)
+            latest = self.bridge.session(arguments.session_id, host=McpHost()).tasks or None
+            task = latest if arguments.task is None else arguments.task
+            state = self._wait_state(call, arguments.session_id, task, arguments.wait_seconds)
         if not isinstance(outcome := await self._wait(call, state), Receipt):
             return outcome
-        if arguments.include:
-            return results.of_receipt(self.bridge.page(outcome, arguments.include, arguments.offset or 0))
-        return results.of_receipt(brief(outcome))
+        if (part := arguments.include) is None:
+            return results.of_receipt(brief(outcome))
+        if part == "session_diff":
+            outcome, part = await self.bridge.session_diff(outcome, host=McpHost()), "diff"
+        return results.of_receipt(self.bridge.page(outcome, part, arguments.offset or 0, host=McpHost()))
 
-    def _admit(self, session_id: str) -> None:
-        """A session outside `allowed_roots` may not even be read."""
-        self.bridge.session(session_id, host=McpHost())
-
-    def _resumed(self, request_state: str) -> WaitState:
-        state = WaitState.of(request_state)
-        self._admit(state.session_id)
-        return state
-
-    def _wait_state(self, call: Call, session_id: str, asked: float | None) -> WaitState:
+    def _wait_state(self, call: Call, session_id: str, task: int | None, asked: float | None) -> WaitState:
         waits = (asked, self.bridge.settings.wait_seconds, call.caller.patience)
-        return WaitState(session_id=session_id, until=time.time() + next(wait for wait in waits if wait is not None))
+        until = time.time() + next(wait for wait in waits if wait is not None)
+        return WaitState(session_id=session_id, task=task, until=until)
 
     async def _wait(self, call: Call, state: WaitState) -> Receipt | InputRequiredResult:
         if host := self.hosts.get(state.session_id):

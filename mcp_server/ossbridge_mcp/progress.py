@@ -6,7 +6,7 @@ from typing import TypeVar
 import anyio
 from mcp.server import ServerRequestContext
 
-from ossbridge import scrub
+from ossbridge import scrub, ungrouped
 
 T = TypeVar("T")
 
@@ -26,16 +26,12 @@ class Progress:
 
     async def during(self, activity: str, work: Callable[[], Awaitable[T]]) -> T:
         await self.report(activity)
-        async with anyio.create_task_group() as group:
-            group.start_soon(self._beat)
-            try:
-                return await work()
-            except Exception as error:
-                # Raised again outside, so that the caller does not get it wrapped in a group.
-                failure = error
-            finally:
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._beat)
+                result = await work()
                 group.cancel_scope.cancel()
-        raise failure
+        return result
 
     async def _beat(self) -> None:
         while True:

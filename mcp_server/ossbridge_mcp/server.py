@@ -12,6 +12,7 @@ from ossbridge import Bridge, BridgeError, __version__
 from ossbridge_mcp.caller import TASKS_EXTENSION
 from ossbridge_mcp.catalog import INSTRUCTIONS, TOOLS, describe
 from ossbridge_mcp.handler import ToolHandler
+from ossbridge_mcp.questions import McpHost
 from ossbridge_mcp.tasks import TaskParams
 
 
@@ -19,14 +20,14 @@ from ossbridge_mcp.tasks import TaskParams
 async def open_server(bridge: Bridge, *, local: bool) -> AsyncIterator[Server]:
     """A cancelled call stops its task, but only while this is open: calls cut off by our own exit stop nothing."""
 
-    def abandon(session_id: str) -> None:
+    def abandon(session_id: str, task: int | None) -> None:
         if not group.cancel_scope.cancel_called:
-            group.start_soon(cancel, session_id)
+            group.start_soon(cancel, session_id, task)
 
-    async def cancel(session_id: str) -> None:
+    async def cancel(session_id: str, task: int | None) -> None:
         await anyio.lowlevel.checkpoint()
         with suppress(BridgeError):
-            await bridge.cancel(session_id)
+            await bridge.cancel(session_id, task=task, host=McpHost())
 
     async with anyio.create_task_group() as group:
         try:

@@ -25,8 +25,8 @@ class TaskParams(RequestParams):
 @dataclass(frozen=True)
 class _Stored:
     session_id: str
+    number: int
     log: list[events.Record]
-    """From the task's start to the end of the session."""
 
     @property
     def end(self) -> events.Record | None:
@@ -49,18 +49,14 @@ class Tasks:
     bridge: Bridge
     hosts: Mapping[str, McpHost]
 
-    def handle(self, session_id: str) -> dict[str, Any]:
-        """The result of the call that has just started the session's latest task."""
-        log = self.bridge.records(session_id)
-        start = max(index for index, record in enumerate(log) if isinstance(record.event, events.TaskStarted))
-        return {"resultType": "task", **_Stored(session_id, log[start:]).state("working", "Starting")}
+    def handle(self, session_id: str, number: int) -> dict[str, Any]:
+        """The result of the call that has just started this task."""
+        task = _Stored(session_id, number, self.bridge.records(session_id, task=number, host=McpHost()))
+        return {"resultType": "task", **task.state("working", "Starting")}
 
     async def get(self, context: ServerRequestContext, params: TaskParams) -> dict[str, Any]:
         task = self._find(params.task_id)
-        if task.end and isinstance(task.end.event, events.TaskEnded):
-            receipt = task.end.event.receipt
-        else:
-            receipt = await self.bridge.wait(task.session_id, 0)
+        receipt = await self.bridge.wait(task.session_id, 0, task=task.number, host=McpHost())
         if receipt.status == "cancelled":
             return task.state("cancelled", "cancelled. get_task shows what it had changed.")
         if receipt.status != "running":
@@ -79,20 +75,21 @@ class Tasks:
 
     async def cancel(self, context: ServerRequestContext, params: TaskParams) -> dict[str, Any]:
         if not (task := self._find(params.task_id)).end:
-            await self.bridge.cancel(task.session_id)
+            await self.bridge.cancel(task.session_id, task=task.number, host=McpHost())
         return {}
 
     def _find(self, task_id: str) -> _Stored:
         session_id, _, seq = task_id.rpartition(".")
         try:
-            log = self.bridge.records(self.bridge.session(session_id, host=McpHost()).id)
+            # The one that a client polls is nearly always the latest.
+            for number in range(self.bridge.session(session_id, host=McpHost()).tasks, 0, -1):
+                log = self.bridge.records(session_id, task=number, host=McpHost())
+                if str(log[0].seq) == seq:
+                    return _Stored(session_id, number, log)
         except BadInput:
-            log = []
+            pass
         except BridgeError as error:
             raise MCPError(INTERNAL_ERROR, scrub(str(error))) from None
-        for index, record in enumerate(log):
-            if isinstance(record.event, events.TaskStarted) and str(record.seq) == seq:
-                return _Stored(session_id, log[index:])
         raise MCPError(INVALID_PARAMS, "No task has that taskId. Use the one that tools/call returned.")
 
 

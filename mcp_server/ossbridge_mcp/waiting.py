@@ -9,7 +9,7 @@ from mcp import MCPError
 from mcp_types import InputRequiredResult
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ossbridge import BadInput, Bridge, Receipt
+from ossbridge import BadInput, Bridge, Receipt, ungrouped
 from ossbridge_mcp.caller import Caller
 from ossbridge_mcp.progress import Progress
 from ossbridge_mcp.questions import McpHost, OpenQuestion
@@ -26,6 +26,7 @@ class WaitState(BaseModel):
     session_id: str
     until: float
     """Unix time."""
+    task: int | None = None
     rounds: int = 0
 
     @classmethod
@@ -43,7 +44,7 @@ class Wait:
     progress: Progress
     state: WaitState
     host: McpHost | None
-    """None if the task is not one of this door's."""
+    """None if the task is not one of this server's."""
 
     async def outcome(self) -> Receipt | InputRequiredResult:
         # A person may think for longer than the model meant to wait, but not for longer than the client will.
@@ -55,7 +56,7 @@ class Wait:
             if not self.caller.modern:
                 await self._put(news, hang_up - time.time())
             if not news.settled.is_set():
-                return await self.bridge.wait(self.state.session_id, 0)
+                return await self.bridge.wait(self.state.session_id, 0, task=self.state.task, host=McpHost())
         return news
 
     async def _news(self) -> Receipt | OpenQuestion:
@@ -69,14 +70,15 @@ class Wait:
             news.append(await host.next_question())
             group.cancel_scope.cancel()
 
-        try:
+        session_id, task = self.state.session_id, self.state.task
+        with ungrouped():
             async with anyio.create_task_group() as group:
                 if host:
                     group.start_soon(listen, host)
-                news.append(await self.bridge.wait(self.state.session_id, seconds, self.progress.report))
+                news.append(
+                    await self.bridge.wait(session_id, seconds, self.progress.report, task=task, host=McpHost())
+                )
                 group.cancel_scope.cancel()
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
         return news[0]
 
     async def _put(self, question: OpenQuestion, seconds: float) -> None:

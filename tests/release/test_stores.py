@@ -50,6 +50,10 @@ async def test_every_session_event_and_issue_is_there(expected, project):
                 log[0][1]["event"]["prompt"] in bridge.export(session, form) for form in ("rlog", "atif", "jsonl")
             )
             assert (await bridge.wait(session)).status == expected["sessions"][session]["status"]
+            starts = [entry for entry in log if entry[0] == "TaskStarted"]
+            receipts = [await bridge.wait(session, task=number) for number in range(1, len(starts) + 1)]
+            assert [receipt.task for receipt in receipts] == [*range(1, len(starts) + 1)]
+            assert all(receipt.status != "running" for receipt in receipts)
         issues = bridge.backlog(project).issues()
         assert [[i.id, i.text, i.check, i.status, i.session_id] for i in issues] == expected["issues"]
         assert issues[0].receipt.status == "completed"

@@ -69,7 +69,7 @@ class Work:
             fill(self.root, {name: content})
 
     async def undo(self):
-        return await self.changes.restore(self.root, "session", self.task)
+        return await self.tracker.restore()
 
     def next(self):
         return Work(self.changes, self.root, self.task + 1)

@@ -124,7 +124,9 @@ class Compactor:
             try:
                 change = await self._summarised(change, window, "")
             except (ServerError, UnusableReplies) as error:
-                await self.journal.emit(Notice(f"The conversation could not be summarised. {error}"))
+                await self.journal.emit(
+                    Notice(f"The conversation could not be summarised. {error}", kind="compaction_failed")
+                )
         size = (await self._commit(change)).tokens_after
         self._not_before = size + int(window * PAUSE)
 
@@ -154,7 +156,7 @@ class Compactor:
 
     def _seq_at(self, index: int) -> int:
         entries = self.history.entries
-        return entries[index].seq if index < len(entries) else len(self.journal.records)
+        return entries[index].seq if index < len(entries) else self.journal.next_seq
 
     def _pruned(self, window: int) -> dict[str, str]:
         pruned, recent = {}, self._recent(window)

@@ -36,6 +36,10 @@ def estimate_tools(tools: Iterable[ToolSpec]) -> int:
     )
 
 
+def _believable(scale: float) -> float:
+    return min(max(scale, 0.5), 4.0)
+
+
 @dataclass(frozen=True)
 class Entry:
     seq: int
@@ -98,7 +102,7 @@ class History:
     def calibrate(self, tokens: int) -> None:
         """The server counted `tokens` for the messages as they stand."""
         estimated, self.counted = self.overhead + self._estimate, tokens
-        self.scale = min(max(tokens / estimated, 0.5), 4.0)
+        self.scale = _believable(tokens / estimated)
         # A count far below the estimate is not believed: the server may have dropped messages.
         self._correction = max(tokens - estimated * self.scale, 0)
 
@@ -116,6 +120,8 @@ class History:
                 self._entries = self._compacted(self._entries, event)
                 self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
                 self._correction = self._settled = self.counted = 0
+                # The counts that set the scale were of messages that the journal may not have loaded.
+                self.scale = _believable(event.tokens_after / (self.overhead + self._estimate))
             case _ if not self._local:
                 # What another agent did reaches this model as a handoff.
                 pass

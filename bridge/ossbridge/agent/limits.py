@@ -38,7 +38,7 @@ class Meter:
         """Whoever cannot tell what a round cost says so here."""
         if self.max_budget is not None and not self._warned:
             self._warned = True
-            await self.journal.emit(Notice(f"max_budget cannot bind: {cure}"))
+            await self.journal.emit(Notice(f"max_budget cannot bind: {cure}", kind="limit_unbound"))
 
     def tokens_left(self, prompt: int) -> int:
         """For a reply to a prompt of that size. Never so few that the round could achieve nothing."""
@@ -54,7 +54,7 @@ class Meter:
             spent = f"${self.cost_usd:.4f} of ${self.max_budget:g}"
             raise LimitReached("max_budget", f"Stopped at max_budget: {spent}. {GO_ON}")
         if self.max_turns is None and self.turns >= self.default_turns:
-            raise Stuck("max_turns", f"Stopped at the default max_turns ({DEFAULT_TURNS}). {GO_ON}")
+            raise Stuck("max_turns", f"Stopped at the default max_turns ({DEFAULT_TURNS}).", GO_ON)
 
 
 CYCLES = {1: (3, 6), 2: (4, 7), 3: (6, 9), 4: (8, 10)}
@@ -84,7 +84,7 @@ class Repetition:
         if rounds >= stop:
             raise Stuck(
                 "loop",
-                f"The model repeated the same steps ({call.name}) for {rounds} rounds with the same results. "
+                f"The model repeated the same steps ({call.name}) for {rounds} rounds with the same results.",
                 "Continue the session with a hint or a narrower task, or use a stronger model.",
             )
         return REPEATING if rounds == nudge else None

@@ -65,8 +65,8 @@ class Agent:
         if len(faults) > len(LADDER) or sum(isinstance(fault, Cut) for fault in faults) == MAX_CUTS:
             self.metered.meter.admit()  # If the caller's own limit cut the replies, that is the cause to name.
             raise UnusableReplies(
-                f"The model gave {len(faults)} unusable replies in a row. The last {last.what}. "
-                "Run `ossbridge doctor` to test the server's tool calling, or try another effort or model."
+                f"The model gave {len(faults)} unusable replies in a row. The last {last.what}.",
+                cure="Run `ossbridge doctor` to test the server's tool calling, or try another effort or model.",
             )
         await self.journal.emit(Activity(f"Asking again: the reply {last.what}"))
         if isinstance(last, Cut):

@@ -56,7 +56,9 @@ async def summarise(metered: MeteredModel, history: History, older: Sequence[Mes
         await metered.charge(draft.tokens, estimate(system + text), len(draft.text + draft.reasoning), turn=False)
         if draft.text.strip() and draft.finish == "stop" and not draft.calls:
             return str(unescape(draft.text.strip()))
-    raise UnusableReplies(f"The model wrote no usable summary in {ATTEMPTS} tries. Nothing was lost; try again.")
+    raise UnusableReplies(
+        f"The model wrote no usable summary in {ATTEMPTS} tries.", cure="Nothing was lost; try again."
+    )
 
 
 def _transcript(earlier: str, messages: Sequence[Message], instruction: str, tokens: int) -> str:

@@ -71,7 +71,7 @@ class Model:
         draft = await self._negotiate("chat", request, sink)
         self.wire = "chat"
         text = "The model server refused the harmony wire, so chat is used."
-        await sink(Notice(text, "info" if self._settings.wire == "auto" else "warning"))
+        await sink(Notice(text, "info" if self._settings.wire == "auto" else "warning", "wire"))
         return draft
 
     async def _negotiate(self, name: WireName, request: Request, sink: Sink) -> Draft:
@@ -94,5 +94,5 @@ class Model:
         self._refused[name] = without
         for loss, sets in LOSSES.items():
             if any(fields <= without and not fields <= known for fields in sets):
-                await sink(Notice(f"{loss}: the model server refuses the fields for it."))
+                await sink(Notice(f"{loss}: the model server refuses the fields for it.", kind="fields_refused"))
         return draft

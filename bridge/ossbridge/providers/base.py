@@ -1,15 +1,18 @@
 """Who does the work. Queue, check, receipt and undo are the task's business, and alike for all providers."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol, Self
 
 from ossbridge.agent.limits import Meter
 from ossbridge.events import Compacted
 from ossbridge.model.server import ModelInfo
-from ossbridge.settings import Effort
+from ossbridge.options import TaskOptions
+from ossbridge.settings import Settings
 from ossbridge.store.journal import Journal
+from ossbridge.store.queues import Slots
 from ossbridge.tools.base import Context
-from ossbridge.tools.policy import Gate
+from ossbridge.tools.policy import Gate, Permissions
+from ossbridge.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -20,20 +23,19 @@ class Job:
     context: Context
     gate: Gate
     meter: Meter
-    model: str | None = None
-    effort: Effort | None = None
-    question: bool = False
-    system_prompt: str = ""
-    """The caller's. The operator's is in the settings."""
-    auto_compact: int | Literal["off"] | None = None
+    options: TaskOptions
 
-
-@dataclass(frozen=True)
-class Slots:
-    """A queue that all processes share."""
-
-    name: str
-    count: int
+    @classmethod
+    async def of(
+        cls, journal: Journal, workspace: Workspace, permissions: Permissions, options: TaskOptions, settings: Settings
+    ) -> Self:
+        return cls(
+            journal,
+            Context(workspace, settings, journal.host.editor),
+            Gate(permissions, journal, workspace, await workspace.sandboxed()),
+            Meter(journal, options.get("max_turns"), options.get("max_tokens"), options.get("max_budget")),
+            options,
+        )
 
 
 class Worker(Protocol):
@@ -50,11 +52,8 @@ class Worker(Protocol):
     def fresh(self) -> bool:
         """It remembers nothing of this session, whatever the log says that it did."""
 
-    async def run(self, news: str) -> str:
-        """Work until there is a real final answer, and return it.
-
-        `news` is what the agent has not been told yet; it is in the log too. Cancelling interrupts the work.
-        """
+    async def run(self) -> str:
+        """Work on what the log holds until there is a real final answer, and return it. Cancelling interrupts that."""
 
     async def compact(self, instruction: str) -> Compacted: ...
 

@@ -9,6 +9,7 @@ from ossbridge.events import Reply, TextDelta, ThoughtDelta, ToolFinished, ToolS
 from ossbridge.providers.base import Job
 from ossbridge.providers.process import AgentProcess, Message
 from ossbridge.text import clip
+from ossbridge.workspace.diff.excerpt import for_the_log
 
 OUTPUT_CHARACTERS = 16_000
 MODE_POLL_SECONDS = 0.2
@@ -63,7 +64,7 @@ class Exchange:
         self.answer = ""
         self.running.add(started.call.id)
         self.ran_a_command |= started.kind == "execute"
-        await self.job.journal.emit(started)
+        await self.job.journal.emit(started, await for_the_log(started))
 
     async def finish(self, call_id: str, output: str, ok: bool, exit_code: int | None = None) -> None:
         if call_id in self.running:

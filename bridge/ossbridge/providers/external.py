@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ossbridge.errors import AgentError, BadInput
-from ossbridge.events import Activity, AgentSession, Compacted, Notice, Record, RoundUsage, Steer
+from ossbridge.events import Activity, AgentSession, Compacted, Notice, Record, Rewound, RoundUsage, Steer, TaskStarted
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.exchange import Exchange
@@ -19,7 +19,7 @@ from ossbridge.providers.process import AgentProcess, answering
 from ossbridge.providers.profiles import Profile
 from ossbridge.settings import Settings
 from ossbridge.store.exports.redaction import Redactor
-from ossbridge.store.journal import conversation
+from ossbridge.store.journal import conversation, latest_task
 
 DEFAULT_MODEL = "default"
 """Stands for whatever model the agent's own settings choose."""
@@ -89,7 +89,7 @@ class ExternalProvider:
             # It takes a budget only when it starts, and one task's must not bind the next.
             await self.release(job.journal.session_id)
         async with self.child(job) as child:
-            return ExternalWorker(self, job, child.driver.model or DEFAULT_MODEL, child.blank)
+            return ExternalWorker(self, job, child.driver.model or DEFAULT_MODEL, child.blank, job.journal.next_seq)
 
     async def models(self) -> tuple[ModelInfo, ...]:
         """An agent names its models only once it runs."""
@@ -141,7 +141,12 @@ class ExternalProvider:
             await self.release(job.journal.session_id)
             child = await self._begin(job, basis, None)
         if native_id and child.blank:
-            await job.journal.emit(Notice(f"{self.profile.name} could not resume its own session, and got a summary."))
+            await job.journal.emit(
+                Notice(
+                    f"{self.profile.name} could not resume its own session, and got a summary.",
+                    kind="agent_not_resumed",
+                )
+            )
         return child
 
     async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> Child:
@@ -156,7 +161,7 @@ class ExternalProvider:
 
     async def _choose(self, child: Child, job: Job) -> None:
         async with answering(child.process, START_SECONDS):
-            await child.driver.choose(job, None if job.model == DEFAULT_MODEL else job.model)
+            await child.driver.choose(job, None if (model := job.options.get("model")) == DEFAULT_MODEL else model)
         child.job, self._models = job, child.driver.models
 
     async def _rest(self, session_id: str) -> None:
@@ -181,15 +186,17 @@ class ExternalWorker:
     job: Job
     model: str
     fresh: bool
+    told: int
+    """The `seq` from which the log's messages are news to the agent."""
     slots: None = None
     _has_run: bool = False
 
-    async def run(self, news: str) -> str:
+    async def run(self) -> str:
         job, name = self.job, self.provider.profile.name
         job.meter.admit()
         # The child is stopped inside `watching`, so that its last writes are seen too.
-        async with job.context.tracker.watching(), self.provider.child(job) as child:
-            text = await self._message(child, news)
+        async with job.context.workspace.watching(), self.provider.child(job) as child:
+            text = await self._message(child)
             await job.journal.emit(Activity(f"Waiting for {name}"))
             async with self._exchange(child) as exchange:
                 await child.driver.prompt(exchange, text)
@@ -228,13 +235,19 @@ class ExternalWorker:
                     call_id, "It was still running when the agent answered, and was stopped.", ok=False
                 )
 
-    async def _message(self, child: Child, news: str) -> str:
-        journal, parts = self.job.journal, [news]
+    async def _message(self, child: Child) -> str:
+        journal, task = self.job.journal, latest_task(self.job.journal.records)
+        parts = (
+            [] if self._has_run else [record.event.prompt for record in task if isinstance(record.event, TaskStarted)]
+        )
+        parts += [record.event.text for record in task if record.seq >= self.told and isinstance(record.event, Steer)]
         # It has lost its memory since it was opened, so the task has not told it what happened.
         if child.blank and (self._has_run or not self.fresh):
-            parts.append(handoff(conversation(journal.records), self.provider.profile.name, fresh=True))
+            parts.append(handoff(conversation(journal.whole()), self.provider.profile.name, fresh=True))
             await journal.emit(Steer(parts[-1]))
-        instructions = f"{self.job.context.settings.system_prompt}\n\n{self.job.system_prompt}".strip()
+        self.told = journal.next_seq
+        standing = (self.job.context.settings.system_prompt, self.job.options.get("system_prompt"))
+        instructions = "\n\n".join(filter(None, standing)).strip()
         if instructions and instructions != child.instructions:
             parts.append(f"Standing instructions:\n{instructions}")
         child.instructions = instructions
@@ -256,7 +269,7 @@ def _driver(process: AgentProcess) -> Driver:
 
 def _resumable(job: Job, agent: str) -> Record | None:
     """The agent's latest turn, unless its history is not this conversation's: after a fork, or a rewind past it."""
-    records = job.journal.records
+    records = job.journal.whole(AgentSession, Rewound)
     for record in reversed(records):
         if isinstance(event := record.event, AgentSession) and event.agent == agent:
             kept = any(other.seq == record.seq for other in conversation(records))

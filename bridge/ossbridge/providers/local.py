@@ -10,7 +10,9 @@ from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.prompt import system_prompt
 from ossbridge.events import Compacted
 from ossbridge.model.server import ModelInfo, ModelServer
-from ossbridge.providers.base import Job, Slots
+from ossbridge.providers.base import Job
+from ossbridge.settings import percentage
+from ossbridge.store.queues import Slots
 from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.toolbox import Toolbox
 
@@ -32,7 +34,7 @@ class LocalWorker:
     slots: Slots | None
     fresh: bool = False
 
-    async def run(self, news: str) -> str:
+    async def run(self) -> str:
         return await self.agent.run()
 
     async def compact(self, instruction: str) -> Compacted:
@@ -51,23 +53,27 @@ class LocalProvider:
     extras: ExtraTools
 
     async def open(self, job: Job) -> LocalWorker:
-        journal, root, settings = job.journal, job.context.root, job.context.settings
-        model = await self.server.model(job.model, journal.emit)
+        journal, root, settings, options = job.journal, job.context.root, job.context.settings, job.options
+        model = await self.server.model(options.get("model"), journal.emit)
         extras = await self.extras.tools(journal, root, browser=model.wire == "harmony")
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 
         @cache  # An edit to AGENTS.md must not change the head of a running task's prompt.
         def prompt_for(planning: bool) -> str:
-            appended = (settings.system_prompt, job.system_prompt)
-            return system_prompt(root, *appended, question=job.question, planning=planning, window=model.window)
+            appended = (settings.system_prompt, options.get("system_prompt") or "")
+            return system_prompt(
+                root, *appended, question=options.get("question", False), planning=planning, window=model.window
+            )
 
         def system() -> str:
             return prompt_for(job.gate.mode == "plan")
 
         history = History(journal, estimate(system()) + estimate_tools(toolbox.offered()))
         metered = MeteredModel(model, job.meter, settings)
-        compactor = Compactor(history, metered, journal, job.auto_compact or settings.auto_compact)
-        effort = job.effort or model.usual_effort
+        compactor = Compactor(
+            history, metered, journal, percentage(options.get("auto_compact") or settings.auto_compact)
+        )
+        effort = options.get("effort") or model.usual_effort
         agent = Agent(journal, history, compactor, metered, toolbox, system, effort)
         return LocalWorker(agent, model.id, Slots(model.url, model.slots) if model.slots else None)
 

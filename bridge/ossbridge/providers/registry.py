@@ -42,6 +42,7 @@ class ProviderRegistry:
     """One for the Bridge. `background` lives as long as that."""
 
     def __init__(self, settings: Settings, local: LocalProvider, background: TaskGroup) -> None:
+        self.local = local
         self._settings = settings
         enabled = {} if settings.nested else settings.agents
         self._others = {

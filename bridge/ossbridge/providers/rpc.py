@@ -148,10 +148,12 @@ class RpcDriver:
                 offered = one_line(", ".join(offer.name for offer in found or self._offered), 1000)
                 raise BadInput(f"{name} has no one model {one_line(model)!r}. It offers: {offered}.")
             await self._command("set_model", provider=found[0].provider, modelId=found[0].id)
-        if effort := (None if job.effort == "off" else job.effort):
+        if (effort := job.options.get("effort")) and effort != "off":
             await self._command("set_thinking_level", level=effort)
         if (await self._state()).thinking_level != effort and effort:
-            await job.journal.emit(Notice(f"{name} has no effort {effort} for this model, and used its own."))
+            await job.journal.emit(
+                Notice(f"{name} has no effort {effort} for this model, and used its own.", kind="effort_ignored")
+            )
 
     async def prompt(self, exchange: Exchange, text: str) -> None:
         exchange.unguarded = True

@@ -20,6 +20,7 @@ from ossbridge.events import (
 )
 from ossbridge.receipt import Receipt
 from ossbridge.text import clip, tail
+from ossbridge.warning import TaskWarning, kind_of
 
 LIMIT = 9_800
 """Characters, as JSON in any spelling or as text."""
@@ -48,7 +49,7 @@ def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
     if not 0 <= offset <= len(text):
         raise BadInput(f"`offset` must be from 0 to {len(text)}, the length of the {part}.")
     head = Receipt(receipt.status, receipt.session_id, receipt.cwd, receipt.agent, receipt.model, receipt.activity)
-    head = replace(head, error=clip(receipt.error, 500))
+    head = replace(head, error=clip(receipt.error, 500), task=receipt.task)
     if offset == 0:
         whole = replace(head, check=receipt.check and replace(receipt.check, output=""), warnings=receipt.warnings)
         head = _largest(lambda size: _shrunk(whole, size), LIMIT // 2)
@@ -99,11 +100,11 @@ def _largest(make: Callable[[int], Receipt], limit: int) -> Receipt:
 
 
 def _varied(warnings: Sequence[str]) -> list[str]:
-    """The first of each kind, then the second of each. Those of a kind read the same up to what they quote."""
+    """The first of each kind, then the second of each."""
     seen: Counter[str] = Counter()
 
     def rank(warning: str) -> int:
-        seen[kind := warning.partition("`")[0]] += 1
+        seen[kind := kind_of(warning)] += 1
         return seen[kind]
 
     return sorted(warnings, key=rank)
@@ -112,14 +113,19 @@ def _varied(warnings: Sequence[str]) -> list[str]:
 def _shrunk(receipt: Receipt, size: int) -> Receipt:
     """No part longer than about `size` characters."""
     changes, undone, shown = receipt.changes[: size // 100], receipt.undone[: size // 100], size // 300 + 1
-    warnings = [clip(warning, max(size // 4, 100)) for warning in _varied(receipt.warnings)[:shown]]
+    warnings = [
+        TaskWarning(kind_of(warning), clip(warning, max(size // 4, 100)))
+        for warning in _varied(receipt.warnings)[:shown]
+    ]
     left_out = {
         "warnings": len(receipt.warnings) - len(warnings),
         "changed files": len(receipt.changes) - len(changes),
         "undone files": len(receipt.undone) - len(undone),
     }
     warnings += [
-        f"{count:,} more {what} are not shown: use {SEE_TRANSCRIPT}." for what, count in left_out.items() if count
+        TaskWarning("cut", f"{count:,} more {what} are not shown: use {SEE_TRANSCRIPT}.")
+        for what, count in left_out.items()
+        if count
     ]
     check = receipt.check
     return replace(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ossbridge.errors import LimitName
+from ossbridge.errors import BridgeError, LimitName
 from ossbridge.events import (
     AgentChosen,
     AgentSession,
@@ -20,11 +20,15 @@ from ossbridge.events import (
     Undone,
 )
 from ossbridge.receipt import Receipt, Status, Usage
-from ossbridge.receipts.warnings.claims import doubts
+from ossbridge.receipts.warnings.doubts import doubts
 from ossbridge.receipts.warnings.packages import changed_packages
-from ossbridge.store.journal import Journal
+from ossbridge.store.journal import Journal, latest_task
+from ossbridge.store.sessions import Sessions, TaskId
 from ossbridge.text import scrub
-from ossbridge.workspace.changes import Changes, Tracker
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.workspace import Workspace
+
+SINCE_UNDONE = TaskWarning("undone", "These changes have since been undone.")
 
 
 @dataclass(frozen=True)
@@ -34,28 +38,26 @@ class Ending:
     limit: LimitName | None = None
     answer: str = ""
     """The final answer, if the last agent gave one."""
-    cause: BaseException | None = None
+    cause: BridgeError | None = None
 
 
-def latest_task(records: Sequence[Record]) -> Sequence[Record]:
-    """The records from the last `TaskStarted` on."""
-    for index in reversed(range(len(records))):
-        if isinstance(records[index].event, TaskStarted):
-            return records[index:]
-    return []
-
-
-def stored_receipt(task: Sequence[Record]) -> Receipt | None:
+def stored_receipt(sessions: Sessions, task: TaskId) -> Receipt | None:
     """The receipt of a task that has ended."""
-    receipt = next((record.event.receipt for record in task if isinstance(record.event, TaskEnded)), None)
-    if receipt and any(isinstance(record.event, Undone) and record.event.task == task[0].seq for record in task):
-        return replace(receipt, warnings=("These changes have since been undone.", *receipt.warnings))
-    return receipt
+    records = sessions.task_records(task)
+    receipt = next((record.event.receipt for record in records if isinstance(record.event, TaskEnded)), None)
+    if receipt is None:
+        return None
+    undos = (record.event for record in sessions.records(task.session_id, records[0].seq, kinds=[Undone]))
+    undone = any(isinstance(undo, Undone) and undo.task == records[0].seq for undo in undos)
+    # A fork's log holds the receipts of the session that it was copied from, and format 1 stored no number.
+    return replace(
+        receipt, session_id=task.session_id, task=task.number, warnings=(*[SINCE_UNDONE] * undone, *receipt.warnings)
+    )
 
 
-def receipt_so_far(session_id: str, root: Path, task: Sequence[Record], now: float) -> Receipt:
+def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: float) -> Receipt:
     """What the log alone says."""
-    receipt = Receipt("running", session_id, scrub(str(root)))
+    receipt = Receipt("running", task_id.session_id, scrub(str(root)), task=task_id.number)
     warnings: list[str] = []
     rounds: list[RoundUsage] = []
     for record in task:
@@ -72,7 +74,7 @@ def receipt_so_far(session_id: str, root: Path, task: Sequence[Record], now: flo
             case Checked() if not event.baseline:
                 receipt = replace(receipt, check=event.result)
             case Notice(level="warning"):
-                warnings.append(event.text)
+                warnings.append(TaskWarning(event.kind, event.text))
             case RoundUsage():
                 rounds.append(event)
     return replace(receipt, warnings=tuple(dict.fromkeys(warnings)), usage=_usage(rounds, now - task[0].time))
@@ -93,15 +95,15 @@ def _usage(rounds: Sequence[RoundUsage], seconds: float) -> Usage:
     )
 
 
-async def final_receipt(journal: Journal, root: Path, tracker: Tracker, ending: Ending, now: float) -> Receipt:
+async def final_receipt(task_id: TaskId, journal: Journal, workspace: Workspace, ending: Ending, now: float) -> Receipt:
     """Close the calls that were left open, so that the history stays valid. The caller logs the receipt."""
     task = latest_task(journal.records)
     await _close_calls(journal, task, ending.status)
     started = task[0].event
     assert isinstance(started, TaskStarted)
-    report = await tracker.report()
-    receipt = receipt_so_far(journal.session_id, root, task, now)
-    packages = await changed_packages(root, task) if receipt.check and receipt.check.passed else []
+    report = await workspace.report()
+    receipt = receipt_so_far(task_id, workspace.root, task, now)
+    packages = await changed_packages(workspace.disk, task) if receipt.check and receipt.check.passed else []
     receipt = replace(
         receipt,
         status=ending.status,
@@ -110,7 +112,12 @@ async def final_receipt(journal: Journal, root: Path, tracker: Tracker, ending: 
         answer=ending.answer or receipt.answer,
         changes=report.changes,
         diff=report.diff,
-        warnings=(*await doubts(root, started, ending.answer, report), *packages, *report.warnings, *receipt.warnings),
+        warnings=(
+            *await doubts(workspace.disk, started, ending.answer, report),
+            *packages,
+            *report.warnings,
+            *receipt.warnings,
+        ),
     )
     return scrub(receipt)
 
@@ -132,11 +139,3 @@ async def _close_calls(journal: Journal, task: Sequence[Record], status: Status)
         if call.id not in finished:
             stopped = f"The task stopped ({status}) during this call. It may have had some of its effects."
             await journal.emit(ToolFinished(call.id, stopped, ok=False))
-
-
-async def settle(journal: Journal, root: Path, changes: Changes) -> None:
-    """End the latest task as `interrupted` if its process died. The caller holds the session."""
-    task = latest_task(journal.records)
-    if task and stored_receipt(task) is None:
-        tracker = changes.tracker(root, journal.session_id, task[0].seq)
-        await journal.emit(TaskEnded(await final_receipt(journal, root, tracker, Ending("interrupted"), task[-1].time)))

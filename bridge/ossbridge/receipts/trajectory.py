@@ -9,6 +9,7 @@ from ossbridge.receipt import Receipt
 from ossbridge.settings import Settings
 from ossbridge.store.exports import export
 from ossbridge.store.sessions import Session
+from ossbridge.warning import TaskWarning
 
 
 def save_trajectory(settings: Settings, session: Session, records: Sequence[Record], receipt: Receipt) -> Receipt:
@@ -26,6 +27,6 @@ def save_trajectory(settings: Settings, session: Session, records: Sequence[Reco
         draft.write_text(text, "utf-8")
         draft.replace(path)
     except OSError as error:
-        warning = f"The trajectory was not saved: {error}. Check the trajectory_dir setting."
+        warning = TaskWarning("trajectory", f"The trajectory was not saved: {error}. Check the trajectory_dir setting.")
         return replace(receipt, warnings=(*receipt.warnings, warning))
     return receipt

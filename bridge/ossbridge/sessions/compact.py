@@ -1,45 +1,90 @@
-"""A compaction on request. It is no task, but any process can see it and cancel it like one."""
+"""A session's context between its tasks: measuring it, and compacting it on request."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import anyio
 
-from ossbridge.errors import BridgeError
+from ossbridge.errors import BridgeError, ungrouped
 from ossbridge.events import Compacted
+from ossbridge.host import Host
+from ossbridge.options import TaskOptions
+from ossbridge.providers.base import Job
+from ossbridge.providers.local import ContextUsage
+from ossbridge.providers.registry import ProviderRegistry
+from ossbridge.providers.slot import Slot
+from ossbridge.sessions.access import Access
+from ossbridge.sessions.defaults import with_defaults
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.settings import LOCAL_AGENT
+from ossbridge.store.control import Control
+from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, Sessions
-from ossbridge.tasks.task import WATCH_SECONDS
+from ossbridge.tools.policy import Permissions
 
 COMPACTING = "Compacting the conversation"
 
 
-async def watched(sessions: Sessions, session_id: str, compact: Callable[[], Awaitable[Compacted]]) -> Compacted:
-    """The caller holds the session."""
+@dataclass(frozen=True)
+class SessionContext:
+    keeper: SessionKeeper
+    access: Access
+    providers: ProviderRegistry
+    queues: Queues
 
-    async def watch() -> None:
-        while not sessions.cancel_requested(session_id):
-            await anyio.sleep(WATCH_SECONDS)
-        group.cancel_scope.cancel()
+    async def usage(self, session: Session, options: TaskOptions, host: Host) -> ContextUsage:
+        async with self._next_job(session, options | {"agent": LOCAL_AGENT}, host) as job:
+            return (await self.providers.local.open(job)).context_usage()
 
-    sessions.request_cancel(session_id, wanted=False)
-    sessions.set_activity(session_id, COMPACTING)
-    try:
-        async with anyio.create_task_group() as group:
-            group.start_soon(watch)
-            compacted = await compact()
-            group.cancel_scope.cancel()
-            return compacted
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    finally:
-        sessions.set_activity(session_id, "")
-    raise BridgeError("The compaction was cancelled. Nothing was lost, and the session can go on.")
+    async def compact(self, session: Session, instruction: str, host: Host) -> Compacted:
+        async with self._next_job(session, {}, host) as job, _stoppable(_control(self.keeper.store, session.id)):
+            worker = await self.providers.get(job.options.get("agent") or LOCAL_AGENT).open(job)
+            async with Slot(self.queues, job.journal.emit).among(worker.slots):
+                return await worker.compact(instruction)
+        raise BridgeError("The compaction was cancelled. Nothing was lost, and the session can go on.")
+
+    @asynccontextmanager
+    async def _next_job(self, session: Session, options: TaskOptions, host: Host) -> AsyncIterator[Job]:
+        """The job that the session's next task would be, without a prompt."""
+        root, mode = self.access.root(session.cwd, host), self.access.mode(options.get("mode"), host)
+        async with (
+            self.keeper.hold(session, host) as journal,
+            self.keeper.workspaces.lease(root, session.id, journal.next_seq) as workspace,
+        ):
+            options = with_defaults(options, journal)
+            yield await Job.of(journal, workspace, Permissions(mode), options, self.access.settings)
 
 
-def is_compacting(sessions: Sessions, session: Session) -> bool:
-    """The activity alone may be what a killed process left."""
-    if session.activity != COMPACTING:
-        return False
-    lock = sessions.lock(session.id)
+def compaction(store: Sessions, session_id: str) -> Control | None:
+    """That of a compaction which runs now, in any process. A row alone may be what a killed process left."""
+    control = _control(store, session_id)
+    if not control.activity():
+        return None
+    lock = store.lock(session_id)
     free = lock.try_acquire(shared=True)
     lock.release()
-    return not free
+    return None if free else control
+
+
+def _control(store: Sessions, session_id: str) -> Control:
+    return Control(store.database, session_id, "compaction")
+
+
+@asynccontextmanager
+async def _stoppable(control: Control) -> AsyncIterator[None]:
+    async def watch() -> None:
+        await control.until_cancelled(lambda: COMPACTING)
+        group.cancel_scope.cancel()
+
+    await control.clear()
+    await control.publish(COMPACTING)
+    try:
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                group.start_soon(watch)
+                yield
+                group.cancel_scope.cancel()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await control.clear()

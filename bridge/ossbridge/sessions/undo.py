@@ -1,33 +1,51 @@
 """Takes back a task's changes to files."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import anyio
 
-from ossbridge.errors import UndoRefused
-from ossbridge.events import Record, TaskEnded, TaskStarted, Undone
+from ossbridge.errors import NothingToUndo, UndoRefused
+from ossbridge.events import Undone
+from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.sessions.standing import EVENTS, standing
 from ossbridge.store.journal import Journal
+from ossbridge.store.sessions import Session
 from ossbridge.text import scrub
-from ossbridge.workspace.changes import Changes
+from ossbridge.workspace.workspace import Waiter, Workspace
 
 
-async def undo(journal: Journal, root: Path, changes: Changes) -> Receipt:
-    """Undo the latest task that changed files or folders and is not undone yet, and log an `Undone`.
+async def undo(
+    keeper: SessionKeeper, session: Session, host: Host, waiter: Waiter | None = None, task: int | None = None
+) -> Receipt:
+    """Undo the latest task that stands and changed files or folders. With `task`, no other than that one.
 
-    The caller holds the session and the workspace, and every task in the log has ended.
+    Without a `waiter` it refuses while another task writes in the workspace.
     """
-    task, receipt, made = await _latest_change(journal.records, changes)
+    async with keeper.hold(session, host) as journal:
+        for seq, receipt in reversed(standing(journal.whole(*EVENTS)).items()):
+            if task in (None, receipt.task):
+                async with keeper.workspaces.lease(session.cwd, receipt.session_id, seq, waiter) as workspace:
+                    if made := receipt.changes or await workspace.changed_folders():
+                        return await _revert(journal, workspace, seq, receipt, made)
+    raise NothingToUndo("No task in this session has changes to undo.")
+
+
+async def _revert(
+    journal: Journal, workspace: Workspace, seq: int, receipt: Receipt, made: Sequence[Change]
+) -> Receipt:
     if receipt.session_id != journal.session_id:
         raise UndoRefused(
             f"This session is a fork with no changes of its own to undo. The rest belong to {receipt.session_id}."
         )
+    # The wait for the lock can be cancelled, and what follows cannot.
+    await workspace.lock()
     with anyio.CancelScope(shield=True):
-        restored = await changes.restore(root, journal.session_id, task)
+        restored = await workspace.revert()
         skipped = {scrub(path) for path in restored.skipped}
         undone = tuple(_reversed(change) for change in made if change.path not in skipped)
-        await journal.emit(Undone(task, tuple(change.path for change in undone)))
+        await journal.emit(Undone(seq, tuple(change.path for change in undone)))
     return Receipt(
         receipt.status,
         journal.session_id,
@@ -37,28 +55,8 @@ async def undo(journal: Journal, root: Path, changes: Changes) -> Receipt:
         warnings=scrub(restored.warnings),
         limit=receipt.limit,
         undone=undone,
+        task=receipt.task,
     )
-
-
-async def _latest_change(records: Sequence[Record], changes: Changes) -> tuple[int, Receipt, Sequence[Change]]:
-    for task, receipt in reversed(_standing(records).items()):
-        if made := receipt.changes or await changes.folders(receipt.session_id, task):
-            return task, receipt, made
-    raise UndoRefused("No task in this session has changes to undo.")
-
-
-def _standing(records: Sequence[Record]) -> dict[int, Receipt]:
-    standing: dict[int, Receipt] = {}
-    task = 0
-    for record in records:
-        match event := record.event:
-            case TaskStarted():
-                task = record.seq
-            case TaskEnded():
-                standing[task] = event.receipt
-            case Undone():
-                standing.pop(event.task, None)
-    return standing
 
 
 def _reversed(change: Change) -> Change:

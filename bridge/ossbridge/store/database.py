@@ -1,16 +1,19 @@
 """The SQLite file that all ossbridge processes share."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
+
+import anyio
 
 from ossbridge.errors import StoreError
 from ossbridge.store.locks import FileLock
 from ossbridge.store.schema import FORMAT_VERSION, MIGRATIONS
 
 BUSY_SECONDS = 30
+RETRY_SECONDS = 0.005
 CURES = {
     "SQLITE_FULL": "The disk is full: free some space and try again",
     "SQLITE_READONLY": "Make it and its folder writable, or set OSSBRIDGE_HOME to a folder that is",
@@ -22,7 +25,10 @@ CURES = {
 
 
 class Database:
-    """Opens on first use. Calls block, for well under a millisecond; use it from the event loop's thread only."""
+    """Opens on first use. Use it from the event loop's thread only.
+
+    A read never waits for another process. A write may, so async code makes its writes inside `writing`.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -36,14 +42,24 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. Never await inside: other tasks share the connection."""
-        self.execute("BEGIN IMMEDIATE")
-        connection = self._open()
-        try:
+        """All or nothing; inside another, part of that one. Never await inside: other tasks share the connection."""
+        with self._explained():
+            begun = self._open().in_transaction
+        if begun:
             yield
-            self.execute("COMMIT")
-        finally:
-            connection.rollback()
+            return
+        self.execute("BEGIN IMMEDIATE")
+        with self._committed():
+            yield
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        """A `transaction` that lets the event loop run while another process writes."""
+        deadline = anyio.current_time() + BUSY_SECONDS
+        while not self._begin_at_once(insist=anyio.current_time() >= deadline):
+            await anyio.sleep(RETRY_SECONDS)
+        with self._committed():
+            yield
 
     def lock(self, name: str) -> FileLock:
         """The lock of that name, among all processes that share this store."""
@@ -53,6 +69,28 @@ class Database:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def _begin_at_once(self, *, insist: bool) -> bool:
+        with self._explained():
+            connection = self._open()
+            connection.execute("PRAGMA busy_timeout = 0")
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if insist or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
+            return connection.in_transaction
+
+    @contextmanager
+    def _committed(self) -> Iterator[None]:
+        connection = self._open()
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            connection.rollback()
 
     def _open(self) -> sqlite3.Connection:
         if self._connection is None:

@@ -75,12 +75,14 @@ class Issues:
                 lock.release()
         yield None
 
-    def begin(self, issue: Issue, session_id: str) -> None:
-        self._database.execute("UPDATE issues SET session_id = ? WHERE id = ?", session_id, issue.id)
+    async def begin(self, issue: Issue, session_id: str) -> None:
+        async with self._database.writing():
+            self._database.execute("UPDATE issues SET session_id = ? WHERE id = ?", session_id, issue.id)
 
-    def end(self, issue: Issue, status: IssueStatus, receipt: Receipt) -> Issue:
+    async def end(self, issue: Issue, status: IssueStatus, receipt: Receipt) -> Issue:
         body = codec.encode(TaskEnded(receipt))[1]
-        self._database.execute("UPDATE issues SET status = ?, receipt = ? WHERE id = ?", status, body, issue.id)
+        async with self._database.writing():
+            self._database.execute("UPDATE issues SET status = ?, receipt = ? WHERE id = ?", status, body, issue.id)
         return replace(issue, status=status, session_id=receipt.session_id, receipt=receipt)
 
     def _select(self, condition: str, value: object) -> list[Issue]:

@@ -1,7 +1,7 @@
 """One session's log, open for writing."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ossbridge.events import (
     Activity,
@@ -10,6 +10,8 @@ from ossbridge.events import (
     LiveEvent,
     Record,
     Rewound,
+    StoredEvent,
+    TaskStarted,
     ToolStarted,
 )
 from ossbridge.host import Host
@@ -24,15 +26,29 @@ class Journal:
 
     def __init__(self, sessions: Sessions, session_id: str, host: Host) -> None:
         self.session_id = session_id
-        self.records = sessions.records(session_id)
+        self.host = host
         self.activity = ""
         self._sessions = sessions
-        self.host = host
+        self._first = sessions.summarised_before(session_id)
+        self.records = sessions.records(session_id, self._first)
+        """The log without the tasks that a summary stands in for, so that a long session costs no more to go on."""
 
-    async def emit(self, event: Event) -> None:
+    @property
+    def next_seq(self) -> int:
+        return self._first + len(self.records)
+
+    def whole(self, *kinds: type[StoredEvent]) -> list[Record]:
+        """The log from its beginning, or only its events of these kinds. It costs time that grows with the session."""
+        earlier = self._sessions.records(self.session_id, 0, self._first, kinds)
+        return earlier + [record for record in self.records if not kinds or isinstance(record.event, kinds)]
+
+    async def emit(self, event: Event, stored: StoredEvent | None = None) -> None:
+        """`stored` is what the log keeps in the event's place."""
         event = scrub(event)
         if not isinstance(event, LiveEvent):
-            self.records.append(self._sessions.append(self.session_id, len(self.records), event))
+            async with self._sessions.database.writing():
+                record = self._sessions.append(self.session_id, self.next_seq, scrub(stored) if stored else event)
+            self.records.append(record)
         self.activity = activity_of(event) or self.activity
         try:
             await self.host.observe(event)
@@ -62,3 +78,11 @@ def conversation(records: Iterable[Record]) -> list[Record]:
         else:
             kept.append(record)
     return kept
+
+
+def latest_task(records: Sequence[Record]) -> Sequence[Record]:
+    """The records from the last `TaskStarted` on."""
+    for index in reversed(range(len(records))):
+        if isinstance(records[index].event, TaskStarted):
+            return records[index:]
+    return []

@@ -14,6 +14,34 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id INTEGER PRIMARY KEY AUTOINCREMENT, cwd BLOB NOT NULL, text TEXT NOT NULL, "check" TEXT,
             status TEXT NOT NULL DEFAULT 'open', created REAL NOT NULL, session_id TEXT, receipt TEXT)""",
     ),
+    # `sessions.activity` and `sessions.cancel` stay, and triggers keep `tasks` in step with the log: a process of the
+    # release before may still have the store open.
+    (
+        """CREATE TABLE tasks (
+            session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, number INTEGER NOT NULL,
+            seq INTEGER NOT NULL, status TEXT, PRIMARY KEY (session_id, number)) WITHOUT ROWID""",
+        """INSERT INTO tasks
+            SELECT session_id, row_number() OVER (PARTITION BY session_id ORDER BY seq), seq, (
+                SELECT CASE WHEN json_valid(body) THEN json_extract(body, '$.receipt.status') END
+                FROM events WHERE session_id = start.session_id AND seq > start.seq
+                    AND type IN ('task_started', 'task_ended') ORDER BY seq LIMIT 1)
+            FROM events AS start WHERE type = 'task_started'""",
+        # `subject` is a task's number, or `compaction`.
+        """CREATE TABLE control (
+            session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, subject NOT NULL,
+            activity TEXT NOT NULL DEFAULT '', cancel INTEGER NOT NULL DEFAULT 0,
+            PRIMARY KEY (session_id, subject)) WITHOUT ROWID""",
+        """CREATE TRIGGER task_started AFTER INSERT ON events WHEN new.type = 'task_started' BEGIN
+            INSERT INTO tasks SELECT new.session_id, coalesce(max(number), 0) + 1, new.seq, NULL
+                FROM tasks WHERE session_id = new.session_id;
+            DELETE FROM control WHERE session_id = new.session_id;
+        END""",
+        """CREATE TRIGGER task_ended AFTER INSERT ON events WHEN new.type = 'task_ended' BEGIN
+            UPDATE tasks SET status = json_extract(new.body, '$.receipt.status') WHERE session_id = new.session_id
+                AND number = (SELECT max(number) FROM tasks WHERE session_id = new.session_id);
+            DELETE FROM control WHERE session_id = new.session_id;
+        END""",
+    ),
 )
 
 FORMAT_VERSION = len(MIGRATIONS)

@@ -4,16 +4,15 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from ossbridge.errors import StoreError, UnknownSession
-from ossbridge.events import Record, StoredEvent, TaskStarted
+from ossbridge.errors import BadInput, StoreError, UnknownSession
+from ossbridge.events import Compacted, Record, Rewound, StoredEvent, TaskStarted
 from ossbridge.receipt import Status
 from ossbridge.store import codec
 from ossbridge.store.database import Database
@@ -24,11 +23,20 @@ TITLE_CHARACTERS = 80
 SELECT = """
     SELECT id, cwd, title, created,
         coalesce((SELECT time FROM events WHERE session_id = id ORDER BY seq DESC LIMIT 1), created) AS updated,
-        (SELECT CASE type WHEN 'task_ended' THEN json_extract(body, '$.receipt.status') ELSE 'running' END
-         FROM events WHERE session_id = id AND type IN ('task_started', 'task_ended') ORDER BY seq DESC LIMIT 1),
-        activity, preferences
-    FROM sessions
+        latest.status, coalesce((SELECT control.activity FROM control WHERE session_id = id), ''), preferences,
+        coalesce(latest.number, 0)
+    FROM sessions LEFT JOIN tasks AS latest
+        ON latest.session_id = id AND latest.number = (SELECT max(number) FROM tasks WHERE session_id = id)
 """
+END = 1 << 62
+"""A `seq` beyond any log."""
+
+
+@dataclass(frozen=True)
+class TaskId:
+    session_id: str
+    number: int
+    """From 1, in the order of the log. A rewound task keeps its number."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,13 @@ class Session:
     activity: str
     preferences: Mapping[str, str]
     """Whatever a front end wants remembered with the session."""
+    tasks: int = 0
+    """How many it has had, which is the number of the latest."""
 
 
 class Sessions:
+    """Its writes may wait for another process: async code makes them inside `database.writing()`."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
 
@@ -77,7 +89,7 @@ class Sessions:
         with self.database.transaction():
             original, copy = self.get(session_id), self.create(cwd)
             self.database.execute(
-                "INSERT INTO events SELECT ?, seq, time, type, body FROM events WHERE session_id = ?",
+                "INSERT INTO events SELECT ?, seq, time, type, body FROM events WHERE session_id = ? ORDER BY seq",
                 copy.id,
                 session_id,
             )
@@ -91,38 +103,77 @@ class Sessions:
     def remember(self, session_id: str, preferences: Mapping[str, str]) -> None:
         self.database.execute("UPDATE sessions SET preferences = ? WHERE id = ?", json.dumps(preferences), session_id)
 
-    def records(self, session_id: str, start: int = 0) -> list[Record]:
-        rows = self.database.execute(
-            "SELECT seq, time, type, body FROM events WHERE session_id = ? AND seq >= ? ORDER BY seq", session_id, start
-        )
-        try:
-            return [Record(seq, when, codec.decode(name, body)) for seq, when, name, body in rows]
-        except (KeyError, ValidationError) as error:
-            raise StoreError(
-                f"Session {session_id} in {self.database.path} holds an event that cannot be read. "
-                "Upgrade ossbridge if a newer one wrote it; otherwise start a new session."
-            ) from error
+    def records(
+        self, session_id: str, start: int = 0, end: int = END, kinds: Collection[type[StoredEvent]] = ()
+    ) -> list[Record]:
+        """Those from `start` up to `end`, of all kinds unless some are named."""
+        return self._read(session_id, kinds, "seq >= ? AND seq < ? ORDER BY seq", start, end)
 
-    def latest_task(self, session_id: str) -> list[Record]:
-        """The records from the latest `TaskStarted` on."""
-        rows = self.database.execute(
-            "SELECT seq FROM events WHERE session_id = ? AND type = 'task_started' ORDER BY seq DESC LIMIT 1",
-            session_id,
-        )
-        return self.records(session_id, rows[0][0]) if rows else []
+    def task(self, session: Session, number: int | None = None) -> TaskId:
+        """The task of that number, or else the latest. Raises `BadInput` if there is none."""
+        if not session.tasks:
+            raise BadInput(f"Session {session.id} has had no task yet. Give it a prompt first.")
+        if number is not None and not 1 <= number <= session.tasks:
+            raise BadInput(f"Session {session.id} has no task {number}. Give a number from 1 to {session.tasks}.")
+        return TaskId(session.id, number or session.tasks)
+
+    def latest_task(self, session_id: str) -> TaskId | None:
+        return self.task_at(session_id, END)
+
+    def task_at(self, session_id: str, seq: int) -> TaskId | None:
+        """The last task that began at or before `seq`."""
+        sql = "SELECT number FROM tasks WHERE session_id = ? AND seq <= ? ORDER BY number DESC LIMIT 1"
+        return next((TaskId(session_id, number) for (number,) in self.database.execute(sql, session_id, seq)), None)
+
+    def start_of(self, task: TaskId) -> int:
+        """The `seq` of its `TaskStarted`, or `END` if there is no such task yet."""
+        sql = "SELECT seq FROM tasks WHERE session_id = ? AND number = ?"
+        return next((seq for (seq,) in self.database.execute(sql, task.session_id, task.number)), END)
+
+    def task_records(self, task: TaskId) -> list[Record]:
+        """From its `TaskStarted` up to the next one."""
+        following = TaskId(task.session_id, task.number + 1)
+        return self.records(task.session_id, self.start_of(task), self.start_of(following))
+
+    def status(self, task: TaskId) -> Status:
+        """`interrupted` also for a task whose process has died, and whose ending nobody has logged yet."""
+        if status := self.logged_status(task):
+            return status
+        lock = self.lock(task.session_id)
+        if not lock.try_acquire(shared=True):
+            return "running"
+        try:
+            # Read again under the lock: the task may have ended meanwhile.
+            return self.logged_status(task) or "interrupted"
+        finally:
+            lock.release()
+
+    def logged_status(self, task: TaskId) -> Status | None:
+        sql = "SELECT status FROM tasks WHERE session_id = ? AND number = ?"
+        return next((status for (status,) in self.database.execute(sql, task.session_id, task.number)), None)
+
+    def summarised_before(self, session_id: str) -> int:
+        """The `seq` of the task before which a summary stands in for the whole conversation; 0 without one."""
+        before = END
+        while found := self._read(session_id, (Compacted, Rewound), "seq < ? ORDER BY seq DESC LIMIT 1", before):
+            match found[0].event:
+                case Compacted(summary=summary, kept_from=kept_from) if summary and kept_from:
+                    task = self.task_at(session_id, kept_from)
+                    return self.start_of(task) if task else 0
+                case Rewound(task=first_forgotten):
+                    before = first_forgotten
+                case _:
+                    before = found[0].seq
+        return 0
 
     def append(self, session_id: str, seq: int, event: StoredEvent) -> Record:
         """Only the holder of the session's lock may append."""
         record = Record(seq, time.time(), event)
         # A kill must not leave a session that has a title, and so is listed, but no task.
-        with self.database.transaction() if isinstance(event, TaskStarted) else nullcontext():
+        with self.database.transaction():
             if isinstance(event, TaskStarted):
-                self.database.execute(
-                    "UPDATE sessions SET cancel = 0, activity = '', "
-                    "title = CASE title WHEN '' THEN ? ELSE title END WHERE id = ?",
-                    one_line(event.prompt.strip(), TITLE_CHARACTERS),
-                    session_id,
-                )
+                title = one_line(event.prompt.strip(), TITLE_CHARACTERS)
+                self.database.execute("UPDATE sessions SET title = ? WHERE id = ? AND title = ''", title, session_id)
             self.database.execute(
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?)", session_id, seq, record.time, *codec.encode(event)
             )
@@ -132,25 +183,22 @@ class Sessions:
         """Held by whoever runs a task in the session or otherwise writes its log."""
         return self.database.lock(f"session-{session_id}")
 
-    def set_activity(self, session_id: str, activity: str) -> None:
-        self.database.execute("UPDATE sessions SET activity = ? WHERE id = ?", activity, session_id)
-
-    def request_cancel(self, session_id: str, wanted: bool = True) -> None:
-        self.database.execute("UPDATE sessions SET cancel = ? WHERE id = ?", wanted, session_id)
-
-    def cancel_requested(self, session_id: str) -> bool:
-        return bool(self.database.execute("SELECT 1 FROM sessions WHERE id = ? AND cancel", session_id))
+    def _read(self, session_id: str, kinds: Collection[type[StoredEvent]], rest: str, *values: int) -> list[Record]:
+        names = [codec.NAMES[kind] for kind in kinds]
+        of_kind = f"type IN ({', '.join('?' * len(names))}) AND" if names else ""
+        sql = f"SELECT seq, time, type, body FROM events WHERE session_id = ? AND {of_kind} {rest}"
+        rows = self.database.execute(sql, session_id, *names, *values)
+        try:
+            return [Record(seq, when, codec.decode(name, body)) for seq, when, name, body in rows]
+        except (KeyError, ValidationError) as error:
+            raise StoreError(
+                f"Session {session_id} in {self.database.path} holds an event that cannot be read. "
+                "Upgrade ossbridge if a newer one wrote it; otherwise start a new session."
+            ) from error
 
     def _session(self, row: tuple[Any, ...]) -> Session:
-        session_id, cwd, title, created, updated, status, activity, preferences = row
-        if status == "running":
-            lock = self.lock(session_id)
-            if lock.try_acquire(shared=True):
-                # Read again under the lock: the task may have ended since the row was read.
-                try:
-                    status = self.database.execute(f"{SELECT} WHERE id = ?", session_id)[0][5]
-                finally:
-                    lock.release()
-                status = "interrupted" if status == "running" else status
+        session_id, cwd, title, created, updated, status, activity, preferences, tasks = row
+        if tasks and not status:
+            status = self.status(TaskId(session_id, tasks))
         path = Path(os.fsdecode(cwd))
-        return Session(session_id, path, title, created, updated, status, activity, json.loads(preferences))
+        return Session(session_id, path, title, created, updated, status, activity, json.loads(preferences), tasks)

@@ -1,1 +1,1 @@
-"""One prompt, from the queue to its receipt."""
+"""One task: its request, its life, its work and its check; starting it, and following it."""

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ossbridge.errors import BadInput
@@ -35,7 +34,9 @@ class Check:
         if result.exit_code == 127 and (missing := _NO_SUCH_PROGRAM.search(result.output)):
             raise BadInput(f"{self._refusal}: there is no `{missing[1]}` on PATH. Install it, or give its path.")
         if result.exit_code == 0:
-            await self.job.journal.emit(Notice("The check passed before any work, so its passing now proves less."))
+            await self.job.journal.emit(
+                Notice("The check passed before any work, so its passing now proves less.", kind="check_passed_before")
+            )
 
     async def run(self) -> CheckResult:
         return self._verdict(await self._run(baseline=False))
@@ -65,7 +66,7 @@ class Check:
                 confinement = "none"
                 result = await self._execute(call.id, confinement)
         elif result.blocked:
-            await emit(Notice(f"The sandbox stopped the check. {result.blocked}"))
+            await emit(Notice(f"The sandbox stopped the check. {result.blocked}", kind="sandbox_blocked"))
         self._unconfined_in = mode if confinement == "none" else None
         verdict = self._verdict(result)
         await emit(ToolFinished(call.id, tail(result.output, OUTPUT_CHARACTERS), verdict.passed, result.exit_code))
@@ -74,18 +75,16 @@ class Check:
 
     async def _execute(self, call_id: str, confinement: Confinement) -> CommandResult:
         context, emit = self.job.context, self.job.journal.emit
-        async with nullcontext() if confinement == "read" else context.tracker.watching():
-            result = await context.commands.run(
-                ["bash", "-c", self.command],
-                root=context.root,
-                workdir=context.root,
-                confinement=confinement,
-                seconds=context.settings.check_seconds,
-                limit=OUTPUT_CHARACTERS * 2,
-                on_output=lambda text: emit(OutputDelta(call_id, text)),
-            )
+        result = await context.workspace.run(
+            ["bash", "-c", self.command],
+            workdir=context.root,
+            confinement=confinement,
+            seconds=context.settings.check_seconds,
+            limit=OUTPUT_CHARACTERS * 2,
+            on_output=lambda text: emit(OutputDelta(call_id, text)),
+        )
         for warning in result.warnings:
-            await emit(Notice(warning))
+            await emit(Notice.of(warning))
         return result
 
     def _verdict(self, result: CommandResult) -> CheckResult:

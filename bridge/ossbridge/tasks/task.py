@@ -1,157 +1,154 @@
-"""One prompt, from the queue to the receipt."""
+"""A task's life, from its prompt to its receipt."""
 
 import logging
 import time
-from contextlib import aclosing
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 
 import anyio
-from anyio.abc import TaskStatus
 
-from ossbridge.errors import BridgeError, LimitReached, StoreError
+from ossbridge.errors import BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, TaskEnded, TaskStarted
-from ossbridge.host import Host
+from ossbridge.providers.base import Job
+from ossbridge.providers.registry import ProviderRegistry
+from ossbridge.providers.slot import Slot
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.from_log import Ending, final_receipt, latest_task, receipt_so_far
+from ossbridge.receipts.from_log import Ending, final_receipt, receipt_so_far
 from ossbridge.receipts.trajectory import save_trajectory
-from ossbridge.settings import LOCAL_AGENT, Mode
-from ossbridge.store.journal import Journal, conversation
-from ossbridge.store.sessions import Session
-from ossbridge.tasks.admission import with_defaults
+from ossbridge.sessions.defaults import with_defaults
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.settings import LOCAL_AGENT, Mode, Settings
+from ossbridge.store.control import Control
+from ossbridge.store.journal import Journal, latest_task
+from ossbridge.store.queues import Queues
+from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.guarded_host import GuardedHost
-from ossbridge.tasks.queue import Turns
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.services import Services
-from ossbridge.tasks.work import Attempts
+from ossbridge.tasks.work import Work
 from ossbridge.tools.policy import Permissions
-from ossbridge.workspace.changes import Tracker
+from ossbridge.workspace.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
-WATCH_SECONDS = 0.25
 
-
+@dataclass
 class Task:
-    """Once it has started, it always ends with a receipt and never raises."""
+    """What is wrong with the request is raised before it has an `id`. After that it always ends with a receipt."""
 
-    def __init__(
-        self, services: Services, session: Session, request: TaskRequest, permissions: Permissions, host: Host
-    ) -> None:
-        self.done = anyio.Event()
-        self.session = session
-        self.ending = Ending("interrupted")
-        self.receipt = Receipt("running", session.id, "")
-        self._services = services
-        self._request = request
-        self._permissions = permissions
-        self._host = GuardedHost(host)
-        self._scope = anyio.CancelScope()
-        self._tracker: Tracker | None = None
-        self._journal: Journal | None = None
+    session: Session
+    request: TaskRequest
+    permissions: Permissions
+    host: GuardedHost
+    settings: Settings
+    keeper: SessionKeeper
+    providers: ProviderRegistry
+    queues: Queues
+    id: TaskId = field(init=False)
+    receipt: Receipt = field(init=False)
+    ending: Ending = field(default=Ending("interrupted"), init=False)
+    started: anyio.Event = field(default_factory=anyio.Event, init=False)
+    done: anyio.Event = field(default_factory=anyio.Event, init=False)
+    _journal: Journal = field(init=False)
+    _scope: anyio.CancelScope = field(default_factory=anyio.CancelScope, init=False)
 
-    @property
-    def started(self) -> bool:
-        return self._journal is not None
+    async def run(self, on_started: Callable[[], None]) -> None:
+        async with self.keeper.hold(self.session, self.host) as journal:
+            seq = await self._begin(journal)
+            on_started()
+            slot = Slot(self.queues, journal.emit)
+            async with self.keeper.workspaces.lease(self.session.cwd, self.session.id, seq, slot) as workspace:
+                try:
+                    async with self._until_stopped():
+                        await journal.emit(Activity("Starting"))
+                        job = await Job.of(journal, workspace, self.permissions, self.request.options, self.settings)
+                        await job.gate.claim()
+                        work = await Work.prepare(job, self.providers, slot)
+                        await work.check_first()
+                        ending = await work.run()
+                        self._stop(ending if workspace.disk.is_dir() else _deleted(workspace))
+                finally:
+                    # Also when the Bridge is closing, which leaves the task interrupted.
+                    self.host.dismiss()
+                    with anyio.CancelScope(shield=True):
+                        self.receipt = await self._log_receipt(workspace)
 
     @property
     def activity(self) -> str:
-        return self._journal.activity if self._journal else ""
+        return self._journal.activity
 
     def cancel(self) -> None:
         self._stop(Ending("cancelled"))
 
     def set_mode(self, mode: Mode) -> None:
         """From the next call on. A question stays read-only."""
-        if not self._request.question:
-            self._services.roster.vet(self._request.agent, self._request.escalate_to, mode)
-            self._permissions.mode = mode
+        options = self.request.options
+        if not options.get("question"):
+            self.providers.vet(options.get("agent"), options.get("escalate_to"), mode)
+            self.permissions.mode = mode
 
-    async def run(self, *, task_status: TaskStatus[None]) -> None:
-        """Whatever is wrong with the request is raised before `task_status.started`."""
-        try:
-            async with self._services.hold(self.session, self._host) as journal:
-                request = self._request = with_defaults(self._request, conversation(journal.records))
-                agent, mode = request.agent or LOCAL_AGENT, self._permissions.mode
-                self._services.roster.get(agent, mode)
-                await journal.emit(
-                    TaskStarted(
-                        request.prompt, agent, mode, request.model, request.effort, request.check, request.question
-                    )
-                )
-                self._journal = journal
-                task_status.started()
-                await self._work(journal)
-        finally:
-            self.done.set()
+    async def _begin(self, journal: Journal) -> int:
+        """Log the prompt, and return its `seq`."""
+        options, mode, seq = with_defaults(self.request.options, journal), self.permissions.mode, journal.next_seq
+        self.request = replace(self.request, options=options)
+        agent = options.get("agent") or LOCAL_AGENT
+        self.providers.get(agent, mode)
+        model, effort, check = options.get("model"), options.get("effort"), options.get("check")
+        await journal.emit(
+            TaskStarted(self.request.prompt, agent, mode, model, effort, check, options.get("question", False))
+        )
+        self._journal = journal
+        self.id = self.keeper.store.task(self.keeper.store.get(self.session.id))
+        self.started.set()
+        return seq
 
-    async def _work(self, journal: Journal) -> None:
-        task = latest_task(journal.records)[0].seq
-        async with aclosing(Turns(self._services.queues, self.session.cwd, journal.emit)) as turns:
+    @asynccontextmanager
+    async def _until_stopped(self) -> AsyncIterator[None]:
+        """Runs the block until `_stop`: for an error in it, or a cancel from any process."""
+
+        async def watch() -> None:
+            control = Control(self.keeper.store.database, self.id.session_id, self.id.number)
+            await control.until_cancelled(lambda: self.activity)
+            self.cancel()
+
+        with self._scope:
             try:
-                with self._scope:
-                    async with anyio.create_task_group() as group:
-                        group.start_soon(self._watch, journal)
-                        self._stop(await self._ending(journal, task, turns))
-            finally:
-                self._host.dismiss()
-                # Also when the Bridge is closing, which leaves the task interrupted.
-                with anyio.CancelScope(shield=True):
-                    await self._end(journal, task)
-
-    async def _ending(self, journal: Journal, task: int, turns: Turns) -> Ending:
-        root = self.session.cwd
-        try:
-            await journal.emit(Activity("Starting"))
-            job = await self._services.job(journal, root, self._request, self._permissions, task)
-            self._tracker = job.context.tracker
-            job.gate.before_writing = turns.take_workspace
-            await job.gate.claim()
-            ending = await Attempts(self._services, self._request, job, turns).run()
-            if not root.is_dir():
-                return Ending("failed", f"The workspace {root} was deleted during the task. Restore it and go on.")
-        except Exception as error:
-            return _failure(error)
-        return ending
+                async with anyio.create_task_group() as group:
+                    group.start_soon(watch)
+                    yield
+            except Exception as error:
+                self._stop(_failure(error))
 
     def _stop(self, ending: Ending) -> None:
         """The first reason to stop is the one that counts."""
         if not self._scope.cancel_called:
             self.ending = ending
-            self._host.dismiss()
+            self.host.dismiss()
             self._scope.cancel()
 
-    async def _watch(self, journal: Journal) -> None:
-        """The store is how other processes see what the task is doing, and ask it to stop."""
-        sessions, published = self._services.sessions, ""
+    async def _log_receipt(self, workspace: Workspace) -> Receipt:
+        journal = self._journal
         try:
-            while not sessions.cancel_requested(journal.session_id):
-                if journal.activity != published:
-                    sessions.set_activity(journal.session_id, published := journal.activity)
-                await anyio.sleep(WATCH_SECONDS)
-        except StoreError as error:
-            self._stop(_failure(error))
-        self.cancel()
-
-    async def _end(self, journal: Journal, task: int) -> None:
-        services, root = self._services, self.session.cwd
-        try:
-            tracker = self._tracker or services.changes.tracker(root, journal.session_id, task)
-            self.receipt = await final_receipt(journal, root, tracker, self.ending, time.time())
-            if services.settings.trajectory_dir:
-                session = services.sessions.get(journal.session_id)
-                self.receipt = save_trajectory(services.settings, session, journal.records, self.receipt)
-            await journal.emit(TaskEnded(self.receipt))
+            receipt = await final_receipt(self.id, journal, workspace, self.ending, time.time())
+            if self.settings.trajectory_dir:
+                session = self.keeper.store.get(self.session.id)
+                receipt = save_trajectory(self.settings, session, journal.whole(), receipt)
+            await journal.emit(TaskEnded(receipt))
         except Exception as error:
             # The log has no ending, so the task will read as interrupted once the store works again.
-            so_far = receipt_so_far(journal.session_id, root, latest_task(journal.records), time.time())
-            self.receipt = replace(so_far, status="failed", error=_failure(error).error)
+            so_far = receipt_so_far(self.id, workspace.root, latest_task(journal.records), time.time())
+            return replace(so_far, status="failed", error=_failure(error).error)
+        return receipt
+
+
+def _deleted(workspace: Workspace) -> Ending:
+    return Ending("failed", f"The workspace {workspace.root} was deleted during the task. Restore it and go on.")
 
 
 def _failure(error: BaseException) -> Ending:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
     if isinstance(error, LimitReached):
-        return Ending("limit", str(error), error.limit)
+        return Ending("limit", str(error), error.limit, cause=error)
     if isinstance(error, BridgeError):
         return Ending("failed", str(error), cause=error)
     if isinstance(error, OSError):

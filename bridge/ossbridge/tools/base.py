@@ -12,23 +12,26 @@ from ossbridge.events import FileDiff, Location, ToolKind
 from ossbridge.host import Editor
 from ossbridge.model.messages import ToolSpec
 from ossbridge.settings import Settings
-from ossbridge.workspace.changes import Tracker
-from ossbridge.workspace.commands.runner import Commands, Confinement
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.runner import Confinement
+from ossbridge.workspace.workspace import Workspace
 
 Access = Literal["read", "edit", "command", "web", "attached", "read_outside", "edit_outside"]
 
 
 @dataclass(frozen=True)
 class Context:
-    """What tools work with. `root` is resolved."""
+    """What tools work with."""
 
-    root: Path
+    workspace: Workspace
     settings: Settings
-    commands: Commands
-    tracker: Tracker
     editor: Editor | None = None
     output_limit: int = 16_000
     """The most characters that a result may have. It scales with the model's window."""
+
+    @property
+    def root(self) -> Path:
+        return self.workspace.root
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Outcome:
     uneventful: bool = False
     blocked: str = ""
     """See `CommandResult.blocked`."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[TaskWarning, ...] = ()
     """For the receipt."""
 
 

@@ -132,7 +132,7 @@ class Draft:
             if unsaved:
                 await buffers.save(self._context.editor, unsaved, before)
                 self._found |= {path: atomic.load(path) for path in unsaved}
-            async with self._context.tracker.editing(list(changes)):
+            async with self._context.workspace.editing(list(changes)):
                 reformatted = await buffers.save(self._context.editor, changes, before)
         except OSError as error:
             name = paths.show(self._root, Path(error.filename or next(iter(changes))))

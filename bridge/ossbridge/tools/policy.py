@@ -1,17 +1,17 @@
 """What each mode allows, and the asking."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ossbridge.errors import ToolError
 from ossbridge.events import Activity, Notice, ToolStarted
-from ossbridge.host import Host, Question
+from ossbridge.host import Question
 from ossbridge.settings import MODES, Mode
 from ossbridge.store.journal import Journal
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access
 from ossbridge.workspace.commands.runner import Confinement
+from ossbridge.workspace.workspace import Workspace
 
 Rule = Literal["yes", "ask", "no", "sandbox", "read-only", "if trusted"]
 
@@ -52,17 +52,15 @@ class Permissions:
 @dataclass
 class Gate:
     permissions: Permissions
-    host: Host
     journal: Journal
+    workspace: Workspace
     sandboxed: bool
     """A sandbox works on this machine."""
-    before_writing: Callable[[], Awaitable[object]] | None = None
-    """Queues for the workspace. A task that began in plan mode does so only if its mode is changed."""
 
     async def claim(self) -> None:
-        if self.before_writing and self.mode != "plan":
-            queue, self.before_writing = self.before_writing, None
-            await queue()
+        """Take the workspace's write lock. A task that began in plan mode does so only if its mode is changed."""
+        if self.mode != "plan":
+            await self.workspace.lock()
 
     @property
     def mode(self) -> Mode:
@@ -99,7 +97,7 @@ class Gate:
         if scope in self.permissions.always:
             return ""
         await self.journal.emit(Activity(f"Waiting for permission: {action.title}"))
-        answer = await self.host.ask(Question(action, reason, scope))
+        answer = await self.journal.host.ask(Question(action, reason, scope))
         if answer is None:
             return f"it needs permission in {self.mode} mode, and nobody gave it"
         if not answer.allow:
@@ -110,5 +108,5 @@ class Gate:
         return ""
 
     async def _denial(self, action: ToolStarted, why: str) -> Denied:
-        await self.journal.emit(Notice(f"Denied `{one_line(action.title, 160)}`: {why}."))
+        await self.journal.emit(Notice(f"Denied `{one_line(action.title, 160)}`: {why}.", kind="denied"))
         return Denied(f"Not done: {why}. Do not try to get around this. Go on without it, or say what you need.")

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -86,17 +85,14 @@ def _shell_action(argv: Sequence[str], workdir: Path, timeout: float | None, con
 
 def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, context: Context) -> Action:
     async def run(grant: Grant) -> Outcome:
-        # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
-        async with nullcontext() if grant.confinement == "read" else context.tracker.watching():
-            result = await context.commands.run(
-                argv,
-                root=context.root,
-                workdir=workdir,
-                confinement=grant.confinement,
-                seconds=seconds,
-                limit=max(context.output_limit - 500, context.output_limit // 2),
-                on_output=grant.on_output,
-            )
+        result = await context.workspace.run(
+            argv,
+            workdir=workdir,
+            confinement=grant.confinement,
+            seconds=seconds,
+            limit=max(context.output_limit - 500, context.output_limit // 2),
+            on_output=grant.on_output,
+        )
         return Outcome(
             _report(result, seconds),
             ok=result.exit_code == 0,

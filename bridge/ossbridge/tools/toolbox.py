@@ -12,6 +12,8 @@ from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
 from ossbridge.tools.files import file_tools
 from ossbridge.tools.policy import Gate
 from ossbridge.tools.shell import shell_tools
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.diff.excerpt import for_the_log
 
 GPT_OSS_VOCABULARY = ("print_tree", "search", "open_file", "apply_patch", "exec")
 COMMON_VOCABULARY = ("list_dir", "grep_search", "read_file", "write_file", "edit_file", "run_command")
@@ -49,14 +51,14 @@ class Toolbox:
             context = replace(self._context, output_limit=output_limit)
             action = await self._tools[call.name].prepare(call.arguments, context)
             started = ToolStarted(call, action.kind, action.title, action.locations, action.diffs)
-            await emit(started)
+            await emit(started, await for_the_log(started))
             outcome = await self._run(action, started)
         except (ToolError, OSError) as error:
             outcome = Outcome(f"Error: {error}", ok=False)
             if started is None:
                 await emit(ToolStarted(call, "other", one_line(f"{call.name} {call.arguments.get('path', '')}")))
         for warning in outcome.warnings:
-            await emit(Notice(warning))
+            await emit(Notice.of(warning))
         # Tools cut their own output with a better hint; the slack is for that hint.
         output = clip(outcome.output, output_limit + 500) or "(no output)"
         finished = ToolFinished(call.id, output, outcome.ok, outcome.exit_code, outcome.uneventful)
@@ -77,5 +79,7 @@ class Toolbox:
         if confinement == "write" and not await gate.ask(started, reason, action.scope):
             again = await action.run(Grant("none", show))
             return replace(again, warnings=outcome.warnings + again.warnings)
-        warning = f"The sandbox stopped `{one_line(action.title, 160)}`. {outcome.blocked}"
+        warning = TaskWarning(
+            "sandbox_blocked", f"The sandbox stopped `{one_line(action.title, 160)}`. {outcome.blocked}"
+        )
         return replace(outcome, warnings=(*outcome.warnings, warning))

@@ -3,7 +3,7 @@
 import secrets
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,6 +14,8 @@ from ossbridge.errors import BridgeError
 from ossbridge.events import ToolFinished
 from ossbridge.host import Host
 from ossbridge.model.server import Model
+from ossbridge.providers.registry import ProviderRegistry
+from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.workspace.commands.runner import Commands
@@ -21,6 +23,10 @@ from ossbridge.workspace.commands.runner import Commands
 GOOD_WINDOW = 16_384
 TRIAL_TURNS = 6
 TRIAL_SECONDS = 300
+TOOL_CALL_CURE = (
+    "Use a model that is trained to call tools, and turn on the server's tool parser (llama-server --jinja; "
+    "vLLM --enable-auto-tool-choice --tool-call-parser; SGLang --tool-call-parser), or try another `wire`."
+)
 
 
 @dataclass(frozen=True)
@@ -31,33 +37,68 @@ class Finding:
     """What was found, and for anything but `ok` the cure."""
 
 
-async def diagnose(scheduler: Scheduler, host: Host, report: Callable[[Finding], Awaitable[None]]) -> None:
-    services, subject = scheduler.services, "store"
-    try:
-        services.sessions.delete(services.sessions.create(Path("/")).id)
-        await report(Finding(subject, "ok", str(services.database.path)))
-    except BridgeError as error:
-        await report(Finding(subject, "failed", str(error)))
-    await report(await _sandbox(services.commands))
-    for agent in services.roster.states():
-        usable = f"{agent.name} runs {agent.program}, in the modes {', '.join(agent.modes)}. Its login was not tried."
-        await report(Finding("agent", "failed" if agent.problem else "ok", agent.problem or usable))
-    try:
-        subject = "server"
-        server = await services.local.server.describe(host.observe)
-        await report(Finding(subject, "ok", f"{server.kind} at {server.url}"))
-        subject = "model"
-        model = await services.local.server.model(None, host.observe)
-        await report(Finding(subject, "ok", model.id))
-        await report(_window(model))
-        subject = "tool call"
-        trial = await _trial(scheduler, host)
-        # After the trial, which is when a server's refusal of the first choice shows.
-        model = await services.local.server.model(None, host.observe)
-        await report(Finding("wire", "ok", model.wire))
-        await report(trial)
-    except BridgeError as error:
-        await report(Finding(subject, "failed", str(error)))
+@dataclass(frozen=True)
+class Doctor:
+    scheduler: Scheduler
+    keeper: SessionKeeper
+    providers: ProviderRegistry
+
+    async def findings(self, host: Host) -> AsyncIterator[Finding]:
+        yield await self._store()
+        yield await _sandbox(self.keeper.workspaces.commands)
+        for agent in self.providers.states():
+            usable = (
+                f"{agent.name} runs {agent.program}, in the modes {', '.join(agent.modes)}. Its login was not tried."
+            )
+            yield Finding("agent", "failed" if agent.problem else "ok", agent.problem or usable)
+        server, subject = self.providers.local.server, "server"
+        try:
+            described = await server.describe(host.observe)
+            yield Finding(subject, "ok", f"{described.kind} at {described.url}")
+            subject = "model"
+            model = await server.model(None, host.observe)
+            yield Finding(subject, "ok", model.id)
+            yield _window(model)
+            subject = "tool call"
+            trial = await self._trial(host)
+            # After the trial, which is when a server's refusal of the first choice shows.
+            yield Finding("wire", "ok", (await server.model(None, host.observe)).wire)
+            yield trial
+        except BridgeError as error:
+            yield Finding(subject, "failed", str(error))
+
+    async def _store(self) -> Finding:
+        store = self.keeper.store
+        try:
+            async with store.database.writing():
+                store.delete(store.create(Path("/")).id)
+        except BridgeError as error:
+            return Finding("store", "failed", str(error))
+        return Finding("store", "ok", str(store.database.path))
+
+    async def _trial(self, host: Host) -> Finding:
+        """A real task, in a folder and a session that are removed afterwards."""
+        word = secrets.token_hex(4)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "word.txt").write_text(f"{word}\n")
+            session = await self.keeper.create(Path(folder).resolve())
+            request = TaskRequest(
+                "Read the file word.txt with a tool, and tell me the word in it.",
+                {"session_id": session.id, "question": True, "max_turns": TRIAL_TURNS, "max_seconds": TRIAL_SECONDS},
+            )
+            try:
+                task = await self.scheduler.run(request, host)
+                events = [record.event for record in self.keeper.store.records(session.id)]
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await self.scheduler.release(session.id)
+                    await self.keeper.delete(session)
+        receipt, cause = task.receipt, task.ending.cause
+        read = any(isinstance(event, ToolFinished) and word in event.output for event in events)
+        if read and receipt.status == "completed" and receipt.usage:
+            return Finding("tool call", "ok", f"The model read a file and answered, in {receipt.usage.seconds:g} s.")
+        found = cause.problem if cause else receipt.error or "The model answered without reading the file."
+        return Finding("tool call", "failed", f"{found} {TOOL_CALL_CURE}")
 
 
 async def _sandbox(commands: Commands) -> Finding:
@@ -81,34 +122,3 @@ def _window(model: Model) -> Finding:
         )
         return Finding("window", "warning", f"{model.window:,} tokens, so tasks will compact often. {cure}")
     return Finding("window", "ok", f"{model.window:,} tokens")
-
-
-async def _trial(scheduler: Scheduler, host: Host) -> Finding:
-    """A real task, in a folder and a session that are removed afterwards."""
-    sessions, word = scheduler.services.sessions, secrets.token_hex(4)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "word.txt").write_text(f"{word}\n")
-        session = sessions.create(Path(folder).resolve())
-        request = TaskRequest(
-            prompt="Read the file word.txt with a tool, and tell me the word in it.",
-            session_id=session.id,
-            question=True,
-            max_turns=TRIAL_TURNS,
-            max_seconds=TRIAL_SECONDS,
-        )
-        try:
-            receipt = (await scheduler.run(request, host)).receipt
-            events = [record.event for record in sessions.records(session.id)]
-        finally:
-            with anyio.CancelScope(shield=True):
-                await scheduler.release(session.id)
-            sessions.delete(session.id)
-    read = any(isinstance(event, ToolFinished) and word in event.output for event in events)
-    if read and receipt.status == "completed" and receipt.usage:
-        return Finding("tool call", "ok", f"The model read a file and answered, in {receipt.usage.seconds:g} s.")
-    cure = (
-        "Use a model that is trained to call tools, and turn on the server's tool parser (llama-server --jinja; "
-        "vLLM --enable-auto-tool-choice --tool-call-parser; SGLang --tool-call-parser), or try another `wire`."
-    )
-    found = receipt.error.split(" Run `ossbridge doctor`")[0] or "The model answered without reading the file."
-    return Finding("tool call", "failed", f"{found} {cure}")

@@ -11,7 +11,7 @@ from ossbridge_cli.tasks import Invocation
 
 @click.command(epilog='Example: ossbridge ask "Where are retries handled?"')
 @text_argument("prompt")
-@task_options
+@task_options("ask")
 def command(prompt: str, **flags: Any) -> None:
     """Ask about the code, changing nothing.
 

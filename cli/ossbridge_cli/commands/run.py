@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ossbridge import MODES, Settings
+from ossbridge import Settings
 from ossbridge_cli.flags import read_prompt, task_options, text_argument
 from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.tasks import Invocation
@@ -20,16 +20,8 @@ Examples:
 
 @click.command(epilog=EXAMPLES)
 @text_argument("prompt", required=False)
-@click.option("--check", metavar="COMMAND", help="A shell command that must pass for the task to count as completed.")
-@click.option("--mode", type=click.Choice(MODES), help="What may happen without asking. Default: auto.")
-@click.option("--agent", metavar="NAME", help="Who does the work. Default: the local model.")
-@click.option("--escalate-to", metavar="NAME", help="The agent or model that takes over if the first one fails.")
-@click.option("--max-turns", type=int, metavar="N", help="Stop after this many requests to the model. Default: 100.")
-@click.option("--max-tokens", type=int, metavar="N", help="Stop after this many tokens.")
-@click.option("--max-seconds", type=float, metavar="SECONDS", help="Stop after this long.")
-@click.option("--max-budget", type=float, metavar="DOLLARS", help="Stop at this cost, where prices are known.")
 @click.option("--with-issues", is_flag=True, help="Work through the backlog of `ossbridge issues`; PROMPT is guidance.")
-@task_options
+@task_options("run")
 def command(prompt: str | None, with_issues: bool, **flags: Any) -> None:
     """Run one coding task and print its receipt.
 

@@ -17,21 +17,26 @@ from ossbridge_cli.terminal import coloured_diff, console, indented, printable, 
 
 @click.command()
 @click.argument("session_id", metavar="ID")
-@click.option("--diff", is_flag=True, help="Print only the diff of the latest task.")
+@click.option("--task", type=int, metavar="N", help="Only the task of this number, counted from 1.")
+@click.option("--diff", is_flag=True, help="Print only the diff of that task, or of the latest.")
+@click.option("--session-diff", is_flag=True, help="Print only the net change of the tasks that were not undone.")
 @verbose_option
-@click.option("--json", "as_json", is_flag=True, help="Print only the latest task's receipt, as JSON.")
-def command(session_id: str, diff: bool, verbose: bool, as_json: bool) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print only that task's receipt, or the latest, as JSON.")
+def command(session_id: str, task: int | None, diff: bool, session_diff: bool, verbose: bool, as_json: bool) -> None:
     """Show a session: each prompt, its steps and its receipt."""
 
     async def work(bridge: Bridge) -> tuple[Receipt, list[events.Record]]:
         # Waiting comes first: it writes the ending of a task whose process has died.
-        return await bridge.wait(session_id, 0), conversation(bridge.records(session_id))
+        receipt = await bridge.wait(session_id, 0, task=task)
+        if session_diff:
+            receipt = await bridge.session_diff(receipt)
+        return receipt, conversation(bridge.records(session_id, task=task))
 
     latest, records = with_bridge(Settings.load(), work)
     if as_json:
         print_receipt(latest, as_json=True)
-    elif diff:
-        _print_diff(latest)
+    elif diff or session_diff:
+        _print_diff(latest, "the session" if session_diff else f"task {task}" if task else "the latest task")
     else:
         console().print(Text("\n").join(_story(latest, records, verbose)))
 
@@ -54,10 +59,10 @@ def _story(latest: Receipt, records: list[events.Record], verbose: bool) -> Iter
         yield from receipt_lines(latest)
 
 
-def _print_diff(receipt: Receipt) -> None:
+def _print_diff(receipt: Receipt, subject: str) -> None:
     if not receipt.diff:
         why = "is still running" if receipt.status == "running" else "changed no text"
-        click.echo(f"There is no diff: the latest task {why}.", err=True)
+        click.echo(f"There is no diff: {subject} {why}.", err=True)
     elif sys.stdout.isatty():
         console().print(coloured_diff(receipt.diff))
     else:

@@ -72,7 +72,7 @@ class Launcher:
 
     async def _remark(self, state: State, request: str, sink: Sink) -> None:
         if state.warning:
-            await sink(Notice(state.warning))
+            await sink(Notice(state.warning, kind="launch"))
         if state.order != request:
             shared = "Another ossbridge had launched llama-server with other settings, and that server is used."
-            await sink(Notice(f"{shared} Yours apply once every process that uses it has ended."))
+            await sink(Notice(f"{shared} Yours apply once every process that uses it has ended.", kind="launch"))

@@ -91,8 +91,11 @@ class AcpDriver:
             offered = ", ".join(model.id for model in self.models)
             cure = f"It offers: {offered}" if offered else "It offers no choice; leave `model` out"
             raise BadInput(f"{name} has no model {one_line(model)!r}. {cure}.")
-        if job.effort not in (None, "off") and not await self._select("thought_level", str(job.effort)):
-            await job.journal.emit(Notice(f"{name} has no effort {job.effort} for this model, and used its own."))
+        effort = job.options.get("effort")
+        if effort not in (None, "off") and not await self._select("thought_level", str(effort)):
+            await job.journal.emit(
+                Notice(f"{name} has no effort {effort} for this model, and used its own.", kind="effort_ignored")
+            )
 
     async def prompt(self, exchange: Exchange, text: str) -> None:
         await self._hold(exchange)
@@ -157,7 +160,7 @@ class AcpDriver:
             )
         if not bypass and not profile.package:
             await exchange.job.journal.emit(
-                Notice(f"{mode} mode held {profile.name} only in what it asked or reported.")
+                Notice(f"{mode} mode held {profile.name} only in what it asked or reported.", kind="mode_unenforced")
             )
 
     async def _prompt(self, updates: Updates, text: str) -> str:
@@ -196,7 +199,9 @@ class AcpDriver:
         else:
             tokens = updates.estimate, 0, 0
             if meter.max_tokens and not self._context[0]:
-                await meter.journal.emit(Notice(f"max_tokens cannot bind: {profile.name} reported no token counts."))
+                await meter.journal.emit(
+                    Notice(f"max_tokens cannot bind: {profile.name} reported no token counts.", kind="limit_unbound")
+                )
         await meter.record(RoundUsage(*tokens, cost, *self._context, turns=0))
 
     async def _select(self, category: str, wanted: str) -> bool:
@@ -295,7 +300,7 @@ def _cost_so_far(job: Job, profile: Profile, native_id: str) -> float:
     if profile.resumed_cost:
         return profile.resumed_cost(profile.environment(job.context.settings), native_id)
     cost, counting = 0.0, False
-    for record in job.journal.records:
+    for record in job.journal.whole(AgentChosen, AgentSession, RoundUsage):
         match event := record.event:
             case AgentChosen() | AgentSession():
                 counting = isinstance(event, AgentSession) and event.native_id == native_id

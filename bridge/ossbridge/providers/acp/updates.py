@@ -51,7 +51,7 @@ class Updates:
             case schema.SessionUpdateNotice():
                 text = exchange.process.redact(" ".join(filter(None, (update.title, update.description))))
                 said = f"{exchange.process.profile.name} says: {one_line(text, 300)}"
-                await emit(Notice(said, "info" if update.severity == "info" else "warning"))
+                await emit(Notice(said, "info" if update.severity == "info" else "warning", "agent"))
             case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": "systemError"}}}):
                 self.failed = True
             case schema.UsageUpdate():

@@ -10,13 +10,14 @@ from functools import cached_property
 from itertools import islice, takewhile
 from pathlib import Path
 
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.ignore import Ignores
 
 MAX_CITATIONS = 1_000
 MAX_COUNTED_BYTES = 64 << 20
 SECONDS = 2.0
-NONE_CITED = "The answer cites no `path:line`, so nothing in it was checked."
+NONE_CITED = TaskWarning("no_citation", "The answer cites no `path:line`, so nothing in it was checked.")
 
 # GPT-OSS writes non-breaking hyphens and narrow spaces, in file names too, and escapes underscores for Markdown.
 _PLAIN = str.maketrans({"\u2010": "-", "\u2011": "-", "\u202f": " ", "\xa0": " ", "\u200b": None})
@@ -42,7 +43,7 @@ class _Citation:
         return [int(number) for number in re.findall(r"\d+", self.lines)]
 
 
-def citation_doubts(root: Path, answer: str) -> list[str]:
+def citation_doubts(root: Path, answer: str) -> list[TaskWarning]:
     """Blocks. Nothing outside `root` is opened."""
     workspace, wrong, outside, cited = _Workspace(root), set(), set(), False
     for citation in dict.fromkeys(_citations(answer)):
@@ -61,9 +62,10 @@ def citation_doubts(root: Path, answer: str) -> list[str]:
             wrong.add(f"{shown} (no such file)")
     warnings = [] if cited else [NONE_CITED]
     if wrong:
-        warnings.append(f"These citations do not exist: {named(wrong)}.")
+        warnings.append(TaskWarning("bad_citation", f"These citations do not exist: {named(wrong)}."))
     if outside:
-        warnings.append(f"These citations lead outside the workspace and were not checked: {named(outside)}.")
+        sentence = f"These citations lead outside the workspace and were not checked: {named(outside)}."
+        warnings.append(TaskWarning("outside_citation", sentence))
     return warnings
 
 

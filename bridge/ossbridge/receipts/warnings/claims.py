@@ -1,16 +1,10 @@
-"""What a caller would want to know before it trusts a task's result."""
+"""Whether an answer says that files were changed."""
 
 import re
-from pathlib import Path
 
-from anyio import to_thread
+from ossbridge.warning import TaskWarning
 
-from ossbridge.events import TaskStarted
-from ossbridge.receipts.warnings.citations import citation_doubts
-from ossbridge.receipts.warnings.tests import changed_check, weakened_tests
-from ossbridge.workspace.changes import Report
-
-NOTHING_CHANGED = "The answer speaks of changes, but no file changed."
+NOTHING_CHANGED = TaskWarning("nothing_changed", "The answer speaks of changes, but no file changed.")
 
 _DONE = (
     "(?:added|applied|changed|corrected|created|deleted|edited|fixed|implemented|modified|moved|patched|refactored"
@@ -29,20 +23,7 @@ _CLAIM = re.compile(
 _HEDGE = re.compile(r"\b(?:no|not|nothing|none|never|already|if|once|after|when|would|could|should)\b|n['’]t\b", re.I)
 
 
-async def doubts(root: Path, task: TaskStarted, answer: str, report: Report) -> list[str]:
-    """Warnings, as sentences. `answer` is the final answer, and empty if there was none."""
-    if task.question:
-        return await to_thread.run_sync(citation_doubts, root, answer) if answer else []
-    if report.changes:
-        return await to_thread.run_sync(_tampering, root, task.check, report)
-    return [NOTHING_CHANGED] if report.complete and _claims_a_change(answer) else []
-
-
-def _tampering(root: Path, check: str | None, report: Report) -> list[str]:
-    return [*weakened_tests(report), *(changed_check(root, check, report) if check else ())]
-
-
-def _claims_a_change(answer: str) -> bool:
+def claims_a_change(answer: str) -> bool:
     """What is denied, supposed or in a code block is no claim."""
     prose = "\n".join(answer[:20_000].split("```")[::2])
     claims = ((sentence, _CLAIM.search(sentence)) for sentence in re.split(r"(?<=[.!?;])\s+|\n", prose))

@@ -8,6 +8,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from ossbridge.events import Checked, Record
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
 
 FOLDERS = (".venv", "venv", "node_modules")
@@ -15,14 +16,15 @@ NOT_CACHES = (".bin", ".pnpm")
 """In those folders, any other name with a leading dot is a cache or a lock."""
 
 
-async def changed_packages(root: Path, task: Sequence[Record]) -> list[str]:
+async def changed_packages(root: Path, task: Sequence[Record]) -> list[TaskWarning]:
     """The warning, if any. What the check's first run installed does not count."""
     since = next(record.time for record in task if isinstance(record.event, Checked))
     paths = await to_thread.run_sync(lambda: [path for name in FOLDERS for path in _written(root / name, since)])
     if not paths:
         return []
     shown = named([path.removeprefix(f"{root}/") for path in paths])
-    return [f"Installed packages changed during the task, and the check may depend on that: {shown}."]
+    sentence = f"Installed packages changed during the task, and the check may depend on that: {shown}."
+    return [TaskWarning("packages_changed", sentence)]
 
 
 def _written(top: Path, since: float) -> Iterator[str]:

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
+from ossbridge.errors import first_error
 from ossbridge.http_client import HttpClient
 from ossbridge.settings import PREFIX, McpServer, Settings
 from ossbridge.text import one_line
@@ -189,9 +190,7 @@ class McpConnection:
 
     def _fault(self, error: BaseException) -> ServerFault:
         """Worded here, since the libraries' own messages quote URLs and headers."""
-        match error:
-            case BaseExceptionGroup():
-                return self._fault(error.exceptions[0])
+        match error := first_error(error):
             case ServerFault():
                 return error
             case _ if fate := self.fate():

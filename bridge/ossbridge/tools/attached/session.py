@@ -17,6 +17,7 @@ from ossbridge.text import clip, one_line
 from ossbridge.tools.attached.offers import AttachedPrompt, OfferedPrompt, OfferedTool, ServerFault, public_names
 from ossbridge.tools.attached.server import Server
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
+from ossbridge.warning import TaskWarning
 
 WAIT_SECONDS = 10
 MOST_TOOLS = 128
@@ -52,7 +53,7 @@ class Attached:
                 surplus = f"has {len(offered)} tools; only the first {MOST_TOOLS} are offered"
                 warnings = self._once(name, "surplus", surplus) if len(offered) > MOST_TOOLS else ()
             for warning in warnings:
-                await journal.emit(Notice(warning))
+                await journal.emit(Notice.of(warning))
         return tools
 
     async def prompts(self) -> list[AttachedPrompt]:
@@ -100,7 +101,7 @@ class Attached:
         self, name: str, tool: OfferedTool, arguments: Mapping[str, Any], context: Context, grant: Grant
     ) -> Outcome:
         server = self.servers[name]
-        async with nullcontext() if tool.read_only else context.tracker.watching():
+        async with nullcontext() if tool.read_only else context.workspace.watching():
             try:
                 outcome = await server.use(lambda connection: connection.call(tool.name, arguments))
             except ServerFault as fault:
@@ -112,8 +113,8 @@ class Attached:
         output += "\n[The server stopped, and has lost any state. A call starts it again.]"
         return replace(outcome, output=output, warnings=self._once(name, "death", f"stopped: {death}"))
 
-    def _once(self, name: str, kind: str, what: str) -> tuple[str, ...]:
+    def _once(self, name: str, kind: str, what: str) -> tuple[TaskWarning, ...]:
         if (name, kind) in self._told:
             return ()
         self._told.add((name, kind))
-        return (f"The MCP server {one_line(name)!r} {what}.",)
+        return (TaskWarning("mcp_server", f"The MCP server {one_line(name)!r} {what}."),)

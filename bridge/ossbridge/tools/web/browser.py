@@ -11,6 +11,7 @@ from ossbridge.tools.base import Action, Grant, Outcome
 from ossbridge.tools.web.fetch import fetch, web_url
 from ossbridge.tools.web.pages import MOST_MATCHES, Hyperlink, Page, PageLine, shown_in
 from ossbridge.tools.web.search import Misconfigured, search
+from ossbridge.warning import TaskWarning
 
 KEPT_VIEWS = 32
 SCREENFUL = 8_000
@@ -49,7 +50,7 @@ class Browser:
             try:
                 hits = await search(query, count, self._settings.search_url)
             except Misconfigured as error:
-                return Outcome(f"Error: {error}", ok=False, warnings=(str(error),))
+                return Outcome(f"Error: {error}", ok=False, warnings=(TaskWarning("web_search", str(error)),))
             entries = [f"{self._label(n, hit.title)}\n{hit.url}\n{hit.snippet}" for n, hit in enumerate(hits)]
             links = tuple(Hyperlink(hit.url) for hit in hits)
             page = Page.of(f"Results for `{query}`", "", "\n\n".join(entries) or "No results.", links)

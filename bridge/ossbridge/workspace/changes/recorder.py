@@ -1,18 +1,17 @@
 """Decides which changes are the task's, and has them on disk before each action starts."""
 
 import os
-import stat
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step
+from ossbridge.workspace.changes.net import joined
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read, same
-from ossbridge.workspace.diff.lines import merge
 from ossbridge.workspace.files import atomic
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
@@ -145,23 +144,10 @@ class Recorder:
 
     def _joined(self, path: str, step: Step, entry: Entry) -> Step:
         """One step for all that the task did to `path`, without what others did to it in between."""
-        earlier = self.ledger.step(path)
-        if earlier is None or same(earlier.before, earlier.after) or same(earlier.before, step.before):
-            return step
-        if same(earlier.after, step.before):
-            return Step(earlier.before, step.after)
-        if rebased := self._without(earlier, step.before):
-            return Step(rebased, step.after)
-        entry.notes.append(("mixed", path))
-        return step
 
-    def _without(self, earlier: Step, theirs: State | None) -> State | None:
-        """What `theirs` would be had the task not made the `earlier` change, if the two do not overlap."""
-        original, ours = earlier.before, earlier.after
-        if not (original and ours and theirs) or len({stat.S_IFMT(one.mode) for one in (original, ours, theirs)}) > 1:
-            return None
-        base, one, other = map(self._vault.content, (ours, original, theirs))
-        if base is None or one is None or other is None or (content := merge(base, one, other)) is None:
-            return None
-        state = replace(theirs, mode=original.mode if theirs.mode == ours.mode else theirs.mode).holding(content)
-        return None if self._vault.keep(self.ledger.number, {state.digest: content}) else state
+        def keep(state: State, content: bytes) -> bool:
+            return not self._vault.keep(self.ledger.number, {state.digest: content})
+
+        if (both := joined(self.ledger.step(path), step, self._vault.content, keep)) is None:
+            entry.notes.append(("mixed", path))
+        return both or step

@@ -1,19 +1,21 @@
 """Turns a ledger into changes, a diff and warnings."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ossbridge.receipt import Change
 from ossbridge.text import one_line, scrub
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.changes.state import State, as_file
-from ossbridge.workspace.changes.vault import Vault
 from ossbridge.workspace.diff.patch import Patch, Version, patch
 
 Kind = Literal["added", "modified", "deleted"]
+Content = Callable[[State | None], bytes | None]
+"""What a file held in that state; None if that was not kept."""
 MAX_DIFF_CHARACTERS = 2_000_000
 MAX_COMPARED_BYTES = 8_000_000
 MAX_TEXT_BYTES = 32_000_000
@@ -38,7 +40,7 @@ NOT_KEPT = "Undo cannot restore these files, which were too large to keep (see u
 class Report:
     changes: tuple[Change, ...] = ()
     diff: str = ""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[TaskWarning, ...] = ()
     """What undo will not cover."""
     texts: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
     """The text before and after, of as many changed files as the limits allow."""
@@ -64,8 +66,13 @@ def not_kept(steps: Mapping[str, Step]) -> list[str]:
     return [path for path, step in steps.items() if (s := as_file(step.before)) and not s.digest and path not in moved]
 
 
-def report(ledger: Ledger) -> Report:
-    steps, notes = ledger.steps(), dict(ledger.notes())
+def noted(notes: Mapping[NoteKind, Collection[str]]) -> list[TaskWarning]:
+    return [
+        TaskWarning(kind, sentence.format(named(notes[kind]))) for kind, sentence in NOTES.items() if notes.get(kind)
+    ]
+
+
+def report(steps: Mapping[str, Step], notes: Mapping[NoteKind, list[str]], content: Content) -> Report:
     deadline = time.thread_time() + DIFF_SECONDS
     changes, patches, left_out, texts = [], [], [], {}
     characters = text_bytes = 0
@@ -74,7 +81,7 @@ def report(ledger: Ledger) -> Report:
         if not (before or after):
             continue
         found = Patch(None)
-        if time.thread_time() < deadline and (versions := _versions(ledger.vault, before, after)):
+        if time.thread_time() < deadline and (versions := _versions(content, before, after)):
             old, new = versions
             found = patch(path, old, new, deadline)
             one, other = (version.content if version else b"" for version in versions)
@@ -86,12 +93,12 @@ def report(ledger: Ledger) -> Report:
         else:
             characters += len(found.text)
             patches.append(found)
-    notes["uncertain"] = [path for path in notes.get("uncertain", ()) if path in steps]
-    warnings = [sentence.format(named(notes[kind])) for kind, sentence in NOTES.items() if notes.get(kind)]
+    notes = {**notes, "uncertain": [path for path in notes.get("uncertain", ()) if path in steps]}
+    warnings = noted(notes)
     if lost := not_kept(steps):
-        warnings.append(NOT_KEPT.format(named(lost)))
+        warnings.append(TaskWarning("not_kept", NOT_KEPT.format(named(lost))))
     if left_out:
-        warnings.append(f"The diff leaves out what is too large for it: {named(left_out)}.")
+        warnings.append(TaskWarning("diff_cut", f"The diff leaves out what is too large for it: {named(left_out)}."))
     diff = "".join(found.text or "" for found in sorted(patches, key=lambda found: found.encoded))
     return Report(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not any(notes.values()))
 
@@ -113,13 +120,13 @@ def _identity(state: State) -> tuple[int, int, float]:
     return state.inode, state.size, state.modified
 
 
-def _versions(vault: Vault, *states: State | None) -> list[Version | None] | None:
+def _versions(content: Content, *states: State | None) -> list[Version | None] | None:
     versions: list[Version | None] = []
     for state in states:
         if state is None:
             versions.append(None)
-        elif state.size <= MAX_COMPARED_BYTES and (content := vault.content(state)) is not None:
-            versions.append(Version(state.mode, content))
+        elif state.size <= MAX_COMPARED_BYTES and (data := content(state)) is not None:
+            versions.append(Version(state.mode, data))
         else:
             return None
     return versions

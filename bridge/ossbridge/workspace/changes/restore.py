@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import UndoRefused
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.ledger import Ledger, Step
-from ossbridge.workspace.changes.report import NOT_KEPT, NOTES, named, not_kept, renamed
+from ossbridge.workspace.changes.report import NOT_KEPT, named, not_kept, noted, renamed
 from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, read, same
 from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
@@ -23,7 +24,7 @@ KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get 
 
 @dataclass(frozen=True)
 class Restored:
-    warnings: tuple[str, ...]
+    warnings: tuple[TaskWarning, ...]
     skipped: frozenset[str]
     """The paths that stay as the task left them."""
 
@@ -52,13 +53,13 @@ class Restoration:
             left = self._apply(due, now)
         except OSError as error:
             raise UndoRefused(f"The undo stopped part of the way: {error}. Mend that and run it again.") from error
-        notes = self._ledger.notes()
-        warnings = [KEPT.format(self._kept)] if self._kept.exists() else []
+        warnings = [TaskWarning("kept", KEPT.format(self._kept))] if self._kept.exists() else []
         if self._skipped:
-            warnings.append(NOT_KEPT.format(named(self._skipped)))
+            warnings.append(TaskWarning("not_kept", NOT_KEPT.format(named(self._skipped))))
         if left:
-            warnings.append(f"The task made these folders, which stay because they hold other files: {named(left)}.")
-        warnings += [sentence.format(named(notes[kind])) for kind, sentence in NOTES.items() if notes[kind]]
+            sentence = f"The task made these folders, which stay because they hold other files: {named(left)}."
+            warnings.append(TaskWarning("folders_left", sentence))
+        warnings += noted(self._ledger.notes())
         return Restored(tuple(warnings), frozenset(self._skipped))
 
     def _state(self, path: str) -> State | None:

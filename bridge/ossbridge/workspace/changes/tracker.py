@@ -2,18 +2,19 @@
 
 import os
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 import anyio
 from anyio import from_thread, to_thread
 
-from ossbridge.errors import UndoRefused
+from ossbridge.errors import BadInput, UndoRefused
 from ossbridge.receipt import Change
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.workspace.changes.ledger import Ledger
+from ossbridge.workspace.changes.net import net_report
 from ossbridge.workspace.changes.recorder import Recorder
 from ossbridge.workspace.changes.report import Report, folder_changes, report
 from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
@@ -51,6 +52,31 @@ class Tracker:
                 found = await to_thread.run_sync(self._end)
         return found
 
+    async def folders(self) -> tuple[Change, ...]:
+        """The task's changes to folders, which its receipt does not list."""
+
+        def work() -> tuple[Change, ...]:
+            ledger = Ledger.find(self._vault, *self._key)
+            return folder_changes(ledger) if ledger else ()
+
+        return await to_thread.run_sync(work)
+
+    async def restore(self) -> Restored:
+        """Put the task's files back, or raise `UndoRefused`."""
+
+        def work() -> Restored:
+            if (ledger := Ledger.find(self._vault, *self._key)) is None:
+                raise UndoRefused(
+                    "The task's earlier file contents were pruned to make room for newer ones. "
+                    "Revert it by hand from its diff. A higher undo_megabytes keeps more."
+                )
+            kept = self._vault.kept / "{}-{}".format(*self._key)
+            restored = Restoration(self.root, ledger, kept).run()
+            prune_kept(kept, self._vault.quarter)
+            return restored
+
+        return await to_thread.run_sync(work)
+
     @asynccontextmanager
     async def _during(self, action: tuple[Path, ...] | None) -> AsyncIterator[None]:
         async with self._lock:
@@ -81,7 +107,8 @@ class Tracker:
                     return Report()
                 self._recorder = Recorder(self.root, ledger, self._snapshots)
             self._recorder.settle()
-            found = report(self._recorder.ledger)
+            ledger = self._recorder.ledger
+            found = report(ledger.steps(), ledger.notes(), self._vault.content)
             self._recorder.end()
             return found
         finally:
@@ -99,34 +126,22 @@ class Changes:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._database = database
         self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
-        self._kept = self._vault.folder / "kept"
         self._snapshots = SnapshotCache()
 
     def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
         return Tracker(root, session_id, task, self._vault, self._snapshots)
 
-    async def folders(self, session_id: str, task: int) -> tuple[Change, ...]:
-        """The task's changes to folders, which its receipt does not list."""
+    async def net_report(self, session_id: str, tasks: Sequence[int]) -> Report:
+        """What these ended tasks changed between them. Raises `BadInput` if the record of one was pruned."""
 
-        def work() -> tuple[Change, ...]:
-            ledger = Ledger.find(self._vault, session_id, task)
-            return folder_changes(ledger) if ledger else ()
-
-        return await to_thread.run_sync(work)
-
-    async def restore(self, root: Path, session_id: str, task: int) -> Restored:
-        """Put the task's files back, or raise `UndoRefused`."""
-
-        def work() -> Restored:
-            if (ledger := Ledger.find(self._vault, session_id, task)) is None:
-                raise UndoRefused(
-                    "The task's earlier file contents were pruned to make room for newer ones. "
-                    "Revert it by hand from its diff. A higher undo_megabytes keeps more."
+        def work() -> Report:
+            ledgers = [ledger for task in tasks if (ledger := Ledger.find(self._vault, session_id, task))]
+            if len(ledgers) < len(tasks):
+                raise BadInput(
+                    "The earlier file contents of a task in this session were pruned to make room for newer ones. "
+                    "Read each task's own diff. A higher undo_megabytes keeps more."
                 )
-            kept = self._kept / f"{session_id}-{task}"
-            restored = Restoration(root, ledger, kept).run()
-            prune_kept(kept, self._vault.quarter)
-            return restored
+            return net_report(self._vault, ledgers)
 
         return await to_thread.run_sync(work)
 
@@ -147,6 +162,6 @@ class Changes:
 
     def _forget(self, sessions: set[str]) -> None:
         for session_id in sessions:
-            for folder in self._kept.glob(f"{session_id}-*"):
+            for folder in self._vault.kept.glob(f"{session_id}-*"):
                 shutil.rmtree(folder, ignore_errors=True)
         self._vault.forget(sessions)

@@ -40,6 +40,8 @@ class Vault:
     def __init__(self, folder: Path, megabytes: int) -> None:
         self.folder = folder
         self.path = folder / "vault.sqlite3"
+        self.kept = folder / "kept"
+        """Where undo puts what it overwrites."""
         self.quarter = (megabytes << 20) // 4
         self.file_limit = min(MAX_FILE_BYTES, self.quarter)
         self._lock = threading.RLock()

@@ -13,6 +13,7 @@ from typing import Literal
 import anyio
 
 from ossbridge.settings import Settings
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.environment import environment
 from ossbridge.workspace.commands.output import MOST_BYTES, Output
 from ossbridge.workspace.commands.processes import child
@@ -39,7 +40,7 @@ class CommandResult:
     timed_out: bool = False
     blocked: str = ""
     """If the sandbox seems to have stopped it: a sentence with what it needed and the setting that allows that."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[TaskWarning, ...] = ()
 
 
 class Commands:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ossbridge.warning import TaskWarning
+
 _LARGEST_FILE = 4 << 20
 _KEPT_DAYS = 30
 _SKIPPED = ("worktrees", "node_modules")
@@ -52,26 +54,35 @@ class Guard:
                 entry.children[name] = _snapshot(here) if here == path else _look(here)
             entry = entry.children[name]
 
-    def put_back(self) -> list[str]:
+    def put_back(self) -> list[TaskWarning]:
         """Returns the warnings."""
         if not self._root.is_dir():
             return []
         self._restore(self._root, self._top)
         warnings = [
-            f"A command changed the commits or branches in {self._names([folder])}. Undo does not cover that."
+            TaskWarning(
+                "head",
+                f"A command changed the commits or branches in {self._names([folder])}. Undo does not cover that.",
+            )
             for folder, before in self._history.items()
             if _history(folder) != before
         ]
         if self._restored:
             kept = f" What stood there is kept in {self._kept_in}." if self._kept_in else ""
             warnings.append(
-                f"Put back {self._names(self._restored)}: a command in the sandbox may not change "
-                f"what configures git or an agent.{kept}"
+                TaskWarning(
+                    "configuration_restored",
+                    f"Put back {self._names(self._restored)}: a command in the sandbox may not change "
+                    f"what configures git or an agent.{kept}",
+                )
             )
         if self._failed:
             warnings.append(
-                f"A command changed {self._names(self._failed)}, which could not be put back. "
-                "Look at it before you run git or an agent here."
+                TaskWarning(
+                    "configuration_changed",
+                    f"A command changed {self._names(self._failed)}, which could not be put back. "
+                    "Look at it before you run git or an agent here.",
+                )
             )
         return warnings
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import py_landlock as kernel
 from py_landlock import AccessFs, Scope
 
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.sandbox.plan import Launch, Plan, existing, within
 
 _RESOLVE_UNIX = 1 << 16
@@ -66,7 +67,10 @@ class Landlock:
                 argv,
                 before_exec=lambda: self._enter(ruleset, instructions),
                 rights={path: right for path, right in plan.rights.items() if _holds(path, writable)},
-                warnings=tuple(f"Landlock cannot hide {path}, which is in a writable folder." for path in exposed[:1]),
+                warnings=tuple(
+                    TaskWarning("sandbox_gap", f"Landlock cannot hide {path}, which is in a writable folder.")
+                    for path in exposed[:1]
+                ),
             )
         finally:
             os.close(ruleset)

@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 import platformdirs
 
 from ossbridge.settings import Settings
+from ossbridge.warning import TaskWarning
 
 Right = Literal["hidden", "read", "write"]
 
@@ -59,7 +60,7 @@ class Launch:
     """Its descendants cannot outlive it."""
     rights: Mapping[Path, Right] | None = None
     """What the command really meets, where that is less than the plan gives."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[TaskWarning, ...] = ()
 
 
 class Mechanism(Protocol):

@@ -13,6 +13,7 @@ from pathlib import Path
 import anyio
 
 from ossbridge.settings import Settings
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.processes import child
 from ossbridge.workspace.commands.sandbox import toolchains
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
@@ -44,7 +45,7 @@ class Confined:
     env: Mapping[str, str]
     plan: Plan
     refusal: str
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[TaskWarning] = field(default_factory=list)
 
     def blocked(self, argv: Sequence[str], workdir: Path, exit_code: int, output: str) -> str:
         met = replace(self.plan, rights=self.launch.rights or self.plan.rights)

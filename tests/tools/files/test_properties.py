@@ -1,4 +1,4 @@
-"""Seeded here. For a long run on fresh seeds: FUZZ_EXAMPLES=20000 pytest --timeout=0 tests/files/test_properties.py"""
+"""Seeded here. For a long run on fresh seeds, set FUZZ_EXAMPLES=20000 and give pytest --timeout=0."""
 
 import os
 from contextlib import suppress

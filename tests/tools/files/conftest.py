@@ -16,7 +16,7 @@ class Tools:
     def __init__(self, root):
         self.root = root
         self.tracked = []
-        self.context = Context(root, Settings.load(), commands=None, tracker=self)
+        self.context = Context(self, Settings.load())
         self._tools = {tool.spec.name: tool for tool in file_tools()}
 
     @asynccontextmanager

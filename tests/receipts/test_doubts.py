@@ -3,7 +3,8 @@ import json
 import pytest
 
 from ossbridge.events import TaskStarted
-from ossbridge.receipts.warnings.claims import NOTHING_CHANGED, doubts
+from ossbridge.receipts.warnings.claims import NOTHING_CHANGED
+from ossbridge.receipts.warnings.doubts import doubts
 from ossbridge.workspace.changes import Report
 from support.scripted import say, shell
 from support.workspaces import fill, working

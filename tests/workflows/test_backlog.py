@@ -98,3 +98,11 @@ async def test_issues_belong_to_their_workspace(bridge, project):
         bridge.backlog(project).add(" ")
     bridge.backlog(project).remove(issue.id)
     assert bridge.backlog(project).issues() == []
+
+
+async def test_a_blocked_issue_leaves_no_empty_folder_behind(bridge, model, project):
+    model.play(shell("mkdir -p made/deep"))
+    model.otherwise = say("Done.")
+    bridge.backlog(project).add("Make it", "test -f never")
+    (issue,) = await bridge.backlog(project).work()
+    assert (issue.status, list(project.iterdir())) == ("blocked", [])

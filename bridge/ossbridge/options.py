@@ -1,0 +1,127 @@
+"""What a caller may say of a task. The Python keywords, the MCP schema and the flags all come from `TaskOptions`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import AfterValidator, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from ossbridge.settings import Effort, Mode, percentage
+
+MAX_CHECK_CHARACTERS = 100_000
+
+Command = Literal["run", "ask"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """How the front ends offer an option. One without an `Offer` is for Python alone."""
+
+    help: str
+    """For `--help`."""
+    description: str = ""
+    """For a calling model, whose context pays for every character."""
+    metavar: str | None = None
+    flag: str = ""
+    """Where it is not the option's name."""
+    commands: tuple[Command, ...] = ("run",)
+
+
+BOTH: tuple[Command, ...] = ("run", "ask")
+
+
+def _command(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("must be a shell command")
+    return text
+
+
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
+class TaskOptions(TypedDict, total=False):
+    """The keyword arguments of `Bridge.run`. None is the same as leaving one out."""
+
+    cwd: Annotated[
+        str | Path | None,
+        Offer(
+            "The workspace. Default: the session's, else the current folder.",
+            "Absolute path of the project. Default: the session's, else your root.",
+            "FOLDER",
+            commands=BOTH,
+        ),
+    ]
+    session_id: Annotated[
+        str | None, Offer("Continue this session.", "Continue this session, with its memory.", "ID", "--session", BOTH)
+    ]
+    check: Annotated[
+        str | None,
+        Field(max_length=MAX_CHECK_CHARACTERS),
+        AfterValidator(_command),
+        Offer(
+            "A shell command that must pass for the task to count as completed.",
+            "Shell command that exits 0 when the work is right. On failure the agent tries again.",
+            "COMMAND",
+        ),
+    ]
+    mode: Annotated[
+        Mode | None,
+        Offer(
+            "What may happen without asking. Default: auto.",
+            "auto (usual): edits, and commands in a sandbox. plan: read-only. default, acceptEdits: ask.",
+        ),
+    ]
+    agent: Annotated[
+        str | None,
+        Offer(
+            "Who does the work. Default: the local model.", "An agent from list_models. Default: the local one.", "NAME"
+        ),
+    ]
+    model: Annotated[
+        str | None, Offer("A model that `ossbridge models` lists.", "An id from list_models.", "NAME", commands=BOTH)
+    ]
+    effort: Annotated[Effort | None, Offer("How much the model reasons.", commands=BOTH)]
+    max_turns: Annotated[
+        int | None, Field(ge=1), Offer("Stop after this many requests to the model. Default: 100.", "Default 100.", "N")
+    ]
+    max_tokens: Annotated[int | None, Field(ge=1), Offer("Stop after this many tokens.", metavar="N")]
+    max_seconds: Annotated[float | None, Field(gt=0), Offer("Stop after this long.", metavar="SECONDS")]
+    max_budget: Annotated[
+        float | None, Field(gt=0), Offer("Stop at this cost, where prices are known.", "In dollars.", "DOLLARS")
+    ]
+    escalate_to: Annotated[
+        str | None,
+        Offer(
+            "The agent or model that takes over if the first one fails.",
+            "An agent or model that takes over if this one gets stuck.",
+            "NAME",
+        ),
+    ]
+    question: bool
+    """Read-only, on the local model, and answered with citations."""
+    system_prompt: str | None
+    """The caller's. The operator's is in the settings."""
+    auto_compact: Annotated[int | str | None, AfterValidator(percentage)]
+
+
+@dataclass(frozen=True)
+class OfferedOption:
+    name: str
+    type: Any
+    """What JSON or a command line gives: the first of the declared types."""
+    offer: Offer
+
+    @property
+    def flag(self) -> str:
+        return self.offer.flag or f"--{self.name.replace('_', '-')}"
+
+
+def offered_options(command: Command) -> Iterator[OfferedOption]:
+    """The options of `run` and `run_task`, or of `ask`."""
+    for name, hint in get_type_hints(TaskOptions, include_extras=True).items():
+        for offer in getattr(hint, "__metadata__", ()):
+            if isinstance(offer, Offer) and command in offer.commands:
+                declared = get_args(hint)[0]
+                types = get_args(declared) if get_origin(declared) in (Union, UnionType) else (declared,)
+                yield OfferedOption(name, next(one for one in types if one is not NoneType), offer)

@@ -1,0 +1,26 @@
+"""Gathers the warnings that a task's answer and changes deserve."""
+
+from pathlib import Path
+
+from anyio import to_thread
+
+from ossbridge.events import TaskStarted
+from ossbridge.receipts.warnings.check_files import changed_check
+from ossbridge.receipts.warnings.citations import citation_doubts
+from ossbridge.receipts.warnings.claims import NOTHING_CHANGED, claims_a_change
+from ossbridge.receipts.warnings.tests import weakened_tests
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes import Report
+
+
+async def doubts(root: Path, task: TaskStarted, answer: str, report: Report) -> list[TaskWarning]:
+    """`answer` is the final answer, and empty if there was none."""
+    if task.question:
+        return await to_thread.run_sync(citation_doubts, root, answer) if answer else []
+    if report.changes:
+        return await to_thread.run_sync(_tampering, root, task.check, report)
+    return [NOTHING_CHANGED] if report.complete and claims_a_change(answer) else []
+
+
+def _tampering(root: Path, check: str | None, report: Report) -> list[TaskWarning]:
+    return [*weakened_tests(report), *(changed_check(root, check, report) if check else ())]

@@ -1,0 +1,71 @@
+"""What a host may reach: which folders, which sessions and which modes. Every way in asks here."""
+
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ossbridge.errors import BadInput
+from ossbridge.host import Host
+from ossbridge.settings import MODES, Mode, Settings
+from ossbridge.store.sessions import Session, Sessions
+from ossbridge.text import one_line, scrub
+
+
+@dataclass(frozen=True)
+class Access:
+    settings: Settings
+    store: Sessions
+
+    def root(self, cwd: str | Path, host: Host) -> Path:
+        """`cwd` with links resolved, if it is a folder that `host` may work in."""
+        shown = one_line(scrub(str(cwd)), 300)
+        if not os.path.isabs(cwd) or "\0" in str(cwd):
+            raise BadInput(f"`cwd` must be an absolute path, not {shown!r}.")
+        root = Path(os.path.realpath(cwd))
+        if not self._allows(root, host):
+            allowed = ", ".join(map(str, self.settings.allowed_roots))
+            raise BadInput(f"`cwd` {shown} is outside allowed_roots. Use a folder in: {allowed}.")
+        if not os.path.isdir(root):
+            raise BadInput(
+                f"`cwd` {shown} is not a folder on the machine that runs ossbridge. Give the project's path."
+            )
+        return root
+
+    def session(self, session_id: str, host: Host) -> Session:
+        """A session outside `allowed_roots` may not even be read."""
+        session = self.store.get(session_id)
+        if not self._allows(session.cwd, host):
+            raise BadInput(f"Session {session_id} works outside allowed_roots. Start a new session.")
+        return session
+
+    def admit(self, session_id: str, host: Host) -> None:
+        """As `session`, for an operation that has nothing to do if the session is gone."""
+        if host.remote and self.store.exists(session_id):
+            self.session(session_id, host)
+
+    def recent(self, cwd: str | Path | None, limit: int, offset: int, host: Host) -> list[Session]:
+        found = self.store.recent(Path(os.path.realpath(cwd)) if cwd else None)
+        return list(itertools.islice((one for one in found if self._allows(one.cwd, host)), offset, offset + limit))
+
+    def mode(self, asked: Mode | None, host: Host) -> Mode:
+        """A default above a remote caller's ceiling is lowered to it; a mode that it asks for is refused."""
+        mode, ceiling = asked or self.settings.mode or host.default_mode, self.settings.max_mode
+        if mode not in MODES:
+            raise BadInput(f"There is no mode {mode!r}. The modes are: {', '.join(MODES)}.")
+        if not host.remote or MODES.index(mode) <= MODES.index(ceiling):
+            return mode
+        if asked:
+            raise BadInput(
+                f"Mode {asked} is above this server's max_mode, {ceiling}. "
+                "Ask for less, or have the operator raise max_mode in ossbridge's settings."
+            )
+        return ceiling
+
+    def may_name_commands(self, host: Host) -> bool:
+        """For an attached server. A remote host may only if `max_mode` lets it run any command."""
+        return not host.remote or self.settings.max_mode == "bypassPermissions"
+
+    def _allows(self, root: Path, host: Host) -> bool:
+        allowed = self.settings.allowed_roots if host.remote else ()
+        return not allowed or any(root.is_relative_to(os.path.realpath(folder)) for folder in allowed)

@@ -1,0 +1,34 @@
+"""What a task takes over from the tasks before it in its session."""
+
+from collections.abc import Iterable
+
+from ossbridge.events import AgentChosen, Record, Rewound, TaskStarted
+from ossbridge.options import TaskOptions
+from ossbridge.settings import LOCAL_AGENT
+from ossbridge.store.journal import Journal, conversation
+
+
+def with_defaults(options: TaskOptions, journal: Journal) -> TaskOptions:
+    """A session keeps its agent, model and effort. A mode is never kept, and neither is an escalation."""
+    previous = _previous(journal.records)
+    if previous is None or previous.question:
+        previous = _previous(journal.whole(TaskStarted, AgentChosen, Rewound))
+    agent = options.get("agent") or (previous.agent if previous else LOCAL_AGENT)
+    agent = LOCAL_AGENT if options.get("question") else agent
+    kept = previous if previous and previous.agent == agent else None
+    return options | {
+        "agent": agent,
+        "model": options.get("model") or (kept.model if kept else None),
+        "effort": options.get("effort") or (kept.effort if kept else None),
+    }
+
+
+def _previous(records: Iterable[Record]) -> TaskStarted | None:
+    """Only options that worked are kept, and a question in between changes none."""
+    previous = candidate = None
+    for record in conversation(records):
+        if isinstance(record.event, TaskStarted):
+            candidate = record.event
+        elif isinstance(record.event, AgentChosen) and candidate and not (candidate.question and previous):
+            previous = candidate
+    return previous

@@ -1,0 +1,60 @@
+"""How other processes see what a task or a compaction is doing, and ask it to stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+
+from ossbridge.store.database import Database
+
+WATCH_SECONDS = 0.25
+
+Subject = int | Literal["compaction"]
+"""A task's number, or the compaction that a caller asked for."""
+
+
+@dataclass(frozen=True)
+class Control:
+    """One subject's row in the control table. The start or end of a task clears its session's rows."""
+
+    database: Database
+    session_id: str
+    subject: Subject
+
+    def activity(self) -> str:
+        return self._state()[0]
+
+    async def request_cancel(self) -> None:
+        await self._set("cancel", True)
+
+    async def clear(self) -> None:
+        async with self.database.writing():
+            self.database.execute("DELETE FROM control WHERE session_id = ? AND subject = ?", *self._key)
+
+    async def publish(self, activity: str) -> None:
+        await self._set("activity", activity)
+
+    async def until_cancelled(self, activity: Callable[[], str]) -> None:
+        """Keep publishing `activity`, and return once some process asks for a stop."""
+        while True:
+            published, cancelled = self._state()
+            if cancelled:
+                return
+            if activity() != published:
+                await self.publish(activity())
+            await anyio.sleep(WATCH_SECONDS)
+
+    @property
+    def _key(self) -> tuple[str, Subject]:
+        return self.session_id, self.subject
+
+    def _state(self) -> tuple[str, bool]:
+        sql = "SELECT activity, cancel FROM control WHERE session_id = ? AND subject = ?"
+        return next(iter(self.database.execute(sql, *self._key)), ("", False))
+
+    async def _set(self, column: Literal["activity", "cancel"], value: str | bool) -> None:
+        sql = f"""INSERT INTO control (session_id, subject, {column}) VALUES (?, ?, ?)
+            ON CONFLICT (session_id, subject) DO UPDATE SET {column} = excluded.{column}"""
+        async with self.database.writing():
+            self.database.execute(sql, *self._key, value)

@@ -1,0 +1,89 @@
+"""Waits for a task, or cancels it, in whichever process it runs."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import anyio
+
+from ossbridge.errors import SessionBusy
+from ossbridge.host import Host
+from ossbridge.receipt import Receipt
+from ossbridge.receipts.from_log import receipt_so_far, stored_receipt
+from ossbridge.sessions.compact import COMPACTING, compaction
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.store.control import Control
+from ossbridge.store.sessions import Session, TaskId
+from ossbridge.tasks.task import Task
+
+POLL_SECONDS = 0.1
+CANCEL_SECONDS = 10
+
+OnActivity = Callable[[str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class TaskControl:
+    """`number` names a task in the session. Without one, it is the task that is the latest when the call is made."""
+
+    keeper: SessionKeeper
+    running: Mapping[str, Task]
+    """This process's tasks, which say when they are done, so that the store need not be polled for them."""
+
+    async def wait(
+        self, session: Session, number: int | None, seconds: float | None, on_activity: OnActivity | None = None
+    ) -> Receipt:
+        deadline, shown = anyio.current_time() + (math.inf if seconds is None else seconds), ""
+        task, own = await self._find(session, number)
+        while not (receipt := await self._ended(session, task, own)):
+            activity = (own.activity if own else self._control(task).activity()) or "Starting"
+            # One of ours that has logged its ending is about to let its session go, which a follow-up needs.
+            if anyio.current_time() >= deadline and not self.keeper.store.logged_status(task):
+                so_far = receipt_so_far(task, session.cwd, self.keeper.store.task_records(task), time.time())
+                return replace(so_far, activity=activity, answer="")
+            if on_activity and activity != shown:
+                await on_activity(shown := activity)
+            with anyio.move_on_after(min(POLL_SECONDS, max(deadline - anyio.current_time(), 0.01))):
+                await (own.done.wait() if own else anyio.sleep_forever())
+        return receipt
+
+    async def cancel(self, session: Session, number: int | None) -> Receipt:
+        """Without `number`, a compaction is stopped too."""
+        store = self.keeper.store
+        if number is None and (compacting := compaction(store, session.id)):
+            await compacting.request_cancel()
+            with anyio.move_on_after(CANCEL_SECONDS):
+                while compaction(store, session.id):
+                    await anyio.sleep(POLL_SECONDS)
+        task, own = await self._find(session, number)
+        if own:
+            own.cancel()
+        elif store.status(task) == "running":
+            await self._control(task).request_cancel()
+        return await self.wait(session, task.number, CANCEL_SECONDS)
+
+    async def _find(self, session: Session, number: int | None) -> tuple[TaskId, Task | None]:
+        while (own := self.running.get(session.id)) and not own.started.is_set():
+            with anyio.move_on_after(POLL_SECONDS):
+                await own.started.wait()
+        task = self.keeper.store.task(self.keeper.store.get(session.id), number)
+        return task, own if own and own.id == task else None
+
+    async def _ended(self, session: Session, task: TaskId, own: Task | None) -> Receipt | None:
+        store = self.keeper.store
+        if own:
+            return own.receipt if own.done.is_set() else None
+        if store.status(task) == "running":
+            return None
+        if not store.logged_status(task):
+            # Its process has died. Holding the session logs its ending, unless another process is at it.
+            with suppress(SessionBusy):
+                async with self.keeper.hold(store.get(session.id), Host()):
+                    pass
+        receipt = stored_receipt(store, task)
+        return receipt and replace(receipt, activity=COMPACTING if compaction(store, session.id) else "")
+
+    def _control(self, task: TaskId) -> Control:
+        return Control(self.keeper.store.database, task.session_id, task.number)
