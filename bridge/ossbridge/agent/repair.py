@@ -33,8 +33,13 @@ _ENVELOPE_OPENING = re.compile(
 _PROSE_AFTER_JSON = re.compile(r"\}\s*[^\s\]}]")
 
 
-def repair(draft: Draft, accepted: Sequence[ToolSpec], offered: Sequence[ToolSpec]) -> list[Reply]:
-    """One final answer, or one reply for each call. Raises `Unusable`."""
+def repair(
+    draft: Draft, accepted: Sequence[ToolSpec], offered: Sequence[ToolSpec], *, expects_value: bool = False
+) -> list[Reply]:
+    """One final answer, or one reply for each call. Raises `Unusable`.
+
+    With `expects_value` the caller asked for JSON, so a whole value is an answer unless it names a tool as a call.
+    """
     if draft.finish == "length":
         raise Cut
     draft = recover(draft)
@@ -43,7 +48,8 @@ def repair(draft: Draft, accepted: Sequence[ToolSpec], offered: Sequence[ToolSpe
     if not written and _is_envelope(text, accepted):
         written, text = [RawCall("", draft.text)], ""
     if not written:
-        _require_answer(text, reasoning)
+        if not (expects_value and json_value(text) is not None):
+            _require_answer(text, reasoning)
         return [Reply(text, reasoning, raw=draft.raw)]
     if len(written) > MAX_CALLS:
         raise Unusable(f"made {len(written)} calls at once", "Too many calls at once. Make one at a time.")
