@@ -19,7 +19,7 @@ from ossbridge.host import Answer, Editor, Host, Question
 from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.options import OfferedOption, TaskOptions, offered_options
 from ossbridge.providers.local import ContextUsage
-from ossbridge.receipt import Change, CheckResult, Receipt, Status, Usage
+from ossbridge.receipt import Change, CheckResult, Item, LastTest, Receipt, Status, Usage
 from ossbridge.receipts.brief import brief, transcript
 from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat
@@ -57,6 +57,8 @@ __all__ = [
     "Finding",
     "Host",
     "Issue",
+    "Item",
+    "LastTest",
     "McpServer",
     "Mode",
     "ModelInfo",

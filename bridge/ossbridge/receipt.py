@@ -7,7 +7,18 @@ from typing import Any, Literal
 
 from ossbridge.errors import LimitName
 
-Status = Literal["running", "completed", "check_failed", "limit", "cancelled", "interrupted", "failed"]
+Status = Literal[
+    "running",
+    "completed",
+    "check_failed",
+    "limit",
+    "cancelled",
+    "interrupted",
+    "failed",
+    "blocked",
+    "conflict",
+    "partial",
+]
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,33 @@ class CheckResult:
     passed: bool
     exit_code: int
     output: str = ""
+    summary: str = ""
+    """The line that sums up the run, such as "41 passed"."""
+    before: str = ""
+    """The same line from before the work."""
+
+
+@dataclass(frozen=True)
+class LastTest:
+    """The model's own last test command, in a task without a check."""
+
+    command: str
+    exit_code: int
+    files_changed_after: bool
+
+
+@dataclass(frozen=True)
+class Item:
+    """One task of a batch. One that has not begun is `running`, and has no session."""
+
+    item: str
+    session_id: str
+    status: Status
+    applied: bool | None = None
+    answer: str = ""
+    data: Any = None
+    warnings: tuple[str, ...] = ()
+    error: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,11 +106,24 @@ class Receipt:
     """Where the next page of `diff` or `transcript` begins."""
     task: int | None = None
     """Its number in the session, from 1."""
+    applied: bool | None = None
+    """For a private copy: whether its changes are in `cwd`."""
+    conflicts: tuple[str, ...] = ()
+    attempts: int | None = None
+    """With `best_of`: how many tries were started."""
+    items: tuple[Item, ...] = ()
+    data: Any = None
+    """The answer's value, with `schema`."""
+    earlier_changes: tuple[str, ...] = ()
+    """The paths that the unfinished tasks before this one changed."""
+    steps: tuple[str, ...] = ()
+    digest: str = ""
+    """Stands in for a diff that is too long to show."""
+    last_test: LastTest | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
-        plain = dataclasses.replace(self, warnings=tuple(map(str, self.warnings)))
-        return dataclasses.asdict(plain, dict_factory=_without_empty)
+        return _plain(self)
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
@@ -88,14 +139,22 @@ class Receipt:
             "agent": who,
             "activity": self.activity,
             "error": self.error,
+            "applied": "" if self.applied is None else json.dumps(self.applied),
+            "conflicts": [f"  {path}" for path in self.conflicts],
+            "attempts": str(self.attempts or ""),
+            "steps": [f"  {step}" for step in self.steps],
             "changes": _change_lines(self.changes),
+            "earlier_changes": [f"  {path}" for path in self.earlier_changes],
             "undone": _change_lines(self.undone),
             "check": _check_lines(self.check) if self.check else "",
+            "last_test": _last_test_line(self.last_test) if self.last_test else "",
             "warnings": [f"- {warning}" for warning in self.warnings],
             "usage": ", ".join(f"{name} {value}" for name, value in self.to_dict().get("usage", {}).items()),
+            "items": [line for item in self.items for line in _item_lines(item)],
+            "data": "" if self.data is None else json.dumps(self.data, ensure_ascii=False),
             "next_offset": str(self.next_offset or ""),
         }
-        texts = {"answer": self.answer, "diff": self.diff, "transcript": self.transcript}
+        texts = {"answer": self.answer, "diff": self.diff, "digest": self.digest, "transcript": self.transcript}
         return "\n".join(
             [
                 *(_field(name, value) for name, value in facts.items() if value),
@@ -104,9 +163,18 @@ class Receipt:
         )
 
 
-def _without_empty(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    kept = ((name, value) for name, value in fields if value not in (None, "", ()))
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in kept}
+def _plain(part: Any) -> Any:
+    """`data` is the caller's own value, in which an empty string or list means something."""
+    if isinstance(part, tuple):
+        return [_plain(one) for one in part]
+    if not dataclasses.is_dataclass(part):
+        return str(part) if isinstance(part, str) else part
+    values = ((field.name, getattr(part, field.name)) for field in dataclasses.fields(part))
+    return {
+        name: value if name == "data" else _plain(value)
+        for name, value in values
+        if value is not None and (name == "data" or value not in ("", ()))
+    }
 
 
 def _field(name: str, value: str | list[str]) -> str:
@@ -121,4 +189,16 @@ def _change_lines(changes: tuple[Change, ...]) -> list[str]:
 
 def _check_lines(check: CheckResult) -> str:
     verdict = f"{'passed' if check.passed else 'FAILED'} (exit {check.exit_code}): {check.command}"
-    return f"{verdict}\n{check.output}".rstrip()
+    summaries = (f"{name}: {line}" for name, line in (("summary", check.summary), ("before", check.before)) if line)
+    return "\n".join((verdict, *summaries, check.output)).rstrip()
+
+
+def _last_test_line(test: LastTest) -> str:
+    return f"exit {test.exit_code}{', and files changed after it' * test.files_changed_after}: {test.command}"
+
+
+def _item_lines(item: Item) -> list[str]:
+    applied = "" if item.applied is None else ", applied" if item.applied else ", not applied"
+    data = "" if item.data is None else json.dumps(item.data, ensure_ascii=False)
+    said = "\n".join(filter(None, (item.error, *(f"- {warning}" for warning in item.warnings), item.answer, data)))
+    return [f"  {item.item}: {item.status}{applied} {item.session_id}\n{said}".rstrip()]

@@ -29,6 +29,7 @@ from ossbridge.errors import SettingsError, explain
 
 Mode = Literal["plan", "default", "acceptEdits", "auto", "bypassPermissions"]
 Effort = Literal["low", "medium", "high", "off"]
+Apply = Literal["direct", "on_success", "manual"]
 WireName = Literal["harmony", "ollama", "chat", "responses"]
 
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -37,6 +38,7 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 LOCAL_AGENT = "gpt-oss"
 PREFIX = "OSSBRIDGE_"
 VARIABLE_ALIASES = {"GPT_OSS_SERVER_URL": "server_url", "GPT_OSS_MODEL_PATH": "model_path"}
+_HOST = re.compile(r"(?:(?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?")
 _ROUTE = re.compile(r"/v1(?:/(?:chat/completions|completions|responses|models))?$")
 
 
@@ -82,7 +84,24 @@ def _switch(value: object) -> object:
     return words.get(str(value).lower(), value)
 
 
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("must be the name of a variable, such as DATABASE_URL")
+    return name
+
+
+def _host_pattern(host: str) -> str:
+    found = _HOST.fullmatch(host := host.strip().lower())
+    if not found or not 0 < int(found["port"] or 1) <= 65535:
+        raise ValueError("must be `name`, `*.name` or `name:port`, without a scheme or a path")
+    return host
+
+
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+Paths = Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[Annotated[str, AfterValidator(_variable_name)], ...], BeforeValidator(_listed)]
+Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host_pattern)], ...], BeforeValidator(_listed)]
+Ports = Annotated[tuple[Annotated[int, Field(ge=1, le=65535)], ...], BeforeValidator(_listed)]
 AutoCompact = Annotated[int | Literal["off"], BeforeValidator(percentage)]
 
 
@@ -132,6 +151,18 @@ class AgentConfig(_Program):
     env: dict[str, SecretStr] = Field(default_factory=dict)
 
 
+class ProjectSettings(Strict):
+    """For one folder and all below it. What is left out is as for any other folder."""
+
+    check: str | None = None
+    apply: Apply | None = None
+    system_prompt: str | None = None
+    pass_env: Names | None = None
+    sandbox_hosts: Hosts | None = None
+    sandbox_ports: Ports | None = None
+    sandbox_writable: Paths | None = None
+
+
 class Settings(Strict):
     """See docs/settings.md. `Settings.load()` reads the user's; `Settings(...)` reads nothing."""
 
@@ -159,7 +190,13 @@ class Settings(Strict):
     max_mode: Mode = "auto"
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
     sandbox_network: bool = False
-    sandbox_writable: Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)] = ()
+    sandbox_writable: Paths = ()
+    sandbox_hosts: Hosts = ()
+    sandbox_ports: Ports = ()
+    pass_env: Names = ()
+    previews: bool | None = None
+    apply: Apply = "direct"
+    parallel: int | None = Field(default=None, ge=1)
     check_attempts: int = Field(default=3, ge=1)
     check_seconds: float = Field(default=600, gt=0)
     undo_megabytes: int = Field(default=1024, ge=1)
@@ -170,11 +207,13 @@ class Settings(Strict):
 
     wait_seconds: float | None = Field(default=None, ge=0)
     token: SecretStr | None = None
-    allowed_roots: Annotated[tuple[AbsolutePath, ...], BeforeValidator(_listed)] = ()
+    caller_approvals: bool = True
+    allowed_roots: Paths = ()
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
 
     mcp_servers: Annotated[dict[str, McpServer], BeforeValidator(_table)] = Field(default_factory=dict)
     agents: Annotated[dict[str, AgentConfig], BeforeValidator(_table)] = Field(default_factory=dict)
+    projects: Annotated[dict[AbsolutePath, ProjectSettings], BeforeValidator(_table)] = Field(default_factory=dict)
     nested: bool = False
     """Set for every process that ossbridge starts: one below it starts no agents and attaches no servers."""
 
@@ -189,6 +228,18 @@ class Settings(Strict):
     @property
     def cache_dir(self) -> Path:
         return self.home / "cache" if self.home else platformdirs.user_cache_path("ossbridge")
+
+    def project(self, root: Path) -> ProjectSettings:
+        """The table with the longest path that holds the resolved `root`."""
+        tables = {Path(os.path.realpath(path)): table for path, table in self.projects.items()}
+        return next((tables[folder] for folder in (root, *root.parents) if folder in tables), None) or ProjectSettings()
+
+    def for_project(self, root: Path) -> Self:
+        """These settings as they hold in the resolved `root`."""
+        if not self.projects:
+            return self
+        table = self.project(root)
+        return self.model_copy(update={name: value for name, value in table if value is not None and name != "check"})
 
     def secrets(self) -> frozenset[str]:
         """Every configured value that must appear in no message, log or export."""
