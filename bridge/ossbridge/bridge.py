@@ -195,7 +195,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """Raise if `host` may not have `mode`; otherwise apply it to the session's running task, if there is one."""
         mode = self._access.mode(mode, host)
         if task := self._scheduler.running.get(session_id):
-            self._access.session(session_id, host)
+            self._access.root(task.session.cwd, host)
             task.set_mode(mode)
 
     def default_mode(self, host: Host) -> Mode:

@@ -1,12 +1,13 @@
 """What a caller may say of a task. The Python keywords, the MCP schema and the flags all come from `TaskOptions`."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from ossbridge.settings import Effort, Mode, percentage
@@ -33,6 +34,12 @@ class Offer:
 BOTH: tuple[Command, ...] = ("run", "ask")
 
 
+def _path(value: object) -> str:
+    if not isinstance(value, (str, os.PathLike)):
+        raise ValueError("must be a folder's path")
+    return os.fsdecode(value)
+
+
 def _command(text: str) -> str:
     if not text.strip() or "\0" in text:
         raise ValueError("must be a shell command")
@@ -45,6 +52,7 @@ class TaskOptions(TypedDict, total=False):
 
     cwd: Annotated[
         str | Path | None,
+        BeforeValidator(_path),
         Offer(
             "The workspace. Default: the session's, else the current folder.",
             "Absolute path of the project. Default: the session's, else your root.",

@@ -123,7 +123,7 @@ class Receipt:
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
-        return _plain(self)
+        return dict(_plain(self))
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
