@@ -111,3 +111,29 @@ async def test_the_operator_can_open_the_git_folder(runner, mechanism, project, 
     run = await runner(sandbox=mechanism, sandbox_writable=[project / ".git"])
     result = await run("git config core.pager allowed")
     assert (result.warnings, git("config", "core.pager")) == ((), "allowed\n")
+
+
+async def test_a_checkout_that_an_agent_begins_during_a_command_is_never_touched(run, project):
+    work = project / ".claude/worktrees/feature/work.py"
+
+    async def begin(text):
+        work.parent.mkdir(parents=True)
+        work.write_text("live")
+
+    script = "echo go; until [ -s .claude/worktrees/feature/work.py ]; do sleep 0.02; done; touch .claude/settings.json"
+    result = await run(script, on_output=begin)
+    assert work.read_text() == "live" and os.listdir(project / ".claude") == ["worktrees"]
+    assert result.warnings[0].startswith("Put back .claude/settings.json:")
+
+
+@pytest.mark.parametrize(
+    "script", ["rm -rf .git", "rm -rf .git/objects/*", "rm -rf .git; git init -q; git add .", "git gc -q --prune=now"]
+)
+async def test_the_loss_of_the_history_is_told_first(run, git, mechanism, script):
+    warnings = (await run(script)).warnings
+    if mechanism == "landlock" and script.startswith("rm"):
+        assert [warning.kind for warning in warnings] == ["history_lost"]
+        assert "history in .git is gone" in warnings[0] and "undo cannot" in warnings[0]
+    else:
+        assert "history_lost" not in [warning.kind for warning in warnings]
+        assert git("rev-list", "--count", "HEAD") == "1\n"

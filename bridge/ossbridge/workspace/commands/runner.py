@@ -41,6 +41,8 @@ class CommandResult:
     blocked: str = ""
     """If the sandbox seems to have stopped it: a sentence with what it needed and the setting that allows that."""
     warnings: tuple[TaskWarning, ...] = ()
+    changed: tuple[str, ...] = ()
+    """The paths that it changed in the workspace, which the `Workspace` fills in."""
 
 
 class Commands:

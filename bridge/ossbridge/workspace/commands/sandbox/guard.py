@@ -14,7 +14,8 @@ from ossbridge.warning import TaskWarning
 
 _LARGEST_FILE = 4 << 20
 _KEPT_DAYS = 30
-_SKIPPED = ("worktrees", "node_modules")
+_CHECKOUTS = "worktrees"
+_SKIPPED = (_CHECKOUTS, "node_modules")
 """Agents keep whole checkouts and their packages beside their configuration."""
 _HISTORY = ("HEAD", "logs/HEAD", "packed-refs", "refs/heads", "refs/stash")
 
@@ -30,6 +31,33 @@ class _Entry:
     """False for a folder that merely leads to what is guarded."""
 
 
+class _History:
+    """A git folder's commits and branches, which are too large to keep."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._times = self._changed_at()
+        # Held open, so that a folder that is made anew cannot get its inode.
+        self._objects = os.open(folder / "objects", os.O_RDONLY) if self._has_objects() else None
+
+    def has_moved(self) -> bool:
+        return self._changed_at() != self._times
+
+    def end(self) -> bool:
+        """Whether the commits are gone."""
+        if self._objects is None:
+            return False
+        before = os.fstat(self._objects)
+        os.close(self._objects)
+        return not (self._has_objects() and os.path.samestat(before, os.stat(self.folder / "objects")))
+
+    def _has_objects(self) -> bool:
+        return any(files for _, _, files in os.walk(self.folder / "objects"))
+
+    def _changed_at(self) -> list[int | None]:
+        return [os.stat(path).st_mtime_ns if os.path.exists(path := self.folder / name) else None for name in _HISTORY]
+
+
 class Guard:
     """Made before a command. What it displaces may be the user's own edit, and so is kept in `attic`."""
 
@@ -39,7 +67,7 @@ class Guard:
         self._kept_in: Path | None = None
         self._restored: list[Path] = []
         self._failed: list[Path] = []
-        self._history = {folder: _history(folder) for folder in git_folders}
+        self._histories = [_History(folder) for folder in git_folders]
         self._top = _look(root)
         for path in paths:
             self._remember(path)
@@ -55,17 +83,28 @@ class Guard:
             entry = entry.children[name]
 
     def put_back(self) -> list[TaskWarning]:
-        """Returns the warnings."""
+        """Returns the warnings, the gravest first. Call it once."""
+        lost = [history.folder for history in self._histories if history.end()]
+        moved = [each.folder for each in self._histories if each.folder not in lost and each.has_moved()]
         if not self._root.is_dir():
             return []
         self._restore(self._root, self._top)
+        # What is left of such a repository is its settings, and "put back" would read as a rescue.
+        self._restored = [path for path in self._restored if not any(map(path.is_relative_to, lost))]
         warnings = [
+            TaskWarning(
+                "history_lost",
+                f"The git history in {self._names([folder])} is gone: a command removed it, and undo cannot bring it "
+                "back. Restore it from a remote or a backup.",
+            )
+            for folder in lost
+        ]
+        warnings += [
             TaskWarning(
                 "head",
                 f"A command changed the commits or branches in {self._names([folder])}. Undo does not cover that.",
             )
-            for folder, before in self._history.items()
-            if _history(folder) != before
+            for folder in moved
         ]
         if self._restored:
             kept = f" What stood there is kept in {self._kept_in}." if self._kept_in else ""
@@ -90,7 +129,12 @@ class Guard:
         try:
             now = _look(path)
             stays_a_folder = stat.S_ISDIR(now.mode) and (stat.S_ISDIR(before.mode) or not (before.mode or before.whole))
-            if stays_a_folder:
+            if not stays_a_folder and stat.S_ISDIR(now.mode) and _holds_checkouts(path):
+                # An agent has begun live work here. The rest of the folder is set aside around it.
+                stays_a_folder = True
+                if before.mode:
+                    self._failed.append(path)
+            elif stays_a_folder:
                 if before.mode and now.mode != before.mode:
                     path.chmod(stat.S_IMODE(before.mode))
             elif (now.mode, now.content) != (before.mode, before.content):
@@ -161,5 +205,5 @@ def _listing(folder: Path) -> list[str]:
     return [name for name in os.listdir(folder) if name not in _SKIPPED] if os.access(folder, os.R_OK) else []
 
 
-def _history(folder: Path) -> list[int | None]:
-    return [os.stat(path).st_mtime_ns if os.path.exists(path := folder / name) else None for name in _HISTORY]
+def _holds_checkouts(folder: Path) -> bool:
+    return folder.name != ".git" and stat.S_ISDIR(_look(folder / _CHECKOUTS).mode)
