@@ -1,0 +1,31 @@
+"""What the check's first and last runs, side by side, say about its passing."""
+
+from ossbridge.receipt import CheckResult
+from ossbridge.receipts.runs import counts_of, stopped_early
+from ossbridge.warning import TaskWarning
+
+PASSED_BEFORE = TaskWarning(
+    "check_passed_before", "The check passed before the work too, so it shows only that nothing broke."
+)
+
+
+def check_doubts(before: CheckResult, after: CheckResult) -> list[TaskWarning]:
+    """None for a check that fails at the end: it vouches for nothing, and may have stopped at its first failure."""
+    if not after.passed:
+        return []
+    old, new = counts_of(before.summary), counts_of(after.summary)
+    if old is None or new is None:
+        return [PASSED_BEFORE] if before.passed else []
+    warnings = []
+    # A first run that stopped early never came to the tests that are always skipped.
+    unseen = max(new.ran + new.skipped - old.ran - old.skipped, 0) if stopped_early(before.output) else 0
+    newly_skipped = max(new.skipped - old.skipped - unseen, 0)
+    if new.ran + newly_skipped < old.ran:
+        sentence = f"Fewer tests ran than before the work: {new.ran:,}, down from {old.ran:,}."
+        warnings.append(TaskWarning("fewer_tests", sentence))
+    if newly_skipped:
+        sentence = f"More tests were skipped than before the work: {new.skipped:,}, up from {old.skipped:,}."
+        warnings.append(TaskWarning("more_skipped", sentence))
+    if before.passed and new.passed <= old.passed and not warnings:
+        warnings.append(PASSED_BEFORE)
+    return warnings
