@@ -72,7 +72,9 @@ def _refuse_weighty(arguments: Mapping[str, Any], tool: ToolSpec) -> None:
     for name in WEIGHTY.get(tool.name, ()):
         if (value := _typed(arguments.get(name), "boolean")) and value not in HARMLESS_MODES:
             nudge = f"Your call was not run: {tool.name} has no `{name}`. Do it another way."
-            raise Unusable(f"gave {tool.name} the argument `{name}`, which it does not have", nudge)
+            raise Unusable(
+                f"gave {tool.name} the argument `{name}`, which it does not have", nudge, "unsupported_argument"
+            )
 
 
 def _renamed(arguments: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, Any]:

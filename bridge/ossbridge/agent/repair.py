@@ -52,7 +52,9 @@ def repair(
             _require_answer(text, reasoning)
         return [Reply(text, reasoning, raw=draft.raw)]
     if len(written) > MAX_CALLS:
-        raise Unusable(f"made {len(written)} calls at once", "Too many calls at once. Make one at a time.")
+        raise Unusable(
+            f"made {len(written)} calls at once", "Too many calls at once. Make one at a time.", "too_many_calls"
+        )
     calls = [_call(call, accepted, offered) for call in written]
     raw = draft.raw if len(calls) == 1 and _was_clean(written[0], calls[0]) else ""
     return [Reply(text.strip(), reasoning, calls[0], raw), *(Reply(call=call) for call in calls[1:])]
@@ -61,11 +63,15 @@ def repair(
 def _require_answer(text: str, reasoning: str) -> None:
     if not text.strip():
         what = f"was reasoning alone: {one_line(reasoning[-300:], 300)!r}" if reasoning.strip() else "was empty"
-        raise Unusable(what, f"Your reply had neither a tool call nor an answer. {NO_CALL}")
+        raise Unusable(
+            what,
+            f"Your reply had neither a tool call nor an answer. {NO_CALL}",
+            "reasoning_alone" if reasoning.strip() else "empty",
+        )
     keys = set(json_object(text) or _FIRST_KEY.findall(text))
     if keys & TELLING_ARGUMENTS and keys <= KNOWN_ARGUMENTS and not text.lstrip().startswith("["):
         nudge = f"You named no tool. {NO_CALL} If that JSON is your answer, put a sentence before it."
-        raise Unusable(f"was arguments without a tool: {one_line(text)}", nudge)
+        raise Unusable(f"was arguments without a tool: {one_line(text)}", nudge, "no_tool")
 
 
 def _is_envelope(text: str, accepted: Sequence[ToolSpec]) -> bool:
@@ -88,12 +94,14 @@ def _call(written: RawCall, accepted: Sequence[ToolSpec], offered: Sequence[Tool
         if inner is not None and same_tool and not arguments.keys() & declared.keys():
             name, arguments = name or inner_name, inner
     if not name:
-        raise Unusable(f"held a call that cannot be read: {one_line(written.arguments)}", NO_CALL)
+        raise Unusable(f"held a call that cannot be read: {one_line(written.arguments)}", NO_CALL, "broken_markup")
     tool = find_tool(name, accepted)
     if tool is None:
         names = ", ".join(tool.name for tool in offered)
         shown = repr(one_line(name, 60))
-        raise Unusable(f"called the unknown tool {shown}", f"There is no tool {shown}. The tools are: {names}.")
+        raise Unusable(
+            f"called the unknown tool {shown}", f"There is no tool {shown}. The tools are: {names}.", "unknown_tool"
+        )
     if arguments is None:
         arguments = _bare_arguments(written.arguments, tool)
     arguments = fit_arguments(unescape(arguments), tool)
@@ -131,6 +139,7 @@ def _bare_arguments(text: str, tool: ToolSpec) -> dict[str, Any]:
     raise Unusable(
         f"gave {tool.name} arguments that are not JSON: {one_line(text)}",
         f"Your call to {tool.name} was not run: its arguments must be one whole JSON object, with the keys {keys}.",
+        "broken_json",
     )
 
 

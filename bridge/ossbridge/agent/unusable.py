@@ -1,15 +1,33 @@
 """What is wrong with a reply that cannot be used, in words for a person and for the model."""
 
+from typing import Literal
+
+Fault = Literal[
+    "empty",
+    "reasoning_alone",
+    "no_tool",
+    "unknown_tool",
+    "broken_json",
+    "broken_markup",
+    "call_amid_prose",
+    "unsupported_argument",
+    "too_many_calls",
+    "cut",
+    "unparsed",
+]
+"""The log keeps these names, so that they can be counted. `unparsed` is a reply that the server could not parse."""
+
 NO_CALL = "To use a tool, make a real tool call with JSON arguments. If you are done, give your final answer."
 
 
 class Unusable(Exception):
     """Nothing of the reply is run or stored. `what` completes "The model's reply ...". `nudge` is for the model."""
 
-    def __init__(self, what: str, nudge: str) -> None:
+    def __init__(self, what: str, nudge: str, kind: Fault = "unparsed") -> None:
         super().__init__(what)
         self.what = what
         self.nudge = nudge
+        self.kind = kind
 
 
 class Cut(Unusable):
@@ -20,4 +38,5 @@ class Cut(Unusable):
             "was cut off at the token limit",
             "Your reply was too long and was discarded. "
             "Think less, and take one small step: split a large edit into several.",
+            "cut",
         )
