@@ -15,10 +15,11 @@ from ossbridge.events import FileDiff, Location, ToolKind
 from ossbridge.text import one_line, scrub
 from ossbridge.tools import buffers
 from ossbridge.tools.base import Action, Context, Grant, Outcome
-from ossbridge.tools.lookup import explained
+from ossbridge.tools.lookup import editor_for, explained, roots_of
 from ossbridge.workspace.files import atomic, paths
 from ossbridge.workspace.files.atomic import Entry
 from ossbridge.workspace.files.content import MAX_FILE_BYTES, Text, Unreadable
+from ossbridge.workspace.files.paths import Roots
 
 MAX_FILES = 100
 
@@ -33,8 +34,8 @@ class Target:
     removed: bool = False
     """The name itself is to go, so a link is not followed."""
 
-    def resolve(self, root: Path) -> Path:
-        return (paths.resolve_entry if self.removed else paths.resolve)(root, self.name)
+    def resolve(self, roots: Roots) -> Path:
+        return roots.resolve_entry(self.name) if self.removed else roots.resolve(self.name)
 
 
 class Draft:
@@ -44,8 +45,8 @@ class Draft:
         if len(set(targets)) > MAX_FILES:
             raise ToolError(f"One call may change {MAX_FILES} files at most. Split it.")
         self._context = context
-        self._root = context.root
-        self._paths = {target: target.resolve(context.root) for target in dict.fromkeys(targets)}
+        self._roots = roots_of(context)
+        self._paths = {target: target.resolve(self._roots) for target in dict.fromkeys(targets)}
         self._found: dict[Path, Entry | None] = {}
         self._wanted: dict[Path, Entry | None] = {}
         self._unsaved: set[Path] = set()
@@ -54,7 +55,7 @@ class Draft:
     async def text(self, name: str) -> Text:
         path = self._paths[Target(name)]
         entry = await self._existing(path)
-        with explained(self._root, path):
+        with explained(self._roots, path):
             return Text.decode(entry.data)
 
     async def put(self, name: str, text: Text) -> None:
@@ -88,7 +89,7 @@ class Draft:
         # Where case is ignored, two spellings are one file, and to write one and delete the other would lose it.
         if source != destination and str(source).casefold() == str(destination).casefold():
             with suppress(OSError):
-                if source.samefile(destination):
+                if self._roots.on_disk(source).samefile(self._roots.on_disk(destination)):
                     raise ToolError(f"{name} and {to} are one file here. Rename it with a command.")
         if source != destination:
             self._wanted[destination] = entry
@@ -97,7 +98,9 @@ class Draft:
     async def action(self, kind: ToolKind, verb: str, work: Callable[[], Awaitable[None]]) -> Action:
         """Do `work` on this draft, and describe the result."""
         touched = list(dict.fromkeys(self._paths.values()))
-        title = f"{verb} {one_line(', '.join(paths.show(self._root, path) for path in touched), 200)}"
+        if self._roots.is_copy and (outside := [path for path in touched if not self._roots.holds(path)]):
+            raise ToolError(f"{outside[0]} is outside the project, which this task may not leave. No file was changed.")
+        title = f"{verb} {one_line(', '.join(self._roots.show(path) for path in touched), 200)}"
         guarded = sorted({str(path) for target, path in self._paths.items() if self._is_guarded(target, path)})
         action = Action(kind, title, "edit", self._run, scope="editing files in the workspace")
         if guarded:
@@ -106,7 +109,7 @@ class Draft:
             await work()
         except ToolError as error:
             failure = ToolError(f"{error}\nNo file was changed.")
-            if all(path.is_relative_to(self._root) for path in touched):
+            if all(self._roots.holds(path) for path in touched):
                 raise failure from None
 
             # Even the fact that a line does not match tells of a file that the model may not be allowed to read.
@@ -124,7 +127,7 @@ class Draft:
         if not (changes := self._changes()):
             return Outcome("Nothing changed: the new text is the same as the old.", uneventful=True)
         await self._verify()
-        texts = {path: _text(self._found[path] or Entry(b"")) for path in changes if path.is_relative_to(self._root)}
+        texts = {path: _text(self._found[path] or Entry(b"")) for path in changes if editor_for(self._context, path)}
         before = {path: text for path, text in texts.items() if text and text.is_utf8}
         try:
             # The user's unsaved work is saved first, or the task would be credited with it and undo would take it out.
@@ -132,10 +135,11 @@ class Draft:
             if unsaved:
                 await buffers.save(self._context.editor, unsaved, before)
                 self._found |= {path: atomic.load(path) for path in unsaved}
-            async with self._context.workspace.editing(list(changes)):
-                reformatted = await buffers.save(self._context.editor, changes, before)
+            entries = {self._roots.on_disk(path): entry for path, entry in changes.items()}
+            async with self._context.workspace.editing(list(entries)):
+                reformatted = await buffers.save(self._context.editor, entries, before)
         except OSError as error:
-            name = paths.show(self._root, Path(error.filename or next(iter(changes))))
+            name = self._roots.show(self._roots.from_disk(Path(error.filename or next(iter(changes)))))
             left = ", ".join(await self._altered())
             state = f"These could not be put back: {left}." if left else "No file was changed."
             raise ToolError(f"{name} could not be written: {error.strerror}. {state}") from None
@@ -143,22 +147,23 @@ class Draft:
         for path, entry in changes.items():
             verb = "Deleted" if entry is None else "Updated" if self._found[path] else "Created"
             formatted = " The editor reformatted it: read it before you edit it again." if path in reformatted else ""
-            lines.append(f"{verb} {paths.show(self._root, path)}.{formatted}")
+            lines.append(f"{verb} {self._roots.show(path)}.{formatted}")
         return Outcome("\n".join(lines + self.notes))
 
     async def _verify(self) -> None:
         """Approval may have taken minutes, and it was given for what the files held then."""
-        moved = [target.name for target, path in self._paths.items() if target.resolve(self._root) != path]
+        moved = [target.name for target, path in self._paths.items() if target.resolve(self._roots) != path]
         if stale := moved or await self._altered():
             raise ToolError(f"{stale[0]} has changed since this edit was made. No file was changed. Read it again.")
         for path, entry in self._changes().items():
             # Replacing a file needs no right to write to it, so the system would not refuse.
-            if entry and os.path.exists(path) and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
-                raise ToolError(f"{paths.show(self._root, path)} is read-only. No file was changed.")
+            file = self._roots.on_disk(path)
+            if entry and os.path.exists(file) and not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222):
+                raise ToolError(f"{self._roots.show(path)} is read-only. No file was changed.")
 
     async def _altered(self) -> list[str]:
         """The files that are no longer as they were found."""
-        return [paths.show(self._root, path) for path, old in self._found.items() if await self._load(path) != old]
+        return [self._roots.show(path) for path, old in self._found.items() if await self._load(path) != old]
 
     def _changes(self) -> dict[Path, Entry | None]:
         return {path: entry for path, entry in self._wanted.items() if entry != self._found[path]}
@@ -167,16 +172,16 @@ class Draft:
         settings = self._context.settings
         ours = (Path(os.path.realpath(folder)) for folder in (settings.config_dir, settings.state_dir))
         # The name as it was written counts too: `app/.claude` may be a link to an innocent one.
-        written = Path(target.name.removeprefix(str(self._root))).parts
+        written = Path(target.name.removeprefix(str(self._roots.root))).parts
         return (
-            paths.is_protected(self._root, path)
+            self._roots.is_protected(path)
             or any(part.casefold() in paths.PROTECTED for part in written)
-            or any(folder.is_relative_to(self._root) and path.is_relative_to(folder) for folder in ours)
+            or any(self._roots.holds(folder) and path.is_relative_to(folder) for folder in ours)
         )
 
     async def _existing(self, path: Path, *, link: bool = False) -> Entry:
         entry = await self._current(path, link=link)
-        with explained(self._root, path):
+        with explained(self._roots, path):
             if entry is None:
                 raise FileNotFoundError
         return entry
@@ -185,15 +190,15 @@ class Draft:
         if path not in self._found:
             self._found[path] = await self._load(path)
         entry = self._wanted.get(path, self._found[path])
-        with explained(self._root, path):
+        with explained(self._roots, path):
             if entry and entry.is_link and not link:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         return entry
 
     async def _load(self, path: Path) -> Entry | None:
-        with explained(self._root, path):
-            entry = await anyio.to_thread.run_sync(atomic.load, path)
-        editor = self._context.editor if path.is_relative_to(self._root) else None
+        with explained(self._roots, path):
+            entry = await anyio.to_thread.run_sync(atomic.load, self._roots.on_disk(path))
+        editor = editor_for(self._context, path)
         if editor is None or (not (saved := _text(entry)) and entry):
             return entry
         if not (buffer := await buffers.unsaved(editor, path, saved)):

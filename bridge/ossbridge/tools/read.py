@@ -7,7 +7,7 @@ import anyio.to_thread
 from ossbridge.errors import ToolError
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
 from ossbridge.tools.buffers import unsaved
-from ossbridge.tools.lookup import reading
+from ossbridge.tools.lookup import editor_for, reading, roots_of
 from ossbridge.workspace.files.content import Text, lines_of, read_bytes
 
 INLINE_BYTES = 256_000
@@ -35,14 +35,14 @@ async def read(arguments: Read, context: Context) -> Action:
 
 async def current_text(context: Context, path: Path) -> Text:
     """The file as the user sees it, unsaved changes included."""
-    editor = context.editor if path.is_relative_to(context.root) else None
+    editor, file = editor_for(context, path), roots_of(context).on_disk(path)
     try:
-        small = path.lstat().st_size <= INLINE_BYTES
+        small = file.lstat().st_size <= INLINE_BYTES
     except FileNotFoundError:
         if buffer := await unsaved(editor, path, None):
             return buffer
         raise
-    saved = _load(path) if small else await anyio.to_thread.run_sync(_load, path)
+    saved = _load(file) if small else await anyio.to_thread.run_sync(_load, file)
     return await unsaved(editor, path, saved) or saved
 
 

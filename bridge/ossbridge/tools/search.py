@@ -5,9 +5,9 @@ from pathlib import Path
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line, scrub
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
-from ossbridge.tools.lookup import reading
+from ossbridge.tools.lookup import reading, roots_of
 from ossbridge.tools.read import current_text
-from ossbridge.workspace.files import grep, paths
+from ossbridge.workspace.files import grep
 
 DEFAULT_RESULTS = 50
 MAX_RESULTS = 1000
@@ -28,8 +28,13 @@ async def search(arguments: Search, context: Context) -> Action:
     wanted = min(max(0, arguments.max_results or 0) or DEFAULT_RESULTS, MAX_RESULTS)
 
     async def run(path: Path) -> Outcome:
-        content = None if path.is_dir() else (await current_text(context, path)).shown
-        hits = await grep.search(context.root, path, query, wanted + 1, content)
+        roots = roots_of(context)
+        if roots.is_copy and path in roots.root.parents:
+            raise ToolError(
+                f"{path} cannot be searched from a private copy. Search the project, or a folder beside it."
+            )
+        content = None if roots.on_disk(path).is_dir() else (await current_text(context, path)).shown
+        hits = await grep.search(roots, path, query, wanted + 1, content)
         if not hits:
             skipped = " Ignored, binary and very large files were not searched." if content is None else ""
             return Outcome(f"No matches.{skipped}", uneventful=True)
@@ -39,10 +44,11 @@ async def search(arguments: Search, context: Context) -> Action:
 
 
 def _listing(context: Context, hits: list[grep.Hit], wanted: int) -> list[str]:
+    roots = roots_of(context)
     lines: list[str] = []
     room = context.output_limit - HINT_CHARACTERS
     for hit in hits[:wanted]:
-        line = f"{paths.show(context.root, Path(hit.path))}:{hit.line}:{hit.excerpt}"
+        line = f"{roots.show(roots.from_disk(Path(hit.path)))}:{hit.line}:{hit.excerpt}"
         if (room := room - len(line) - 1) < 0:
             break
         lines.append(line)

@@ -8,8 +8,8 @@ import anyio.from_thread
 import anyio.to_thread
 
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
-from ossbridge.tools.lookup import reading
-from ossbridge.workspace.files import paths
+from ossbridge.tools.lookup import reading, roots_of
+from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import Ignores
 
 SUBFOLDER_ENTRIES = 40
@@ -27,10 +27,11 @@ class Tree(Arguments):
 
 async def tree(arguments: Tree, context: Context) -> Action:
     async def run(path: Path) -> Outcome:
+        roots = roots_of(context)
         try:
-            os.scandir(path).close()
+            os.scandir(roots.on_disk(path)).close()
         except NotADirectoryError:
-            return Outcome(f"{paths.show(context.root, path)} is a file of {path.stat().st_size:,} bytes.")
+            return Outcome(f"{roots.show(path)} is a file of {roots.on_disk(path).stat().st_size:,} bytes.")
         return await anyio.to_thread.run_sync(_draw, context, path, max(1, arguments.depth))
 
     return reading(context, arguments.path, "search", "List", run)
@@ -38,10 +39,11 @@ async def tree(arguments: Tree, context: Context) -> Action:
 
 def _draw(context: Context, start: Path, depth: int) -> Outcome:
     """Level by level, so that the work is bounded by the output and not by the size of the project."""
-    ignores = Ignores(context.root, start)
+    roots = roots_of(context)
+    ignores = Ignores(roots.disk, roots.on_disk(start))
     room = context.output_limit - HINT_CHARACTERS
     rows: list[_Row] = []
-    for row in _rows(ignores, str(start), 0):
+    for row in _rows(roots, ignores, str(ignores.start), 0):
         if (room := room - len(row[0]) - 1) < 0:
             return _outcome(rows, f"[The first {len(rows)} entries. List the rest with a command, such as ls.]")
         rows.append(row)
@@ -50,7 +52,7 @@ def _draw(context: Context, start: Path, depth: int) -> Outcome:
             break
         deeper: list[_Row] = []
         for line, folder in rows:
-            inside = list(_rows(ignores, folder, level)) if folder else []
+            inside = list(_rows(roots, ignores, folder, level)) if folder else []
             if (room := room - sum(len(each) + 1 for each, _ in inside)) < 0:
                 return _outcome(rows, f"[Only depth {level} fits. List a subfolder to see more.]")
             deeper += [(line, None), *inside]
@@ -58,7 +60,7 @@ def _draw(context: Context, start: Path, depth: int) -> Outcome:
     return _outcome(rows) if rows else Outcome("(The folder is empty, or all in it is ignored.)", uneventful=True)
 
 
-def _rows(ignores: Ignores, folder: str, level: int) -> Iterator[_Row]:
+def _rows(roots: Roots, ignores: Ignores, folder: str, level: int) -> Iterator[_Row]:
     anyio.from_thread.check_cancelled()
     indent = "  " * level
     for count, entry in enumerate(ignores.entries(folder)):
@@ -67,7 +69,9 @@ def _rows(ignores: Ignores, folder: str, level: int) -> Iterator[_Row]:
             yield f"{indent}[... list this folder for the rest]", None
             return
         if entry.is_symlink():
-            yield f"{indent}{name} -> {os.readlink(entry.path)}", None
+            yield f"{indent}{name} -> {roots.from_disk(Path(os.readlink(entry.path)))}", None
+        elif roots.is_copy and entry.path == str(roots.root):
+            yield f"{indent}{name}/ (the project)", None
         else:
             yield (f"{indent}{name}/", entry.path) if entry.is_dir() else (f"{indent}{name}", None)
 

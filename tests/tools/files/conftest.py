@@ -14,7 +14,7 @@ class Tools:
     """The real file tools on a real folder, with every action allowed. `test_in_a_task.py` goes through the Bridge."""
 
     def __init__(self, root):
-        self.root = root
+        self.root = self.disk = root
         self.tracked = []
         self.context = Context(self, Settings.load())
         self._tools = {tool.spec.name: tool for tool in file_tools()}
@@ -29,11 +29,11 @@ class Tools:
 
     def make(self, files):
         for name, content in files.items():
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            (self.disk / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.disk / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
     def files(self, root=None):
-        root = root or self.root
+        root = root or self.disk
         return {
             str(path.relative_to(root)): os.readlink(path) if path.is_symlink() else path.read_bytes()
             for path in root.rglob("*")

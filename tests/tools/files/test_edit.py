@@ -98,7 +98,7 @@ async def test_a_write_that_fails_midway_changes_nothing(tools, project, monkeyp
 def test_a_kill_while_writing_leaves_the_old_file_and_no_litter(tools, project):
     tools.make({"f": "old\n"})
     script = (
-        "import os, pathlib; from ossbridge.workspace import atomic\n"
+        "import os, pathlib; from ossbridge.workspace.files import atomic\n"
         "os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
         "atomic.commit({pathlib.Path('f').resolve(): atomic.Entry(b'new')})"
     )

@@ -21,6 +21,7 @@ import anyio.to_thread
 
 from ossbridge.errors import ToolError
 from ossbridge.workspace.files.content import MAX_FILE_BYTES, Text, Unreadable, lines_of, read_bytes
+from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import IGNORE_FILES, Ignores
 
 SEARCH_SECONDS = 60
@@ -82,17 +83,17 @@ class Query:
         return found.start() if found else -1
 
 
-async def search(root: Path, start: Path, text: str, count: int, content: str | None = None) -> list[Hit]:
+async def search(roots: Roots, start: Path, text: str, count: int, content: str | None = None) -> list[Hit]:
     """The first `count` lines that match, under the folder `start` or else in its `content`."""
     with anyio.move_on_after(SEARCH_SECONDS):
         queries = await anyio.to_thread.run_sync(_readings, text)
-        ignores = await anyio.to_thread.run_sync(Ignores, root, start)
+        ignores = await anyio.to_thread.run_sync(Ignores, roots.disk, roots.on_disk(start))
         # The last reading takes in the first, so one run of ripgrep serves both, unless it names too many files.
-        widest = await _ripgrep(root, ignores, queries[-1]) if content is None else b""
+        widest = await _ripgrep(roots, ignores, queries[-1]) if content is None else b""
         for query in queries:
             enough = query is queries[-1] or (widest is not None and widest.count(0) <= FEW_FILES)
-            listing = widest if enough else await _ripgrep(root, ignores, query)
-            files = _texts(ignores, listing) if content is None else [(str(start), content)]
+            listing = widest if enough else await _ripgrep(roots, ignores, query)
+            files = _texts(ignores, listing) if content is None else [(str(ignores.start), content)]
             if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count, abandon_on_cancel=True):
                 return hits
         return []
@@ -132,11 +133,13 @@ def _texts(ignores: Ignores, listing: bytes | None) -> Iterator[tuple[str, str]]
             yield path, Text.decode(read_bytes(path)).shown
 
 
-async def _ripgrep(root: Path, ignores: Ignores, query: Query) -> bytes | None:
+async def _ripgrep(roots: Roots, ignores: Ignores, query: Query) -> bytes | None:
     """None if there is no ripgrep, or it does not take this query."""
     program = shutil.which("rg")
     # It runs outside the sandbox, so it must not be one that a command could have planted, say in `.venv/bin`.
-    if not program or any(Path(form(program)).is_relative_to(root) for form in (os.path.abspath, os.path.realpath)):
+    if not program or any(
+        roots.holds(roots.from_disk(Path(form(program)))) for form in (os.path.abspath, os.path.realpath)
+    ):
         return None
     argv = [os.path.abspath(program), *_RIPGREP_OPTIONS, *(f"--regexp={source}" for source in query.sources)]
     # ripgrep would climb past the top, perhaps to a `*` in the home folder. Too many names do no harm; too few would.

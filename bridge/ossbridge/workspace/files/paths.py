@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import ToolError
@@ -20,11 +21,103 @@ PROTECTED = frozenset({
 # fmt: on
 
 MAX_PATH_CHARACTERS = 4096
+MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class Roots:
+    """The path that the model sees, and the folder that holds its files. The two differ in a private copy.
+
+    Paths are resolved, judged and shown under `root`. Only `on_disk` gives one that may be opened.
+    """
+
+    root: Path
+    disk: Path
+
+    @property
+    def is_copy(self) -> bool:
+        return self.root != self.disk
+
+    def on_disk(self, path: Path) -> Path:
+        """Where the file at the resolved `path` is."""
+        return self.disk / path.relative_to(self.root) if self.is_copy and self.holds(path) else path
+
+    def from_disk(self, path: Path) -> Path:
+        return self.root / path.relative_to(self.disk) if self.is_copy and path.is_relative_to(self.disk) else path
+
+    def holds(self, path: Path) -> bool:
+        return path.is_relative_to(self.root)
+
+    def show(self, path: Path) -> str:
+        return show(self.root, path)
+
+    def resolve(self, path: str) -> Path:
+        """As the function `resolve`, if `disk` were mounted at `root`."""
+        return self._follow(self._absolute(path)) if self.is_copy else resolve(self.root, path)
+
+    def resolve_entry(self, path: str) -> Path:
+        """Like `resolve`, but a link at the end is not followed: deleting a link must spare its target."""
+        written = self._absolute(path)
+        return self.resolve(path) if written.name == ".." else self.resolve(str(written.parent)) / written.name
+
+    def is_protected(self, path: Path) -> bool:
+        """Whether an edit of the resolved `path` counts as outside the workspace."""
+        if not self.holds(path) or any(part.casefold() in PROTECTED for part in path.relative_to(self.root).parts):
+            return True
+        # With `.claude -> config/claude`, the agent's settings go by an innocent name.
+        for name in PROTECTED:
+            with suppress(ToolError):
+                if os.path.islink(os.path.join(self.disk, name)) and path.is_relative_to(self.resolve(name)):
+                    return True
+        return False
+
+    def _absolute(self, path: str) -> Path:
+        if len(path) > MAX_PATH_CHARACTERS:
+            raise ToolError(f"A path may have {MAX_PATH_CHARACTERS:,} characters at most.")
+        try:
+            usable = b"\0" not in os.fsencode(path)
+        except UnicodeEncodeError:
+            usable = False
+        if not usable:
+            raise ToolError(f"{one_line(ascii(path))} holds a character that no path can have.")
+        written = self.root / (os.path.expanduser(path) if path.partition("/")[0] == "~" else path)
+        return self._undecodable(written) if "\ufffd" in path else written
+
+    def _undecodable(self, shown: Path) -> Path:
+        """A name that is not UTF-8 was shown to the model with U+FFFD in it, and comes back that way."""
+        path = Path()
+        for part in shown.parts:
+            names = []
+            if "\ufffd" in part:
+                with suppress(OSError):
+                    names = [name for name in os.listdir(self.on_disk(path)) if scrub(name) == part]
+            path /= names[0] if len(names) == 1 else part
+        return path
+
+    def _follow(self, written: Path) -> Path:
+        """One name at a time, since a link or a `..` at any depth may lead back under `root`."""
+        path, waiting, links = Path("/"), list(reversed(written.parts)), 0
+        while waiting:
+            name = waiting.pop()
+            step = path.parent if name == ".." else Path("/") if name.startswith("/") else path / name
+            if os.path.islink(entry := self.on_disk(step)):
+                if (links := links + 1) > MAX_LINKS:
+                    raise ToolError(f"{one_line(self.show(written))} leads through too many symbolic links.")
+                waiting += reversed(Path(os.readlink(entry)).parts)
+            else:
+                path = self.root if self._is_top(step) else step
+        return path
+
+    def _is_top(self, path: Path) -> bool:
+        """Either folder may go by another name: in another case, or through a bind mount."""
+        with suppress(OSError):
+            return path == self.disk or (not self.holds(path) and any(map(path.samefile, (self.root, self.disk))))
+        return False
 
 
 def resolve(root: Path, path: str) -> Path:
     """`path` as the model wrote it, made absolute, with every link followed. Raises `ToolError` if it is no path."""
-    written = _absolute(root, path)
+    written = Roots(root, root)._absolute(path)
     with suppress(OSError, RecursionError):
         return Path(os.path.realpath(written, strict=True))
     with suppress(RecursionError):
@@ -35,46 +128,10 @@ def resolve(root: Path, path: str) -> Path:
     raise ToolError(f"{one_line(path)} leads through too many symbolic links.")
 
 
-def resolve_entry(root: Path, path: str) -> Path:
-    """Like `resolve`, but a link at the end is not followed: deleting a link must spare its target."""
-    written = _absolute(root, path)
-    return resolve(root, path) if written.name == ".." else resolve(root, str(written.parent)) / written.name
-
-
 def is_protected(root: Path, path: Path) -> bool:
-    """Whether an edit of the resolved `path` counts as outside the workspace."""
-    if not path.is_relative_to(root) or any(part.casefold() in PROTECTED for part in path.relative_to(root).parts):
-        return True
-    # With `.claude -> config/claude`, the agent's settings go by an innocent name.
-    links = (link for name in PROTECTED if os.path.islink(link := os.path.join(root, name)))
-    return any(path.is_relative_to(os.path.realpath(link)) for link in links)
+    return Roots(root, root).is_protected(path)
 
 
 def show(root: Path, path: Path) -> str:
     """Relative where possible: the model mistypes long paths."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
-
-
-def _absolute(root: Path, path: str) -> Path:
-    if len(path) > MAX_PATH_CHARACTERS:
-        raise ToolError(f"A path may have {MAX_PATH_CHARACTERS:,} characters at most.")
-    try:
-        usable = b"\0" not in os.fsencode(path)
-    except UnicodeEncodeError:
-        usable = False
-    if not usable:
-        raise ToolError(f"{one_line(ascii(path))} holds a character that no path can have.")
-    written = root / (os.path.expanduser(path) if path.partition("/")[0] == "~" else path)
-    return _undecodable(written) if "\ufffd" in path else written
-
-
-def _undecodable(shown: Path) -> Path:
-    """A name that is not UTF-8 was shown to the model with U+FFFD in it, and comes back that way."""
-    path = Path()
-    for part in shown.parts:
-        names = []
-        if "\ufffd" in part:
-            with suppress(OSError):
-                names = [name for name in os.listdir(path) if scrub(name) == part]
-        path /= names[0] if len(names) == 1 else part
-    return path
