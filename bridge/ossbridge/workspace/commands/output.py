@@ -3,29 +3,41 @@
 import codecs
 import math
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream
 
+from ossbridge.workspace.commands.excerpt import plain, telling_part
+from ossbridge.workspace.commands.excerpt_file import OutputFile
+from ossbridge.workspace.commands.excerpt_sieve import Sieve
+
 MOST_BYTES = 64 << 20
 """A command that prints more is stopped."""
 
-_HINT = "to see them, narrow the command with grep, head or tail"
+_LONGEST_WAITING_LINE = 64_000
 _LIVE_SECONDS = 0.1
 _LIVE_PIECE = 4_000
 _LIVE_TOTAL = 200_000
 
 
 class Output:
-    """Keeps the head and the tail for the model, and shows a watcher the latest, a few times a second."""
+    """Keeps the telling part for the model, and shows a watcher the latest, a few times a second.
 
-    def __init__(self, limit: int, on_output: Callable[[str], Awaitable[None]]) -> None:
+    Output that is over the limit is also written, whole, to a file in `folder`.
+    """
+
+    def __init__(self, limit: int, on_output: Callable[[str], Awaitable[None]], folder: Path | None = None) -> None:
         self.flooded = False
-        self._half = max(limit // 2, 1)
+        self.saved: Path | None = None
+        """That file, once `text` has been called."""
+        self._limit = limit
         self._on_output = on_output
+        self._sieve = Sieve(limit)
+        self._file = OutputFile(folder, limit)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._head = self._tail = self._unshown = ""
-        self._bytes = self._characters = self._shown = 0
+        self._open_line = self._unshown = ""
+        self._bytes = self._shown = 0
         self._next_showing = -math.inf
 
     async def read(self, stream: ByteReceiveStream) -> None:
@@ -48,17 +60,29 @@ class Output:
             await self._on_output(text if self._shown < _LIVE_TOTAL else f"{text}\n[... the rest is not shown ...]\n")
 
     def text(self) -> str:
-        cut = self._characters - len(self._head) - len(self._tail)
-        return self._head + (f"\n[... {cut:,} characters cut; {_HINT} ...]\n" if cut else "") + self._tail
+        """Call it when the command has ended."""
+        self._keep(self._open_line)
+        self._open_line = ""
+        self.saved = self.saved or self._file.finish()
+        return telling_part(self._sieve.text(), self._limit)
 
     def _add(self, data: bytes) -> None:
         text = self._decoder.decode(data, final=not data)
         self._bytes += len(data)
-        self._characters += len(text)
         self.flooded = self._bytes > MOST_BYTES
-        room = self._half - len(self._head)
-        self._head += text[:room]
-        self._tail = (self._tail + text[room:])[-self._half :]
+        # A line waits for its end, since a progress bar may yet write over it.
+        lines, newline, self._open_line = (self._open_line + text).rpartition("\n")
+        self._keep(lines + newline)
+        if len(self._open_line) > _LONGEST_WAITING_LINE:
+            self._open_line = self._open_line[self._open_line.rfind("\r", 0, -1) + 1 :]
+        if len(self._open_line) > _LONGEST_WAITING_LINE:
+            self._keep(self._open_line)
+            self._open_line = ""
         self._unshown += text
         if len(self._unshown) > _LIVE_PIECE:
             self._unshown = f"\n[...]\n{self._unshown[-_LIVE_PIECE:]}"
+
+    def _keep(self, text: str) -> None:
+        if text := plain(text):
+            self._sieve.add(text)
+            self._file.add(text)
