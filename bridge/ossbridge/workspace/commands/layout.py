@@ -9,12 +9,22 @@ class Overlay:
     """An ignored folder of a private copy: commands read the user's, and what they write stays apart."""
 
     folder: Path
-    """From the top of the copy, which has an empty folder there."""
+    """From the top of the copy, which has a folder there."""
     lower: Path
     """The user's folder."""
     upper: Path
+    """It may be that very folder of the copy."""
     work: Path
-    """Both exist, on one file system, outside the copy and outside `lower`."""
+    """Empty, on the file system of `upper`, outside the copy."""
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    """A folder of the user's that the copy only reads, such as git's objects."""
+
+    source: Path
+    folder: Path
+    """Where it is mounted, from the top of the copy. Where paths cannot be moved, `source` merely stays readable."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,10 @@ class Layout:
     """The user's folder, whose path the model sees."""
     disk: Path
     overlays: tuple[Overlay, ...] = ()
+    borrowed: tuple[Borrowed, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """More for the sandbox to hide, and to show. The deepest path decides."""
 
     @property
     def is_copy(self) -> bool:
