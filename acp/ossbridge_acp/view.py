@@ -102,7 +102,7 @@ class View:
             case events.RoundUsage():
                 self._count(event)
                 yield from self._usage() if self._live else ()
-            case events.Notice():
+            case events.Notice(slip=None):
                 self._warned.add(event.text)
                 yield self._notice(event.text, event.level)
             case events.Activity(held_up=True) if time.monotonic() >= self._quiet_until:

@@ -91,6 +91,8 @@ class Reply:
     """Set by the local loop only. Other agents' calls appear as `ToolStarted` alone."""
     raw: str = ""
     """The Harmony text as generated, when it was clean: sending it back keeps the server's cache whole."""
+    slips: tuple[str, ...] = ()
+    """The kinds of slip that repair mended in it."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,11 @@ class Notice:
     @classmethod
     def of(cls, warning: str) -> Self:
         return cls(str(warning), kind=kind_of(warning))
+
+    @property
+    def slip(self) -> str | None:
+        """The kind of fault, if this records a discarded reply. Such a notice is there to be counted, not shown."""
+        return self.kind.removeprefix("slip:") if self.kind.startswith("slip:") else None
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def narrate(event: events.Event, *, verbose: bool) -> Iterator[Text]:
             yield indented(f"{text} before any work" if event.baseline else text, style)
         case events.Steer() if verbose:
             yield indented(event.text, "magenta", "  ")
-        case events.Notice():
+        case events.Notice() if verbose or not event.slip:
             yield styled((f"! {one_line(event.text, 1000)}", "yellow" if event.level == "warning" else "dim"))
         case events.Compacted():
             yield styled((f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens", "dim"))

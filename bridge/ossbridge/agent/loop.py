@@ -11,7 +11,7 @@ from ossbridge.agent.repair import repair
 from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import Cut, Unusable
 from ossbridge.errors import ContextOverflow, UnusableReplies
-from ossbridge.events import Activity, Reply, Steer
+from ossbridge.events import Activity, Notice, Reply, Steer
 from ossbridge.model.messages import Request
 from ossbridge.settings import Effort
 from ossbridge.store.journal import Journal
@@ -62,6 +62,7 @@ class Agent:
 
     async def _prepare_to_ask_again(self, faults: Sequence[Unusable]) -> None:
         last = faults[-1]
+        await self.journal.emit(Notice(f"The model's reply {last.what}.", "info", f"slip:{last.kind}"))
         if len(faults) > len(LADDER) or sum(isinstance(fault, Cut) for fault in faults) == MAX_CUTS:
             self.metered.meter.admit()  # If the caller's own limit cut the replies, that is the cause to name.
             raise UnusableReplies(
