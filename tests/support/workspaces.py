@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from ossbridge import Settings
 from ossbridge.store.database import Database
-from ossbridge.workspace.changes import Changes
+from ossbridge.workspace.changes import AllowedPaths, Changes
 from support.outside import program
 
 GIT_ENVIRONMENT = {
@@ -60,9 +60,10 @@ class Work:
         self.tracker = changes.tracker(root, "session", task)
         self.report = self.tracker.report
 
-    async def run(self, script):
-        async with self.tracker.watching():
+    async def run(self, script, allowed=None):
+        async with self.tracker.watching(allowed and AllowedPaths(allowed)) as watched:
             sh(self.root, script)
+        return watched
 
     async def write(self, name, content):
         async with self.tracker.editing([self.root / name]):

@@ -26,10 +26,25 @@ class Rules:
                     self._ignores.append(not line.startswith("!"))
         self._names, self._paths = _LastMatch(names), _LastMatch(paths)
 
+    def __len__(self) -> int:
+        return len(self._ignores)
+
     def ignores(self, path: str, name: str) -> bool | None:
         """None if no rule speaks of it. The absolute `path` and its `name` end in a slash for a folder."""
-        rule = max(self._names.find(name), self._paths.find(path[self._skip :]))
+        rule = self._last(path, name)
         return self._ignores[rule] if rule >= 0 else None
+
+    def covers(self, path: str, *, is_folder: bool) -> bool:
+        """Whether the last rule that matches the absolute `path`, or a folder above it, is one without `!`."""
+        rule, slash = -1, "/" if is_folder else ""
+        while len(path) > self._skip:
+            folder, _, name = path.rpartition("/")
+            rule = max(rule, self._last(path + slash, name + slash))
+            path, slash = folder, "/"
+        return rule >= 0 and self._ignores[rule]
+
+    def _last(self, path: str, name: str) -> int:
+        return max(self._names.find(name), self._paths.find(path[self._skip :]))
 
 
 class _LastMatch:

@@ -21,8 +21,12 @@ def test_the_differences_turn_the_old_lines_into_the_new(old, new, times, deadli
     assert result == new
 
 
-def test_edits_merge_unless_they_overlap():
-    assert merge(b"a\nb\nc\n", b"A\nb\nc\n", b"a\nB\nc\nd\n") == b"A\nB\nc\nd\n"
+def test_edits_merge_unless_they_overlap_or_touch():
+    assert merge(b"a\nb\nc\n", b"A\nb\nc\n", b"a\nb\nC\nd\n") == b"A\nb\nC\nd\n"
+    assert merge(b"a\nb\nc\n", b"new\na\nb\nC\n", b"a\nb\nC\n") == b"new\na\nb\nC\n"
+    assert merge(b"a\nb\nc\n", b"A\nb\nc\n", b"a\nB\nc\n") is None
+    first, second = b"def f():\n    one()\n", b"def g():\n    two()\n"
+    assert merge(first + second, first, first + second + b"    three()\n") is None
     assert merge(b"a\nb\n", b"A\nb\n", b"other\nb\n") is None
     assert merge(b"a\n", b"a\none\n", b"a\nother\n") is None
 

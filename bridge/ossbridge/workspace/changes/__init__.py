@@ -4,7 +4,8 @@ Around each command a `Snapshot` of the workspace is brought up to date; around 
 read. What differs goes into the task's `Ledger`, and the contents into the `Vault`, which all processes share.
 """
 
+from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.report import Report, named
-from ossbridge.workspace.changes.tracker import Changes, Tracker
+from ossbridge.workspace.changes.tracker import Changes, Tracker, Watched
 
-__all__ = ["Changes", "Report", "Tracker", "named"]
+__all__ = ["AllowedPaths", "Changes", "Report", "Tracker", "Watched", "named"]

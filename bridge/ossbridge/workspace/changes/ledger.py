@@ -23,6 +23,12 @@ class Step:
     after: State | None
 
 
+def real(steps: Mapping[str, Step]) -> dict[str, Step]:
+    """Those that change something. A folder comes before what is in it."""
+    changing = (path for path, step in steps.items() if not same(step.before, step.after))
+    return {path: steps[path] for path in sorted(changing, key=os.fsencode)}
+
+
 @dataclass
 class Entry:
     """What is written at once, so that a kill leaves all of it or none."""
@@ -77,10 +83,9 @@ class Ledger:
     def steps(self) -> dict[str, Step]:
         """The net changes. A folder comes before what is in it."""
         with self.vault.reading() as database:
-            query = "SELECT path, before, after FROM changes WHERE task = ? ORDER BY path"
+            query = "SELECT path, before, after FROM changes WHERE task = ?"
             rows = database.execute(query, (self.number,)).fetchall()
-        steps = ((os.fsdecode(path), Step(unpack(before), unpack(after))) for path, before, after in rows)
-        return {path: step for path, step in steps if not same(step.before, step.after)}
+        return real({os.fsdecode(path): Step(unpack(before), unpack(after)) for path, before, after in rows})
 
     def notes(self) -> Mapping[NoteKind, list[str]]:
         notes: Mapping[NoteKind, list[str]] = defaultdict(list)

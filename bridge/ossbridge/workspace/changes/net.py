@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes.ledger import Ledger, Step
+from ossbridge.workspace.changes.ledger import Ledger, Step, real
 from ossbridge.workspace.changes.report import Content, Report, named, report
 from ossbridge.workspace.changes.state import State, same
 from ossbridge.workspace.changes.vault import Vault
@@ -50,9 +50,9 @@ def net_report(vault: Vault, ledgers: Sequence[Ledger]) -> Report:
             if (both := joined(steps.get(path), step, content, keep)) is None:
                 mixed.add(path)
             steps[path] = both or Step(steps[path].before, step.after)
-    found = report(
-        {path: step for path, step in sorted(steps.items()) if not same(step.before, step.after)}, {}, content
-    )
+    found = report(real(steps), {}, content)
+    if any(any(ledger.notes().values()) for ledger in ledgers):
+        found = replace(found, complete=False)
     if not mixed:
         return found
     sentence = (

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step
+from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step, real
 from ossbridge.workspace.changes.net import joined
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
-from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read, same
+from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read
 from ossbridge.workspace.files import atomic
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
@@ -33,8 +33,10 @@ class Recorder:
         self._unwatched: set[str] = set()
         """What tools edited, and the snapshot leaves out. Commands are watched on these too."""
 
-    def shift(self, watching: bool, editing: Collection[Path], checkpoint: Callable[[], None] = lambda: None) -> None:
-        """Record what the actions under way have done so far, and prepare for those that go on from here."""
+    def shift(
+        self, watching: bool, editing: Collection[Path], checkpoint: Callable[[], None] = lambda: None
+    ) -> dict[str, Step]:
+        """Record and return what the actions under way have done, and prepare for those that go on from here."""
         entry = Entry(watching)
         edited = self._inside(editing, entry)
         # The rules are fixed before an edit can change them.
@@ -48,13 +50,14 @@ class Recorder:
         now = self._read({path: look(self._root / path) for path in {*self._pending, *ahead}}, checkpoint)
         steps |= {path: Step(before, now[path]) for path, before in self._pending.items()}
         entry.pending = {path: now[path] for path in ahead}
+        steps = real(steps)
         for path, step in steps.items():
-            if not same(step.before, step.after):
-                entry.steps[path] = self._joined(path, step, entry)
-                if self._orphaned:
-                    entry.notes.append(("uncertain", path))
+            entry.steps[path] = self._joined(path, step, entry)
+            if self._orphaned:
+                entry.notes.append(("uncertain", path))
         self.ledger.write(entry)
         self._watching, self._pending, self._orphaned = watching, entry.pending, False
+        return steps
 
     def settle(self) -> None:
         """Record what a cut-off action did, and what else the task's commands may have cost."""

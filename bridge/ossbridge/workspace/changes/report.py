@@ -72,8 +72,10 @@ def noted(notes: Mapping[NoteKind, Collection[str]]) -> list[TaskWarning]:
     ]
 
 
-def report(steps: Mapping[str, Step], notes: Mapping[NoteKind, list[str]], content: Content) -> Report:
-    deadline = time.thread_time() + DIFF_SECONDS
+def report(
+    steps: Mapping[str, Step], notes: Mapping[NoteKind, list[str]], content: Content, seconds: float = DIFF_SECONDS
+) -> Report:
+    deadline = time.thread_time() + seconds
     changes, patches, left_out, texts = [], [], [], {}
     characters = text_bytes = 0
     for path, step in steps.items():

@@ -32,11 +32,10 @@ class Restored:
 class Restoration:
     """`kept` is the folder that gets a copy of all that is overwritten or removed."""
 
-    def __init__(self, root: Path, ledger: Ledger, kept: Path) -> None:
+    def __init__(self, root: Path, ledger: Ledger, steps: Mapping[str, Step], kept: Path) -> None:
         self._root = root
         self._ledger = ledger
         self._kept = kept
-        steps = ledger.steps()
         self._skipped = set(not_kept(steps))
         self._renamed = renamed(steps)
         self._steps = {path: step for path, step in steps.items() if path not in self._skipped}

@@ -1,10 +1,13 @@
 """The async doors to change tracking. The work is done in threads."""
 
 import os
+import secrets
 import shutil
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import anyio
 from anyio import from_thread, to_thread
@@ -13,13 +16,46 @@ from ossbridge.errors import BadInput, UndoRefused
 from ossbridge.receipt import Change
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
-from ossbridge.workspace.changes.ledger import Ledger
+from ossbridge.text import scrub
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes.allowed import AllowedPaths
+from ossbridge.workspace.changes.ledger import Ledger, Step, real
 from ossbridge.workspace.changes.net import net_report
 from ossbridge.workspace.changes.recorder import Recorder
-from ossbridge.workspace.changes.report import Report, folder_changes, report
+from ossbridge.workspace.changes.report import Report, folder_changes, named, report
 from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
+from ossbridge.workspace.changes.state import as_file
 from ossbridge.workspace.changes.vault import Vault
+
+GLANCE_SECONDS = 0.1
+"""Of processor time, for counting the lines that a running task has changed."""
+PRUNED = (
+    "The earlier file contents of a task in this session were pruned to make room for newer ones. "
+    "Read each task's own diff. A higher undo_megabytes keeps more."
+)
+
+
+@dataclass(eq=False)
+class Watched:
+    """What happened during a `Tracker.watching` block. Read it once the block has ended."""
+
+    warnings: tuple[TaskWarning, ...] = ()
+    """Of what was put back, for the model and for the caller."""
+    steps: dict[str, Step] = field(default_factory=dict, repr=False)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The files that were added, changed or deleted: sorted, and spelt as in a `Change`."""
+        changed = real(self.steps).items()
+        return tuple(sorted(scrub(path) for path, step in changed if as_file(step.before) or as_file(step.after)))
+
+    def add(self, steps: dict[str, Step]) -> None:
+        self.steps |= {path: Step(self.steps.get(path, step).before, step.after) for path, step in steps.items()}
+
+
+Action = tuple[Path, ...] | Watched
+"""The paths of an edit, or what may change any file."""
 
 
 class Tracker:
@@ -31,17 +67,61 @@ class Tracker:
         self._vault = vault
         self._snapshots = snapshots
         self._recorder: Recorder | None = None
-        self._actions: list[tuple[Path, ...] | None] = []
-        """Those under way: the paths of an edit, or None for what may change any file."""
+        self._actions: list[Action] = []
+        """Those under way."""
         self._lock = anyio.Lock()
 
     def editing(self, paths: Iterable[Path]) -> AbstractAsyncContextManager[None]:
         """Wrap a write to these resolved paths. They count even if they are ignored."""
         return self._during(tuple(paths))
 
-    def watching(self) -> AbstractAsyncContextManager[None]:
-        """Wrap anything that may change any file, such as a command."""
-        return self._during(None)
+    @asynccontextmanager
+    async def watching(self, allowed: AllowedPaths | None = None) -> AsyncIterator[Any]:
+        """Wrap anything that may change any file, such as a command. What it changes outside `allowed` is put back."""
+        watched = Watched()
+        async with self._during(watched):
+            try:
+                yield watched
+            finally:
+                if allowed:
+                    with anyio.CancelScope(shield=True):
+                        async with self._lock:
+                            watched.warnings = await to_thread.run_sync(self._put_back, watched, allowed)
+
+    async def catch_up(self) -> None:
+        """Record what the actions under way have done so far, such as another agent's long turn."""
+        async with self._lock:
+            if self._actions:
+                await to_thread.run_sync(self._shift, self._actions)
+
+    async def changes_so_far(self) -> tuple[Change, ...]:
+        """What is recorded, which leaves out a command that still runs. It writes nothing, and any process may ask."""
+
+        def work() -> tuple[Change, ...]:
+            ledger = Ledger.find(self._vault, *self._key)
+            return report(ledger.steps(), {}, self._vault.content, GLANCE_SECONDS).changes if ledger else ()
+
+        return await to_thread.run_sync(work)
+
+    async def report_so_far(self, earlier: Sequence[int] = ()) -> Report:
+        """The net changes, without ending the task. It may also have ended.
+
+        `earlier` are tasks of the session that changed files, the oldest first. The report then starts from the files
+        as they were before those. If one's record was pruned, it is left out, with a warning.
+        """
+
+        def work() -> Report:
+            own = Ledger.find(self._vault, *self._key)
+            if not earlier:
+                return report(own.steps(), own.notes(), self._vault.content) if own else Report()
+            ledgers = [Ledger.find(self._vault, self._key[0], task) for task in earlier]
+            found = net_report(self._vault, [ledger for ledger in (*ledgers, own) if ledger])
+            if all(ledgers):
+                return found
+            return replace(found, warnings=(*found.warnings, TaskWarning("pruned", PRUNED)), complete=False)
+
+        await self.catch_up()
+        return await to_thread.run_sync(work)
 
     async def report(self) -> Report:
         """The net changes. Called once the task has ended or died; it frees what the tracker holds."""
@@ -71,14 +151,14 @@ class Tracker:
                     "Revert it by hand from its diff. A higher undo_megabytes keeps more."
                 )
             kept = self._vault.kept / "{}-{}".format(*self._key)
-            restored = Restoration(self.root, ledger, kept).run()
+            restored = Restoration(self.root, ledger, ledger.steps(), kept).run()
             prune_kept(kept, self._vault.quarter)
             return restored
 
         return await to_thread.run_sync(work)
 
     @asynccontextmanager
-    async def _during(self, action: tuple[Path, ...] | None) -> AsyncIterator[None]:
+    async def _during(self, action: Action) -> AsyncIterator[None]:
         async with self._lock:
             await to_thread.run_sync(self._shift, [*self._actions, action], from_thread.check_cancelled)
             self._actions.append(action)
@@ -87,18 +167,49 @@ class Tracker:
         finally:
             with anyio.CancelScope(shield=True):
                 async with self._lock:
-                    self._actions.remove(action)
-                    await to_thread.run_sync(self._shift, self._actions, lambda: None)
+                    rest = [*self._actions]
+                    rest.remove(action)
+                    try:
+                        await to_thread.run_sync(self._shift, rest)
+                    finally:
+                        self._actions = rest
 
-    def _shift(self, actions: list[tuple[Path, ...] | None], checkpoint: Callable[[], None]) -> None:
+    def _shift(self, actions: list[Action], checkpoint: Callable[[], None] = lambda: None) -> Recorder:
+        """Go on from the actions under way to these."""
         if self._recorder is None:
             ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key)
             self._recorder = Recorder(self.root, ledger, self._snapshots)
+        watching = any(isinstance(action, Watched) for action in actions)
+        edited = [path for action in actions if not isinstance(action, Watched) for path in action]
         try:
-            self._recorder.shift(None in actions, [path for paths in actions for path in paths or ()], checkpoint)
+            steps = self._recorder.shift(watching, edited, checkpoint)
         except BaseException:
             self._let_go()
             raise
+        for action in self._actions:
+            if isinstance(action, Watched):
+                action.add(steps)
+        return self._recorder
+
+    def _put_back(self, watched: Watched, allowed: AllowedPaths) -> tuple[TaskWarning, ...]:
+        """It is still watched, so the ledger forgets what is put back."""
+        ledger, steps = self._shift(self._actions).ledger, real(watched.steps)
+        if not (refused := allowed.refused(steps)):
+            return ()
+        kept = self._vault.folder / "only-copies" / "{}-{}-{}".format(*self._key, secrets.token_hex(3))
+        try:
+            restored = Restoration(self.root, ledger, {path: steps[path] for path in sorted(refused)}, kept).run()
+            failed = set(restored.skipped)
+        except UndoRefused:
+            failed = refused
+        sentence = f"This task may change only {allowed}."
+        if back := refused - failed:
+            sentence += f" What it changed elsewhere was put back: {named(back)}."
+        if failed:
+            sentence += f" It changed these too, which could not be put back: {named(failed)}."
+        if kept.exists():
+            sentence += f" What stood there is kept in {kept}."
+        return (TaskWarning("outside_allowed_paths", sentence),)
 
     def _end(self) -> Report:
         try:
@@ -131,16 +242,18 @@ class Changes:
     def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
         return Tracker(root, session_id, task, self._vault, self._snapshots)
 
-    async def net_report(self, session_id: str, tasks: Sequence[int]) -> Report:
-        """What these ended tasks changed between them. Raises `BadInput` if the record of one was pruned."""
+    async def net_report(self, session_id: str, tasks: Sequence[int], running: int | None = None) -> Report:
+        """What these ended tasks, and then the `running` one so far, changed between them.
+
+        Raises `BadInput` if the record of an ended one was pruned.
+        """
 
         def work() -> Report:
             ledgers = [ledger for task in tasks if (ledger := Ledger.find(self._vault, session_id, task))]
             if len(ledgers) < len(tasks):
-                raise BadInput(
-                    "The earlier file contents of a task in this session were pruned to make room for newer ones. "
-                    "Read each task's own diff. A higher undo_megabytes keeps more."
-                )
+                raise BadInput(PRUNED)
+            if running is not None and (last := Ledger.find(self._vault, session_id, running)):
+                ledgers.append(last)
             return net_report(self._vault, ledgers)
 
         return await to_thread.run_sync(work)

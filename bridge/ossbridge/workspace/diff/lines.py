@@ -79,7 +79,11 @@ def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]
 
 
 def merge(base: bytes, one: bytes, other: bytes) -> bytes | None:
-    """`base` with the edits of both sides, or None if they overlap."""
+    """`base` with the edits of both sides, or None if they overlap or touch.
+
+    Edits that touch may depend on each other: a line added to a function that the other side deletes would end up in
+    the function above.
+    """
     if base in (one, other):
         return other if base == one else one
     if b"\0" in base:
@@ -90,10 +94,11 @@ def merge(base: bytes, one: bytes, other: bytes) -> bytes | None:
         for side in (split(one), split(other))
         for span in differences(lines, side, deadline)
     }
-    merged, done, last = [], 0, None
+    merged: list[bytes] = []
+    done = 0
     for start, end, replacement in sorted(edits):
-        if start < done or (start, end) == last:
+        if merged and start <= done:
             return None
         merged += [*lines[done:start], replacement]
-        done, last = end, (start, end)
+        done = end
     return b"".join(merged + lines[done:])

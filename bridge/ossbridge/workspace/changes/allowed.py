@@ -1,0 +1,86 @@
+"""The paths that a task may change."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+
+from ossbridge.errors import BadInput
+from ossbridge.text import one_line, scrub
+from ossbridge.workspace.changes.ledger import Step
+from ossbridge.workspace.changes.state import as_file, is_folder
+from ossbridge.workspace.ignore_rules import Rules
+
+MAX_PATTERNS = 1_000
+MAX_PATTERN_CHARACTERS = 1_000
+SHOWN_CHARACTERS = 400
+
+
+class AllowedPaths:
+    """Patterns as in `.gitignore`, from the workspace. A pattern for a folder speaks for all that is in it.
+
+    The last pattern that matches a path or one of its folders decides. So `src/` with `!src/generated/` leaves out
+    that folder, and a later `src/generated/keep.py` lets one file back in.
+    """
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        if isinstance(patterns, str):
+            raise BadInput('allowed_paths must be a list of patterns, such as ["src/", "!src/generated/"].')
+        self.patterns = tuple(patterns)
+        if len(self.patterns) > MAX_PATTERNS:
+            raise BadInput(f"allowed_paths has over {MAX_PATTERNS:,} patterns. Name folders in place of their files.")
+        self._rules = Rules("/", "\n".join(map(_checked, self.patterns)))
+        if all(pattern.startswith("!") for pattern in self.patterns):
+            raise BadInput(
+                'allowed_paths allows nothing. Name what may change, as in ["src/"]; for all but some paths, '
+                'begin with "*", as in ["*", "!tests/"].'
+            )
+
+    def refusal(self, relative_path: str, *, is_folder: bool = False) -> str:
+        """Why the task may not change this path. Empty if it may."""
+        path = PurePosixPath(relative_path)
+        inside = not path.is_absolute() and ".." not in path.parts
+        if inside and self._rules.covers(f"/{path}", is_folder=is_folder):
+            return ""
+        return f"{one_line(scrub(relative_path), 200)} is outside the paths that this task may change ({self})."
+
+    def refused(self, steps: Mapping[str, Step]) -> set[str]:
+        """The paths of the steps to put back. A folder goes with the files in it, and a new empty one stays."""
+        files = {path for path, step in steps.items() if as_file(step.before) or as_file(step.after)}
+        refused = {path for path in files if self.refusal(path)}
+        needed, littered = _folders_of(files - refused), _folders_of(refused)
+        for path in steps.keys() - files:
+            step = steps[path]
+            mode_changed = is_folder(step.before) and is_folder(step.after)
+            unwanted = mode_changed or (path not in needed and (step.before or path in littered))
+            if unwanted and self.refusal(path, is_folder=True):
+                refused.add(path)
+        return refused
+
+    def __str__(self) -> str:
+        return one_line(scrub(", ".join(self.patterns)), SHOWN_CHARACTERS)
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    return {str(folder) for path in paths for folder in PurePosixPath(path).parents}
+
+
+def _checked(pattern: str) -> str:
+    """As a line of an ignore file, which would drop a bad one in silence."""
+    glob = pattern.removeprefix("!")
+    sign = pattern[: len(pattern) - len(glob)]
+    glob = "*" if glob in (".", "./") else glob[1:] if glob.startswith("./") else glob
+    parts = glob.removeprefix("/").removesuffix("/").split("/")
+    if len(pattern) > MAX_PATTERN_CHARACTERS:
+        fault = f"is over {MAX_PATTERN_CHARACTERS:,} characters long"
+    elif not glob.strip("/ "):
+        fault = 'names nothing. Use "*" for every path'
+    elif any(character in pattern for character in "\n\r\0"):
+        fault = "holds a line break or a NUL. Give each pattern as an item of its own"
+    elif pattern.startswith("#"):
+        fault = "would be a comment. Write \\# for a name that begins with #"
+    elif {"", ".", ".."} & set(parts) or (parts[0] == "~" and len(parts) > 1):
+        fault = "is not a plain path from `cwd`. Leave out `~`, `.`, `..` and doubled slashes"
+    elif not Rules("/", sign + glob):
+        fault = "is no valid pattern. Look at its [brackets]"
+    else:
+        return sign + glob
+    raise BadInput(f"{one_line(scrub(repr(pattern)), 80)} in allowed_paths {fault}.")
