@@ -69,6 +69,30 @@ async def test_a_killed_commands_changes_are_known_even_after_another_task_ran(p
     assert report.warnings[0].startswith("The task was cut off during an action")
 
 
+@pytest.mark.parametrize("body", [STALLED, RENAMING])
+@pytest.mark.parametrize("folder", [".", "new", ".."])
+async def test_a_killed_task_does_not_take_on_a_later_tasks_work(tmp_path, body, folder):
+    fill(project := tmp_path.resolve() / "outer/project", {"a": "0", "new/b": ""})
+    with killed_after(body, project):
+        pass
+    async with working(project) as work:
+        later = Work(work.changes, (project / folder).resolve(), 9)
+        await later.write(project / "new/a", "later")
+        await later.report()
+        assert "new/a" not in kinds(await work.report())
+        await work.undo()
+    assert [(project / name).read_text() for name in ("a", "new/a")] == ["0", "later"]
+
+
+async def test_a_task_that_still_runs_is_not_taken_for_dead(project):
+    async with working(project) as work, working(project) as other:
+        async with work.tracker.watching():
+            await other.next().tracker.settle_dead()
+            fill(project, {"a": "task"})
+        report = await work.report()
+    assert (kinds(report), report.warnings) == ({"a": "added"}, ())
+
+
 async def test_a_write_that_was_killed_before_its_rename_leaves_no_spare_file(project):
     with killed_after(RENAMING, project):
         assert len(list(project.glob("new/*"))) == 1

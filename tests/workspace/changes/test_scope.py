@@ -133,6 +133,13 @@ async def test_a_nested_repository_has_its_own_rules(work, project):
     assert kinds(await work.report()) == {"inner/a.txt": "added"}
 
 
+async def test_claude_codes_checkouts_are_not_watched(work, project):
+    fill(project, {".claude/worktrees/one/a": "", "part/.claude/worktrees/two/a": "", "worktrees/a": ""})
+    await work.run("rm -r .claude/worktrees worktrees; echo 1 > part/.claude/worktrees/two/a")
+    report = await work.report()
+    assert (kinds(report), report.warnings) == ({"worktrees/a": "deleted"}, ())
+
+
 async def test_harm_to_ignored_files_is_warned_of_unless_builds_make_them(work, project):
     names = [".env", "data/rows", "untouched", "node_modules/x", "dist/x", "run.log"]
     fill(project, {".gitignore": "*"} | dict.fromkeys(names, ""))

@@ -74,6 +74,44 @@ async def test_pruning_spares_a_task_that_is_still_running(small, project, tmp_p
     assert (project / "a").read_bytes() == noise("a", 100_000)
 
 
+async def test_large_workspaces_do_not_push_out_the_record_of_a_small_one(small, project, tmp_path):
+    fill(project, {"a": "0\n"})
+    await small.run("echo 1 > a")
+    await small.report()
+    for number in range(1, 6):
+        large = tmp_path.resolve() / f"large{number}"
+        fill(large, {name: noise(f"{number}{name}", 200_000) for name in "abcd"})
+        await (other := Work(small.changes, large, number)).run("touch new")
+        await other.report()
+    await small.undo()
+    assert (project / "a").read_text() == "0\n"
+
+
+async def test_what_a_file_held_in_the_middle_of_a_task_is_not_kept(work, project, home):
+    fill(project, {"data": noise(0, 2_000_000)})
+    for number in range(1, 8):
+        await work.write("data", noise(number, 2_000_000))
+    await work.report()
+    assert size_of(home / "undo") < 4_500_000
+    await work.undo()
+    assert (project / "data").read_bytes() == noise(0, 2_000_000)
+
+
+async def test_a_forgotten_task_leaves_no_snapshot_and_its_steps_can_be_recorded_elsewhere(work, project, tmp_path):
+    fill(copy := tmp_path.resolve() / "copy", {"a": "0\n", "b": "0\n"})
+    fill(project, {"a": "1\n", "b": "1\n"})
+    await (private := Work(work.changes, copy)).run("echo 1 | tee a b")
+    steps, _ = await private.tracker.ended()
+    contents = {state: private.tracker.content(state) for step in steps.values() for state in (step.before, step.after)}
+    await private.tracker.forget()
+    with work.changes._vault.reading() as database:
+        assert database.execute("SELECT id FROM snapshots UNION SELECT id FROM tasks").fetchall() == []
+    for path in "aab":
+        await work.tracker.record({path: steps[path]}, contents.get)
+    await work.undo()
+    assert [(project / name).read_text() for name in "ab"] == ["0\n", "0\n"]
+
+
 async def test_a_second_task_stores_no_second_copy(work, project, home):
     fill(project, {str(number): noise(number, 100_000) for number in range(30)})
     for _ in range(3):

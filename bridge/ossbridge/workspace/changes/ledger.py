@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
+from ossbridge.store.locks import FileLock
 from ossbridge.workspace.changes.state import State, pack, same, unpack
 from ossbridge.workspace.changes.vault import Vault
 
@@ -58,10 +59,34 @@ class Ledger:
         return cls(vault, row[0]) if row else None
 
     @classmethod
-    def begin(cls, vault: Vault, session_id: str, task: int) -> Self:
+    def begin(cls, vault: Vault, session_id: str, task: int, root: Path, began: float) -> Self:
         with vault.writing() as database:
-            new = "INSERT INTO tasks (session_id, seq, used) VALUES (?, ?, ?)"
-            return cls(vault, database.execute(new, (session_id, task, time.time())).lastrowid or 0)
+            new = "INSERT INTO tasks (session_id, seq, used, root, began) VALUES (?, ?, ?, ?, ?)"
+            values = session_id, task, time.time(), os.fsencode(root), began
+            return cls(vault, database.execute(new, values).lastrowid or 0)
+
+    @classmethod
+    def unsettled(cls, vault: Vault, root: Path) -> list[tuple[Self, Path]]:
+        """The tasks in, above or below `root` that have yet to look at their files a last time, with their roots."""
+        if not os.path.exists(vault.path):
+            return []
+        with vault.reading() as database:
+            rows = database.execute(
+                "SELECT id, root FROM tasks WHERE NOT ended AND root NOT NULL "
+                "AND (watching OR scope NOT NULL OR id IN (SELECT task FROM pending))"
+            ).fetchall()
+        found = ((cls(vault, number), Path(os.fsdecode(folder))) for number, folder in rows)
+        return [(one, folder) for one, folder in found if folder.is_relative_to(root) or root.is_relative_to(folder)]
+
+    def lock(self) -> FileLock:
+        """Held by whoever records into it. So a task that is unsettled and does not hold it is dead."""
+        return FileLock(self.vault.folder / "recording" / str(self.number))
+
+    def began(self) -> float:
+        """A file that was last written before this time is not of the task's making."""
+        with self.vault.reading() as database:
+            row = database.execute("SELECT coalesce(began, used) FROM tasks WHERE id = ?", (self.number,)).fetchone()
+        return float(row[0]) if row else time.time()
 
     def status(self) -> tuple[bool, str | None]:
         """Whether a command is under way, and the saved `Scope`."""
@@ -142,10 +167,18 @@ class Ledger:
                 gone = (row[:2] for row in rows if not row[2])
                 database.executemany("DELETE FROM files WHERE snapshot = ? AND path = ?", gone)
 
-    def end(self) -> Edition | None:
+    def delete(self) -> None:
+        """With its snapshot, and any that earlier tasks left of its folder."""
+        with self.vault.writing() as database:
+            root = "(SELECT root FROM tasks WHERE id = :task)"
+            values = {"task": self.number}
+            database.execute(f"DELETE FROM snapshots WHERE task = :task OR (task IS NULL AND root = {root})", values)
+            database.execute("DELETE FROM tasks WHERE id = :task", values)
+
+    def end(self, *, prunable: bool = True) -> Edition | None:
         """Leave the snapshot to the next task, and the rest to pruning."""
         with self.vault.writing() as database:
-            values = {"task": self.number, "now": time.time()}
+            values = {"task": self.number, "now": time.time(), "ended": prunable}
             database.execute(
                 "DELETE FROM snapshots WHERE task IS NULL AND root IN (SELECT root FROM snapshots WHERE task = :task)",
                 values,
@@ -154,7 +187,7 @@ class Ledger:
                 "SELECT id, :now FROM snapshots WHERE task = :task", values
             ).fetchone()
             database.execute("UPDATE snapshots SET task = NULL, used = :now WHERE task = :task", values)
-            database.execute("UPDATE tasks SET ended = 1, scope = NULL, used = :now WHERE id = :task", values)
+            database.execute("UPDATE tasks SET ended = :ended, scope = NULL, used = :now WHERE id = :task", values)
         return left
 
 

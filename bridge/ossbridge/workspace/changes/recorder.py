@@ -1,20 +1,24 @@
 """Decides which changes are the task's, and has them on disk before each action starts."""
 
 import os
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step, real
 from ossbridge.workspace.changes.net import joined
+from ossbridge.workspace.changes.report import Content
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read
+from ossbridge.workspace.changes.vault import Vault
 from ossbridge.workspace.files import atomic
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
+COLLECT_FROM_BYTES = 1 << 20
+"""Less than this, of contents that a task's later steps replaced, waits until the vault is full."""
 
 
 class Recorder:
@@ -25,10 +29,14 @@ class Recorder:
         self._snapshots = snapshots
         self._root = root
         self._vault = ledger.vault
-        self._watching, self._saved_scope = ledger.status()
-        self._pending = ledger.pending()
+        with ExitStack() as held:
+            held.enter_context(ledger.lock().held())
+            self._watching, self._saved_scope = ledger.status()
+            self._pending = ledger.pending()
+            self._too_large = bool(ledger.notes()["unwatched"])
+            self._held = held.pop_all()
         self._orphaned = self._watching or bool(self._pending)
-        self._too_large = bool(ledger.notes()["unwatched"])
+        self._replaced_bytes = 0
         self._snapshot: Snapshot | None = None
         self._unwatched: set[str] = set()
         """What tools edited, and the snapshot leaves out. Commands are watched on these too."""
@@ -71,14 +79,17 @@ class Recorder:
             entry.notes += [("head", path) for path in scope.moved_heads()]
             self.ledger.write(entry)
 
-    def end(self) -> None:
+    def end(self, *, prunable: bool = True) -> None:
         """Leave the snapshot to the next task."""
-        edition = self.ledger.end()
+        edition = self.ledger.end(prunable=prunable)
         if edition and self._snapshot and self._snapshot.is_live:
             self._snapshots.put(edition, self._snapshot)
             self._snapshot = None
+        if self._replaced_bytes >= COLLECT_FROM_BYTES:
+            self._vault.collect()
 
     def close(self) -> None:
+        self._held.close()
         if self._snapshot:
             self._snapshot.close()
 
@@ -102,7 +113,7 @@ class Recorder:
         try:
             found = snapshot.scan(checkpoint)
         except TooManyPaths:
-            self.close()
+            snapshot.close()
             self._snapshot, self._too_large = None, True
             entry.notes.append(("unwatched", ""))
             return {}
@@ -151,6 +162,33 @@ class Recorder:
         def keep(state: State, content: bytes) -> bool:
             return not self._vault.keep(self.ledger.number, {state.digest: content})
 
-        if (both := joined(self.ledger.step(path), step, self._vault.content, keep)) is None:
+        if (earlier := self.ledger.step(path)) and step.before:
+            self._replaced_bytes += step.before.size
+        if (both := joined(earlier, step, self._vault.content, keep)) is None:
             entry.notes.append(("mixed", path))
         return both or step
+
+
+def settle_dead(vault: Vault, root: Path, snapshots: SnapshotCache) -> None:
+    """Close the record of each task that was killed in `root`, so that what comes next is not taken for its work."""
+    for ledger, folder in Ledger.unsettled(vault, root):
+        if (probe := ledger.lock()).try_acquire():
+            probe.release()
+            with closing(Recorder(folder, ledger, snapshots)) as recorder:
+                recorder.settle()
+                # Its receipt has yet to be made.
+                recorder.end(prunable=False)
+
+
+def adopt(ledger: Ledger, steps: Mapping[str, Step], content: Content) -> None:
+    """Record steps that were worked out elsewhere, and end the task."""
+
+    def held(state: State | None) -> State | None:
+        if not (state and state.digest):
+            return state
+        data = content(state)
+        refused = ledger.vault.keep(ledger.number, {state.digest: data}) if data is not None else {state.digest}
+        return replace(state, digest=b"") if refused else state
+
+    ledger.write(Entry(steps={path: Step(held(step.before), held(step.after)) for path, step in steps.items()}))
+    ledger.end()

@@ -94,6 +94,9 @@ class Scope:
         path = f"{folder}/{name}" if folder else name
         if path in self._found.left_out or f"{self._root}/{path}" == self._private:
             return False
+        if name == "worktrees" and folder.rpartition("/")[2] == ".claude":
+            # Claude Code's checkouts are workspaces of their own, in which others work meanwhile.
+            return False
         if path in self._found.forced:
             return True
         if name not in HISTORIES and not self._is_ignored(folder, name, is_folder):

@@ -23,7 +23,7 @@ class Snapshot:
 
     def __init__(self, root: Path, scope: Scope, entries: Iterable[tuple[str, bytes]]) -> None:
         self.scope = scope
-        self._root = root
+        self.root = root
         self._folders: dict[str, dict[str, bytes]] = {}
         self._inotify: Inotify | None = None
         self._inotify_tried = False
@@ -64,7 +64,7 @@ class Snapshot:
     def scan(self, checkpoint: Callable[[], None]) -> dict[str, State | None]:
         """What is now at each path that may have changed, not yet read. `checkpoint` may raise to stop the scan."""
         if not self._inotify_tried and sum(map(len, self._folders.values())) >= INOTIFY_FROM:
-            self._inotify, self._inotify_tried = Inotify.start(self._root), True
+            self._inotify, self._inotify_tried = Inotify.start(self.root), True
         self._hard_links, self._seen = False, 0
         touched = self._inotify.touched() if self._inotify else None
         if touched is not None and self.scope.surveying:
@@ -95,7 +95,7 @@ class Snapshot:
         if folder and not ((holder := self.get(folder)) and stat.S_ISDIR(holder.mode)):
             return
         try:
-            self._compare(folder, name, os.lstat(f"{self._root}/{path}"))
+            self._compare(folder, name, os.lstat(f"{self.root}/{path}"))
         except (FileNotFoundError, NotADirectoryError):
             self._drop(folder, name)
         except OSError:
@@ -112,7 +112,7 @@ class Snapshot:
         watched, known = self._inotify and self._inotify.watch(folder), self._folders.get(folder, _NOTHING)
         settled = {name for name in known if len(known[name]) > DIGEST_OFFSET} if folder in self._quiet else ()
         try:
-            listing = _listing(f"{self._root}/{folder}", settled)
+            listing = _listing(f"{self.root}/{folder}", settled)
             if not watched:
                 self.close()
         except (FileNotFoundError, NotADirectoryError):

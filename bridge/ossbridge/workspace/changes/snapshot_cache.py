@@ -1,6 +1,7 @@
 """Holds a large workspace's snapshot between tasks, so that the next one need not load it and look at every file."""
 
 import threading
+from pathlib import Path
 
 from ossbridge.workspace.changes.ledger import Edition
 from ossbridge.workspace.changes.snapshot import Snapshot
@@ -24,6 +25,11 @@ class SnapshotCache:
         with self._lock:
             self._snapshots[edition] = snapshot
         self.clear(but=MOST_CACHED)
+
+    def drop(self, root: Path) -> None:
+        with self._lock:
+            for edition in [edition for edition, snapshot in self._snapshots.items() if snapshot.root == root]:
+                self._snapshots.pop(edition).close()
 
     def clear(self, but: int = 0) -> None:
         """The oldest go first."""

@@ -3,11 +3,13 @@
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 from anyio import from_thread, to_thread
@@ -19,14 +21,16 @@ from ossbridge.store.database import Database
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
-from ossbridge.workspace.changes.ledger import Ledger, Step, real
+from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step, real
 from ossbridge.workspace.changes.net import net_report
-from ossbridge.workspace.changes.recorder import Recorder
-from ossbridge.workspace.changes.report import Report, folder_changes, named, report
+from ossbridge.workspace.changes.recorder import Recorder, adopt, settle_dead
+from ossbridge.workspace.changes.report import Content, Report, folder_changes, named, report
 from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
-from ossbridge.workspace.changes.state import as_file
+from ossbridge.workspace.changes.state import State, as_file
 from ossbridge.workspace.changes.vault import Vault
+
+T = TypeVar("T")
 
 GLANCE_SECONDS = 0.1
 """Of processor time, for counting the lines that a running task has changed."""
@@ -42,6 +46,7 @@ class Watched:
 
     warnings: tuple[TaskWarning, ...] = ()
     """Of what was put back, for the model and for the caller."""
+    by_check: bool = False
     steps: dict[str, Step] = field(default_factory=dict, repr=False)
 
     @property
@@ -76,14 +81,17 @@ class Tracker:
         return self._during(tuple(paths))
 
     @asynccontextmanager
-    async def watching(self, allowed: AllowedPaths | None = None) -> AsyncIterator[Any]:
-        """Wrap anything that may change any file, such as a command. What it changes outside `allowed` is put back."""
-        watched = Watched()
+    async def watching(self, allowed: AllowedPaths | None = None, *, by_check: bool = False) -> AsyncIterator[Any]:
+        """Wrap anything that may change any file, such as a command. What it changes outside `allowed` is put back.
+
+        The check may write where it likes, and the ignored files that it creates draw no warning.
+        """
+        watched = Watched(by_check=by_check)
         async with self._during(watched):
             try:
                 yield watched
             finally:
-                if allowed:
+                if allowed and not by_check:
                     with anyio.CancelScope(shield=True):
                         async with self._lock:
                             watched.warnings = await to_thread.run_sync(self._put_back, watched, allowed)
@@ -125,12 +133,46 @@ class Tracker:
 
     async def report(self) -> Report:
         """The net changes. Called once the task has ended or died; it frees what the tracker holds."""
-        if not os.path.exists(self._vault.path):
-            return Report()
-        with anyio.CancelScope(shield=True):
-            async with self._lock:
-                found = await to_thread.run_sync(self._end)
-        return found
+        found = await self._end(lambda ledger: report(ledger.steps(), ledger.notes(), self._vault.content))
+        return found or Report()
+
+    async def ended(self) -> tuple[dict[str, Step], Mapping[NoteKind, list[str]]]:
+        """As `report`, but the bare steps and notes."""
+        return await self._end(lambda ledger: (ledger.steps(), ledger.notes())) or ({}, defaultdict(list))
+
+    def content(self, state: State | None) -> bytes | None:
+        """None if it was not kept. It blocks."""
+        return self._vault.content(state)
+
+    async def forget(self) -> None:
+        """Drop the task's record and the snapshot of its folder. The next action begins anew."""
+
+        def work() -> None:
+            self._let_go()
+            self._snapshots.drop(self.root)
+            if ledger := Ledger.find(self._vault, *self._key):
+                ledger.delete()
+
+        async with self._lock:
+            await to_thread.run_sync(work)
+
+    async def record(self, steps: Mapping[str, Step], content: Content) -> None:
+        """Count steps that were made without this tracker as the ended task's. It can be repeated, and add more."""
+
+        def work() -> None:
+            # Their files were written before now, and yet are the task's own.
+            ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key, self.root, 0)
+            adopt(ledger, steps, content)
+
+        await to_thread.run_sync(work)
+
+    async def settle_dead(self) -> None:
+        """Close the records of tasks that were killed here. An action and an undo do this themselves."""
+        await to_thread.run_sync(settle_dead, self._vault, self.root, self._snapshots)
+
+    async def aclose(self) -> None:
+        """Free what the tracker holds, also if it never came to a report."""
+        self._let_go()
 
     async def folders(self) -> tuple[Change, ...]:
         """The task's changes to folders, which its receipt does not list."""
@@ -145,6 +187,7 @@ class Tracker:
         """Put the task's files back, or raise `UndoRefused`."""
 
         def work() -> Restored:
+            settle_dead(self._vault, self.root, self._snapshots)
             if (ledger := Ledger.find(self._vault, *self._key)) is None:
                 raise UndoRefused(
                     "The task's earlier file contents were pruned to make room for newer ones. "
@@ -177,7 +220,9 @@ class Tracker:
     def _shift(self, actions: list[Action], checkpoint: Callable[[], None] = lambda: None) -> Recorder:
         """Go on from the actions under way to these."""
         if self._recorder is None:
-            ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key)
+            if (ledger := Ledger.find(self._vault, *self._key)) is None:
+                settle_dead(self._vault, self.root, self._snapshots)
+                ledger = Ledger.begin(self._vault, *self._key, self.root, time.time())
             self._recorder = Recorder(self.root, ledger, self._snapshots)
         watching = any(isinstance(action, Watched) for action in actions)
         edited = [path for action in actions if not isinstance(action, Watched) for path in action]
@@ -196,7 +241,7 @@ class Tracker:
         ledger, steps = self._shift(self._actions).ledger, real(watched.steps)
         if not (refused := allowed.refused(steps)):
             return ()
-        kept = self._vault.folder / "only-copies" / "{}-{}-{}".format(*self._key, secrets.token_hex(3))
+        kept = self._vault.only_copies / "{}-{}-{}".format(*self._key, secrets.token_hex(3))
         try:
             restored = Restoration(self.root, ledger, {path: steps[path] for path in sorted(refused)}, kept).run()
             failed = set(restored.skipped)
@@ -211,19 +256,28 @@ class Tracker:
             sentence += f" What stood there is kept in {kept}."
         return (TaskWarning("outside_allowed_paths", sentence),)
 
-    def _end(self) -> Report:
-        try:
-            if self._recorder is None:
-                if (ledger := Ledger.find(self._vault, *self._key)) is None:
-                    return Report()
-                self._recorder = Recorder(self.root, ledger, self._snapshots)
-            self._recorder.settle()
-            ledger = self._recorder.ledger
-            found = report(ledger.steps(), ledger.notes(), self._vault.content)
-            self._recorder.end()
-            return found
-        finally:
-            self._let_go()
+    async def _end(self, read: Callable[[Ledger], T]) -> T | None:
+        """`read` sees the whole record, before pruning may take it. None if the task has none."""
+
+        def work() -> T | None:
+            try:
+                if self._recorder is None:
+                    if (ledger := Ledger.find(self._vault, *self._key)) is None:
+                        return None
+                    self._recorder = Recorder(self.root, ledger, self._snapshots)
+                self._recorder.settle()
+                found = read(self._recorder.ledger)
+                self._recorder.end()
+                return found
+            finally:
+                self._let_go()
+
+        if not os.path.exists(self._vault.path):
+            return None
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                found = await to_thread.run_sync(work)
+        return found
 
     def _let_go(self) -> None:
         if self._recorder:

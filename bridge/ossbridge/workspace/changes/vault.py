@@ -11,7 +11,7 @@ from pathlib import Path
 from ossbridge.errors import StoreError
 from ossbridge.store.database import BUSY_SECONDS, CURES
 from ossbridge.store.locks import FileLock
-from ossbridge.store.schema import VAULT, VAULT_FORMAT_VERSION
+from ossbridge.workspace.changes.schema import MIGRATIONS
 from ossbridge.workspace.changes.state import DIGEST_OFFSET, State
 
 MAX_FILE_BYTES = 32 << 20
@@ -25,10 +25,8 @@ _COLLECT = f"""
         EXCEPT SELECT {_DIGEST.format("state")} FROM files EXCEPT SELECT {_DIGEST.format("state")} FROM pending
         EXCEPT SELECT {_DIGEST.format("before")} FROM changes EXCEPT SELECT {_DIGEST.format("after")} FROM changes)
 """
-_OLDEST_FIRST = """
-    SELECT 'tasks', id, used FROM tasks WHERE ended OR used < ?
-    UNION ALL SELECT 'snapshots', id, used FROM snapshots WHERE task IS NULL ORDER BY used, 1
-"""
+_PRUNABLE = {"snapshots": "task IS NULL", "tasks": "ended OR used < :abandoned"}
+"""Snapshots go first, since they can be made again."""
 
 
 class Vault:
@@ -41,7 +39,9 @@ class Vault:
         self.folder = folder
         self.path = folder / "vault.sqlite3"
         self.kept = folder / "kept"
-        """Where undo puts what it overwrites."""
+        """Where undo puts a task's own work, which is pruned."""
+        self.only_copies = folder / "only-copies"
+        """Where it puts what may exist nowhere else. Nothing is ever removed from there."""
         self.quarter = (megabytes << 20) // 4
         self.file_limit = min(MAX_FILE_BYTES, self.quarter)
         self._lock = threading.RLock()
@@ -99,6 +99,11 @@ class Vault:
         with self.writing() as database:
             for table in ("snapshots", "tasks"):
                 database.executemany(f"DELETE FROM {table} WHERE session_id = ?", ((one,) for one in sessions))
+        self.collect()
+
+    def collect(self) -> None:
+        """Give back the room of contents that nothing refers to. It reads every row."""
+        with self.writing() as database:
             database.execute(_COLLECT)
         with self.reading() as database:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
@@ -117,14 +122,17 @@ class Vault:
         if free() >= 0:
             return True
         # Collecting reads every row, so it is done for ever more victims at once, and frees more than is needed now.
-        victims, count = database.execute(_OLDEST_FIRST, (time.time() - ABANDONED_SECONDS,)).fetchall(), 1
         database.execute(_COLLECT)
-        while victims and free() < self.quarter // 4:
-            for table, number, _ in victims[:count]:
-                database.execute(f"DELETE FROM {table} WHERE id = ?", (number,))
-            database.execute(_COLLECT)
-            victims, count = victims[count:], count + 1
-        return free() >= 0
+        for table, prunable in _PRUNABLE.items():
+            query = f"SELECT id FROM {table} WHERE {prunable} ORDER BY used"
+            victims, count = database.execute(query, {"abandoned": time.time() - ABANDONED_SECONDS}).fetchall(), 1
+            while victims and free() < self.quarter // 4:
+                database.executemany(f"DELETE FROM {table} WHERE id = ?", victims[:count])
+                database.execute(_COLLECT)
+                victims, count = victims[count:], count + 1
+            if free() >= 0:
+                return True
+        return False
 
     def _open(self) -> sqlite3.Connection:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -142,7 +150,7 @@ class Vault:
 
     def _prepare(self, database: sqlite3.Connection) -> None:
         version = _pragma(database, "user_version")
-        if version > VAULT_FORMAT_VERSION:
+        if version > len(MIGRATIONS):
             raise StoreError(
                 f"{self.path} is from a newer ossbridge. Upgrade, or set OSSBRIDGE_HOME to another folder."
             )
@@ -152,10 +160,9 @@ class Vault:
             f"PRAGMA wal_autocheckpoint = {log_pages}; PRAGMA journal_size_limit = {log_pages * 4096}"
         )
         if not version:
-            database.executescript(
-                "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; "
-                f"{'; '.join(VAULT)}; PRAGMA user_version = {VAULT_FORMAT_VERSION}; COMMIT"
-            )
+            database.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
+        if due := "; ".join(statement for migration in MIGRATIONS[version:] for statement in migration):
+            database.executescript(f"BEGIN IMMEDIATE; {due}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT")
 
 
 def _has(database: sqlite3.Connection, digest: bytes) -> bool:
