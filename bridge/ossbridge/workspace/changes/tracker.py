@@ -111,6 +111,19 @@ class Tracker:
 
         return await to_thread.run_sync(work)
 
+    async def steps_so_far(self, earlier: Sequence[int] = ()) -> dict[str, Step]:
+        """The steps behind `report_so_far`. Where others wrote in between, `before` is from before the first task."""
+
+        def work() -> dict[str, Step]:
+            net = Watched()
+            for task in (*earlier, self._key[1]):
+                if ledger := Ledger.find(self._vault, self._key[0], task):
+                    net.add(ledger.steps())
+            return real(net.steps)
+
+        await self.catch_up()
+        return await to_thread.run_sync(work)
+
     async def report_so_far(self, earlier: Sequence[int] = ()) -> Report:
         """The net changes, without ending the task. It may also have ended.
 
