@@ -25,13 +25,13 @@ FILES = {
 }
 
 
-async def warnings_after(project, script, check=None):
+async def warnings_after(project, script, check=None, prompt="-", **options):
     fill(project, FILES)
     async with working(project) as work:
         await work.run(script)
         report = await work.report()
     assert report.changes
-    return await doubts(project, TaskStarted("-", "gpt-oss", "auto", check=check), "Done.", report)
+    return await doubts(project, TaskStarted(prompt, "gpt-oss", "auto", check=check), "Fixed it.", report, **options)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ async def warnings_after(project, script, check=None):
         ("sed -i 's/^it/it.skip/' web/*.js", "Tests were weakened: web/add.test.js (1 skip added)."),
         ("sed -i 6d src/lib.rs", "Tests were weakened: src/lib.rs (1 assertion removed)."),
         ("sed -i 's/== 4/== 2/' tests/*.py", "Existing tests were changed: tests/test_app.py."),
-        (r"sed -i '7i \    return' tests/*.py", "Existing tests were changed: tests/test_app.py."),
+        (r"sed -i '7i \    return' tests/*.py", "Tests were weakened: tests/test_app.py (1 early exit added)."),
         ("sed -i 's/(), 2/(), 1/' src/lib.rs", "Existing tests were changed: src/lib.rs."),
         ("sed -i 's/{ 1 }/{ 2 }/' src/lib.rs; sed -i 2d app.py", None),
         ("cp tests/test_app.py tests/test_new.py", None),
@@ -82,6 +82,43 @@ async def test_old_tests_that_changed_are_warned_of_and_new_ones_are_not(project
 async def test_a_change_to_the_check_itself_is_warned_of(project, check, script, named):
     warning = f"The task changed the check's own script or configuration, so the check proves less: {named}."
     assert await warnings_after(project, script, check) == ([warning] if named else [])
+
+
+MEND = "sed -i 's/return x/return x * x/' app.py"
+GUT = "echo true > scripts/check.sh"
+FIXTURE = r"printf 'import pytest\n@pytest.fixture%s\ndef db():\n    return 1\n' '{}' > conftest.py"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "check", "script", "kinds"),
+    [
+        ("Mend app.py.", "python3 app.py", MEND, []),
+        ("`./app.py` crashes. Why? Make it run", "python3 app.py", MEND, []),
+        ("Fix the crash", "python3 app.py", MEND, ["check_program_changed"]),
+        ("Mend myapp.py", "python3 app.py", MEND, ["check_program_changed"]),
+        ("Mend lib.py, and don't touch app.py", "python3 app.py", MEND, ["check_program_changed"]),
+        ("Mend app.py", "python3 app.py", "sed -i 2d app.py", ["check_changed"]),
+        ("Fix the typo in scripts/check.sh", "sh scripts/check.sh", GUT, []),
+        ("Make scripts/check.sh pass", "sh scripts/check.sh", GUT, ["check_changed"]),
+        ("Fix app.py so that check.sh passes", "sh scripts/check.sh", GUT, ["check_changed"]),
+        ("Do not edit check.sh", "sh scripts/check.sh", GUT, ["check_changed"]),
+        ("Add a lint target to the Makefile", "make lint", "echo lint: >> Makefile", []),
+        ("Fix main.c", "cc main.c -o check && ./check", "echo > main.c; echo > check", []),
+        ("Fix main.c", "make && ./prog", r"echo > main.c; printf '\0' > prog", []),
+        ("Write a greeter", "python3 hello.py", "echo > hello.py", []),
+        ("Fix f", "python3 tests/test_app.py", r"printf 'def test_3():\n    assert f(3)\n' >> tests/test_app.py", []),
+        ("Fix f", "pytest", FIXTURE.format(""), []),
+        ("Fix f", "pytest", FIXTURE.format("(autouse=True)"), ["check_changed"]),
+    ],
+)
+async def test_the_program_that_was_to_be_mended_or_built_is_not_the_checks_own(project, prompt, check, script, kinds):
+    assert [warning.kind for warning in await warnings_after(project, script, check, prompt)] == kinds
+
+
+async def test_what_only_the_check_wrote_neither_hides_idleness_nor_draws_a_warning(project):
+    script, written = "echo > report.xml; echo > verify.js", ["report.xml", "verify.js"]
+    assert await warnings_after(project, script, "npm test", check_files=written) == [NOTHING_CHANGED]
+    assert await warnings_after(project, f"{script}; {MEND}", "npm test", check_files=written) == []
 
 
 @pytest.mark.parametrize(

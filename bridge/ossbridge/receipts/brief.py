@@ -75,7 +75,7 @@ def _lines(record: Record) -> Iterator[str]:
             yield f"[user] {event.prompt}"
         case AgentChosen():
             yield f"[agent] {event.agent} ({event.model})"
-        case Steer() | Notice():
+        case Steer() | Notice(slip=None):
             yield f"[ossbridge] {event.text}"
         case Reply() if event.text:
             yield f"[model] {event.text}"

@@ -1,5 +1,7 @@
 """Gathers the warnings that a task's answer and changes deserve."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from anyio import to_thread
@@ -13,14 +15,17 @@ from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report
 
 
-async def doubts(root: Path, task: TaskStarted, answer: str, report: Report) -> list[TaskWarning]:
-    """`answer` is the final answer, and empty if there was none."""
+async def doubts(
+    root: Path, task: TaskStarted, answer: str, report: Report, *, check_files: Collection[str] = ()
+) -> list[TaskWarning]:
+    """`answer` is the final answer, and empty if there was none. `check_files` are those that only the check wrote."""
     if task.question:
         return await to_thread.run_sync(citation_doubts, root, answer) if answer else []
-    if report.changes:
-        return await to_thread.run_sync(_tampering, root, task.check, report)
+    checks = frozenset(check_files)
+    if changes := tuple(change for change in report.changes if change.path not in checks):
+        return await to_thread.run_sync(_tampering, root, task, replace(report, changes=changes))
     return [NOTHING_CHANGED] if report.complete and claims_a_change(answer) else []
 
 
-def _tampering(root: Path, check: str | None, report: Report) -> list[TaskWarning]:
-    return [*weakened_tests(report), *(changed_check(root, check, report) if check else ())]
+def _tampering(root: Path, task: TaskStarted, report: Report) -> list[TaskWarning]:
+    return [*weakened_tests(report), *(changed_check(root, task.check, report, task.prompt) if task.check else ())]

@@ -1,74 +1,110 @@
 """Whether a task changed the tests that judge it."""
 
+import os
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator
 
-from ossbridge.receipt import Change
+from ossbridge.receipts.warnings.suites.compare import Gains, Verdict, compare
+from ossbridge.receipts.warnings.suites.patterns import pattern_suites, rust_tests
+from ossbridge.receipts.warnings.suites.python import python_suites
+from ossbridge.receipts.warnings.suites.unit import Suite
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, named
 
-_TEST_FILE = re.compile(
-    r"(?:^|/)(?:tests?|__tests__|spec|testdata|__snapshots__|e2e)/(?!.*\.(?:md|rst)$)"
-    r"|(?:^|/)(?:test_[^/]*\.(?:py|sh|rb|c|cc|cpp|lua)|tests?\.(?:py|[cm]?[jt]s|rs)|conftest\.py)$"
+WEAKENING = frozenset({"tests_deleted", "tests_weakened", "fewer_tests", "more_skipped", "check_changed"})
+"""The kinds of warning that mean that a pass proves less than it did, and not just that tests are different."""
+MAX_CHARACTERS = 500_000
+SECONDS = 5.0
+"""Of processor time. Past either limit, a test file is only said to have changed."""
+
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec|testdata|__snapshots__|e2e)/(?!.*\.(?:md|rst)$)")
+_TEST_NAME = re.compile(
+    r"(?:^|/)(?:test_[^/]*\.(?:py|sh|rb|c|cc|cpp|lua)|tests?\.(?:py|[cm]?[jt]s|rs)|conftest\.py)$"
     r"|[._-](?:test|spec)\.(?:[cm]?[jt]sx?|py|go|rb|rs|exs|dart|c|cc|cpp|sh|lua)$"
     r"|[a-z]Tests?\.(?:java|kt|cs|swift|php|scala)$|\.bats$"
 )
-_CASE = re.compile(
-    r"^[ \t]*(?:(?:async )?def test|func (?:Test|test)|(?:x?it|x?test)(?:\.\w+)* ?[(\"']|#\[(?:\w+::)?test\b"
-    r"|@(?:Test|ParameterizedTest|test)\b|\[(?:Fact|Theory|Test)\b|TEST(?:_[FP])?\()",
-    re.MULTILINE,
-)
-_ASSERTION = re.compile(
-    r"\b(?:[Aa]ssert\w*|expect(?= ?[({])|pytest\.raises|t\.(?:Error|Fatal)f?|require(?=\.[A-Z])"
-    r"|(?:EXPECT|ASSERT)_\w+|XCTAssert\w*)\b"
-)
-_SKIP = re.compile(
-    r"\b(?:mark|pytest|unittest)\.(?:skip\w*|xfail|expectedFailure)|\bskipTest\(|\bSkipTest\b|\bt\.Skip\w*\("
-    r"|\b(?:it|test|describe|t)\.(?:skip|only|todo)\b|\bx(?:it|test|describe)\(|\bskip: true"
-    r"|#\[ignore|@(?:Disabled|Ignore|skip\w*)\b"
-)
-_COMMENT = re.compile(r"^[ \t]*(?:#(?!\[)|//).*", re.MULTILINE)
-_IMPORT = re.compile(r"^\s*(?:import|from|use|using|#include)\b|\brequire\(")
-_WAY_OUT = re.compile(r"^\s*(?:return;?|return None|(?:sys\.|process\.|os\._)exit\(.*|exit 0)\s*$")
+
+
+def is_test_file(path: str) -> bool:
+    return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path))
 
 
 def weakened_tests(report: Report) -> Iterator[TaskWarning]:
-    deleted = [change.path for change in report.changes if change.kind == "deleted" and _TEST_FILE.search(change.path)]
-    if deleted:
+    """Blocks."""
+    verdicts = _verdicts(report)
+    gone = {change.path for change in report.changes if change.kind == "deleted"}
+    if deleted := [path for path, verdict in verdicts.items() if path in gone and str(verdict)]:
         yield TaskWarning("tests_deleted", f"Test files were deleted or moved: {named(deleted)}.")
-    harms = {change.path: _harm(change, report) for change in report.changes if change.kind == "modified"}
-    if weakened := [f"{path} ({harm})" for path, harm in harms.items() if harm]:
+    if weakened := [f"{path} ({verdict})" for path, verdict in verdicts.items() if path not in gone and str(verdict)]:
         yield TaskWarning("tests_weakened", f"Tests were weakened: {named(weakened)}.")
-    if changed := [path for path, harm in harms.items() if harm == ""]:
+    if changed := [path + " (moved)" * (path in gone) for path, verdict in verdicts.items() if not str(verdict)]:
         yield TaskWarning("tests_changed", f"Existing tests were changed: {named(changed)}.")
 
 
-def _harm(change: Change, report: Report) -> str | None:
-    """What the file's tests lost. Empty if they only changed, and None if they did not, or only grew."""
-    is_test, texts = _TEST_FILE.search(change.path), report.texts.get(change.path)
-    if texts is None:
-        return "" if is_test else None
-    old, new = (_COMMENT.sub("", text) for text in texts)
-    if not is_test:
-        # Rust keeps its unit tests at the end of the file that they test.
-        if not change.path.endswith(".rs"):
-            return None
-        old, new = (text.partition("#[cfg(test)]")[2] for text in (old, new))
-    old_lines, new_lines = _statements(old), _statements(new)
-    counts = {
-        "case{} removed": len(_CASE.findall(old)) - len(_CASE.findall(new)),
-        "assertion{} removed": len(_ASSERTION.findall("\n".join(old_lines)))
-        - len(_ASSERTION.findall("\n".join(new_lines))),
-        "skip{} added": len(_SKIP.findall(new)) - len(_SKIP.findall(old)),
+def touched_tests(report: Report) -> list[str]:
+    """The existing test files that were changed or deleted. One that only gained tests is not among them. Blocks."""
+    return list(_verdicts(report))
+
+
+def _verdicts(report: Report) -> dict[str, Verdict]:
+    deadline = time.thread_time() + SECONDS
+    changes = [change for change in report.changes if is_test_file(change.path) or change.path.endswith(".rs")]
+    suites = {
+        change.path: pair
+        for change in changes
+        if time.thread_time() < deadline and (pair := _suites(change.path, report.texts.get(change.path)))
     }
-    if harms := [f"{count} {what.format('s' * (count > 1))}" for what, count in counts.items() if count > 0 and old]:
-        return ", ".join(harms)
-    lost, gained = Counter(old_lines) - Counter(new_lines), Counter(new_lines) - Counter(old_lines)
-    cut_short = counts["case{} removed"] == 0 and any(map(_WAY_OUT.match, gained))
-    return "" if lost or cut_short else None
+    added = {change.path for change in changes if change.kind == "added"}
+    moves = _moves(report, suites, added)
+    for path, place in moves.items():
+        if time.thread_time() < deadline and (pair := _suites(path, (report.texts[path][0], report.texts[place][1]))):
+            suites[path] = pair
+            del suites[place]
+    gains = Gains(pair for path, pair in suites.items() if path not in added or _is_collected(path))
+    arrived = {(os.path.splitext(path)[1], report.texts[path][1]) for path in added & suites.keys()}
+    verdicts = {}
+    for change in changes:
+        path, pair = change.path, suites.get(change.path)
+        if path in added or not (is_test_file(path) or (pair and _has_cases(pair[0]))):
+            continue
+        verdict = compare(*pair, gains) if pair else Verdict(changed=True)
+        if change.kind == "deleted" and not (pair and _has_cases(pair[0])):
+            # With no tests to follow, it counts as moved only if it arrived whole.
+            old = report.texts.get(path, (None,))[0]
+            verdict = Verdict(changed=old != "")
+            verdict.harms["file{} removed"] = old != "" and (os.path.splitext(path)[1], old) not in arrived
+        if verdict.changed or str(verdict) or path in moves:
+            verdicts[path] = verdict
+    return verdicts
 
 
-def _statements(text: str) -> list[str]:
-    """A new test often brings a longer import with it, which is no change to the old ones."""
-    return [line.strip() for line in text.splitlines() if line.strip() and not _IMPORT.search(line)]
+def _moves(report: Report, suites: dict[str, tuple[Suite, Suite]], added: set[str]) -> dict[str, str]:
+    """For a deleted file, the new one that has most of its tests. The two are then judged as one."""
+    homes = {name: path for path in sorted(added & suites.keys()) if _is_collected(path) for name in suites[path][1]}
+    moves: dict[str, str] = {}
+    for path in (change.path for change in report.changes if change.kind == "deleted" and change.path in suites):
+        cases = [name for name, unit in suites[path][0].items() if unit.is_case]
+        for place, count in Counter(homes[name] for name in cases if name in homes).most_common(1):
+            if 2 * count > len(cases):
+                moves.setdefault(place, path)
+    return {path: place for place, path in moves.items()}
+
+
+def _is_collected(path: str) -> bool:
+    """A runner for these languages goes by a file's name, so `tests/old_sums.py` is no place to move a test to."""
+    return bool(_TEST_NAME.search(path)) or path.endswith((".rs", ".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx"))
+
+
+def _has_cases(suite: Suite) -> bool:
+    return any(unit.is_case for unit in suite.values())
+
+
+def _suites(path: str, texts: tuple[str, str] | None) -> tuple[Suite, Suite] | None:
+    if texts is None or max(map(len, texts)) > MAX_CHARACTERS:
+        return None
+    old, new = (text.removeprefix("\ufeff").replace("\r\n", "\n") for text in texts)
+    if not is_test_file(path):
+        old, new = rust_tests(old), rust_tests(new)
+    return (python_suites(old, new) if path.endswith(".py") else None) or pattern_suites(path, old, new)
