@@ -3,6 +3,8 @@ import json
 import pytest
 
 from ossbridge import BadInput, Change, CheckResult, Receipt, brief
+from ossbridge.receipt import Item, LastTest
+from ossbridge.receipts.brief import page
 from support.scripted import say, shell
 
 
@@ -27,7 +29,13 @@ def test_any_receipt_fits_and_says_what_was_cut(letter):
         "/p",
         answer=huge,
         error=huge,
-        diff=huge,
+        diff="diff --git a/a b/a\n@@ -1 +1 @@\n-a\n+" + huge.replace("\n", "\n+"),
+        data=[huge],
+        conflicts=(huge[:200],) * 500,
+        earlier_changes=(huge[:200],) * 500,
+        steps=(huge,) * 5,
+        last_test=LastTest(huge, 1, True),
+        items=(Item(huge, "s", "failed", False, huge, huge[:3000], (huge,) * 9, huge),) * 20,
         changes=tuple(Change(f"folder/{number}.py", "added", 1) for number in range(5000)),
         check=CheckResult(huge, False, 1, huge + "the end"),
         warnings=("Tests were deleted.", *(f"{number} {huge}" for number in range(300))),
@@ -55,3 +63,46 @@ async def test_pages_add_up_to_all_that_was_cut(bridge, model, project):
     assert all(f"added file{number}.txt" in whole["transcript"] for number in range(1, 301))
     with pytest.raises(BadInput, match="offset"):
         bridge.page(receipt, "diff", 10**9)
+
+
+def batch(count, failing=()):
+    answer = "It parses the settings file, and has no callers outside of its own package."
+    items = (
+        Item(f"src/package/module_{n}.py", f"{n:012}", "blocked" if n in failing else "completed", answer=answer)
+        for n in range(count)
+    )
+    return Receipt("partial" if failing else "completed", "s", "/p", items=tuple(items))
+
+
+def test_fifty_short_answers_fit_one_receipt():
+    assert brief(batch(50)) == batch(50)
+
+
+def test_a_longer_batch_keeps_its_failures_and_says_how_to_get_the_rest():
+    whole = batch(500, failing={7, 250, 499})
+    short = brief(whole)
+    assert len(short.to_json()) < 10_000
+    assert short.items == (*whole.items[: len(short.items) - 2], whole.items[250], whole.items[499])
+    (note,) = short.warnings
+    assert note.startswith(f"{(left := 500 - len(short.items))} more items are not shown ({left} completed).")
+    assert 'include="transcript"' in note
+
+
+def test_data_is_whole_or_left_out_with_a_note():
+    fitting, large = list(range(1_500)), list(range(3_000))
+    short = brief(Receipt("completed", "s", "/p", answer=json.dumps(fitting), data=fitting))
+    assert (short.data, short.warnings) == (fitting, ())
+    short = brief(Receipt("completed", "s", "/p", data=large, items=(Item("a", "s", "completed", data=large),)))
+    assert (short.data, short.items[0].data) == (None, None)
+    assert all("`data` has 16,890 characters and is left out" in one.warnings[0] for one in (short, *short.items))
+
+
+@pytest.mark.parametrize("part", ["answer", "steps"])
+def test_an_answer_and_the_steps_can_be_paged_through(part):
+    steps = [f"Read file{number}.py" for number in range(3_000)]
+    text, pages, offset = "".join(f"{step}\n" for step in steps), [], 0
+    while offset is not None:
+        pages.append(page(Receipt("completed", "s", "/p"), part, text, offset))
+        offset = pages[-1].next_offset
+    assert max(len(one.to_json()) for one in pages) < 10_000
+    assert [line for one in pages for line in one.steps or one.answer.splitlines()] == steps

@@ -1,9 +1,12 @@
 """Fits a receipt into a caller's context. What is cut says so, and can be paged through."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import Literal
 
 from ossbridge.errors import BadInput
@@ -18,48 +21,130 @@ from ossbridge.events import (
     ToolFinished,
     ToolStarted,
 )
-from ossbridge.receipt import Receipt
-from ossbridge.text import clip, tail
+from ossbridge.receipt import Item, Receipt
+from ossbridge.receipts.digest import Digest, digest
+from ossbridge.receipts.digest_parts import files_of
+from ossbridge.text import clip, one_line, tail
 from ossbridge.warning import TaskWarning, kind_of
 
 LIMIT = 9_800
 """Characters, as JSON in any spelling or as text."""
 INLINE_DIFF = 4_000
-Part = Literal["diff", "transcript"]
+Part = Literal["diff", "transcript", "answer", "steps"]
 
 SEE_DIFF = 'get_task with include="diff"'
 SEE_TRANSCRIPT = 'get_task with include="transcript"'
+SEE_ANSWER = 'get_task with include="answer"'
+_LISTS = {
+    "warnings": "warnings",
+    "changes": "changed files",
+    "undone": "undone files",
+    "conflicts": "conflicts",
+    "earlier_changes": "earlier changes",
+    "steps": "steps",
+}
+
+
+@dataclass(frozen=True)
+class _Room:
+    """What each part of a receipt may take: characters, but for `items`, which is a count."""
+
+    rest: int = LIMIT
+    digest: int = LIMIT
+    success: int = LIMIT
+    """The words of a batch's item that succeeded."""
+    failure: int = LIMIT
+    items: int = LIMIT
+    data: bool = True
+    """Whole or not at all: a cut value would not be JSON."""
+
+    def given(self, part: str, size: int) -> "_Room":
+        return _Room(**{**vars(self), part: size})
 
 
 def brief(receipt: Receipt) -> Receipt:
-    """The receipt within the limit. The diff goes first, then the rest shrinks evenly."""
+    """The receipt within the limit. A long diff becomes a digest, and the parts give way in the order of `_cuts`."""
     if len(receipt.diff) <= INLINE_DIFF and _fits(receipt):
         return receipt
+    short = digest(receipt.diff)
     if receipt.diff:
         note = f"[{len(receipt.diff):,} characters, not shown: use {SEE_DIFF}]"
         receipt = replace(receipt, diff=note)
-    return _largest(lambda size: _shrunk(receipt, size), LIMIT)
+    room = _Room(data=_fits(_shrunk(receipt, _Room(500, 300, 1, 1, 0), short)))
+
+    def within(part: str, size: int) -> Receipt:
+        return _shrunk(receipt, room.given(part, size), short)
+
+    for part, least in _cuts(receipt):
+        if _fits(within(part, least)):
+            return _largest(partial(within, part), LIMIT, least, getattr(room, part))
+        room = room.given(part, least)
+    return _shrunk(receipt, room, short)
+
+
+def _cuts(receipt: Receipt) -> Iterator[tuple[str, int]]:
+    """Which part of `_Room` gives way next, and how far."""
+    yield "rest", 2_000
+    yield "digest", 1_500
+    yield "success", 200
+    yield "items", sum(not _succeeded(item) and item.status != "running" for item in receipt.items)
+    yield "failure", 200
+    yield "rest", 500
+    yield "items", 0
+    yield "digest", 300
+    yield "rest", 1
+    yield "digest", 0
+
+
+def narrowed(receipt: Receipt, paths: Sequence[str]) -> Receipt:
+    """With only these files in `changes` and `diff`. A path may also be a folder or a glob, and may be absolute."""
+    if not paths:
+        return receipt
+    files = files_of(receipt.diff)
+    changed = {change.path for change in receipt.changes} | {file.path for file in files}
+    kept = set[str]()
+    for given in paths:
+        path = os.path.relpath(os.path.join(receipt.cwd, given), receipt.cwd)
+        found = {one for one in changed if path in (one, ".") or one.startswith(f"{path}/")}
+        if not (found := found or {one for one in changed if fnmatchcase(one, path)}):
+            raise BadInput(f"No changed file matches `{one_line(given, 200)}`. Give paths from `cwd`, as in `changes`.")
+        kept |= found
+    return replace(
+        receipt,
+        changes=tuple(change for change in receipt.changes if change.path in kept),
+        diff="".join(file.text for file in files if file.path in kept),
+    )
 
 
 def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
     """As much of `text` from `offset` on as fits, with `next_offset` if there is more.
 
+    For `steps`, the text has a step on each line.
     The first page may be all that a caller sees of the ending, so it has the check's verdict and the warnings too.
     """
     if not 0 <= offset <= len(text):
         raise BadInput(f"`offset` must be from 0 to {len(text)}, the length of the {part}.")
     head = Receipt(receipt.status, receipt.session_id, receipt.cwd, receipt.agent, receipt.model, receipt.activity)
-    head = replace(head, error=clip(receipt.error, 500), task=receipt.task)
+    head = replace(head, error=clip(receipt.error, 500), task=receipt.task, applied=receipt.applied)
     if offset == 0:
         whole = replace(head, check=receipt.check and replace(receipt.check, output=""), warnings=receipt.warnings)
-        head = _largest(lambda size: _shrunk(whole, size), LIMIT // 2)
+        whole = replace(whole, last_test=receipt.last_test, conflicts=receipt.conflicts)
+        head = _largest(lambda size: _shrunk(whole, _Room(size), Digest()), LIMIT // 2)
 
     def cut(size: int) -> Receipt:
         end = offset + size
-        if end < len(text) and (line_end := text.rfind("\n", offset + size * 9 // 10, end)) >= 0:
+        if end < len(text) and (line_end := text.rfind("\n", offset + (part != "steps") * size * 9 // 10, end)) >= 0:
             end = line_end + 1
         paged = replace(head, next_offset=end if end < len(text) else None)
-        return replace(paged, diff=text[offset:end]) if part == "diff" else replace(paged, transcript=text[offset:end])
+        match part:
+            case "diff":
+                return replace(paged, diff=text[offset:end])
+            case "transcript":
+                return replace(paged, transcript=text[offset:end])
+            case "answer":
+                return replace(paged, answer=text[offset:end])
+            case "steps":
+                return replace(paged, steps=tuple(filter(None, text[offset:end].split("\n"))))
 
     return _largest(cut, LIMIT)
 
@@ -91,8 +176,10 @@ def _fits(receipt: Receipt, limit: int = LIMIT) -> bool:
     return max(len(json.dumps(receipt.to_dict())), len(receipt.to_text())) <= limit
 
 
-def _largest(make: Callable[[int], Receipt], limit: int) -> Receipt:
-    low, high = 1, limit
+def _largest(make: Callable[[int], Receipt], limit: int, low: int = 1, high: int = LIMIT) -> Receipt:
+    # A part that is whole needs no note, so it may fit where a slightly smaller one does not.
+    if _fits(whole := make(high), limit):
+        return whole
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if _fits(make(middle), limit) else (low, middle - 1)
@@ -110,31 +197,76 @@ def _varied(warnings: Sequence[str]) -> list[str]:
     return sorted(warnings, key=rank)
 
 
-def _shrunk(receipt: Receipt, size: int) -> Receipt:
-    """No part longer than about `size` characters."""
-    changes, undone, shown = receipt.changes[: size // 100], receipt.undone[: size // 100], size // 300 + 1
-    warnings = [
-        TaskWarning(kind_of(warning), clip(warning, max(size // 4, 100)))
-        for warning in _varied(receipt.warnings)[:shown]
-    ]
-    left_out = {
-        "warnings": len(receipt.warnings) - len(warnings),
-        "changed files": len(receipt.changes) - len(changes),
-        "undone files": len(receipt.undone) - len(undone),
-    }
-    warnings += [
-        TaskWarning("cut", f"{count:,} more {what} are not shown: use {SEE_TRANSCRIPT}.")
-        for what, count in left_out.items()
-        if count
-    ]
-    check = receipt.check
-    return replace(
+def _shrunk(receipt: Receipt, room: _Room, short: Digest) -> Receipt:
+    size = room.rest
+    files = size // 100
+    shown = replace(
         receipt,
-        answer=clip(receipt.answer, size, f"use {SEE_TRANSCRIPT}"),
+        answer=clip(receipt.answer, size, f"use {SEE_ANSWER}"),
         error=clip(receipt.error, size // 2),
-        check=check
-        and replace(check, command=clip(check.command, size // 4), output=tail(check.output, size // 2 + 1)),
-        changes=changes,
-        undone=undone,
-        warnings=tuple(warnings),
+        activity=one_line(receipt.activity, 200),
+        changes=receipt.changes[:files],
+        undone=receipt.undone[:files],
+        conflicts=receipt.conflicts[:files],
+        earlier_changes=receipt.earlier_changes[:files],
+        steps=tuple(one_line(step, 200) for step in receipt.steps[-(files + 1) :]),
+        warnings=_shrunk_warnings(receipt.warnings, size),
+        items=_shrunk_items(receipt.items, room),
+        digest=short.text(room.digest) or clip(receipt.digest, room.digest) if room.digest else "",
     )
+    if check := receipt.check:
+        command, summary, before = (clip(text, size // 4) for text in (check.command, check.summary, check.before))
+        output = tail(check.output, size // 2 + 1)
+        shown = replace(shown, check=replace(check, command=command, summary=summary, before=before, output=output))
+    if test := receipt.last_test:
+        shown = replace(shown, last_test=replace(test, command=clip(test.command, size // 4)))
+    cut = (
+        TaskWarning("cut", f"{count:,} more {what} are not shown: use {SEE_TRANSCRIPT}.")
+        for name, what in _LISTS.items()
+        if (count := len(getattr(receipt, name)) - len(getattr(shown, name)))
+    )
+    notes = [*cut, *_items_left_out(receipt.items, shown.items)]
+    if receipt.data is not None and not room.data:
+        shown, notes = replace(shown, data=None), [*notes, _data_left_out(receipt.data)]
+    return replace(shown, warnings=(*shown.warnings, *notes))
+
+
+def _shrunk_warnings(warnings: Sequence[str], size: int) -> tuple[TaskWarning, ...]:
+    shown = _varied(warnings)[: size // 300 + 1]
+    return tuple(TaskWarning(kind_of(warning), clip(warning, max(size // 4, 100))) for warning in shown)
+
+
+def _data_left_out(data: object) -> TaskWarning:
+    size = len(json.dumps(data, ensure_ascii=False))
+    return TaskWarning("cut", f"`data` has {size:,} characters and is left out: use {SEE_TRANSCRIPT}.")
+
+
+def _succeeded(item: Item) -> bool:
+    return item.status == "completed" and item.applied is not False
+
+
+def _shrunk_items(items: Sequence[Item], room: _Room) -> tuple[Item, ...]:
+    """In their order. The last to go are the failures, and of the successes, those with warnings."""
+    ranked = sorted(
+        range(len(items)), key=lambda at: (items[at].status == "running", _succeeded(items[at]), not items[at].warnings)
+    )
+    # No more than this could fit, and a batch may have 500.
+    kept = (items[at] for at in sorted(ranked[: min(room.items, LIMIT // 40)]))
+    return tuple(_shrunk_item(one, min(room.rest, room.success if _succeeded(one) else room.failure)) for one in kept)
+
+
+def _shrunk_item(item: Item, size: int) -> Item:
+    warnings = _shrunk_warnings(item.warnings, max(size, 600))
+    if more := len(item.warnings) - len(warnings):
+        warnings += (TaskWarning("cut", f"{more:,} more warnings are not shown."),)
+    if item.data is not None and len(json.dumps(item.data, ensure_ascii=False)) > size:
+        item, warnings = replace(item, data=None), (*warnings, _data_left_out(item.data))
+    answer, error = clip(item.answer, size, f"use {SEE_TRANSCRIPT}"), clip(item.error, size)
+    return replace(item, item=clip(item.item, 200), answer=answer, error=error, warnings=warnings)
+
+
+def _items_left_out(items: Sequence[Item], shown: Sequence[Item]) -> Iterator[TaskWarning]:
+    if statuses := Counter(item.status for item in items) - Counter(item.status for item in shown):
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        how = f"Use {SEE_TRANSCRIPT}, which lists every item, and pass each `next_offset` as `offset`."
+        yield TaskWarning("cut", f"{statuses.total():,} more items are not shown ({counts}). {how}")
