@@ -37,11 +37,38 @@ def environment(settings: Settings) -> dict[str, str]:
     return variables | {"PATH": os.pathsep.join(folders), f"{PREFIX}NESTED": "1"}
 
 
+def command_environment(settings: Settings) -> dict[str, str]:
+    """For the model's commands and the check, which also get what `pass_env` names."""
+    passed = _passable(settings) if settings.pass_env else {}
+    return {name: passed[name] for name in settings.pass_env if name in passed} | environment(settings)
+
+
+def withheld(settings: Settings) -> list[str]:
+    """The variables that commands do not get, and that `pass_env` could give them."""
+    secrets = settings.secrets()
+    secret = (name for name, value in _passable(settings).items() if _is_secret(name, value, secrets))
+    return sorted(name for name in secret if name not in settings.pass_env and name.isascii() and name.isidentifier())
+
+
+def _passable(settings: Settings) -> dict[str, str]:
+    """All but ossbridge's own keys, under whatever name."""
+    keys = frozenset(key.get_secret_value() for key in (settings.api_key, settings.token) if key)
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith(PREFIX) and not _holds(value, keys)
+    }
+
+
 def _is_secret(name: str, value: str, secrets: frozenset[str]) -> bool:
     if _SECRET_NAME.search(name) and not _HARMLESS_NAME.fullmatch(name):
         return True
     if name.upper() in (f"{PREFIX}MCP_SERVERS", f"{PREFIX}AGENTS") or _SECRET_VALUE.search(value):
         return True
+    return _holds(value, secrets)
+
+
+def _holds(value: str, secrets: frozenset[str]) -> bool:
     return any(secret in value if len(secret) >= _SHORTEST_PART else secret == value != "1" for secret in secrets)
 
 

@@ -1,0 +1,87 @@
+"""Which program a name stands for: the project's own in a command, and never that when we start one ourselves."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+VIRTUALENVS = (".venv", "venv")
+NODE_PROGRAMS = "node_modules/.bin"
+SHELLS = ("bash", "sh")
+
+_STAND_INS = str(Path(__file__).with_name("programs_bin"))
+_IN_EVERY_VIRTUALENV = ("python", "pypy", "pydoc", "activate", "deactivate")
+
+
+def for_command(
+    argv: Sequence[str], env: Mapping[str, str], *, root: Path, workdir: Path, disk: Path | None = None
+) -> tuple[Sequence[str], dict[str, str]]:
+    """The command, and its variables as if the project's environments were activated.
+
+    `root` and `workdir` are as the command sees them. `disk` is where the files of `root` are, if elsewhere.
+    """
+    own, users = project_folders(root, workdir, disk), os.get_exec_path(env)
+    folders = list(dict.fromkeys([*map(str, own), *users]))
+    virtualenv = next((folder.parent for folder in own if folder.name == "bin"), None)
+    if not virtualenv and not _find("python", folders) and _find("python3", folders):
+        folders.append(_STAND_INS)
+    variables = {**env, "PATH": os.pathsep.join(folders)} | ({"VIRTUAL_ENV": str(virtualenv)} if virtualenv else {})
+    # The shell is our choice, and whoever approved the script did not approve another program for it.
+    if argv[0] in SHELLS and any(os.path.lexists(_on_disk(folder / argv[0], root, disk)) for folder in own):
+        argv = [trusted(argv[0], root) or "/bin/sh", *argv[1:]]
+    return argv, variables
+
+
+def project_folders(root: Path, workdir: Path, disk: Path | None = None) -> list[Path]:
+    """Those with the project's programs, the nearest first, from `workdir` up to the top of the repository."""
+    start = workdir if workdir.is_relative_to(root) else root
+    top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
+    levels = (start, *start.parents)[: len(start.parts) - len(top.parts) + 1]
+    return [each for folder in levels if os.pathsep not in str(folder) for each in _in_folder(folder, root, disk)]
+
+
+def trusted(name: str, root: Path | None = None) -> str | None:
+    """A program for ossbridge's own use: the system's, else from a folder on PATH that is no project's."""
+    for folder in (*os.defpath.split(os.pathsep), *os.get_exec_path()):
+        if os.path.isabs(folder) and (found := shutil.which(name, path=folder)):
+            places = (Path(found), Path(os.path.realpath(found)))
+            planted = folder.rstrip("/").endswith(NODE_PROGRAMS) or Path(folder).parent.name in VIRTUALENVS
+            if not planted and not (root and any(place.is_relative_to(root) for place in places)):
+                return found
+    return None
+
+
+def _in_folder(folder: Path, root: Path, disk: Path | None) -> Iterator[Path]:
+    def has(name: str) -> Path | None:
+        """Ignored folders may be mounted into a private copy, and so be missing from its `disk`."""
+        return next(filter(os.path.isdir, (_on_disk(folder / name, root, disk), folder / name)), None)
+
+    for name in VIRTUALENVS:
+        if (found := has(f"{name}/bin")) and _usable(found.parent):
+            yield folder / name / "bin"
+            break
+    if has(NODE_PROGRAMS):
+        yield folder / NODE_PROGRAMS
+
+
+def _usable(virtualenv: Path) -> bool:
+    """Not one whose Python is gone, nor the empty one that `uv run` leaves behind when it cannot download."""
+    python = virtualenv / "bin/python"
+    if os.path.islink(python) and not os.path.exists(python):
+        return False
+    try:
+        if any(not name.startswith(_IN_EVERY_VIRTUALENV) for name in os.listdir(python.parent)):
+            return True
+        return not any(virtualenv.glob("lib/*/site-packages/_virtualenv.pth")) or any(
+            virtualenv.glob("lib/*/site-packages/[!_]*")
+        )
+    except OSError:
+        return False
+
+
+def _on_disk(path: Path, root: Path, disk: Path | None) -> Path:
+    return disk / path.relative_to(root) if disk and disk != root and path.is_relative_to(root) else path
+
+
+def _find(name: str, folders: Sequence[str]) -> str | None:
+    return shutil.which(name, path=os.pathsep.join(folders))
