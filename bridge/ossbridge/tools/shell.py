@@ -8,19 +8,24 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from ossbridge.errors import ToolError
+from ossbridge.text import one_line
 from ossbridge.tools.base import Access, Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.tools.lookup import roots_of
+from ossbridge.tools.shell_words import SHELLS, as_meant
 from ossbridge.workspace.commands.environment import environment
+from ossbridge.workspace.commands.programs import project_folders
 from ossbridge.workspace.commands.runner import CommandResult
 from ossbridge.workspace.files import paths
 
 DEFAULT_SECONDS = 120
 MOST_SECONDS = 600
+NAMED_CHANGES = 6
 
-_SHELLS = ("bash", "sh", "zsh", "dash")
 _PATCH_COMMAND = re.compile(
     r"(?:^|[;&|(])[ \t]*apply_?patch(?:[ \t]*<|[ \t]+['\"$])|\|[ \t]*apply_?patch\b(?!\S)", re.M
 )
@@ -45,15 +50,16 @@ class Python(Arguments):
 
 async def _exec(arguments: Exec, context: Context) -> Action:
     workdir = _workdir(arguments.workdir, context)
-    argv = arguments.cmd
-    if len(argv) == 1 and not ("/" in argv[0] and os.path.isfile(workdir / argv[0])):
+    argv, folder = arguments.cmd, roots_of(context).on_disk(workdir)
+    if len(argv) == 1 and not ("/" in argv[0] and os.path.isfile(folder / argv[0])):
         argv = ["bash", "-c", argv[0]]
-    return _shell_action(_without_login(argv), workdir, arguments.timeout, context)
+    argv = as_meant(_without_login(argv), folder)
+    return _shell_action(argv, workdir, _seconds(arguments.timeout, declared="ms"), context)
 
 
 async def _run_command(arguments: RunCommand, context: Context) -> Action:
     workdir = _workdir(arguments.workdir, context)
-    return _shell_action(["bash", "-c", arguments.command], workdir, arguments.timeout, context)
+    return _shell_action(["bash", "-c", arguments.command], workdir, _seconds(arguments.timeout, declared="s"), context)
 
 
 async def _python(arguments: Python, context: Context) -> Action:
@@ -70,7 +76,7 @@ async def _python(arguments: Python, context: Context) -> Action:
     return replace(action, run=run)
 
 
-def _shell_action(argv: Sequence[str], workdir: Path, timeout: float | None, context: Context) -> Action:
+def _shell_action(argv: Sequence[str], workdir: Path, seconds: float, context: Context) -> Action:
     is_script = len(argv) == 3 and argv[0] in ("bash", "/bin/bash", "sh", "/bin/sh") and argv[1] == "-c"
     script = argv[2] if is_script else shlex.join(argv)
     if not script.strip() or not argv[0]:
@@ -80,7 +86,7 @@ def _shell_action(argv: Sequence[str], workdir: Path, timeout: float | None, con
             "Nothing was run: apply_patch is a tool, not a program. "
             "Call the apply_patch tool with the patch alone, then run the other commands."
         )
-    return _action(argv, script.strip(), workdir, _seconds(timeout), context)
+    return _action(argv, script.strip(), workdir, seconds, context)
 
 
 def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, context: Context) -> Action:
@@ -90,7 +96,7 @@ def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, con
             workdir=workdir,
             confinement=grant.confinement,
             seconds=seconds,
-            limit=max(context.output_limit - 500, context.output_limit // 2),
+            limit=max(context.output_limit - 600, context.output_limit // 2),
             on_output=grant.on_output,
         )
         return Outcome(
@@ -115,24 +121,36 @@ def _report(result: CommandResult, seconds: float) -> str:
     if result.timed_out:
         more = f" A longer timeout is possible, up to {MOST_SECONDS} s." if seconds < MOST_SECONDS else ""
         notes.append(f"Timed out after {seconds:g} s.{more}")
+    if result.changed:
+        notes.append(_changes(result.changed))
     lines = [result.output.rstrip("\n"), *(f"[{note}]" for note in (*notes, *result.warnings))]
     return "\n".join(filter(None, [*lines, _status(result.exit_code)]))
+
+
+def _changes(changed: Sequence[str]) -> str:
+    names = ", ".join(one_line(path, 60) for path in changed[:NAMED_CHANGES])
+    return f"Changed: {names}" + (f" and {more:,} more" if (more := len(changed) - NAMED_CHANGES) > 0 else "")
 
 
 def _status(exit_code: int) -> str:
     return f"[exit code {exit_code}]"
 
 
-def _seconds(timeout: float | None) -> float:
-    """Models mix up the units, and none means a limit of under 0.6 s."""
+def _seconds(timeout: float | None, *, declared: Literal["ms", "s"]) -> float:
+    """Models mix up the units, and a command that is stopped early costs more than one that is waited for.
+
+    So a number is taken for milliseconds only where it looks like nothing else: 900, 1000 and 3600 are seconds.
+    """
     if timeout is None or timeout <= 0:
         return DEFAULT_SECONDS
-    return timeout if timeout <= MOST_SECONDS else min(timeout, MOST_SECONDS * 1000) / 1000
+    milliseconds = timeout % 1000 == 0 and timeout >= (2_000 if declared == "ms" else 10_000)
+    return min(timeout / 1000 if milliseconds else timeout, MOST_SECONDS)
 
 
 def _workdir(given: str, context: Context) -> Path:
-    workdir = paths.resolve(context.root, given) if given else context.root
-    if not os.path.isdir(workdir):
+    roots = roots_of(context)
+    workdir = roots.resolve(given) if given else context.root
+    if not os.path.isdir(roots.on_disk(workdir)):
         raise ToolError(f"There is no folder {given or workdir}. Without workdir, a command runs in {context.root}.")
     return workdir
 
@@ -141,16 +159,17 @@ def _without_login(argv: list[str]) -> list[str]:
     """A login shell would reset PATH, and read the secrets in the user's profile."""
     match argv:
         case [shell, "-lc" | "-cl" | "lc", *rest] | [shell, "-l" | "--login", "-c", *rest] if (
-            os.path.basename(shell) in _SHELLS
+            os.path.basename(shell) in SHELLS
         ):
             return [shell, "-c", *rest]
     return argv
 
 
 def _project_python(context: Context) -> str:
-    for name in (".venv", "venv"):
-        if os.path.exists(python := context.root / name / "bin/python"):
-            return str(python)
+    roots = roots_of(context)
+    for folder in project_folders(roots.root, roots.root, roots.disk):
+        if any(map(os.path.exists, (folder / "python", roots.on_disk(folder / "python")))):
+            return str(folder / "python")
     path = environment(context.settings)["PATH"]
     return shutil.which("python3", path=path) or shutil.which("python", path=path) or sys.executable
 

@@ -69,9 +69,34 @@ async def test_python_runs_with_the_projects_interpreter_and_modules(play, proje
     assert "print()" in told[1]
 
 
-@pytest.mark.parametrize(("given", "seconds"), [(None, 120), (0, 120), (30, 30), (600, 600), (10_000, 10), (9e9, 600)])
-def test_a_timeout_is_read_in_the_unit_that_makes_sense(given, seconds):
-    assert _seconds(given) == seconds
+@pytest.mark.parametrize(
+    ("given", "for_exec", "for_run_command"),
+    [
+        *[(nothing, 120, 120) for nothing in (None, 0)],
+        (30, 30, 30),
+        *[(long, 600, 600) for long in (600, 900, 1000, 1200, 1800, 3600, 86_400, 9e9)],
+        (5000, 5, 600),
+        (10_000, 10, 10),
+        (120_000, 120, 120),
+    ],
+)
+def test_a_timeout_whose_unit_is_unclear_gets_the_longer_reading(given, for_exec, for_run_command):
+    assert (_seconds(given, declared="ms"), _seconds(given, declared="s")) == (for_exec, for_run_command)
+
+
+async def test_shell_syntax_among_the_words_does_what_was_meant(play, project):
+    (project / "build").mkdir()
+    for name in ("a.tmp", "b; c.tmp"):
+        (project / name).touch()
+    (project / "main.py").write_text("print('ran')")
+    told, _ = await play(
+        call("exec", cmd=["rm", "-r", "build;", "python3", "main.py"]),
+        call("exec", cmd=["rm", "-r", "build", "&&", "python3", "main.py"]),
+        call("exec", cmd=["rm", "b; c.tmp"]),
+        call("exec", cmd=["find", ".", "-name", "*.tmp", "-exec", "rm", "{}", ";"]),
+    )
+    assert "Nothing was run" in told[0] and told[1].startswith("ran\n")
+    assert os.listdir(project) == ["main.py"]
 
 
 async def test_mistakes_are_explained_and_nothing_runs(play, project):
@@ -80,7 +105,7 @@ async def test_mistakes_are_explained_and_nothing_runs(play, project):
         shell(f"touch ran; {patch}\ntouch ran"),
         shell("echo apply_patch"),
         shell("touch ran", workdir="/no/such/testbed"),
-        shell("sleep 300", timeout=700),
+        shell("sleep 300", timeout=0.7),
         call("exec", cmd=[]),
     )
     assert "Call the apply_patch tool" in told[0] and told[1].startswith("apply_patch\n")
