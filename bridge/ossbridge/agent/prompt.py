@@ -1,10 +1,13 @@
 """The system prompt. What varies least comes first, and nothing in it varies within a task."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from ossbridge.settings import Settings
 from ossbridge.text import scrub
-from ossbridge.workspace.files import paths
-from ossbridge.workspace.files.content import Text, Unreadable, read_bytes
+from ossbridge.tools.policy import Rule
+from ossbridge.workspace import instructions
+from ossbridge.workspace.files.paths import Roots
 
 WORKER = """\
 You are a coding agent in the user's project. Do the task with the tools; nobody can answer questions meanwhile.
@@ -22,31 +25,48 @@ Answer briefly. Back each claim with a citation such as src/app.py:42, of a line
 Say so if you did not find something."""
 
 PLANNING = "You are planning: you cannot change files. Study the code, then answer with a plan."
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
-INSTRUCTION_CHARACTERS = 12_000
+SURVEY_CHARACTERS = 2_000
 
 
-def system_prompt(root: Path, *appended: str, question: bool, planning: bool, window: int | None) -> str:
+def system_prompt(
+    root: Path,
+    *appended: str,
+    question: bool,
+    planning: bool,
+    window: int | None,
+    disk: Path | None = None,
+    sandbox: str = "",
+    survey: str = "",
+) -> str:
+    """`disk` is where the files of `root` are, if elsewhere."""
+    tokens = window or 10**6
     parts = [
         READER if question else WORKER,
         PLANNING if planning and not question else "",
         *appended,
+        sandbox,
         f"The project is in {root}.",
-        _project_instructions(root, min(INSTRUCTION_CHARACTERS, (window or 10**6) // 3)),
+        *instructions.from_the_top(Roots(root, disk or root), min(instructions.MOST_CHARACTERS, tokens // 3)),
+        _start_of(survey, min(SURVEY_CHARACTERS, tokens // 8)),
     ]
     return scrub("\n\n".join(part.strip() for part in parts if part.strip()))
 
 
-def _project_instructions(root: Path, limit: int) -> str:
-    for name in INSTRUCTION_FILES:
-        path = paths.resolve(root, name)
-        # A link out of the project must not put a private file into the prompt.
-        if path.is_relative_to(root) and path.is_file():
-            try:
-                text = Text.decode(read_bytes(path)).shown
-            except Unreadable as why:
-                return f"The project's {name} has instructions for you, but it {why}"
-            cut = f"\n[Cut here: open {name} for the rest.]" if len(text) > limit else ""
-            if text.strip():
-                return f"The project's {name} says:\n{text[:limit].strip()}{cut}"
-    return ""
+def sandbox_terms(settings: Settings, rule: Rule) -> str:
+    """What commands may do under that rule, so that the model spends no round on finding out."""
+    if rule not in ("sandbox", "read-only"):
+        return ""
+    places = ["the project (not .git)", "$TMPDIR", *map(str, settings.sandbox_writable)]
+    writes = f"Commands can write only in {_listed(places if rule == 'sandbox' else ['$TMPDIR'])}"
+    if settings.sandbox_network:
+        return f"{writes}."
+    reachable = [*settings.sandbox_hosts, *(f"localhost:{port}" for port in settings.sandbox_ports)]
+    return f"{writes}, and " + (f"can reach only {_listed(reachable)}." if reachable else "have no network.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _start_of(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit].rpartition(" ")[0] + " …"
