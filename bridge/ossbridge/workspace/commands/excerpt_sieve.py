@@ -10,7 +10,7 @@ END_CHARACTERS = 24_000
 """Each end is kept to this length, or to the limit if that is more."""
 ROOM: dict[Sign, int] = {"summary": 128_000, "failure": 128_000, "error": 32_000}
 """How much of the middle is kept for each sign."""
-SEARCHED_CHARACTERS = 16_000_000
+SEARCHED_CHARACTERS = 8_000_000
 """Further on, the middle is dropped unread: reading takes time from every task of this process."""
 
 

@@ -44,19 +44,17 @@ PASSED = _any_of(
 )
 
 
-def sign_of(line: str) -> Sign | None:
+def sign_of(line: str, *, errors: bool = True) -> Sign | None:
     line = line[:LINE_START]
     if _SUMMARY.match(line):
         return "summary"
     if _FAILURE.match(line):
         return "failure"
-    return "error" if _ERROR.search(line) and not PASSED.search(line) else None
+    return "error" if errors and _ERROR.search(line) and not PASSED.search(line) else None
 
 
 def signs_in(text: str) -> set[Sign]:
-    """Of many lines. Most output has none of the words that a sign needs, and that is quick to see."""
+    """Of many lines. The search for errors is the slow one, and most output has none of their words."""
     lowered = text.lower()
-    words = (*_ERROR_WORDS, "traceback", "pass", "test", "ok", "e   ", "examples, ", "●", "✕", "✖", "×", ".go:", "***")
-    if not any(word in lowered for word in words):
-        return set()
-    return {sign for line in set(text.split("\n")) if (sign := sign_of(line))}
+    errors = "err!" in lowered or any(word in lowered for word in _ERROR_WORDS)
+    return {sign for line in set(text.split("\n")) if (sign := sign_of(line, errors=errors))}
