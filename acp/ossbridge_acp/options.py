@@ -82,6 +82,8 @@ class Options:
             effort=cast(Effort | None, self._own("effort")),
             auto_compact=self._chosen.get("auto_compact"),
             check=self.check,
+            # After `/check off`, not even an unfinished task's check holds.
+            inherit=self._chosen.get("check") != "",
         )
 
     async def choose(self, option: str, value: str) -> None:

@@ -20,7 +20,7 @@ from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.options import OfferedOption, TaskOptions, offered_options
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Change, CheckResult, Item, LastTest, Receipt, Status, Usage
-from ossbridge.receipts.brief import brief, transcript
+from ossbridge.receipts.brief import brief, narrowed, transcript
 from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat
 from ossbridge.store.issues import Issue
@@ -85,6 +85,7 @@ __all__ = [
     "events",
     "explain",
     "kind_of",
+    "narrowed",
     "offered_options",
     "one_line",
     "scrub",

@@ -17,7 +17,8 @@ from ossbridge.providers.local import ContextUsage, LocalProvider
 from ossbridge.providers.nesting import with_nesting
 from ossbridge.providers.registry import ProviderRegistry, check_agents
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.brief import Part, page, transcript
+from ossbridge.receipts.brief import Part, page
+from ossbridge.receipts.parts import text_of
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.compact import SessionContext
 from ossbridge.sessions.keeper import SessionKeeper
@@ -110,11 +111,9 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return await self._control.wait(self._access.session(session_id, host), task, seconds, on_activity)
 
     def page(self, receipt: Receipt, part: Part, offset: int = 0, *, host: Host = NOBODY) -> Receipt:
-        """A page of the diff or transcript that belongs to `receipt`."""
-        if part == "diff":
-            return page(receipt, part, receipt.diff, offset)
+        """A page of one part of the task that `receipt` belongs to."""
         task = self._store.task(self._access.session(receipt.session_id, host), receipt.task)
-        return page(receipt, part, transcript(self._store.task_records(task)), offset)
+        return page(receipt, part, text_of(part, receipt, lambda: self._store.task_records(task)), offset)
 
     async def session_diff(self, receipt: Receipt, *, host: Host = NOBODY) -> Receipt:
         """`receipt` with `changes` and `diff` for its whole session: the net change of the tasks that stand."""
@@ -124,6 +123,10 @@ class Bridge(anyio.AsyncContextManagerMixin):
     async def cancel(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> Receipt:
         """Stop the task, in whichever process. One that has ended is left as it is."""
         return await self._control.cancel(self._access.session(session_id, host), task)
+
+    async def steer(self, session_id: str, message: str, *, host: Host = NOBODY) -> Receipt:
+        """The running task's model reads `message` before its next request. Raises `BadInput` if no task runs."""
+        return await self._control.steer(self._access.session(session_id, host), message)
 
     async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any. Again, it goes one task further back."""

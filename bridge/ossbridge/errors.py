@@ -90,6 +90,10 @@ class UnusableReplies(BridgeError):
     """The model kept writing replies that are neither an answer nor a call."""
 
 
+class Blocked(BridgeError):
+    """The model has said that it cannot go on. The message is its reason."""
+
+
 class LimitReached(BridgeError):
     """A task ran into a limit. The session can go on."""
 

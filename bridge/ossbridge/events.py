@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from ossbridge.receipt import CheckResult, Receipt
-from ossbridge.settings import Effort, Mode
+from ossbridge.settings import Apply, Effort, Mode
 from ossbridge.warning import UNKNOWN_KIND, kind_of
 
 ToolKind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"]
@@ -46,7 +46,7 @@ class FileDiff:
 
 @dataclass(frozen=True)
 class TaskStarted:
-    """A prompt, with the options as the caller gave them. The session's nth one begins its task number n."""
+    """A prompt, with its options. The session's nth one begins its task number n."""
 
     prompt: str
     agent: str
@@ -55,6 +55,16 @@ class TaskStarted:
     effort: Effort | None = None
     check: str | None = None
     question: bool = False
+    allowed_paths: tuple[str, ...] = ()
+    schema: Mapping[str, Any] | None = None
+    apply: Apply = "direct"
+    files: str = ""
+    """The text of the files that the caller named."""
+
+    @property
+    def message(self) -> str:
+        """What the agent reads. The files come first, since many prompts may share them, and so the server's cache."""
+        return f"{self.files}\n\n{self.prompt}" if self.files else self.prompt
 
 
 @dataclass(frozen=True)
@@ -115,6 +125,8 @@ class ToolFinished:
     exit_code: int | None = None
     uneventful: bool = False
     """It found or did nothing, so compaction may drop it first."""
+    changed: bool = False
+    """It changed files. Known only of the local agent's calls."""
 
 
 @dataclass(frozen=True)
@@ -179,12 +191,16 @@ class Rewound:
 class Undone:
     task: int
     paths: tuple[str, ...]
+    partial: bool = False
+    """The rest of the task still stands."""
 
 
 @dataclass(frozen=True)
 class TaskEnded:
     receipt: Receipt
     """Uncut."""
+    refused: bool = False
+    """The request itself turned out to be wrong, so no later task takes over its options."""
 
 
 @dataclass(frozen=True)

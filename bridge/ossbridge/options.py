@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from ossbridge.settings import Effort, Mode, percentage
 
 MAX_CHECK_CHARACTERS = 100_000
+MAX_FILES = 200
 
 Command = Literal["run", "ask"]
 
@@ -91,10 +92,12 @@ class TaskOptions(TypedDict, total=False):
     ]
     effort: Annotated[Effort | None, Offer("How much the model reasons.", commands=BOTH)]
     max_turns: Annotated[
-        int | None, Field(ge=1), Offer("Stop after this many requests to the model. Default: 100.", "Default 100.", "N")
+        int | None,
+        Field(ge=1),
+        Offer("Stop after this many requests to the model. Default: 100.", "Default 100.", "N", commands=BOTH),
     ]
     max_tokens: Annotated[int | None, Field(ge=1), Offer("Stop after this many tokens.", metavar="N")]
-    max_seconds: Annotated[float | None, Field(gt=0), Offer("Stop after this long.", metavar="SECONDS")]
+    max_seconds: Annotated[float | None, Field(gt=0), Offer("Stop after this long.", metavar="SECONDS", commands=BOTH)]
     max_budget: Annotated[
         float | None, Field(gt=0), Offer("Stop at this cost, where prices are known.", "In dollars.", "DOLLARS")
     ]
@@ -106,8 +109,40 @@ class TaskOptions(TypedDict, total=False):
             "NAME",
         ),
     ]
+    allowed_paths: Annotated[
+        list[str] | None,
+        Offer(
+            "The task may change only what matches. A pattern as in .gitignore; give the flag again for more.",
+            "Patterns as in .gitignore. The task changes nothing else.",
+            "PATTERN",
+        ),
+    ]
+    files: Annotated[
+        list[str] | None,
+        Field(max_length=MAX_FILES),
+        Offer(
+            "Give the model this file with the prompt, or with PATH:10-80 those lines. - is stdin.",
+            "Paths, each perhaps with :10-80, whose text the agent gets with the prompt.",
+            "PATH",
+            "--file",
+            BOTH,
+        ),
+    ]
+    schema: Annotated[
+        dict[str, Any] | None,
+        Offer(
+            "A JSON Schema, or a file that holds one. The answer must fit it, and comes back as `data`.",
+            "A JSON Schema. The answer must fit it, and comes back as `data`.",
+            "JSON",
+            commands=BOTH,
+        ),
+    ]
     question: bool
     """Read-only, on the local model, and answered with citations."""
+    inherit: bool
+    """With False, a task that follows an unfinished one does not take over its check, allowed_paths and schema."""
+    texts: dict[str, str] | None
+    """As `files`, for text that is in no file: each by its name."""
     system_prompt: str | None
     """The caller's. The operator's is in the settings."""
     auto_compact: Annotated[int | str | None, AfterValidator(percentage)]

@@ -23,12 +23,16 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class Change:
-    """One changed file. The counts are lines, and zero for a binary file."""
+    """One changed file. The counts are lines."""
 
     path: str
     kind: Literal["added", "modified", "deleted"]
     added: int = 0
     removed: int = 0
+    by: Literal["check"] | None = None
+    """Set if only the check wrote it, and not the agent."""
+    counted: bool = dataclasses.field(default=True, compare=False)
+    """False for a binary file or a very large one. Its counts are then zero, and are not shown."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +173,8 @@ def _plain(part: Any) -> Any:
         return [_plain(one) for one in part]
     if not dataclasses.is_dataclass(part):
         return str(part) if isinstance(part, str) else part
-    values = ((field.name, getattr(part, field.name)) for field in dataclasses.fields(part))
+    hidden = (("counted",) if part.counted else ("added", "removed")) if isinstance(part, Change) else ()
+    values = ((field.name, getattr(part, field.name)) for field in dataclasses.fields(part) if field.name not in hidden)
     return {
         name: value if name == "data" else _plain(value)
         for name, value in values
@@ -184,7 +189,11 @@ def _field(name: str, value: str | list[str]) -> str:
 
 
 def _change_lines(changes: tuple[Change, ...]) -> list[str]:
-    return [f"  {change.kind} {change.path} +{change.added} -{change.removed}" for change in changes]
+    return [f"  {one.kind} {one.path} {_counts(one)}{' (by the check)' * bool(one.by)}" for one in changes]
+
+
+def _counts(change: Change) -> str:
+    return f"+{change.added} -{change.removed}" if change.counted else "(lines not counted)"
 
 
 def _check_lines(check: CheckResult) -> str:

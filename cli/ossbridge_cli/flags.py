@@ -1,9 +1,11 @@
 """The flags and arguments that several commands take."""
 
+import json
 import os
 import sys
 from collections.abc import Callable
 from functools import reduce
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
@@ -63,8 +65,26 @@ def task_options(name: Literal["run", "ask"]) -> Callable[[F], F]:
 def _flag(option: OfferedOption) -> Callable[[F], F]:
     if option.name == "cwd":
         return cwd_option(option.offer.help)
-    kind = click.Choice(get_args(option.type)) if get_origin(option.type) is Literal else option.type
-    return click.option(option.flag, option.name, type=kind, metavar=option.offer.metavar, help=option.offer.help)
+    origin, arguments = get_origin(option.type), get_args(option.type)
+    kinds: dict[object, dict[str, Any]] = {
+        Literal: {"type": click.Choice(arguments)},
+        list: {"multiple": True},
+        dict: {"callback": _json_object},
+    }
+    kind = kinds.get(origin, {"type": option.type})
+    return click.option(option.flag, option.name, metavar=option.offer.metavar, help=option.offer.help, **kind)
+
+
+def _json_object(context: click.Context, option: click.Parameter, value: str | None) -> object:
+    """Written out, or in the file of that name."""
+    if value is None:
+        return None
+    try:
+        return json.loads(value if value.lstrip().startswith("{") else Path(value).read_bytes())
+    except OSError as error:
+        raise click.BadParameter(f"it is no JSON object, and as a file it cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"it is not JSON: {error}") from None
 
 
 def absolute(folder: str) -> str:
@@ -80,5 +100,5 @@ def read_prompt(argument: str) -> str:
     # Enough bytes to be over the limit in any script, and no more.
     prompt = sys.stdin.buffer.read(4 * MAX_PROMPT_CHARACTERS + 8).decode("utf-8-sig", errors="replace")
     if "\0" in prompt:
-        raise BadInput("The prompt on stdin is not UTF-8 text. Save it as UTF-8.")
+        raise BadInput("What came on stdin is not UTF-8 text. Save it as UTF-8.")
     return prompt.replace("\r\n", "\n")

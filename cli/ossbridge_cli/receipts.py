@@ -1,11 +1,12 @@
 """A receipt for a person or for a script, and the exit code that goes with it."""
 
+import json
 import signal
 from collections.abc import Iterator
 
 from rich.text import Text
 
-from ossbridge import Change, CheckResult, Receipt, Status, Usage
+from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, one_line
 from ossbridge_cli.terminal import console, counted, duration, indented, print_json, styled
 
 STATUS_STYLES: dict[Status, str] = {
@@ -16,6 +17,9 @@ STATUS_STYLES: dict[Status, str] = {
     "cancelled": "yellow",
     "interrupted": "yellow",
     "failed": "red",
+    "blocked": "yellow",
+    "conflict": "yellow",
+    "partial": "yellow",
 }
 EXIT_CODES: dict[Status, int] = {"completed": 0, "running": 3}
 
@@ -36,19 +40,41 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]
     """The evidence comes last, where the eye is when a command ends. A story has named the session and the agent."""
     if receipt.answer:
         yield styled(receipt.answer.strip("\n"), "\n")
+    if receipt.data is not None:
+        yield styled(json.dumps(receipt.data, ensure_ascii=False, indent=2), "\n")
+    for item in receipt.items:
+        yield from _item_lines(item)
     status = f"{receipt.status} ({receipt.limit})" if receipt.limit else receipt.status
     yield _row("status", (status, f"bold {STATUS_STYLES[receipt.status]}"))
     if receipt.activity:
         yield _row("doing", receipt.activity)
     if receipt.error:
         yield _row("error", (receipt.error, "red"))
+    if receipt.attempts:
+        yield _row("tries", str(receipt.attempts))
+    if receipt.applied is not None:
+        hint = f"  (ossbridge apply {receipt.session_id})" if receipt.changes and not receipt.applied else ""
+        yield _row("applied", ("yes", "green") if receipt.applied else ("no", "yellow"), (hint, "dim"))
+    for label, lines in (
+        ("steps", receipt.steps),
+        ("conflict", receipt.conflicts),
+        ("earlier", receipt.earlier_changes),
+    ):
+        if lines:
+            yield _row(label, "\n".join(map(one_line, lines)))
     for label, changes in (("changes", receipt.changes), ("undone", receipt.undone)):
         for index, change in enumerate(changes):
             yield _row("" if index else label, *_change(change))
     if receipt.check:
         yield _row("check", *_verdict(receipt.check))
+        if receipt.check.summary:
+            before = f"  (before: {receipt.check.before})" if receipt.check.before else ""
+            yield _row("", receipt.check.summary, (before, "dim"))
         if receipt.check.output and not receipt.check.passed:
             yield indented(receipt.check.output, "dim", " " * 9)
+    if test := receipt.last_test:
+        verdict = (f"failed (exit {test.exit_code})", "red") if test.exit_code else ("passed", "green")
+        yield _row("tested", verdict, f": {test.command}")
     for warning in receipt.warnings:
         yield _row("warning", (warning, "yellow"))
     if receipt.usage and receipt.usage.turns:
@@ -59,6 +85,18 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]
         yield _row("agent", receipt.agent, f" ({receipt.model})" if receipt.model else "")
     hint = f"  (ossbridge wait {receipt.session_id})" if receipt.status == "running" else ""
     yield _row("session", receipt.session_id, (hint, "dim"))
+
+
+def _item_lines(item: Item) -> Iterator[Text]:
+    status = f"{item.status}{', not applied' * (item.applied is False)}"
+    yield styled(
+        (one_line(item.item), "bold"), "  ", (status, STATUS_STYLES[item.status]), (f"  {item.session_id}", "dim")
+    )
+    said = item.answer if item.data is None else json.dumps(item.data, ensure_ascii=False)
+    for text, style in ((said, ""), (item.error, "red"), *((warning, "yellow") for warning in item.warnings)):
+        if text:
+            yield indented(text, style, "  ")
+    yield Text()
 
 
 def _verdict(check: CheckResult) -> tuple[tuple[str, str], str]:
@@ -72,7 +110,12 @@ def _row(label: str, *parts: str | tuple[str, str]) -> Text:
 
 def _change(change: Change) -> tuple[str | tuple[str, str], ...]:
     added, removed = (f" {sign}{n}" if n else "" for sign, n in (("+", change.added), ("-", change.removed)))
-    return f"{change.kind:9}{change.path}", (added, "green"), (removed, "red")
+    return (
+        f"{change.kind:9}{change.path}",
+        (added, "green"),
+        (removed, "red"),
+        (" (by the check)" * bool(change.by), "dim"),
+    )
 
 
 def _usage(usage: Usage) -> str:

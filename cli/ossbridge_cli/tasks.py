@@ -11,6 +11,8 @@ from ossbridge_cli.progress import TerminalHost
 from ossbridge_cli.receipts import exit_code, print_receipt
 from ossbridge_cli.runtime import interrupts, with_bridge
 
+STDIN = "standard input"
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -26,15 +28,21 @@ class Invocation:
     def of(cls, flags: dict[str, Any]) -> "Invocation":
         own = {name: flags.pop(name) for name in ("wait_seconds", "launch", "verbose", "as_json")}
         options: Any = flags | ({} if flags["cwd"] or flags["session_id"] else {"cwd": _current_project()})
+        if "-" in options["files"]:
+            options |= {"files": [name for name in options["files"] if name != "-"], "texts": {STDIN: read_prompt("-")}}
         return cls(options, **own)
 
     def run(self, argument: str) -> int:
         """One task. The result is the exit code."""
+        if argument == "-" and self.options.get("texts"):
+            raise BadInput("Stdin can be read only once: as the prompt, or as a file. Give the prompt as an argument.")
         settings, prompt = Settings.load(launch=self.launch), read_prompt(argument)
 
         async def work(bridge: Bridge) -> int:
             with interrupts() as stop:
-                with TerminalHost(verbose=self.verbose, piped_prompt=argument == "-") as host:
+                with TerminalHost(
+                    verbose=self.verbose, piped_prompt=argument == "-" or "texts" in self.options
+                ) as host:
                     if self.wait_seconds is None:
                         session_id, follow = await bridge.start(prompt, host=host, **self.options), None
                     else:

@@ -68,17 +68,28 @@ class Ask(Delegation):
 
 
 class GetTask(Arguments):
-    """Wait for a session's latest task and return its receipt, or a page of its whole diff or transcript."""
+    """Wait for a session's latest task and return its receipt, or a page of one part of it. Without `session_id`, list
+    the latest sessions."""
 
     name, title, hints = "get_task", "Get a task's receipt", READ_ONLY
 
-    session_id: str
+    session_id: str | None = None
     task: int | None = Field(None, description="An earlier task's number.")
     wait_seconds: Wait = None
-    include: Literal["diff", "transcript", "session_diff"] | None = Field(
+    include: Literal["diff", "transcript", "session_diff", "steps", "answer"] | None = Field(
         None, description="session_diff: the net change of all the session's tasks."
     )
+    paths: list[str] | None = Field(None, description="Only these files' or folders' changes.")
     offset: int | None = Field(None, description="With `include`: the last page's next_offset.")
+
+
+class SteerTask(Arguments):
+    """Send a message to a running task. Its model reads it before its next step."""
+
+    name, title, hints = "steer_task", "Steer a running task", WRITES
+
+    session_id: str
+    message: str
 
 
 class CancelTask(Arguments):
@@ -122,7 +133,7 @@ def _with_options(tool: type[Delegation], options: Iterable[OfferedOption]) -> t
 
 
 _DELEGATIONS = (_with_options(RunTask, offered_options("run")), _with_options(Ask, offered_options("ask")))
-TOOLS = {tool.name: tool for tool in (*_DELEGATIONS, GetTask, CancelTask, UndoTask, Compact, ListModels)}
+TOOLS = {tool.name: tool for tool in (*_DELEGATIONS, GetTask, SteerTask, CancelTask, UndoTask, Compact, ListModels)}
 
 
 class _PlainSchema(GenerateJsonSchema):
@@ -133,6 +144,9 @@ class _PlainSchema(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
+
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        return {"type": "object"}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -146,9 +160,9 @@ def describe(tool: type[Arguments]) -> Tool:
 
 
 def parse(tool: type[Arguments], arguments: Mapping[str, Any]) -> Arguments:
-    """Models fill the arguments that they do not need with null or "", which count as left out."""
+    """Models fill the arguments that they do not need with null, "" or [], which count as left out."""
     optional = {name for name, field in tool.model_fields.items() if not field.is_required()}
-    given = {name: value for name, value in arguments.items() if name not in optional or value not in (None, "")}
+    given = {name: value for name, value in arguments.items() if name not in optional or value not in (None, "", [])}
     try:
         return tool.model_validate(given)
     except ValidationError as error:

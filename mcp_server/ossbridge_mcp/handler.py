@@ -1,4 +1,4 @@
-"""The seven tools: each call becomes a call on the Bridge."""
+"""The tools: each call becomes a call on the Bridge."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -20,14 +20,27 @@ from mcp_types import (
     Root,
 )
 
-from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, one_line
+from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, narrowed, one_line
 from ossbridge_mcp import results
 from ossbridge_mcp.caller import Caller
-from ossbridge_mcp.catalog import TOOLS, Arguments, Ask, CancelTask, Compact, Delegation, GetTask, UndoTask, parse
+from ossbridge_mcp.catalog import (
+    TOOLS,
+    Arguments,
+    Ask,
+    CancelTask,
+    Compact,
+    Delegation,
+    GetTask,
+    SteerTask,
+    UndoTask,
+    parse,
+)
 from ossbridge_mcp.progress import Progress
 from ossbridge_mcp.questions import McpHost
 from ossbridge_mcp.tasks import Tasks
 from ossbridge_mcp.waiting import Wait, WaitState
+
+SESSIONS_LISTED = 20
 
 Outcome = CallToolResult | InputRequiredResult | dict[str, Any]
 
@@ -66,8 +79,12 @@ class ToolHandler:
         match arguments:
             case Delegation():
                 return await self._run(call, arguments)
-            case GetTask():
-                return await self._get(call, arguments)
+            case GetTask(session_id=None):
+                return results.of_sessions(self.bridge.sessions(limit=SESSIONS_LISTED, host=McpHost()))
+            case GetTask(session_id=str(session_id)):
+                return await self._get(call, session_id, arguments)
+            case SteerTask(session_id=session_id, message=message):
+                return results.of_receipt(brief(await self.bridge.steer(session_id, message, host=McpHost())))
             case CancelTask(session_id=session_id):
                 return results.of_receipt(brief(await self.bridge.cancel(session_id, host=McpHost())))
             case UndoTask(session_id=session_id):
@@ -106,21 +123,22 @@ class ToolHandler:
             raise
         return results.of_receipt(brief(outcome)) if isinstance(outcome, Receipt) else outcome
 
-    async def _get(self, call: Call, arguments: GetTask) -> Outcome:
+    async def _get(self, call: Call, session_id: str, arguments: GetTask) -> Outcome:
         if arguments.offset and not arguments.include:
-            raise BadInput("`offset` needs `include`. Say whether it is a page of the diff or of the transcript.")
+            raise BadInput("`offset` needs `include`. Say which part it is a page of.")
         if call.params.request_state:
             state = WaitState.of(call.params.request_state)
         else:
-            latest = self.bridge.session(arguments.session_id, host=McpHost()).tasks or None
+            latest = self.bridge.session(session_id, host=McpHost()).tasks or None
             task = latest if arguments.task is None else arguments.task
-            state = self._wait_state(call, arguments.session_id, task, arguments.wait_seconds)
+            state = self._wait_state(call, session_id, task, arguments.wait_seconds)
         if not isinstance(outcome := await self._wait(call, state), Receipt):
             return outcome
-        if (part := arguments.include) is None:
-            return results.of_receipt(brief(outcome))
-        if part == "session_diff":
+        if (part := arguments.include) == "session_diff":
             outcome, part = await self.bridge.session_diff(outcome, host=McpHost()), "diff"
+        outcome = narrowed(outcome, arguments.paths) if arguments.paths else outcome
+        if part is None:
+            return results.of_receipt(brief(outcome))
         return results.of_receipt(self.bridge.page(outcome, part, arguments.offset or 0, host=McpHost()))
 
     def _wait_state(self, call: Call, session_id: str, task: int | None, asked: float | None) -> WaitState:

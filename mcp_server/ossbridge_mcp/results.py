@@ -1,11 +1,12 @@
 """What a tool returns. Clients show their model either the text or the structure, so each holds all the facts."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from mcp_types import CallToolResult, TextContent
 
-from ossbridge import Catalog, Receipt, scrub
+from ossbridge import Catalog, Receipt, Session, scrub
 
 
 def result(facts: dict[str, Any], text: str = "", *, is_error: bool = False) -> CallToolResult:
@@ -21,6 +22,11 @@ def of_receipt(receipt: Receipt, *, undo: bool = False) -> CallToolResult:
 def of_error(error: Exception) -> CallToolResult:
     """Codex drops `isError`, so the structure says it too."""
     return result({"status": "failed", "error": str(error)}, str(error), is_error=True)
+
+
+def of_sessions(sessions: Sequence[Session]) -> CallToolResult:
+    listed = [{"session_id": one.id, "status": one.status, "cwd": str(one.cwd), "title": one.title} for one in sessions]
+    return result({"sessions": listed})
 
 
 def of_catalog(catalog: Catalog) -> CallToolResult:

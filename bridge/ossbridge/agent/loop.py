@@ -33,6 +33,8 @@ class Agent:
     toolbox: Toolbox
     system: Callable[[], str]
     effort: Effort
+    expects_value: bool = False
+    """The caller gave a schema, so JSON is an answer."""
 
     async def run(self) -> str:
         """Work on the conversation as the log has it, and return the final answer."""
@@ -51,6 +53,7 @@ class Agent:
         faults: list[Unusable] = []
         while True:
             self.metered.meter.admit()
+            await self.journal.pass_on_messages()
             await self.compactor.make_room()
             try:
                 return await self._sample()
@@ -82,7 +85,12 @@ class Agent:
         stream = Stream(self.journal, room)
         await self.journal.emit(Activity("Waiting for the model"))
         try:
-            replies = repair(await self.metered.generate(request, stream, size), self.toolbox.accepted(), tools)
+            replies = repair(
+                await self.metered.generate(request, stream, size),
+                self.toolbox.accepted(),
+                tools,
+                expects_value=self.expects_value,
+            )
         except Unusable:
             await stream.discard()
             raise

@@ -49,6 +49,10 @@ class Worker(Protocol):
         """What it must queue for."""
 
     @property
+    def window(self) -> int | None:
+        """In tokens, if it is known."""
+
+    @property
     def fresh(self) -> bool:
         """It remembers nothing of this session, whatever the log says that it did."""
 

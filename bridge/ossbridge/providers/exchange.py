@@ -70,3 +70,4 @@ class Exchange:
         if call_id in self.running:
             self.running.remove(call_id)
             await self.job.journal.emit(ToolFinished(call_id, clip(output, OUTPUT_CHARACTERS), ok, exit_code))
+            await self.job.context.workspace.catch_up()

@@ -189,6 +189,7 @@ class ExternalWorker:
     told: int
     """The `seq` from which the log's messages are news to the agent."""
     slots: None = None
+    window: None = None
     _has_run: bool = False
 
     async def run(self) -> str:
@@ -238,7 +239,7 @@ class ExternalWorker:
     async def _message(self, child: Child) -> str:
         journal, task = self.job.journal, latest_task(self.job.journal.records)
         parts = (
-            [] if self._has_run else [record.event.prompt for record in task if isinstance(record.event, TaskStarted)]
+            [] if self._has_run else [record.event.message for record in task if isinstance(record.event, TaskStarted)]
         )
         parts += [record.event.text for record in task if record.seq >= self.told and isinstance(record.event, Steer)]
         # It has lost its memory since it was opened, so the task has not told it what happened.

@@ -13,6 +13,7 @@ from ossbridge.model.server import ModelInfo, ModelServer
 from ossbridge.providers.base import Job
 from ossbridge.settings import percentage
 from ossbridge.store.queues import Slots
+from ossbridge.tools.blocked import report_blocked
 from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.toolbox import Toolbox
 
@@ -32,6 +33,7 @@ class LocalWorker:
     agent: Agent
     model: str
     slots: Slots | None
+    window: int | None
     fresh: bool = False
 
     async def run(self) -> str:
@@ -56,6 +58,7 @@ class LocalProvider:
         journal, root, settings, options = job.journal, job.context.root, job.context.settings, job.options
         model = await self.server.model(options.get("model"), journal.emit)
         extras = await self.extras.tools(journal, root, browser=model.wire == "harmony")
+        extras += [] if options.get("question") else [report_blocked()]
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 
         @cache  # An edit to AGENTS.md must not change the head of a running task's prompt.
@@ -74,8 +77,8 @@ class LocalProvider:
             history, metered, journal, percentage(options.get("auto_compact") or settings.auto_compact)
         )
         effort = options.get("effort") or model.usual_effort
-        agent = Agent(journal, history, compactor, metered, toolbox, system, effort)
-        return LocalWorker(agent, model.id, Slots(model.url, model.slots) if model.slots else None)
+        agent = Agent(journal, history, compactor, metered, toolbox, system, effort, options.get("schema") is not None)
+        return LocalWorker(agent, model.id, Slots(model.url, model.slots) if model.slots else None, model.window)
 
     async def models(self) -> tuple[ModelInfo, ...]:
         return (await self.server.describe()).models

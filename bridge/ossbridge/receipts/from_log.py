@@ -1,8 +1,9 @@
 """Makes a task's receipt from its log, whether it ended, still runs or died."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ossbridge.errors import BridgeError, LimitName
 from ossbridge.events import (
@@ -13,22 +14,24 @@ from ossbridge.events import (
     Record,
     Reply,
     RoundUsage,
-    TaskEnded,
     TaskStarted,
     ToolFinished,
     ToolStarted,
-    Undone,
 )
-from ossbridge.receipt import Receipt, Status, Usage
+from ossbridge.receipt import CheckResult, LastTest, Receipt, Status, Usage
+from ossbridge.receipts.earlier import EarlierWork
+from ossbridge.receipts.steps import last_test
+from ossbridge.receipts.warnings.check_runs import check_doubts
 from ossbridge.receipts.warnings.doubts import doubts
 from ossbridge.receipts.warnings.packages import changed_packages
 from ossbridge.store.journal import Journal, latest_task
-from ossbridge.store.sessions import Sessions, TaskId
+from ossbridge.store.sessions import TaskId
 from ossbridge.text import scrub
-from ossbridge.warning import TaskWarning
+from ossbridge.warning import TaskWarning, kind_of
 from ossbridge.workspace.workspace import Workspace
 
-SINCE_UNDONE = TaskWarning("undone", "These changes have since been undone.")
+GRAVEST = ("history_lost",)
+"""The kinds of warning that come first."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,7 @@ class Ending:
     answer: str = ""
     """The final answer, if the last agent gave one."""
     cause: BridgeError | None = None
-
-
-def stored_receipt(sessions: Sessions, task: TaskId) -> Receipt | None:
-    """The receipt of a task that has ended."""
-    records = sessions.task_records(task)
-    receipt = next((record.event.receipt for record in records if isinstance(record.event, TaskEnded)), None)
-    if receipt is None:
-        return None
-    undos = (record.event for record in sessions.records(task.session_id, records[0].seq, kinds=[Undone]))
-    undone = any(isinstance(undo, Undone) and undo.task == records[0].seq for undo in undos)
-    # A fork's log holds the receipts of the session that it was copied from, and format 1 stored no number.
-    return replace(
-        receipt, session_id=task.session_id, task=task.number, warnings=(*[SINCE_UNDONE] * undone, *receipt.warnings)
-    )
+    data: Any = None
 
 
 def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: float) -> Receipt:
@@ -95,31 +85,61 @@ def _usage(rounds: Sequence[RoundUsage], seconds: float) -> Usage:
     )
 
 
-async def final_receipt(task_id: TaskId, journal: Journal, workspace: Workspace, ending: Ending, now: float) -> Receipt:
+async def final_receipt(
+    task_id: TaskId, journal: Journal, workspace: Workspace, earlier: EarlierWork, ending: Ending, now: float
+) -> Receipt:
     """Close the calls that were left open, so that the history stays valid. The caller logs the receipt."""
+    await _close_calls(journal, latest_task(journal.records), ending.status)
     task = latest_task(journal.records)
-    await _close_calls(journal, task, ending.status)
     started = task[0].event
     assert isinstance(started, TaskStarted)
-    report = await workspace.report()
-    receipt = receipt_so_far(task_id, workspace.root, task, now)
-    packages = await changed_packages(workspace.disk, task) if receipt.check and receipt.check.passed else []
+    report, check_files = await workspace.report(), workspace.changed_by_check
+    # Tests are judged against the files as they were before the work began, in whichever task.
+    whole_work = await workspace.report_since(earlier.starts) if earlier.starts else report
+    so_far = receipt_so_far(task_id, workspace.root, task, now)
+    tested = None if started.check or started.question else last_test(task)
+    prose = "" if started.schema is not None or ending.status == "blocked" else ending.answer
+    warnings = (
+        *await doubts(workspace.disk, started, prose, whole_work, check_files=check_files),
+        *await _check_doubts(workspace.disk, task, so_far.check, earlier),
+        *(_untested(tested) if tested else ()),
+        *report.warnings,
+        *workspace.take_warnings(),
+        *so_far.warnings,
+    )
     receipt = replace(
-        receipt,
+        so_far,
         status=ending.status,
         error=ending.error,
         limit=ending.limit,
-        answer=ending.answer or receipt.answer,
-        changes=report.changes,
+        answer="" if ending.data is not None else ending.answer or so_far.answer,
+        data=ending.data,
+        changes=tuple(replace(one, by="check") if one.path in check_files else one for one in report.changes),
         diff=report.diff,
-        warnings=(
-            *await doubts(workspace.disk, started, ending.answer, report),
-            *packages,
-            *report.warnings,
-            *receipt.warnings,
-        ),
+        earlier_changes=earlier.paths,
+        last_test=tested,
+        warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),
     )
     return scrub(receipt)
+
+
+async def _check_doubts(
+    root: Path, task: Sequence[Record], last: CheckResult | None, earlier: EarlierWork
+) -> list[TaskWarning]:
+    if last is None:
+        return []
+    first = next(record.event.result for record in task if isinstance(record.event, Checked))
+    packages = await changed_packages(root, task) if last.passed else []
+    return [*check_doubts(earlier.baseline(last.command) or first, last), *packages]
+
+
+def _untested(test: LastTest) -> Iterator[TaskWarning]:
+    if test.exit_code:
+        yield TaskWarning("last_test_failed", f"The model's last test run failed, with exit code {test.exit_code}.")
+    if test.files_changed_after:
+        yield TaskWarning(
+            "changed_after_test", "Files changed after the model's last test run, so it says little of them."
+        )
 
 
 async def _close_calls(journal: Journal, task: Sequence[Record], status: Status) -> None:

@@ -52,8 +52,9 @@ class SessionContext:
             self.keeper.hold(session, host) as journal,
             self.keeper.workspaces.lease(root, session.id, journal.next_seq) as workspace,
         ):
-            options = with_defaults(options, journal)
-            yield await Job.of(journal, workspace, Permissions(mode), options, self.access.settings)
+            settings = self.access.settings.for_project(root)
+            options = with_defaults(options, journal, settings, root)
+            yield await Job.of(journal, workspace, Permissions(mode), options, settings)
 
 
 def compaction(store: Sessions, session_id: str) -> Control | None:

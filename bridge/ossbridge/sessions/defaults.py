@@ -1,14 +1,15 @@
-"""What a task takes over from the tasks before it in its session."""
+"""What a task takes over from the tasks before it in its session, and from its project's settings."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from ossbridge.events import AgentChosen, Record, Rewound, TaskStarted
 from ossbridge.options import TaskOptions
-from ossbridge.settings import LOCAL_AGENT
+from ossbridge.settings import LOCAL_AGENT, Settings
 from ossbridge.store.journal import Journal, conversation
 
 
-def with_defaults(options: TaskOptions, journal: Journal) -> TaskOptions:
+def with_defaults(options: TaskOptions, journal: Journal, settings: Settings, root: Path) -> TaskOptions:
     """A session keeps its agent, model and effort. A mode is never kept, and neither is an escalation."""
     previous = _previous(journal.records)
     if previous is None or previous.question:
@@ -18,6 +19,7 @@ def with_defaults(options: TaskOptions, journal: Journal) -> TaskOptions:
     kept = previous if previous and previous.agent == agent else None
     return options | {
         "agent": agent,
+        "check": options.get("check") or (None if options.get("question") else settings.project(root).check),
         "model": options.get("model") or (kept.model if kept else None),
         "effort": options.get("effort") or (kept.effort if kept else None),
     }

@@ -10,6 +10,7 @@ import anyio
 from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.events import Rewound, TaskEnded, TaskStarted
 from ossbridge.host import Host
+from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import Ending, final_receipt
 from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.store.sessions import Session, Sessions
@@ -44,9 +45,9 @@ class SessionKeeper:
         finally:
             lock.release()
 
-    async def create(self, root: Path) -> Session:
+    async def create(self, root: Path, parent: str | None = None) -> Session:
         async with self.store.database.writing():
-            return self.store.create(root)
+            return self.store.create(root, parent)
 
     async def fork(self, session: Session, root: Path) -> Session:
         async with self.hold(session, Host()), self.store.database.writing():
@@ -73,5 +74,7 @@ class SessionKeeper:
         journal = Journal(self.store, session.id, Host())
         records = latest_task(journal.records)
         async with self.workspaces.lease(session.cwd, session.id, records[0].seq) as workspace:
-            receipt = await final_receipt(task, journal, workspace, Ending("interrupted"), records[-1].time)
+            receipt = await final_receipt(
+                task, journal, workspace, EarlierWork.before(self.store, task), Ending("interrupted"), records[-1].time
+            )
         await journal.emit(TaskEnded(receipt))

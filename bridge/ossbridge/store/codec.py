@@ -36,6 +36,7 @@ class _Ending:
 
     receipt: Receipt
     warning_kinds: tuple[str, ...] = ()
+    refused: bool = False
 
 
 @cache
@@ -47,7 +48,7 @@ def encode(event: StoredEvent) -> tuple[str, str]:
     """The event's type name, and its fields as JSON."""
     name, stored = NAMES[type(event)], cast(object, event)
     if isinstance(event, TaskEnded):
-        stored = _Ending(event.receipt, tuple(map(kind_of, event.receipt.warnings)))
+        stored = _Ending(event.receipt, tuple(map(kind_of, event.receipt.warnings)), event.refused)
     return name, _adapter(name).dump_json(stored).decode()
 
 
@@ -56,4 +57,4 @@ def decode(name: str, body: str) -> StoredEvent:
     if not isinstance(event, _Ending):
         return event
     warnings = tuple(map(TaskWarning, event.warning_kinds, event.receipt.warnings))
-    return TaskEnded(replace(event.receipt, warnings=warnings or event.receipt.warnings))
+    return TaskEnded(replace(event.receipt, warnings=warnings or event.receipt.warnings), event.refused)

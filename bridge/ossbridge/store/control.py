@@ -1,5 +1,6 @@
-"""How other processes see what a task or a compaction is doing, and ask it to stop."""
+"""How other processes see what a task or a compaction is doing, send it messages, and ask it to stop."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +11,7 @@ from ossbridge.store.database import Database
 
 WATCH_SECONDS = 0.25
 
+Column = Literal["activity", "cancel", "messages"]
 Subject = int | Literal["compaction"]
 """A task's number, or the compaction that a caller asked for."""
 
@@ -27,6 +29,24 @@ class Control:
 
     async def request_cancel(self) -> None:
         await self._set("cancel", True)
+
+    def send(self, message: str) -> bool:
+        """Inside `database.writing()`. False if the task is stopping, and so would never read it."""
+        sql = """INSERT INTO control (session_id, subject, messages) VALUES (?, ?, json_array(?))
+            ON CONFLICT (session_id, subject) DO UPDATE SET messages = json_insert(messages, '$[#]', ?)
+            WHERE NOT cancel RETURNING 1"""
+        return bool(self.database.execute(sql, *self._key, message, message))
+
+    async def receive(self, *, last: bool = False) -> list[str]:
+        """Take the messages that were sent. After the `last` call no more are accepted."""
+        if not (last or self._messages()):
+            return []
+        async with self.database.writing():
+            messages = self._messages()
+            self._write("messages", "[]")
+            if last:
+                self._write("cancel", True)
+        return messages
 
     async def clear(self) -> None:
         async with self.database.writing():
@@ -53,8 +73,15 @@ class Control:
         sql = "SELECT activity, cancel FROM control WHERE session_id = ? AND subject = ?"
         return next(iter(self.database.execute(sql, *self._key)), ("", False))
 
-    async def _set(self, column: Literal["activity", "cancel"], value: str | bool) -> None:
+    def _messages(self) -> list[str]:
+        rows = self.database.execute("SELECT messages FROM control WHERE session_id = ? AND subject = ?", *self._key)
+        return list(json.loads(rows[0][0])) if rows else []
+
+    async def _set(self, column: Column, value: str | bool) -> None:
+        async with self.database.writing():
+            self._write(column, value)
+
+    def _write(self, column: Column, value: str | bool) -> None:
         sql = f"""INSERT INTO control (session_id, subject, {column}) VALUES (?, ?, ?)
             ON CONFLICT (session_id, subject) DO UPDATE SET {column} = excluded.{column}"""
-        async with self.database.writing():
-            self.database.execute(sql, *self._key, value)
+        self.database.execute(sql, *self._key, value)

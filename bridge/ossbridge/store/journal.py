@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from ossbridge.events import (
     Activity,
@@ -10,11 +11,13 @@ from ossbridge.events import (
     LiveEvent,
     Record,
     Rewound,
+    Steer,
     StoredEvent,
     TaskStarted,
     ToolStarted,
 )
 from ossbridge.host import Host
+from ossbridge.store.control import Control
 from ossbridge.store.sessions import Sessions
 from ossbridge.text import one_line, scrub
 
@@ -41,6 +44,17 @@ class Journal:
         """The log from its beginning, or only its events of these kinds. It costs time that grows with the session."""
         earlier = self._sessions.records(self.session_id, 0, self._first, kinds)
         return earlier + [record for record in self.records if not kinds or isinstance(record.event, kinds)]
+
+    @cached_property
+    def control(self) -> Control:
+        """That of the task which this journal's owner has begun."""
+        return Control(self._sessions.database, self.session_id, self._sessions.get(self.session_id).tasks)
+
+    async def pass_on_messages(self) -> bool:
+        """Log, for the agent, what callers have sent to the running task. False if there was nothing."""
+        for message in (messages := await self.control.receive()):
+            await self.emit(Steer(f"The user adds, while you work:\n{message}"))
+        return bool(messages)
 
     async def emit(self, event: Event, stored: StoredEvent | None = None) -> None:
         """`stored` is what the log keeps in the event's place."""

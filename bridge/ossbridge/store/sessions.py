@@ -24,7 +24,7 @@ SELECT = """
     SELECT id, cwd, title, created,
         coalesce((SELECT time FROM events WHERE session_id = id ORDER BY seq DESC LIMIT 1), created) AS updated,
         latest.status, coalesce((SELECT control.activity FROM control WHERE session_id = id), ''), preferences,
-        coalesce(latest.number, 0)
+        coalesce(latest.number, 0), parent
     FROM sessions LEFT JOIN tasks AS latest
         ON latest.session_id = id AND latest.number = (SELECT max(number) FROM tasks WHERE session_id = id)
 """
@@ -53,6 +53,8 @@ class Session:
     """Whatever a front end wants remembered with the session."""
     tasks: int = 0
     """How many it has had, which is the number of the latest."""
+    parent: str | None = None
+    """The session of the batch, or of the `best_of`, that it works for."""
 
 
 class Sessions:
@@ -61,10 +63,14 @@ class Sessions:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def create(self, cwd: Path) -> Session:
+    def create(self, cwd: Path, parent: str | None = None) -> Session:
         session_id = secrets.token_hex(6)
         self.database.execute(
-            "INSERT INTO sessions (id, cwd, created) VALUES (?, ?, ?)", session_id, os.fsencode(cwd), time.time()
+            "INSERT INTO sessions (id, cwd, created, parent) VALUES (?, ?, ?, ?)",
+            session_id,
+            os.fsencode(cwd),
+            time.time(),
+            parent,
         )
         return self.get(session_id)
 
@@ -81,9 +87,12 @@ class Sessions:
         return bool(self.database.execute("SELECT 1 FROM sessions WHERE id = ?", session_id))
 
     def recent(self, cwd: Path | None = None) -> Iterator[Session]:
-        """Sessions that have had a task, the most recently active first."""
-        sql = f"{SELECT} WHERE title != '' AND cwd = coalesce(?, cwd) ORDER BY updated DESC"
+        """Sessions that have had a task and have no parent, the most recently active first."""
+        sql = f"{SELECT} WHERE title != '' AND parent IS NULL AND cwd = coalesce(?, cwd) ORDER BY updated DESC"
         return map(self._session, self.database.execute(sql, os.fsencode(cwd) if cwd else None))
+
+    def children(self, session_id: str) -> list[Session]:
+        return [*map(self._session, self.database.execute(f"{SELECT} WHERE parent = ? ORDER BY created", session_id))]
 
     def fork(self, session_id: str, cwd: Path) -> Session:
         with self.database.transaction():
@@ -130,10 +139,10 @@ class Sessions:
         sql = "SELECT seq FROM tasks WHERE session_id = ? AND number = ?"
         return next((seq for (seq,) in self.database.execute(sql, task.session_id, task.number)), END)
 
-    def task_records(self, task: TaskId) -> list[Record]:
+    def task_records(self, task: TaskId, *kinds: type[StoredEvent]) -> list[Record]:
         """From its `TaskStarted` up to the next one."""
         following = TaskId(task.session_id, task.number + 1)
-        return self.records(task.session_id, self.start_of(task), self.start_of(following))
+        return self.records(task.session_id, self.start_of(task), self.start_of(following), kinds)
 
     def status(self, task: TaskId) -> Status:
         """`interrupted` also for a task whose process has died, and whose ending nobody has logged yet."""
@@ -197,8 +206,10 @@ class Sessions:
             ) from error
 
     def _session(self, row: tuple[Any, ...]) -> Session:
-        session_id, cwd, title, created, updated, status, activity, preferences, tasks = row
+        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent = row
         if tasks and not status:
             status = self.status(TaskId(session_id, tasks))
         path = Path(os.fsdecode(cwd))
-        return Session(session_id, path, title, created, updated, status, activity, json.loads(preferences), tasks)
+        return Session(
+            session_id, path, title, created, updated, status, activity, json.loads(preferences), tasks, parent
+        )

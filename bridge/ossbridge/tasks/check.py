@@ -1,20 +1,25 @@
 """The caller's command that decides whether the task is done."""
 
-import re
 import secrets
 from dataclasses import dataclass
 
 from ossbridge.errors import BadInput
-from ossbridge.events import Checked, Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
+from ossbridge.events import Checked, Notice, OutputDelta, TaskStarted, ToolCall, ToolFinished, ToolStarted
 from ossbridge.providers.base import Job
 from ossbridge.receipt import CheckResult
+from ossbridge.receipts.earlier import EarlierWork
+from ossbridge.receipts.missing import is_named, missing_from
+from ossbridge.receipts.runs import summary_of
 from ossbridge.settings import Mode
+from ossbridge.store.journal import latest_task
 from ossbridge.text import one_line, tail
 from ossbridge.tools.policy import Denied
+from ossbridge.workspace.commands.excerpt import telling_part
 from ossbridge.workspace.commands.runner import CommandResult, Confinement
 
 OUTPUT_CHARACTERS = 3_000
-_NO_SUCH_PROGRAM = re.compile(r"^bash: (?:line \d+: )?(\S+): command not found$", re.MULTILINE)
+READ_CHARACTERS = 200_000
+"""What the summary is made from. The lines that cargo and go sum up in are spread through the output."""
 
 
 @dataclass
@@ -23,20 +28,33 @@ class Check:
 
     command: str
     job: Job
+    earlier: EarlierWork
+    window: int | None
+    """The agent's, in tokens."""
+    _before: str = ""
     _unconfined_in: Mode | None = None
     """The mode in which it was let out of the sandbox."""
 
-    async def baseline(self) -> None:
-        """Run it before any model time is spent, and refuse it if it could never pass here."""
+    async def baseline(self) -> str:
+        """Run it before any model time is spent, and refuse it if it could never pass here. Returns what to tell."""
         result = await self._run(baseline=True)
         if result.blocked:
             raise BadInput(f"{self._refusal} in the sandbox. {result.blocked}\n{tail(result.output, 600)}")
-        if result.exit_code == 127 and (missing := _NO_SUCH_PROGRAM.search(result.output)):
-            raise BadInput(f"{self._refusal}: there is no `{missing[1]}` on PATH. Install it, or give its path.")
-        if result.exit_code == 0:
-            await self.job.journal.emit(
-                Notice("The check passed before any work, so its passing now proves less.", kind="check_passed_before")
-            )
+        if result.exit_code and (missing := missing_from(self.command, result.output)):
+            started = latest_task(self.job.journal.records)[0].event
+            assert isinstance(started, TaskStarted)
+            if not is_named(missing, f"{self.earlier.prompts}\n{started.prompt}"):
+                raise BadInput(
+                    f"{self._refusal}: there is no `{one_line(missing)}`. Correct the check or install that. "
+                    "If the task is to write it, name it in the prompt."
+                )
+        verdict = self._verdict(result)
+        self._before = (self.earlier.baseline(self.command) or verdict).summary
+        told = f"This check will be run when you answer, and must pass:\n$ {self.command}\n"
+        if verdict.passed:
+            return f"{told}It passes now."
+        failure = telling_part(verdict.output, min(OUTPUT_CHARACTERS, (self.window or 10**6) // 6))
+        return f"{told}It fails now, with exit code {verdict.exit_code}:\n{failure}".rstrip()
 
     async def run(self) -> CheckResult:
         return self._verdict(await self._run(baseline=False))
@@ -69,7 +87,9 @@ class Check:
             await emit(Notice(f"The sandbox stopped the check. {result.blocked}", kind="sandbox_blocked"))
         self._unconfined_in = mode if confinement == "none" else None
         verdict = self._verdict(result)
-        await emit(ToolFinished(call.id, tail(result.output, OUTPUT_CHARACTERS), verdict.passed, result.exit_code))
+        await emit(
+            ToolFinished(call.id, telling_part(result.output, OUTPUT_CHARACTERS), verdict.passed, result.exit_code)
+        )
         await emit(Checked(verdict, baseline))
         return result
 
@@ -80,8 +100,9 @@ class Check:
             workdir=context.root,
             confinement=confinement,
             seconds=context.settings.check_seconds,
-            limit=OUTPUT_CHARACTERS * 2,
+            limit=READ_CHARACTERS,
             on_output=lambda text: emit(OutputDelta(call_id, text)),
+            is_check=True,
         )
         for warning in result.warnings:
             await emit(Notice.of(warning))
@@ -89,10 +110,12 @@ class Check:
 
     def _verdict(self, result: CommandResult) -> CheckResult:
         passed = result.exit_code == 0 and not result.timed_out
-        output = "" if passed else tail(result.output, OUTPUT_CHARACTERS)
+        output = "" if passed else telling_part(result.output, OUTPUT_CHARACTERS)
         if result.timed_out:
             output += f"\n[Stopped after {self.job.context.settings.check_seconds:g} s, the check_seconds setting.]"
-        return CheckResult(self.command, passed, result.exit_code, output.strip())
+        return CheckResult(
+            self.command, passed, result.exit_code, output.strip(), summary_of(result.output), self._before
+        )
 
 
 def failure_report(result: CheckResult) -> str:

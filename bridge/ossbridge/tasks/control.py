@@ -1,4 +1,4 @@
-"""Waits for a task, or cancels it, in whichever process it runs."""
+"""Waits for a task, steers it or cancels it, in whichever process it runs."""
 
 import math
 import time
@@ -8,18 +8,23 @@ from dataclasses import dataclass, replace
 
 import anyio
 
-from ossbridge.errors import SessionBusy
+from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.from_log import receipt_so_far, stored_receipt
+from ossbridge.receipts.from_log import receipt_so_far
+from ossbridge.receipts.steps import steps_of
+from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.compact import COMPACTING, compaction
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.control import Control
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.task import Task
+from ossbridge.text import scrub
 
 POLL_SECONDS = 0.1
 CANCEL_SECONDS = 10
+STEPS_SHOWN = 5
+MAX_MESSAGE_CHARACTERS = 20_000
 
 OnActivity = Callable[[str], Awaitable[None]]
 
@@ -41,8 +46,7 @@ class TaskControl:
             activity = (own.activity if own else self._control(task).activity()) or "Starting"
             # One of ours that has logged its ending is about to let its session go, which a follow-up needs.
             if anyio.current_time() >= deadline and not self.keeper.store.logged_status(task):
-                so_far = receipt_so_far(task, session.cwd, self.keeper.store.task_records(task), time.time())
-                return replace(so_far, activity=activity, answer="")
+                return replace(await self._so_far(session, task), activity=activity)
             if on_activity and activity != shown:
                 await on_activity(shown := activity)
             with anyio.move_on_after(min(POLL_SECONDS, max(deadline - anyio.current_time(), 0.01))):
@@ -63,6 +67,23 @@ class TaskControl:
         elif store.status(task) == "running":
             await self._control(task).request_cancel()
         return await self.wait(session, task.number, CANCEL_SECONDS)
+
+    async def steer(self, session: Session, message: str) -> Receipt:
+        if not message.strip() or len(message) > MAX_MESSAGE_CHARACTERS:
+            raise BadInput(f"`message` must be text of at most {MAX_MESSAGE_CHARACTERS:,} characters.")
+        task, _ = await self._find(session, None)
+        store = self.keeper.store
+        async with store.database.writing():
+            if store.status(task) != "running" or not self._control(task).send(scrub(message)):
+                raise BadInput(f"No task is running in session {session.id}. Send the message as a follow-up task.")
+        return await self.wait(session, task.number, 0)
+
+    async def _so_far(self, session: Session, task: TaskId) -> Receipt:
+        records = self.keeper.store.task_records(task)
+        async with self.keeper.workspaces.lease(session.cwd, session.id, records[0].seq) as workspace:
+            changes = await workspace.changes_so_far()
+        so_far = receipt_so_far(task, session.cwd, records, time.time())
+        return replace(so_far, answer="", changes=changes, steps=steps_of(records)[-STEPS_SHOWN:])
 
     async def _find(self, session: Session, number: int | None) -> tuple[TaskId, Task | None]:
         while (own := self.running.get(session.id)) and not own.started.is_set():

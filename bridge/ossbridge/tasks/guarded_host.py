@@ -6,6 +6,7 @@ import anyio
 
 from ossbridge.events import Event, TaskStarted
 from ossbridge.host import Answer, Host, Question
+from ossbridge.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -15,9 +16,10 @@ PATIENCE_SECONDS = 5.0
 class GuardedHost(Host):
     """A task's start and end cannot be cancelled, so there it waits for its host only so long."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, settings: Settings) -> None:
         self.editor, self.default_mode, self.remote = host.editor, host.default_mode, host.remote
         self._host = host
+        self._may_ask = settings.caller_approvals or not host.remote
         self._ending = self._given_up = False
 
     def dismiss(self) -> None:
@@ -34,7 +36,7 @@ class GuardedHost(Host):
 
     async def ask(self, question: Question) -> Answer | None:
         try:
-            return await self._host.ask(question)
+            return await self._host.ask(question) if self._may_ask else None
         except Exception:
             logger.warning("The front end failed to ask for permission.", exc_info=True)
             return None

@@ -7,8 +7,12 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from ossbridge.errors import BadInput, explain
+from ossbridge.events import TaskStarted
 from ossbridge.options import TaskOptions
+from ossbridge.receipts.data import check_schema
+from ossbridge.settings import LOCAL_AGENT, Mode
 from ossbridge.text import scrub
+from ossbridge.workspace.changes import AllowedPaths
 
 MAX_PROMPT_CHARACTERS = 1_000_000
 
@@ -18,6 +22,24 @@ class TaskRequest:
     prompt: str
     options: TaskOptions
     """Only those that were given."""
+    files: str = ""
+    """The text of `files` and `texts`, once they have been read."""
+
+    def event(self, mode: Mode) -> TaskStarted:
+        options = self.options
+        return TaskStarted(
+            self.prompt,
+            options.get("agent") or LOCAL_AGENT,
+            mode,
+            options.get("model"),
+            options.get("effort"),
+            options.get("check"),
+            options.get("question", False),
+            tuple(options.get("allowed_paths") or ()),
+            options.get("schema"),
+            "direct",
+            self.files,
+        )
 
     @classmethod
     def of(cls, prompt: str, options: TaskOptions) -> Self:
@@ -29,13 +51,18 @@ class TaskRequest:
                 f"Bad argument: `prompt`: is over {MAX_PROMPT_CHARACTERS:,} characters; "
                 "put the bulk in a file and name that."
             )
-        given: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, "")}
+        given: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, "", [], ())}
         # A folder's name may hold bytes that are not UTF-8.
         values = {name: value if name == "cwd" else scrub(value) for name, value in given.items()}
         try:
-            return cls(scrub(prompt), _validator().validate_python(values))
+            request = cls(scrub(prompt), _validator().validate_python(values))
         except ValidationError as error:
             raise BadInput(f"Bad argument: {explain(error)}.") from None
+        if (schema := request.options.get("schema")) is not None:
+            check_schema(schema)
+        if patterns := request.options.get("allowed_paths"):
+            AllowedPaths(patterns)
+        return request
 
 
 @cache

@@ -1,6 +1,9 @@
 """Starts this process's tasks."""
 
+from dataclasses import replace
+
 import anyio
+from anyio import to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
 from ossbridge.errors import BadInput
@@ -12,6 +15,7 @@ from ossbridge.store.queues import Queues
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.task import Task
+from ossbridge.tools.attachments import attachments
 from ossbridge.tools.policy import Permissions
 
 
@@ -41,14 +45,20 @@ class Scheduler:
             raise BadInput(f"Session {session.id} works in {session.cwd}. Leave `cwd` out, or start a new session.")
         mode = "plan" if options.get("question") else access.mode(options.get("mode"), host)
         self._providers.vet(options.get("agent"), options.get("escalate_to"), mode)
+        if options.get("files") or options.get("texts"):
+            files = await to_thread.run_sync(
+                attachments, root, options.get("files") or (), options.get("texts") or {}, mode
+            )
+            request = replace(request, files=files)
+        settings = access.settings.for_project(root)
         session = session or await self._keeper.create(root)
         permissions = Permissions(mode, self._always.setdefault(session.id, set()))
         task = Task(
             session,
             request,
             permissions,
-            GuardedHost(host),
-            access.settings,
+            GuardedHost(host, settings),
+            settings,
             self._keeper,
             self._providers,
             self._queues,

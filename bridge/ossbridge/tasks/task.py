@@ -8,24 +8,25 @@ from dataclasses import dataclass, field, replace
 
 import anyio
 
-from ossbridge.errors import BridgeError, LimitReached, first_error
-from ossbridge.events import Activity, TaskEnded, TaskStarted
+from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
+from ossbridge.events import Activity, Notice, TaskEnded
 from ossbridge.providers.base import Job
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import Receipt
+from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import Ending, final_receipt, receipt_so_far
 from ossbridge.receipts.trajectory import save_trajectory
 from ossbridge.sessions.defaults import with_defaults
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import LOCAL_AGENT, Mode, Settings
-from ossbridge.store.control import Control
 from ossbridge.store.journal import Journal, latest_task
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.work import Work
+from ossbridge.text import one_line
 from ossbridge.tools.policy import Permissions
 from ossbridge.workspace.workspace import Workspace
 
@@ -50,6 +51,7 @@ class Task:
     started: anyio.Event = field(default_factory=anyio.Event, init=False)
     done: anyio.Event = field(default_factory=anyio.Event, init=False)
     _journal: Journal = field(init=False)
+    _earlier: EarlierWork = field(default=EarlierWork(), init=False)
     _scope: anyio.CancelScope = field(default_factory=anyio.CancelScope, init=False)
 
     async def run(self, on_started: Callable[[], None]) -> None:
@@ -57,13 +59,15 @@ class Task:
             seq = await self._begin(journal)
             on_started()
             slot = Slot(self.queues, journal.emit)
-            async with self.keeper.workspaces.lease(self.session.cwd, self.session.id, seq, slot) as workspace:
+            async with self.keeper.workspaces.lease(
+                self.session.cwd, self.session.id, seq, slot, self.request.options.get("allowed_paths") or ()
+            ) as workspace:
                 try:
                     async with self._until_stopped():
                         await journal.emit(Activity("Starting"))
                         job = await Job.of(journal, workspace, self.permissions, self.request.options, self.settings)
                         await job.gate.claim()
-                        work = await Work.prepare(job, self.providers, slot)
+                        work = await Work.prepare(job, self.providers, slot, self._earlier)
                         await work.check_first()
                         ending = await work.run()
                         self._stop(ending if workspace.disk.is_dir() else _deleted(workspace))
@@ -89,16 +93,15 @@ class Task:
 
     async def _begin(self, journal: Journal) -> int:
         """Log the prompt, and return its `seq`."""
-        options, mode, seq = with_defaults(self.request.options, journal), self.permissions.mode, journal.next_seq
+        store, mode, seq = self.keeper.store, self.permissions.mode, journal.next_seq
+        self.id, given = TaskId(self.session.id, store.get(self.session.id).tasks + 1), self.request.options
+        if given.get("inherit", True) and not given.get("question"):
+            self._earlier = EarlierWork.before(store, self.id)
+        options = with_defaults(self._earlier.inherited() | given, journal, self.settings, self.session.cwd)
         self.request = replace(self.request, options=options)
-        agent = options.get("agent") or LOCAL_AGENT
-        self.providers.get(agent, mode)
-        model, effort, check = options.get("model"), options.get("effort"), options.get("check")
-        await journal.emit(
-            TaskStarted(self.request.prompt, agent, mode, model, effort, check, options.get("question", False))
-        )
+        self.providers.get(options.get("agent") or LOCAL_AGENT, mode)
+        await journal.emit(self.request.event(mode))
         self._journal = journal
-        self.id = self.keeper.store.task(self.keeper.store.get(self.session.id))
         self.started.set()
         return seq
 
@@ -107,8 +110,7 @@ class Task:
         """Runs the block until `_stop`: for an error in it, or a cancel from any process."""
 
         async def watch() -> None:
-            control = Control(self.keeper.store.database, self.id.session_id, self.id.number)
-            await control.until_cancelled(lambda: self.activity)
+            await self._journal.control.until_cancelled(lambda: self.activity)
             self.cancel()
 
         with self._scope:
@@ -129,11 +131,15 @@ class Task:
     async def _log_receipt(self, workspace: Workspace) -> Receipt:
         journal = self._journal
         try:
-            receipt = await final_receipt(self.id, journal, workspace, self.ending, time.time())
+            for message in await journal.control.receive(last=True):
+                await journal.emit(
+                    Notice(f"The task ended before the model read: {one_line(message, 200)}", kind="unread_message")
+                )
+            receipt = await final_receipt(self.id, journal, workspace, self._earlier, self.ending, time.time())
             if self.settings.trajectory_dir:
                 session = self.keeper.store.get(self.session.id)
                 receipt = save_trajectory(self.settings, session, journal.whole(), receipt)
-            await journal.emit(TaskEnded(receipt))
+            await journal.emit(TaskEnded(receipt, refused=isinstance(self.ending.cause, BadInput)))
         except Exception as error:
             # The log has no ending, so the task will read as interrupted once the store works again.
             so_far = receipt_so_far(self.id, workspace.root, latest_task(journal.records), time.time())
@@ -147,6 +153,8 @@ def _deleted(workspace: Workspace) -> Ending:
 
 def _failure(error: BaseException) -> Ending:
     error = first_error(error)
+    if isinstance(error, Blocked):
+        return Ending("blocked", answer=str(error))
     if isinstance(error, LimitReached):
         return Ending("limit", str(error), error.limit, cause=error)
     if isinstance(error, BridgeError):

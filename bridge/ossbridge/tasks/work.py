@@ -1,25 +1,34 @@
 """The work of a task: an agent tries until the check passes, and a stronger one takes over if it cannot."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import anyio
 
+from ossbridge.agent.history import estimate
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
-from ossbridge.errors import BadInput, LimitReached, Stuck, UnusableReplies
-from ossbridge.events import AgentChosen, Notice, Record, Steer, Undone
+from ossbridge.errors import BadInput, Blocked, LimitReached, Stuck, UnusableReplies
+from ossbridge.events import AgentChosen, Notice, Record, Steer, TaskStarted, Undone
+from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job, Worker
 from ossbridge.providers.handoff import handoff
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import CheckResult
+from ossbridge.receipts.data import request_for
+from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import Ending
 from ossbridge.settings import LOCAL_AGENT
-from ossbridge.store.journal import Journal, conversation
+from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.tasks.check import Check, failure_report
+from ossbridge.tasks.review import Review
 from ossbridge.text import one_line
+
+FILES_SHARE = 0.6
+"""Of the window. The prompt is never compacted, so the work must fit beside it."""
 
 
 @dataclass(frozen=True)
@@ -41,22 +50,30 @@ class Work:
     worker: Worker
     successor: Successor | None
     check: Check | None
+    review: Review
+    _terms: list[str] = field(default_factory=list)
     _seconds_used: float = 0.0
     _failure: CheckResult | None = None
 
     @classmethod
-    async def prepare(cls, job: Job, providers: ProviderRegistry, slot: Slot) -> Self:
+    async def prepare(cls, job: Job, providers: ProviderRegistry, slot: Slot, earlier: EarlierWork) -> Self:
         """Spends no model time. A mistake in `escalate_to` shows now, and not after the first agent has failed."""
         agent, command = job.options.get("agent") or LOCAL_AGENT, job.options.get("check")
         worker = await providers.get(agent).open(job)
         successor = await _successor(job, providers, agent, worker)
+        _refuse_too_much(job.journal, worker)
         await _introduce(job.journal, agent, worker)
-        return cls(job, providers, slot, agent, worker, successor, Check(command, job) if command else None)
+        check = Check(command, job, earlier, worker.window) if command else None
+        return cls(job, providers, slot, agent, worker, successor, check, Review(job, earlier))
 
     async def check_first(self) -> None:
+        """Run the check before any work, and tell the agent what it will be held to."""
+        self._terms = _terms(self.job.options)
         if self.check:
             with self._timed():
-                await self.check.baseline()
+                self._terms.append(await self.check.baseline())
+        if self._terms:
+            await self.job.journal.emit(Steer("\n\n".join(self._terms)))
 
     async def run(self) -> Ending:
         try:
@@ -64,27 +81,36 @@ class Work:
             if ending.status == "completed" or self.successor is None:
                 return ending
             why = "its check kept failing."
-        except (Stuck, UnusableReplies) as error:
+        except (Blocked, Stuck, UnusableReplies) as error:
             if self.successor is None:
                 raise
-            why = f"it got stuck. {error.problem}"
+            cause = one_line(error.problem, 500).removesuffix(".")
+            why = f"it gave up: {cause}." if isinstance(error, Blocked) else f"it got stuck. {cause}."
         await self._escalate(self.successor, why)
         return await self._attempt()
 
     async def _attempt(self) -> Ending:
+        """One agent's work, until the check passes and there is nothing to object to."""
+        journal, attempts_left = self.job.journal, self.job.context.settings.check_attempts
         async with self.slot.among(self.worker.slots):
             with self._timed():
-                for attempts_left in reversed(range(self.job.context.settings.check_attempts)):
+                while True:
                     answer = await self.worker.run()
-                    if self.check is None or (result := await self.check.run()).passed:
-                        return Ending("completed", answer=answer)
-                    self._failure = result
-                    if attempts_left:
-                        await self.job.journal.emit(Steer(failure_report(result)))
-        return Ending("check_failed", answer=answer)
+                    if self.review.gave_up(answer):
+                        raise Blocked(answer)
+                    if await self.review.objects_to_reach() or await self.review.objects_to_form(answer):
+                        continue
+                    if self.check and not (result := await self.check.run()).passed:
+                        self._failure, attempts_left = result, attempts_left - 1
+                        if not attempts_left:
+                            return Ending("check_failed", answer=answer)
+                        await journal.emit(Steer(failure_report(result)))
+                    elif not (await journal.pass_on_messages() or await self.review.objects_to_work(answer)):
+                        return Ending("completed", answer=answer, data=self.review.data)
+                    await journal.pass_on_messages()
 
     async def _escalate(self, successor: Successor, why: str) -> None:
-        job, who = self.job, f"{self.agent} ({self.worker.model})"
+        job, first, who = self.job, self.agent, f"{self.agent} ({self.worker.model})"
         job.meter.default_turns = job.meter.turns + DEFAULT_TURNS
         job.meter.admit()
         await job.journal.emit(
@@ -94,7 +120,10 @@ class Work:
         self.agent, self.worker = successor.agent, await self.providers.get(successor.agent).open(its_job)
         await _introduce(job.journal, self.agent, self.worker)
         takeover = f"You are taking over this task from {who}, because {why} Its edits are still in the files."
-        await job.journal.emit(Steer(f"{takeover}\n\n{failure_report(self._failure)}" if self._failure else takeover))
+        # The local model has read the terms already, unless another agent had the task first.
+        terms = [] if first == self.agent == LOCAL_AGENT else self._terms
+        failure = [failure_report(self._failure)] if self._failure else []
+        await job.journal.emit(Steer("\n\n".join((*terms, takeover, *failure))))
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
@@ -125,6 +154,27 @@ async def _successor(job: Job, providers: ProviderRegistry, first_agent: str, fi
             "Name another agent or a larger model, or leave it out."
         )
     return Successor(agent, model)
+
+
+def _terms(options: TaskOptions) -> list[str]:
+    terms = []
+    if patterns := options.get("allowed_paths"):
+        terms.append(
+            f"You may change only what these .gitignore patterns match: {json.dumps(patterns, ensure_ascii=False)}"
+        )
+    if (schema := options.get("schema")) is not None:
+        terms.append(request_for(schema))
+    return terms
+
+
+def _refuse_too_much(journal: Journal, worker: Worker) -> None:
+    started = latest_task(journal.records)[0].event
+    tokens = estimate(started.files) if isinstance(started, TaskStarted) else 0
+    if worker.window and tokens > worker.window * FILES_SHARE:
+        raise BadInput(
+            f"`files` hold about {tokens:,} tokens, which leaves too little of the model's window of {worker.window:,} "
+            "to work in. Name fewer, or ranges such as a.py:10-80."
+        )
 
 
 async def _introduce(journal: Journal, agent: str, worker: Worker) -> None:

@@ -54,6 +54,8 @@ class Outcome:
     """See `CommandResult.blocked`."""
     warnings: tuple[TaskWarning, ...] = ()
     """For the receipt."""
+    gave_up: str = ""
+    """The model's reason for ending the task."""
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,10 @@ REASONS: dict[Access, str] = {
 }
 
 
+def rule_for(access: Access, mode: Mode) -> Rule:
+    return RULES[access][MODES.index(mode)]
+
+
 class Denied(ToolError):
     """The mode, or a person, said no."""
 
@@ -68,7 +72,7 @@ class Gate:
 
     def rule(self, access: Access, *, trusted: bool = False, confinable: bool = True) -> Rule:
         """`confinable` is false for a command that we do not run ourselves."""
-        rule = RULES[access][MODES.index(self.mode)]
+        rule = rule_for(access, self.mode)
         if rule == "if trusted":
             return "yes" if trusted else "ask"
         if rule in ("sandbox", "read-only") and not (self.sandboxed and confinable):

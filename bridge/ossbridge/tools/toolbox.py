@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-from ossbridge.errors import ToolError
+from ossbridge.errors import Blocked, ToolError
 from ossbridge.events import Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
 from ossbridge.model.messages import ToolSpec
 from ossbridge.text import clip, one_line
@@ -44,9 +44,9 @@ class Toolbox:
         return tuple(self._tools[name].spec for name in (*self._declared, *self._tools))
 
     async def call(self, call: ToolCall, output_limit: int) -> ToolFinished:
-        """Whatever goes wrong in a tool is a result that the model reads."""
+        """Whatever goes wrong in a tool is a result that the model reads. Raises `Blocked` if the model gives up."""
         emit = self._gate.journal.emit
-        started = None
+        started, revision = None, self._context.workspace.revision
         try:
             context = replace(self._context, output_limit=output_limit)
             action = await self._tools[call.name].prepare(call.arguments, context)
@@ -57,12 +57,25 @@ class Toolbox:
             outcome = Outcome(f"Error: {error}", ok=False)
             if started is None:
                 await emit(ToolStarted(call, "other", one_line(f"{call.name} {call.arguments.get('path', '')}")))
+        if put_back := self._context.workspace.take_warnings():
+            outcome = replace(
+                outcome, output="\n".join((outcome.output, *put_back)), warnings=(*outcome.warnings, *put_back)
+            )
         for warning in outcome.warnings:
             await emit(Notice.of(warning))
         # Tools cut their own output with a better hint; the slack is for that hint.
         output = clip(outcome.output, output_limit + 500) or "(no output)"
-        finished = ToolFinished(call.id, output, outcome.ok, outcome.exit_code, outcome.uneventful)
+        finished = ToolFinished(
+            call.id,
+            output,
+            outcome.ok,
+            outcome.exit_code,
+            outcome.uneventful,
+            self._context.workspace.revision != revision,
+        )
         await emit(finished)
+        if outcome.gave_up:
+            raise Blocked(outcome.gave_up)
         return finished
 
     async def _run(self, action: Action, started: ToolStarted) -> Outcome:

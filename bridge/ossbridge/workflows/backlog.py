@@ -20,17 +20,22 @@ from ossbridge.events import Activity, Notice
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.slot import Slot
-from ossbridge.receipts.from_log import stored_receipt
+from ossbridge.receipt import Receipt
+from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.sessions.undo import undo
 from ossbridge.store.issues import Issue, Issues
 from ossbridge.store.queues import Queues, Slots
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
-from ossbridge.warning import TaskWarning
+from ossbridge.warning import TaskWarning, kind_of
 
 NOT_THE_ISSUES_FAULT = (ServerUnavailable, AgentError, StoreError)
 """These would block every issue in turn, so they stop the run and leave the issue open."""
+
+
+def _is_done(receipt: Receipt) -> bool:
+    return receipt.status == "completed" and "work_not_done" not in map(kind_of, receipt.warnings)
 
 
 class Backlog:
@@ -91,7 +96,7 @@ class Backlog:
         if issue.session_id and (last := store.latest_task(issue.session_id)):
             # An earlier runner was stopped or killed.
             left = stored_receipt(store, last)
-            if left and left.status == "completed":
+            if left and _is_done(left):
                 return await self._issues.end(issue, "done", left)
             earlier = await self._take_back(issue.session_id, host, "An earlier run's unfinished changes were undone.")
             for warning in earlier:
@@ -110,7 +115,7 @@ class Backlog:
             with anyio.CancelScope(shield=True):
                 await self._scheduler.release(session.id)
         receipt = replace(task.receipt, warnings=(*task.receipt.warnings, *earlier))
-        if receipt.status == "completed":
+        if _is_done(receipt):
             return await self._issues.end(issue, "done", receipt)
         undone = await self._take_back(session.id, host, "These changes were undone, since the issue is not done.")
         never_began = receipt.status == "failed" and not receipt.model

@@ -1,7 +1,8 @@
 """A folder as one task has it. Nothing else pairs a command with the tracker, or takes the write lock."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
+from contextlib import ExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -10,7 +11,9 @@ from ossbridge.receipt import Change
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
-from ossbridge.workspace.changes import Changes, Report
+from ossbridge.text import scrub
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
 from ossbridge.workspace.changes.restore import Restored
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
 from ossbridge.workspace.lock import take_folder
@@ -39,11 +42,18 @@ class Workspace:
         changes: Changes,
         queues: Queues,
         waiter: Waiter | None,
+        allowed: AllowedPaths | None,
     ) -> None:
         self.root = root
         """The resolved path that the model sees, and that receipts name."""
         self.disk = root
         """Where its files are."""
+        self.revision = 0
+        """Goes up with each action of the agent's that changes a file."""
+        self.changed_by_agent: set[str] = set()
+        self._changed_by_check: set[str] = set()
+        self._allowed = allowed
+        self._untold: list[TaskWarning] = []
         self._commands = commands
         self._tracker = changes.tracker(self.disk, session_id, seq)
         self._queues = queues
@@ -81,11 +91,12 @@ class Workspace:
         seconds: float,
         limit: int,
         on_output: Callable[[str], Awaitable[None]],
+        is_check: bool = False,
     ) -> CommandResult:
         """Run a command, and count what it changes as the task's."""
         # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
-        async with nullcontext() if confinement == "read" else self.watching():
-            return await self._commands.run(
+        async with nullcontext(Watched()) if confinement == "read" else self.watching(is_check=is_check) as watched:
+            result = await self._commands.run(
                 argv,
                 root=self.disk,
                 workdir=workdir,
@@ -94,14 +105,58 @@ class Workspace:
                 limit=limit,
                 on_output=on_output,
             )
+        return replace(result, changed=watched.paths, warnings=(*result.warnings, *self.take_warnings()))
 
-    def editing(self, paths: Iterable[Path]) -> AbstractAsyncContextManager[None]:
-        """Wrap a write to these resolved paths. They count as the task's even if they are ignored."""
-        return self._tracker.editing(paths)
+    def refusal(self, path: Path) -> str:
+        """Why `allowed_paths` keeps the task from changing this resolved path, as it is seen. Empty if it may."""
+        return self._allowed.refusal(self._relative(path)) if self._allowed else ""
 
-    def watching(self) -> AbstractAsyncContextManager[None]:
-        """Wrap the work of a program that we do not run ourselves: another agent, or an attached server."""
-        return self._tracker.watching()
+    @asynccontextmanager
+    async def editing(self, paths: Iterable[Path]) -> AsyncIterator[None]:
+        """Wrap a write to these resolved paths on disk. They count as the task's even if they are ignored."""
+        paths = tuple(paths)
+        async with self._tracker.editing(paths):
+            yield
+        self._credit([scrub(self._relative(path)) for path in paths])
+
+    @asynccontextmanager
+    async def watching(self, *, is_check: bool = False) -> AsyncIterator[Watched]:
+        """Wrap what may change any file: a command, another agent or an attached server.
+
+        What it changes outside `allowed_paths` is put back, unless it is the check.
+        """
+        watched = Watched()
+        try:
+            async with self._tracker.watching(self._allowed, by_check=is_check) as watched:
+                yield watched
+        finally:
+            self._untold += watched.warnings
+            if is_check:
+                self._changed_by_check.update(watched.paths)
+            else:
+                self._credit(watched.paths)
+
+    @property
+    def changed_by_check(self) -> set[str]:
+        """And not by the agent."""
+        return self._changed_by_check - self.changed_by_agent
+
+    def take_warnings(self) -> list[TaskWarning]:
+        """Of what was put back since the last call. Both the agent and the caller should hear of it."""
+        untold, self._untold = self._untold, []
+        return untold
+
+    async def catch_up(self) -> None:
+        """Inside `watching`: record what has changed until now, so that `changes_so_far` has it."""
+        await self._tracker.catch_up()
+
+    async def changes_so_far(self) -> tuple[Change, ...]:
+        """Quick, and true in any process while the task runs."""
+        return await self._tracker.changes_so_far()
+
+    async def report_since(self, earlier: Sequence[int]) -> Report:
+        """The net changes of these earlier tasks of the session and of this one, which need not have ended."""
+        return await self._tracker.report_so_far(earlier)
 
     async def report(self) -> Report:
         """The task's net changes, once it has ended or died."""
@@ -116,8 +171,17 @@ class Workspace:
         return await self._tracker.restore()
 
     async def aclose(self) -> None:
+        await self._tracker.aclose()
         if self._lock:
             self._lock.close()
+
+    def _credit(self, paths: Sequence[str]) -> None:
+        self.revision += bool(paths)
+        self.changed_by_agent.update(paths)
+
+    def _relative(self, path: Path) -> str:
+        top = next((top for top in (self.disk, self.root) if path.is_relative_to(top)), None)
+        return str(path.relative_to(top) if top else path)
 
 
 class Workspaces:
@@ -130,11 +194,18 @@ class Workspaces:
 
     @asynccontextmanager
     async def lease(
-        self, root: Path, session_id: str, seq: int, waiter: Waiter | None = None
+        self, root: Path, session_id: str, seq: int, waiter: Waiter | None = None, allowed_paths: Sequence[str] = ()
     ) -> AsyncIterator[Workspace]:
         """For the task whose `TaskStarted` has that `seq`: while it runs, or later, to report on it or revert it."""
         workspace = Workspace(
-            root, session_id, seq, commands=self.commands, changes=self.changes, queues=self._queues, waiter=waiter
+            root,
+            session_id,
+            seq,
+            commands=self.commands,
+            changes=self.changes,
+            queues=self._queues,
+            waiter=waiter,
+            allowed=AllowedPaths(allowed_paths) if allowed_paths else None,
         )
         try:
             yield workspace

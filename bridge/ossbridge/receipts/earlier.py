@@ -1,0 +1,66 @@
+"""The work that a task carries on, because the tasks before it did not finish it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ossbridge.events import Checked, TaskEnded, TaskStarted
+from ossbridge.options import TaskOptions
+from ossbridge.receipt import CheckResult, Receipt
+from ossbridge.receipts.stored import is_undone
+from ossbridge.store.sessions import Sessions, TaskId
+
+
+@dataclass(frozen=True)
+class UnfinishedTask:
+    seq: int
+    started: TaskStarted
+    baseline: CheckResult | None
+    receipt: Receipt
+
+
+@dataclass(frozen=True)
+class EarlierWork:
+    tasks: tuple[UnfinishedTask, ...] = ()
+    """The oldest first."""
+
+    @classmethod
+    def before(cls, store: Sessions, task: TaskId) -> Self:
+        """Back to a task that was completed or undone. A question, or a request that was refused, does not count."""
+        found = []
+        for number in range(task.number - 1, 0, -1):
+            records = store.task_records(TaskId(task.session_id, number), TaskStarted, Checked, TaskEnded)
+            started, ended = records[0].event, records[-1].event
+            assert isinstance(started, TaskStarted) and isinstance(ended, TaskEnded)
+            if started.question or (ended.refused and not ended.receipt.changes):
+                continue
+            if ended.receipt.status == "completed" or is_undone(store, task.session_id, records[0].seq):
+                break
+            checks = (record.event for record in records if isinstance(record.event, Checked))
+            baseline = next((check.result for check in checks if check.baseline), None)
+            found.append(UnfinishedTask(records[0].seq, started, baseline, ended.receipt))
+        return cls(tuple(reversed(found)))
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(sorted({change.path for task in self.tasks for change in task.receipt.changes}))
+
+    @property
+    def starts(self) -> list[int]:
+        """The `seq` of each task that changed a file."""
+        return [task.seq for task in self.tasks if task.receipt.changes]
+
+    @property
+    def prompts(self) -> str:
+        return "\n".join(task.started.prompt for task in self.tasks)
+
+    def inherited(self) -> TaskOptions:
+        """What holds unless the task names its own."""
+        if not self.tasks:
+            return {}
+        last = self.tasks[-1].started
+        schema = None if last.schema is None else dict(last.schema)
+        return {"check": last.check, "allowed_paths": list(last.allowed_paths), "schema": schema}
+
+    def baseline(self, check: str) -> CheckResult | None:
+        """How this check did before any of the work."""
+        return next((task.baseline for task in self.tasks if task.baseline and task.baseline.command == check), None)

@@ -1,0 +1,43 @@
+"""Whether a check failed because its own program, script or module does not exist."""
+
+import os
+import re
+
+WORDINGS = (
+    r"^(?:ba|da|z)?sh: (?:line \d+: |\d+: )?(\S+): (?:command not found|not found|No such file or directory)$",
+    r"^sh: \d+: (?:cannot|Can't) open ([^\s:]+)",
+    r"^\S*python[\d.]*: No module named '?([\w.]+)",
+    r"^\S*python[\d.]*: Error while finding module specification for '([\w.]+)' \(ModuleNotFoundError",
+    r"^\S*python[\d.]*: can't open file '(.+)': \[Errno 2\]",
+    r"^ERROR: file or directory not found: ([^:\n]+)",
+    r"^ImportError: Failed to import test module: (\w+)$[\s\S]*^ModuleNotFoundError: No module named '(?:\w+\.)*\1'",
+    r"^Error: Cannot find module '(.+)'$[\s\S]*requireStack: \[\]",
+    r"^Could not find '(.+)'$",
+    r"Missing script: \"?([^\s\"]+)",
+    r"^error Command \"(.+)\" not found",
+    r"^g?make: \*\*\* No rule to make target [`'](.+?)'\.  Stop",
+    r"^error: [Jj]ustfile does not contain recipe `(.+?)`",
+    r"^error: no such command: `(.+?)`",
+    r"^ruby: No such file or directory -- (\S+)",
+    r"^error: Failed to spawn: `(.+?)`",
+)
+"""How each tool says so. The group is the name."""
+
+
+def missing_from(check: str, output: str) -> str | None:
+    """The name, if the check itself spells it. What the code under test fails to find is the task's to mend."""
+    for wording in WORDINGS:
+        for name in re.findall(wording, output, re.MULTILINE):
+            if _has_word(check, os.path.basename(name)):
+                return str(name if name in check else os.path.basename(name))
+    return None
+
+
+def is_named(name: str, prompt: str) -> bool:
+    """Whether the task may be to write it: `tools/lint.py` is named by "lint.py", and `app.cli` by "app/cli.py"."""
+    base = os.path.basename(name)
+    return any(_has_word(prompt, word) for word in (base, os.path.splitext(base)[0], base.replace(".", "/")) if word)
+
+
+def _has_word(text: str, word: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None

@@ -1,0 +1,76 @@
+"""What a task's calls say of its work."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ossbridge.events import Notice, Record, ToolFinished, ToolStarted
+from ossbridge.receipt import LastTest
+from ossbridge.receipts.runs import is_test_command
+from ossbridge.text import one_line
+
+EDIT_KINDS = ("edit", "delete", "move")
+EDIT_TOOLS = ("apply_patch", "edit_file", "write_file")
+"""A call whose arguments could not be understood has no kind."""
+
+
+@dataclass
+class _Step:
+    started: ToolStarted
+    finished: ToolFinished | None = None
+    denied: bool = False
+
+    @property
+    def is_edit(self) -> bool:
+        return self.started.kind in EDIT_KINDS or self.started.call.name in EDIT_TOOLS
+
+    @property
+    def changed(self) -> bool:
+        done = self.finished
+        return bool(done and (done.changed or (self.is_edit and done.ok and not done.uneventful)))
+
+
+def steps_of(task: Sequence[Record]) -> tuple[str, ...]:
+    """A line for each call."""
+    return tuple(f"{one_line(step.started.title, 160)}{_outcome(step.finished)}" for step in _steps(task))
+
+
+def last_test(task: Sequence[Record]) -> LastTest | None:
+    changed_after = False
+    for step in reversed([*_steps(task)]):
+        done = step.finished
+        if (
+            done
+            and done.exit_code is not None
+            and step.started.kind == "execute"
+            and is_test_command(step.started.title)
+        ):
+            return LastTest(one_line(step.started.title, 300), done.exit_code, changed_after)
+        changed_after |= step.changed
+    return None
+
+
+def last_edit_failed(task: Sequence[Record]) -> bool:
+    """And nothing changed after it. An edit that was denied is not the model's to try again."""
+    for step in reversed([*_steps(task)]):
+        if step.changed or step.is_edit:
+            return not (step.changed or step.denied or (step.finished and step.finished.ok))
+    return False
+
+
+def _steps(task: Sequence[Record]) -> Iterator[_Step]:
+    steps: dict[str, _Step] = {}
+    for record in task:
+        match event := record.event:
+            case ToolStarted():
+                steps[event.call.id] = _Step(event)
+            case ToolFinished() if event.call_id in steps:
+                steps[event.call_id].finished = event
+            case Notice(kind="denied") if steps:
+                next(reversed(steps.values())).denied = True
+    return iter(steps.values())
+
+
+def _outcome(finished: ToolFinished | None) -> str:
+    if finished is None:
+        return " (running)"
+    return f" (exit {finished.exit_code})" if finished.exit_code else "" if finished.ok else " (failed)"
