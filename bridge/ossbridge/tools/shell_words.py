@@ -53,13 +53,14 @@ def as_meant(words: Sequence[str], folder: Path | None = None) -> list[str]:
             r"[\s$]", first
         ):
             # The shell would run the first word alone.
-            return [shell, "-c", _script(words[2:], folder)]
-    script = _script(words, folder)
+            return [shell, "-c", shell_text(words[2:], folder)]
+    script = shell_text(words, folder)
     needs_shell = script != shlex.join(words) or (words and (words[0] in BUILT_INS or _ASSIGNMENT.match(words[0])))
     return ["bash", "-c", script] if needs_shell else list(words)
 
 
-def _script(words: Sequence[str], folder: Path | None) -> str:
+def shell_text(words: Sequence[str], folder: Path | None = None) -> str:
+    """As `shlex.join`, but what is meant for the shell stays unquoted. Raises `ToolError` where that is unclear."""
     return " ".join(_pieces(words, folder))
 
 
