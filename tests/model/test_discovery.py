@@ -24,7 +24,27 @@ OLLAMA = {
     "/api/version": as_json({"version": "0.24.0"}),
     "/api/show": as_json({"details": {"family": "llama"}, "model_info": {"llama.context_length": 8192}}),
 }
+OLD_STUDIO = {
+    "data": [
+        {"id": "vectors", "type": "embeddings", "state": "loaded"},
+        {"id": "idle", "type": "llm", "state": "not-loaded", "max_context_length": 131072},
+        {"id": "warm", "type": "llm", "state": "loaded", "max_context_length": 131072, "loaded_context_length": 4096},
+    ]
+}
+CACHED = as_json({"data": [{"id": name, "object": "model", "created": 1} for name in ("mlx/qwen", "mlx/gpt-oss")]})
 SERVERS = [
+    ({MODELS: listing("a", owner="openai", max_input_tokens=9000)}, "openai", ("a", "chat", 9000, None)),
+    ({MODELS: CACHED, "/health": as_json({"status": "ok"})}, "mlx-lm", ("default_model", "chat", None, None)),
+    ({MODELS: CACHED}, "openai", ("mlx/gpt-oss", "chat", None, None)),
+    (
+        {
+            MODELS: listing("vectors", "idle", "warm", owner="organization_owner"),
+            "/api/v1/models": as_json({"error": "Unexpected endpoint or method. Returning 200 anyway"}),
+            "/api/v0/models": as_json(OLD_STUDIO),
+        },
+        "lm-studio",
+        ("warm", "chat", 4096, None),
+    ),
     ({MODELS: listing("a", owner="vllm", root="x/gpt-oss", max_model_len=9000)}, "vllm", ("a", "harmony", 9000, None)),
     ({MODELS: listing("qwen", owner="vllm", max_model_len=9000)}, "vllm", ("qwen", "chat", 9000, None)),
     ({MODELS: listing("gpt-oss", owner="sglang", max_model_len=9000)}, "sglang", ("gpt-oss", "chat", 9000, None)),
@@ -76,6 +96,12 @@ async def test_a_name_that_fits_none_or_several_is_refused_with_the_choices(cann
     canned.routes[MODELS] = listing("gpt-oss-20b", "gpt-oss-120b")
     with pytest.raises(BadInput, match=f"{why}.*gpt-oss-20b, gpt-oss-120b"):
         await connect().model(name)
+
+
+async def test_mlx_lm_is_asked_for_another_model_only_by_name(canned, connect):
+    canned.routes |= {MODELS: CACHED, "/health": as_json({"status": "ok"})}
+    default, named = await connect().model(), await connect().model("gpt-oss")
+    assert (default.is_gpt_oss, named.id, named.is_gpt_oss) == (False, "mlx/gpt-oss", True)
 
 
 async def test_a_gateway_without_a_list_serves_the_model_that_is_named(canned, connect):

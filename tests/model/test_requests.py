@@ -141,11 +141,76 @@ ONE, TWO = [("a", '{"x":{}}')], [("a", '{"x":1}'), ("a", '{"x":2}')]
         ([part("a", '{"x":1}'), part("a", ""), part(None, '{"x":2}')], TWO),
         ([part("a", '{"x"', index=0), part("a", '{"x":2}', index=1), part(None, ":1}", index=0)], TWO),
         ([part("a", "{}", index=0), part("b", "{}", index=0)], [("a", "{}"), ("b", "{}")]),
+        ([part("a", '{"x":', index=0), part(None, '{"x":1}'), part(None, "}")], [("a", '{"x":{"x":1}}')]),
+        ([part("a", '{"x":1}', index=0), part("a", '{"x":1}', index=1)], TWO[:1] * 2),
+        ([part("a", '{"x":1}', index=0, id="1"), part("a", '{"x":1}', index=0, id="2")], TWO[:1] * 2),
+        ([part("a", '{"x":', id="1"), part(None, '{"y":2}', id="1")], [("a", '{"x":{"y":2}')]),
     ],
 )
 async def test_deltas_are_joined_into_the_calls_that_were_meant(canned, connect, deltas, expected):
     canned.routes[CHAT] = sse(*deltas, delta("tool_calls"))
     assert (await connect().complete()).calls == tuple(RawCall(*call) for call in expected)
+
+
+OPENED = [part("a", '{"x"', index=0, id="1"), part(None, ":1}", index=0)]
+WHOLE = {"id": "1", "function": {"name": "a", "arguments": '{"x": 1}'}}
+RESENT = {
+    "bare": [*OPENED, part(None, '{"x":1}', index=0)],
+    "with its name and other spaces": [*OPENED, part("a", '{"x": 1}', index=0)],
+    "with its id": [*OPENED, part("a", '{"x": 1}', index=0, id="1")],
+    "with a new id and no name": [*OPENED, part(None, '{"x":1}', index=0, id="2")],
+    "in pieces": [*OPENED, *OPENED],
+    "in the same delta": [OPENED[0], part(None, ':1}{"x":1}', index=0)],
+    "after its beginning": [OPENED[0], part(None, '{"x":1}', index=0)],
+    "all so far, each time": [OPENED[0], part(None, '{"x":', index=0), part(None, '{"x":1}', index=0)],
+    "as a message": [*OPENED, {"choices": [{"delta": {}, "message": {"content": "Hm.", "tool_calls": [WHOLE]}}]}],
+}
+
+
+@pytest.mark.parametrize("how", RESENT)
+async def test_arguments_that_are_sent_again_make_one_call(canned, connect, how):
+    canned.routes[CHAT] = sse(delta(content="Hm."), *RESENT[how], delta("tool_calls"))
+    draft = await connect().complete()
+    assert (draft.text, [(call.name, json.loads(call.arguments)) for call in draft.calls]) == ("Hm.", [("a", {"x": 1})])
+
+
+@pytest.mark.parametrize(("ids", "count"), [("11", 1), ("12", 2)])
+async def test_the_other_wires_tell_a_call_that_is_sent_again_by_its_id(canned, connect, ids, count):
+    items = [{"type": "function_call", "call_id": id, "name": "a", "arguments": "{}"} for id in ids]
+    done = [{"type": "response.output_item.done", "item": item} for item in items]
+    canned.routes["/v1/responses"] = sse(*done, {"type": "response.completed", "response": {"output": items}})
+    messages = [{"message": {"tool_calls": [{"id": id, "function": {"name": "a"}}]}} for id in ids]
+    canned.routes["/api/chat"] = sse(*messages, {"message": {}, "done": True})
+    for wire in "responses", "ollama":
+        assert (await connect(wire=wire).complete()).calls == (RawCall("a", "{}"),) * count
+
+
+@pytest.mark.parametrize(
+    "thought",
+    [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]},
+        {"type": "thinking", "thinking": "Hm."},
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]},
+    ],
+)
+async def test_content_may_be_a_list_of_parts_with_the_reasoning_among_them(canned, connect, thought):
+    parts = [{"type": "text", "text": "Do"}, {"type": "reference", "reference_ids": [1]}, "ne"]
+    canned.routes[CHAT] = sse(delta(content=[thought]), delta(content=parts), delta("stop", content="."))
+    draft = await connect().complete()
+    assert (draft.text, draft.reasoning) == ("Done.", "Hm.")
+
+
+async def test_sglang_is_told_in_its_own_way_not_to_cut_the_choice(canned, connect):
+    canned.routes |= {"/v1/models": listing("gpt-oss-20b", owner="sglang"), CHAT: chat()}
+    await connect().complete()
+    assert canned.posts(CHAT)[0]["top_k"] == -1
+
+
+@pytest.mark.parametrize(("effort", "written"), [("off", "low"), ("high", "high")])
+async def test_harmony_always_names_an_effort(canned, connect, effort, written):
+    canned.routes["/v1/completions"] = reply("harmony")
+    await connect(wire="harmony").complete(effort=effort)
+    assert f"\n\nReasoning: {written}\n\n" in canned.posts("/v1/completions")[0]["prompt"]
 
 
 @pytest.mark.parametrize("wording", ["Unrecognized request argument supplied: {}", "Unknown field in the request"])
@@ -200,7 +265,7 @@ async def test_harmony_falls_back_to_chat_once_and_says_so(canned, connect, refu
     client = connect()
     assert [(await client.complete()).text for _ in range(2)] == ["Done."] * 2
     assert (len(canned.posts("/v1/completions")), (await client.model()).wire) == (1, "chat")
-    assert client.of(Notice) == [Notice("The model server refused the harmony wire, so chat is used.", "info")]
+    assert client.of(Notice) == [Notice("The model server refused the harmony wire, so chat is used.", "info", "wire")]
 
 
 async def test_harmony_that_has_worked_is_not_given_up_for_one_refusal(canned, connect):

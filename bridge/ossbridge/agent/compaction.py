@@ -6,17 +6,23 @@ from typing import Literal
 
 import anyio
 
-from ossbridge.agent.history import Entry, History
+from ossbridge.agent.history import BYTES_PER_TOKEN, TELLING_TOKENS, Entry, History
 from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.summary import UNKNOWN_WINDOW, summarise, summary_tokens
 from ossbridge.errors import ContextOverflow, LimitReached, ServerError, UnusableReplies
 from ossbridge.events import Activity, Compacted, CompactionFailed, CompactionStarted, Notice
 from ossbridge.model.messages import ToolResult
+from ossbridge.model.overflow import Overflow
 from ossbridge.store.journal import Journal
 from ossbridge.text import clip
 
 MAX_OUTPUT_CHARACTERS = 16_000
 MIN_REPLY_TOKENS = 256
+MOST_REPLY_TOKENS = 32_768
+DENSE = 1.25
+"""Up to this density, the usual margin of the reply's room is enough."""
+DENSEST = BYTES_PER_TOKEN
+"""No text has more than a token for each byte."""
 MAX_KEPT_TOKENS = 20_000
 PRUNED_CHARACTERS = 160
 ENOUGH = 0.7
@@ -36,6 +42,8 @@ class Compactor:
     percent: int | Literal["off"]
     _not_before: int = 0
     _doubts: int = 0
+    _refused_at: int | None = None
+    """`history.counts` at the last refusal that left the size unknown."""
 
     @property
     def window(self) -> int | None:
@@ -53,38 +61,47 @@ class Compactor:
         size = self.history.size()
         room = self.window - size
         doubt = min(max(size - self.history.counted, 0) // 3 + 64, room // 2)
-        return min(wanted, max(room - doubt, MIN_REPLY_TOKENS))
+        safe = max(self.window - self._feared_size() - 64, min(room // 4, self.window // 8))
+        return min(wanted, max(min(room - doubt, safe), MIN_REPLY_TOKENS))
 
     async def make_room(self) -> None:
         """Before each request. Some servers truncate in silence, so a prompt that cannot fit is never sent."""
         if not self.window:
             return
+        await self._measure(self.window)
         size = self.history.size()
         if size + MIN_REPLY_TOKENS > self.window:
             await self._force(self.window)
-        elif self.percent != "off" and size >= max(self.window * self.percent / 100, self._not_before):
-            await self._shrink(self.window, self.percent)
+        elif self.percent != "off":
+            full = size >= max(self.window * self.percent / 100, self._not_before)
+            if full or self._feared_size() > max(self.window * 7 // 8, size):
+                await self._shrink(self.window, self.percent)
 
     async def overflowed(self, error: ContextOverflow) -> None:
         """Learn from the server's refusal, and make the next request smaller."""
         metered, known, believed = self.metered, self.window, self.history.size()
-        size = max(believed, error.prompt_tokens or 0)
-        if not error.window and known and size < known / 2 and self._doubts < DOUBTS:
-            # llama-server's slots share one pool, which other requests may have filled.
+        crowded, at_least = (error.crowded, error.at_least) if isinstance(error, Overflow) else (False, None)
+        if crowded and known and believed < known / 2 and self._doubts < DOUBTS:
             self._doubts += 1
             await self.journal.emit(Activity("The model server has no room; trying again", held_up=True))
             await anyio.sleep(metered.settings.retry_seconds / 60 * self._doubts)
             return
-        self.history.calibrate(size)
-        window = error.window or max(int(size * 0.9), LEAST_WINDOW)
-        window = min(window, known or window)
-        if error.window:
-            metered.model.window = min(error.window, metered.model.window or error.window)
-        else:
-            metered.guessed_window = window
+        metered.refused(error)
+        if error.prompt_tokens:
+            self.history.calibrate(error.prompt_tokens)
+        elif not (await self._count() and self.history.size() >= (at_least or 0)):
+            # All that is known is that the estimate was too low. Creeping up on the size would cost a refusal a step.
+            self._refused_at = self.history.counts
+            self.history.assume(max(believed, at_least or 0))
+        size = self.history.size()
+        if not error.window:
+            guess = max(int(size * (0.9 if metered.refusals == 1 else 0.7)), LEAST_WINDOW)
+            metered.own_window = min(guess, known or guess)
+        window = self.window or UNKNOWN_WINDOW
         learned = window != known or size > believed
+        fits = size + MIN_REPLY_TOKENS <= window if error.prompt_tokens or at_least else size < window * 0.8
         # A prompt that fits was refused for the room that we asked for the reply, which is smaller from now on.
-        if not (learned and size < window * 0.8):
+        if not (learned and fits):
             await self._force(window)
 
     async def reply_was_cut(self) -> None:
@@ -102,6 +119,30 @@ class Compactor:
             await self.journal.emit(CompactionFailed(str(error)))
             raise
         return await self._commit(change)
+
+    def _feared_size(self) -> int:
+        """The size, if the text that the server has not counted is as dense as any before it."""
+        history, size = self.history, self.history.size()
+        if self.metered.refusals > 1 or self._refused_at == history.counts:
+            return max(history.size_at(DENSEST), size)
+        if history.density > DENSE or not history.counts:
+            return max(history.size_at(min(history.density * 1.1, DENSEST)), size)
+        return size
+
+    async def _measure(self, window: int) -> None:
+        """Have the new text counted, unless it could not come near the end of the window however dense it is."""
+        history = self.history
+        size, most = history.size(), history.size_at(DENSEST)
+        if most + MOST_REPLY_TOKENS > window and most - history.size_at(1) > TELLING_TOKENS and size < window * 2:
+            await self._count()
+
+    async def _count(self) -> bool:
+        """Whether the server could count the new text."""
+        history, texts = self.history, self.history.uncounted()
+        tokens = await self.metered.model.tokenizer.count("\n".join(texts)) if texts else None
+        if tokens is not None:
+            history.calibrate(history.size_with(tokens + tokens // 50))
+        return tokens is not None
 
     async def _force(self, window: int) -> None:
         before = self.history.size()
@@ -127,8 +168,9 @@ class Compactor:
                 await self.journal.emit(
                     Notice(f"The conversation could not be summarised. {error}", kind="compaction_failed")
                 )
-        size = (await self._commit(change)).tokens_after
-        self._not_before = size + int(window * PAUSE)
+        await self._commit(change)
+        await self._measure(window)
+        self._not_before = self.history.size() + int(window * PAUSE)
 
     async def _commit(self, change: Compacted) -> Compacted:
         if (change.summary or change.pruned) and change.tokens_after < change.tokens_before:

@@ -21,6 +21,13 @@ from ossbridge.store.journal import Journal, conversation
 
 BYTES_PER_TOKEN = 3.6
 TOKENS_PER_MESSAGE = 8
+MOST_PER_MESSAGE = 24
+HEAD_FRAMES = 8
+"""A template's own preamble, as so many messages."""
+TELLING_TOKENS = 200
+"""Less text than this says more about the template round it than about its own density."""
+HEAD, SUMMARY = -1, -2
+"""In place of a `seq`, for the system prompt with the tools, and for the summary."""
 SUMMARY_HEADING = "Summary of the earlier part of this conversation:\n\n"
 
 
@@ -36,6 +43,13 @@ def estimate_tools(tools: Iterable[ToolSpec]) -> int:
     )
 
 
+def _text(message: Message) -> str:
+    if not isinstance(message, Assistant):
+        return message.text
+    arguments = json.dumps(message.call.arguments, ensure_ascii=False) if message.call else ""
+    return message.text + message.reasoning + arguments
+
+
 def _believable(scale: float) -> float:
     return min(max(scale, 0.5), 4.0)
 
@@ -49,10 +63,7 @@ class Entry:
 
     @classmethod
     def of(cls, seq: int, message: Message, uneventful: bool = False) -> "Entry":
-        text = message.text
-        if isinstance(message, Assistant):
-            text += message.reasoning + (json.dumps(message.call.arguments, ensure_ascii=False) if message.call else "")
-        return cls(seq, message, estimate(text) + TOKENS_PER_MESSAGE, uneventful)
+        return cls(seq, message, estimate(_text(message)) + TOKENS_PER_MESSAGE, uneventful)
 
 
 class History:
@@ -67,11 +78,20 @@ class History:
         """The server's tokens per estimated token."""
         self.counted = 0
         """How much of the size the server has counted. The rest is our estimate."""
+        self.counts = 0
+        """How often it has counted."""
+        self.density = 1.0
+        """As `scale`, for the densest text that one round has added. Numbers and hashes reach three and more."""
         self._journal = journal
         self._entries: list[Entry] = []
         self._estimate = 0
         self._correction = 0.0
         self._settled = 0
+        self._counted_entries = 0
+        self._densities: dict[int, float] = {}
+        """The scale of each part that the server has counted, by its `seq`."""
+        self._known = 0.0
+        """The tokens of those parts."""
         self._open_call: ToolCall | None = None
         self._local = True
         self._read = len(journal.records)
@@ -94,17 +114,59 @@ class History:
         _ = self.entries
         return round((self.overhead + self._estimate) * self.scale + self._correction)
 
+    def size_at(self, density: float) -> int:
+        """The size, if what the server has not counted has `density` tokens for each estimated one."""
+        return self.size_with(round(sum(self._uncounted().values()) * density))
+
+    def size_with(self, tokens: int) -> int:
+        """The size at most, if what `uncounted` gives has so many tokens."""
+        entries = self.entries
+        head = 0 if HEAD in self._densities else self.overhead * 5 // 4
+        # The text is known, or was counted, but not what the template puts round it.
+        framed = len(entries) - self._counted_entries + (0 if self.counted else HEAD_FRAMES)
+        return round(self._known) + head + tokens + framed * MOST_PER_MESSAGE
+
+    def uncounted(self) -> list[str]:
+        """The text of each message that the server has not counted."""
+        unknown = self._uncounted()
+        texts = [_text(entry.message) for entry in self.entries[self._counted_entries :] if entry.seq in unknown]
+        return [SUMMARY_HEADING + self.summary, *texts] if SUMMARY in unknown else texts
+
     def size_after(self, change: Compacted) -> int:
-        summary = change.summary or self.summary
-        tokens = sum(entry.tokens for entry in self._compacted(self.entries, change))
-        return round((self.overhead + estimate(summary) + tokens) * self.scale)
+        """Each part keeps its own density: a table of numbers does not make the prose beside it larger."""
+        parts = [(entry.seq, entry.tokens) for entry in self._compacted(self.entries, change)]
+        summary = estimate(change.summary or self.summary) * self._densities.get(HEAD, self.scale)
+        known = self._densities.get
+        return round(summary + sum(tokens * known(seq, self.scale) for seq, tokens in [(HEAD, self.overhead), *parts]))
 
     def calibrate(self, tokens: int) -> None:
         """The server counted `tokens` for the messages as they stand."""
-        estimated, self.counted = self.overhead + self._estimate, tokens
+        new = self._uncounted_as_read() | ({} if HEAD in self._densities else {HEAD: self.overhead})
+        if added := sum(new.values()):
+            density = _believable((tokens - self._known) / added)
+            self._densities |= dict.fromkeys(new, density)
+            if self.counted and added >= TELLING_TOKENS:
+                self.density = max(self.density, density)
+        self._known, self.counted, self._counted_entries = tokens, tokens, len(self._entries)
+        self.counts += 1
+        self.assume(tokens)
+
+    def assume(self, tokens: int) -> None:
+        """Take the size to be `tokens` until the server counts."""
+        estimated = self.overhead + self._estimate
         self.scale = _believable(tokens / estimated)
         # A count far below the estimate is not believed: the server may have dropped messages.
         self._correction = max(tokens - estimated * self.scale, 0)
+
+    def _uncounted(self) -> dict[int, int]:
+        _ = self.entries
+        return self._uncounted_as_read()
+
+    def _uncounted_as_read(self) -> dict[int, int]:
+        """The estimate of each message whose density is not known."""
+        parts = {entry.seq: entry.tokens for entry in self._entries[self._counted_entries :]}
+        parts |= {SUMMARY: estimate(self.summary)} if self.summary and not self.counted else {}
+        return {seq: tokens for seq, tokens in parts.items() if seq == SUMMARY or seq not in self._densities}
 
     def _apply(self, seq: int, event: StoredEvent) -> None:
         match event:
@@ -119,7 +181,9 @@ class History:
                 self.summary = event.summary or self.summary
                 self._entries = self._compacted(self._entries, event)
                 self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
-                self._correction = self._settled = self.counted = 0
+                self._correction = self._settled = self.counted = self._counted_entries = 0
+                parts = [(HEAD, self.overhead), *((entry.seq, entry.tokens) for entry in self._entries)]
+                self._known = sum(tokens * self._densities.get(seq, 0) for seq, tokens in parts)
                 # The counts that set the scale were of messages that the journal may not have loaded.
                 self.scale = _believable(event.tokens_after / (self.overhead + self._estimate))
             case _ if not self._local:
@@ -146,7 +210,8 @@ class History:
             entry = self._entries[index]
             if isinstance(entry.message, Assistant):
                 self._entries[index] = Entry.of(entry.seq, replace(entry.message, reasoning="", raw=""))
-                self._estimate += self._entries[index].tokens - entry.tokens
+                self._estimate += (change := self._entries[index].tokens - entry.tokens)
+                self._known += change * self._densities.get(entry.seq, 0)
         self._settled = len(self._entries)
 
     def _compacted(self, entries: Sequence[Entry], change: Compacted) -> list[Entry]:

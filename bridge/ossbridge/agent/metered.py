@@ -8,12 +8,15 @@ from ossbridge.agent.history import BYTES_PER_TOKEN
 from ossbridge.agent.limits import Meter
 from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import NO_CALL, Unusable
-from ossbridge.errors import MalformedReply, ServerError
+from ossbridge.errors import ContextOverflow, LimitReached, MalformedReply, ServerError
 from ossbridge.events import RoundUsage
 from ossbridge.model.messages import Draft, Request, Tokens
 from ossbridge.model.server import Model
 from ossbridge.settings import Settings
 from ossbridge.text import one_line
+
+REFUSALS = 3
+"""A task goes on after so many refusals for length, unless they came in a row."""
 
 
 @dataclass
@@ -21,12 +24,26 @@ class MeteredModel:
     model: Model
     meter: Meter
     settings: Settings
-    guessed_window: int | None = None
-    """From an overflow that named no size. It may be wrong, so other tasks do not inherit it."""
+    own_window: int | None = None
+    """A guess, or a refusal's word against the advertised window. It may be wrong, so no other task inherits it."""
+    refusals: int = 0
+    """How many of the task's requests the server has refused as too long."""
+    _refusals_in_a_row: int = 0
 
     @property
     def window(self) -> int | None:
-        return min(filter(None, (self.model.window, self.guessed_window)), default=None)
+        return min(filter(None, (self.model.window, self.own_window)), default=None)
+
+    def refused(self, overflow: ContextOverflow) -> None:
+        """Learn the window that a refusal names. Raises `LimitReached` if the task has borne enough of them."""
+        self.refusals += 1
+        self._refusals_in_a_row += 1
+        if overflow.window:
+            self.model.learn_window(overflow.window)
+            self.own_window = min(overflow.window, self.own_window or overflow.window)
+        if self.refusals > REFUSALS or self._refusals_in_a_row == REFUSALS:
+            problem = f"The server refused {self.refusals} requests as too long. {overflow}"
+            raise LimitReached("context", problem, "Set context_window to what it really takes, or a little less.")
 
     async def generate(self, request: Request, stream: Stream, prompt_estimate: int) -> Draft:
         """One turn. Raises `Unusable` if the server could not parse the reply."""
@@ -42,6 +59,7 @@ class MeteredModel:
                 with anyio.CancelScope(shield=True):
                     await self.charge(Tokens(), prompt_estimate, stream.characters)
             raise
+        self._refusals_in_a_row = 0
         await self.charge(draft.tokens, prompt_estimate, stream.characters + sum(len(c.arguments) for c in draft.calls))
         return draft
 

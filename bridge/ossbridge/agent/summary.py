@@ -42,13 +42,13 @@ async def summarise(metered: MeteredModel, history: History, older: Sequence[Mes
         window = metered.window or UNKNOWN_WINDOW
         allowance = summary_tokens(window)
         system = SYSTEM.format(words=allowance // 5)
-        text = _transcript(history.summary, older, instruction, int(window * share / history.scale) - estimate(system))
+        room = int(window * share / max(history.scale, history.density)) - estimate(system)
+        text = _transcript(history.summary, older, instruction, room)
         request = Request(system, [User(text)], effort="low" if model.is_gpt_oss else "off", max_tokens=allowance)
         try:
             draft = recover(await model.complete(request, progress))
         except ContextOverflow as overflow:
-            if overflow.window:
-                model.window = min(overflow.window, model.window or overflow.window)
+            metered.refused(overflow)
             share /= 2
             continue
         except MalformedReply:

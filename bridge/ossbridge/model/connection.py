@@ -173,7 +173,7 @@ class Connection:
         try:
             yield
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            if "SSL" in str(error):
+            if _is_from_tls(error):
                 cure = "Use http:// if it has no TLS, or name its authority's certificate in SSL_CERT_FILE."
                 raise ServerError(f"TLS to the model server at {self.url} failed: {error}. {cure}") from None
             raise Unreachable(self.url, "cannot be reached", START_IT) from None
@@ -194,6 +194,13 @@ async def _close(response: httpx2.Response) -> None:
     if not response.is_closed:
         with anyio.CancelScope(shield=True):
             await response.aclose()
+
+
+def _is_from_tls(error: BaseException | None) -> bool:
+    """The HTTP library raises one type for every failure to connect, with the reason as its cause."""
+    while error and not isinstance(error, ssl.SSLError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _decoded(data: bytes | bytearray) -> Any:

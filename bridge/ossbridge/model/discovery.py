@@ -14,7 +14,7 @@ from ossbridge.text import one_line
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
 
-Kind = Literal["llama-server", "vllm", "ollama", "lm-studio", "sglang", "openai"]
+Kind = Literal["llama-server", "vllm", "ollama", "lm-studio", "sglang", "mlx-lm", "openai"]
 
 KIND_OF_OWNER: dict[str, Kind] = {
     "llamacpp": "llama-server",
@@ -23,8 +23,16 @@ KIND_OF_OWNER: dict[str, Kind] = {
     "library": "ollama",
     "organization_owner": "lm-studio",
 }
-WINDOW_FIELDS = (("meta", "n_ctx"), ("max_model_len",), ("context_window",), ("top_provider", "context_length"))
+WINDOW_FIELDS = (
+    ("meta", "n_ctx"),
+    ("max_model_len",),
+    ("context_window",),
+    ("top_provider", "context_length"),
+    ("max_input_tokens",),
+)
 """Not `n_ctx_train`, `max_context_length` or a bare `context_length`: they say what the weights could do."""
+MLX_MODEL = "default_model"
+"""mlx-lm's name for the model that it was started with. Naming any other makes it load that one instead."""
 OLLAMA_WINDOW = 32_768
 OLLAMA_LEAST_WINDOW = 4_096
 ANSWER_SECONDS = 30
@@ -71,6 +79,8 @@ async def survey(connection: "Connection", seconds: float = ANSWER_SECONDS) -> l
         raise Refusal(f"The model server at {connection.url} has no model. {cure}", 200)
     kind = await _kind(connection, entries)
     cards = [_card(entry, kind) for entry in entries]
+    if kind == "mlx-lm":
+        return [_mlx_default(cards), *cards]
     return await _lm_studio(connection, cards) if kind == "lm-studio" else cards
 
 
@@ -88,7 +98,7 @@ async def examine(connection: "Connection", card: Card, settings: Settings) -> C
 def choose(cards: Sequence[Card], name: str | None) -> Card:
     """The one model that `name` means; without a name, a GPT-OSS, else the first that chats."""
     if not name:
-        return min(cards, key=lambda card: (not card.chats, not card.gpt_oss, not card.loaded))
+        return min(cards, key=lambda card: (card.id != MLX_MODEL, not card.chats, not card.gpt_oss, not card.loaded))
     wanted = _words(name)
     rules: tuple[Callable[[str], bool], ...] = (
         lambda id: id == name,
@@ -120,7 +130,16 @@ async def _kind(connection: "Connection", entries: list[dict[str, Any]]) -> Kind
     # Ollama gives a model's publisher as its owner, and a proxy may pass on its list but not its own routes.
     if kind == "ollama" or (kind == "openai" and all(":" in entry["id"] for entry in entries)):
         return "ollama" if _at(await _optional(connection, "/api/version"), "version") else "openai"
+    # mlx-lm names no owner, and lists repositories of the hub and folders.
+    if all(entry.keys() == {"id", "object", "created"} and "/" in entry["id"] for entry in entries):
+        return "mlx-lm" if await _optional(connection, "/health") == {"status": "ok"} else kind
     return kind
+
+
+def _mlx_default(cards: list[Card]) -> Card:
+    """Its list is of the whole download cache. Only a folder in it, or a lone entry, tells which model is served."""
+    served = [card for card in cards if card.id.startswith("/")] or cards
+    return Card(MLX_MODEL, "mlx-lm", gpt_oss=all(card.gpt_oss for card in served), loaded=True)
 
 
 def _card(entry: dict[str, Any], kind: Kind) -> Card:
@@ -160,7 +179,8 @@ async def _ollama(connection: "Connection", card: Card, settings: Settings) -> C
 
 async def _lm_studio(connection: "Connection", cards: list[Card]) -> list[Card]:
     known = {card.id: card for card in cards}
-    for model in _list(await _optional(connection, "/api/v1/models"), "models"):
+    models = _list(await _optional(connection, "/api/v1/models"), "models")
+    for model in models or map(_from_v0, _list(await _optional(connection, "/api/v0/models"), "data")):
         instances = {str(_at(one, "id")): _at(one, "config") for one in _list(model, "loaded_instances")}
         for name in {str(_at(model, "key")), *instances} & known.keys():
             card, config = known[name], instances.get(name)
@@ -169,10 +189,22 @@ async def _lm_studio(connection: "Connection", cards: list[Card]) -> list[Card]:
                 window=_count(config, "context_length"),
                 slots=_count(config, "parallel"),
                 gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(str(_at(model, "architecture")))),
-                chats=_at(model, "type") != "embedding",
+                chats=_at(model, "type") not in ("embedding", "embeddings"),
                 loaded=name in instances,
             )
     return list(known.values())
+
+
+def _from_v0(model: Any) -> dict[str, Any]:
+    """An entry of LM Studio before 0.4, in today's shape."""
+    instance = {"id": _at(model, "id"), "config": {"context_length": _at(model, "loaded_context_length")}}
+    instances = [instance] if _at(model, "state") == "loaded" else []
+    return {
+        "key": instance["id"],
+        "type": _at(model, "type"),
+        "architecture": _at(model, "arch"),
+        "loaded_instances": instances,
+    }
 
 
 EXAMINERS: dict[Kind, Callable[["Connection", Card, Settings], Awaitable[Card]]] = {

@@ -4,55 +4,41 @@ import json
 import re
 from typing import Any
 
-from ossbridge.errors import ContextOverflow, MalformedReply, ServerError, ServerUnavailable
+from ossbridge.errors import MalformedReply, ServerError, ServerUnavailable
+from ossbridge.model.overflow import Overflow, is_overflow
 from ossbridge.text import one_line
-
-OVERFLOWS = (
-    r"exceeds the available context size(?: \((?P<window>\d+) tokens)?",  # llama-server
-    r"exceed_context_size_error|context size has been exceeded",  # llama-server
-    r"maximum (?:context|model) length (?:is|of) (?P<window>\d+)",  # vLLM, SGLang, OpenAI
-    r"max_tokens must be at least 1, got -\d+",  # vLLM
-    r"(?:longer than|exceeds) the (?:model's )?context length(?: \((?P<window>\d+) tokens)?",  # Ollama, SGLang
-    r"exceeds the maximum allowed length \((?P<window>\d+) tokens",  # SGLang
-    r"requested token count exceeds",  # SGLang
-    r"trying to keep the first \d+ tokens(?:.{0,200}?context length of only (?P<window>\d+))?",  # LM Studio
-    r"reached context length(?: of (?P<window>\d+))?",  # LM Studio
-    r"greater than the context length(?:.{0,40}?n_ctx: (?P<window>\d+))?",  # LM Studio
-    r"context_length_exceeded|exceeds the context window|ContextWindowExceeded",  # OpenAI, LiteLLM
-    r"prompt is too long(?:: \d+ tokens > (?P<window>\d+))?",  # gateways to Anthropic
-)
-PROMPT_SIZES = (
-    r"(?:request|input|input length|prompt) \((?:length )?(\d+)(?: tokens)?\)",
-    r"(\d+) (?:tokens )?(?:in|from) (?:the|your) (?:input )?(?:messages|prompt)",
-    r"(\d+) input tokens",
-    r"(?:resulted in|keep the first|too long:) (\d+) tokens",
-)
-"""How an overflow names the prompt's tokens. A size in characters, or with the reply's added, is of no use."""
 
 UNPARSED = (
     r"failed to parse input at pos \d+: (?P<raw>.*)",  # llama-server
     r"does not match the expected [\w-]+ format",  # llama-server
     r"error parsing tool call(?:: raw='(?P<raw>.*)', err=)?",  # Ollama
+    r"XML syntax error|failed to parse XML|expected element type <\w+> but have",  # Ollama, for Qwen and GLM
     r"unexpected tokens remaining in message header|unexpected token \d+ while expecting|HarmonyError",  # vLLM
     r"unknown (?:channel|recipient|role): ",  # vLLM
     r"failed to (?:parse|generate a valid) tool call(?! arguments as JSON)|tool_use_failed",  # LM Studio, Groq
 )
 """The model's fault, not the server's: waiting does not help, but another sample may."""
+BARE = (r"^(?:EOF$|unexpected end of JSON input$|failed to parse JSON: |invalid character '.{1,6}' (?:in|after) )",)
+"""Ollama passes on its other parsers' errors as Go words them. Under status 400, these are about our request."""
+
+TOOL_FLAGS = "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser."
+WRONG_KEY = "Set OSSBRIDGE_API_KEY to the server's key."
 
 LASTING = {
     r"does not support tools": "Choose a model that can call tools.",
     r"requires --jinja": "Start llama-server with --jinja.",
-    r"--enable-auto-tool-choice": "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser.",
+    r"--enable-auto-tool-choice": TOOL_FLAGS,
     r"requires more system memory": "Lower context_window, or choose a smaller model.",
     r"no models loaded": "Load a model in the server.",
-    r"model \S{1,200} (?:not found|does not exist)": "See `ossbridge models` for what it has.",
-    r"insufficient_quota": "Check the account's credit.",
+    r"model \S{1,200} (?:not found|does not exist)|invalid model name": "See `ossbridge models` for what it has.",
+    r"insufficient_quota|budget_exceeded": "Check the account's credit.",
+    r"no connected db": f"LiteLLM says so of a key that is not its master key. {WRONG_KEY}",
     r"failed to parse tool call arguments|jinja|roles must alternate": "Check the model's chat template.",
 }
 """Refusals that do not pass by themselves, whatever their status, and the cure for each."""
 
 CURES = {
-    401: "Set OSSBRIDGE_API_KEY to the server's key.",
+    401: WRONG_KEY,
     403: "Check that OSSBRIDGE_API_KEY may use this server.",
     404: "Check that GPT_OSS_SERVER_URL names a model server, and that it speaks this wire.",
     413: "Raise the request size limit of the proxy in front of it, or lower context_window.",
@@ -101,15 +87,15 @@ def failure(url: str, status: int, body: Any, wait: float = 0) -> ServerError:
     message = message if isinstance(message, str) else json.dumps(message)
     said = " ".join([message[:20_000], *(str(details.get(key) or "") for key in ("type", "code", "param"))])
     if status < 300:
-        code = details.get("code")
-        status = code if isinstance(code, int) and code >= 400 else STATUS_OF_TYPE.get(str(details.get("type")), 500)
+        code = str(details.get("code"))  # LiteLLM's is a string.
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else STATUS_OF_TYPE.get(str(details.get("type")), 500)
     quoted = one_line(message, 400).rstrip(".") or "no reason given"
 
     # First, since the model's text that such an error quotes may hold any of the other wordings.
-    if unparsed := _first(UNPARSED, message) or _first(UNPARSED, said):
+    if unparsed := _first(UNPARSED, message) or _first(UNPARSED, said) or (status >= 500 and _first(BARE, message)):
         return MalformedReply(quoted, unparsed.groupdict().get("raw") or "")
-    if status != 429 and (overflow := _overflow(said, details)):
-        return ContextOverflow(f"The prompt does not fit the model's window: {quoted}.", *overflow)
+    if status != 429 and is_overflow(said):
+        return Overflow(f"The prompt does not fit the model's window: {quoted}.", said, details)
     cure = next((cure for wording, cure in LASTING.items() if _first((wording,), said)), None)
     if status == 503 and "loading" in said.lower():
         return Loading(url)
@@ -117,19 +103,6 @@ def failure(url: str, status: int, body: Any, wait: float = 0) -> ServerError:
         return Outage(url, f"failed with HTTP {status}: {quoted}", wait=wait)
     cure = cure or CURES.get(status, DEFAULT_CURE)
     return Refusal(f"The model server at {url} refused the request with HTTP {status}: {quoted}. {cure}", status, said)
-
-
-def _overflow(said: str, details: dict[str, Any]) -> tuple[int | None, int | None] | None:
-    matches = [match for wording in OVERFLOWS if (match := _first((wording,), said))]
-    if not matches:
-        return None
-    prompt = _first(PROMPT_SIZES, said)
-    window = _size(details.get("n_ctx"), *(match.groupdict().get("window") for match in matches))
-    return window, _size(details.get("n_prompt_tokens"), prompt and prompt[1])
-
-
-def _size(*candidates: object) -> int | None:
-    return next((int(str(size)) for size in candidates if re.fullmatch(r"[1-9]\d{0,9}", str(size))), None)
 
 
 def _first(wordings: tuple[str, ...], text: str) -> re.Match[str] | None:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 from ossbridge.errors import ContextOverflow, MalformedReply, ServerError
 from ossbridge.events import TextDelta
 from ossbridge.model.discovery import Card
-from ossbridge.model.failures import Outage
+from ossbridge.model.failures import TOOL_FLAGS, Outage
 from ossbridge.model.harmony.parse import Parser
 from ossbridge.model.messages import Draft, RawCall, Request, Sink
+from ossbridge.model.overflow import Overflow
 from ossbridge.model.transcript import FINISHES, Transcript
 from ossbridge.model.wires.base import WRONG_SHAPE, Wire
+from ossbridge.model.wires.harmony import HarmonyWire
 
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
@@ -22,6 +24,10 @@ HOLDS_CALLS_BACK = {"ollama": 5, "lm-studio": 5}
 """These are silent while the model writes a call, so their silence may last this many times as long."""
 
 _PATCH = re.compile(r'\s*(?:\{\s*"(?:patch|input)"\s*:\s*")?\*\*\* Begin Patch.*\*\*\* End Patch', re.DOTALL)
+
+
+class LostCall(MalformedReply):
+    """vLLM drops every call of GPT-OSS if it lacks its tool flags, and a call to `container.exec` even with them."""
 
 
 @dataclass
@@ -56,6 +62,9 @@ class Generation:
             self._require_finish(len(body))
         except MalformedReply as error:
             draft = self._recovered(error)
+        except Overflow as overflow:
+            overflow.interpret(self.card.window, self.request.max_tokens, raw_completion=isinstance(wire, HarmonyWire))
+            raise
         except Outage:
             if transcript.text:
                 # What was shown cannot be taken back, so set it apart from the next attempt.
@@ -67,6 +76,7 @@ class Generation:
             else:
                 reader.close()
                 draft = transcript.whole or Draft(transcript.text, transcript.reasoning, tuple(transcript.calls))
+                self._require_call(draft)
         await transcript.show(self.sink, last=True)
         return replace(draft, tokens=transcript.tokens)
 
@@ -86,6 +96,12 @@ class Generation:
             raise ContextOverflow("LM Studio sent an empty reply, as it does when the prompt does not fit.")
         how = f"with the reason {transcript.reason[:40]!r}" if transcript.reason else "before it was finished"
         raise Outage(self.connection.url, f"ended the reply {how}")
+
+    def _require_call(self, draft: Draft) -> None:
+        """A call of which something is left, in the text or the reasoning, may yet be recovered."""
+        traces = draft.calls or "{" in draft.text or draft.reasoning.rstrip().endswith("}")
+        if self.transcript.ended_in_call and self.request.tools and not traces:
+            raise LostCall(f"It dropped the model's tool call. {TOOL_FLAGS}")
 
     def _was_cut(self) -> bool:
         """llama-server's Responses route reports a reply that ran into a limit as completed."""

@@ -1,14 +1,17 @@
 """One model on the server, and what has been learned of how it wants to be asked."""
 
 import re
+from collections import Counter
 from typing import TYPE_CHECKING
 
+from ossbridge.errors import MalformedReply, ServerError
 from ossbridge.events import Notice
 from ossbridge.model.discovery import Card, wire_for
-from ossbridge.model.failures import Refusal, Unreachable
-from ossbridge.model.generation import Generation
+from ossbridge.model.failures import TOOL_FLAGS, Refusal, Unreachable
+from ossbridge.model.generation import Generation, LostCall
 from ossbridge.model.messages import Draft, Request, Sink
 from ossbridge.model.retry import retrying
+from ossbridge.model.tokenizer import Tokenizer
 from ossbridge.model.wires import WIRES
 from ossbridge.settings import Effort, Settings, WireName
 
@@ -27,6 +30,8 @@ LOSSES = {
     "The model's reasoning cannot be sent back": ({"reasoning", "reasoning_content"}, {"reasoning_items"}),
 }
 """What is lost when all the fields of one set are refused."""
+LOST_CALLS = 3
+"""If a session loses so many calls before any has come through, the server is at fault and not the model."""
 
 
 class Model:
@@ -42,6 +47,7 @@ class Model:
         self.slots = card.slots
         """How many requests the server runs at once; None if it batches any number."""
         self.wire = wire_for(card, settings)
+        self.tokenizer = Tokenizer(connection, card)
         self._connection = connection
         self._card = card
         self._settings = settings
@@ -49,14 +55,32 @@ class Model:
         self._refused: dict[WireName, frozenset[str]] = {}
         """For each wire that has worked, what it had to do without."""
         self._server_was_down = False
+        self._delivers_calls = False
+        self._lost_calls: Counter[str] = Counter()
 
     def is_still(self, card: Card) -> bool:
         """Whether what we learned holds. A server that was down may have come back with another window."""
         return card == self._card and not self._server_was_down
 
+    def learn_window(self, window: int) -> None:
+        """From a refusal, for all later tasks. A window that the server advertises, or that is set, stands."""
+        if self._card.window is None:
+            self.window = min(window, self.window or window)
+
     async def complete(self, request: Request, sink: Sink) -> Draft:
         """One generation. Outages are retried here; `ContextOverflow` and `MalformedReply` are the caller's."""
-        return await retrying(lambda: self._on_a_wire(request, sink), self._settings.retry_seconds, sink)
+        try:
+            draft = await retrying(lambda: self._on_a_wire(request, sink), self._settings.retry_seconds, sink)
+        except LostCall:
+            if self._delivers_calls:
+                raise MalformedReply("It dropped a call to a tool that was not declared") from None
+            self._lost_calls[request.cache_key] += 1
+            if self._lost_calls[request.cache_key] < LOST_CALLS:
+                raise
+            problem = f"The model server at {self.url} drops the model's tool calls."
+            raise ServerError(problem, cure=TOOL_FLAGS) from None
+        self._delivers_calls |= bool(draft.calls)
+        return draft
 
     async def _on_a_wire(self, request: Request, sink: Sink) -> Draft:
         wire = self.wire

@@ -27,6 +27,8 @@ class Transcript:
         self.tokens = Tokens()
         self.reason = ""
         """Why the generation ended, in the server's word."""
+        self.ended_in_call = False
+        """Whether the server named the end of a call as the token that it stopped at."""
         self.whole: Draft | None = None
         """Set by a reader that knows better, at the end, than the pieces did."""
         self.stray: dict[str, Any] | None = None

@@ -25,7 +25,8 @@ def head(system: str, tools: Sequence[ToolSpec], effort: Effort) -> str:
     """The tools that GPT-OSS was trained on stand in the system message, and all others in the developer's."""
     trained = [tool for tool in tools if tool.recipient]
     functions = [tool for tool in tools if not tool.recipient]
-    reasoning = "" if effort == "off" else f"Reasoning: {effort}"
+    # The model never saw a prompt without this line, and its reasoning cannot be turned off.
+    reasoning = f"Reasoning: {'low' if effort == 'off' else effort}"
     channels = CHANNELS + (FUNCTIONS_CHANNEL if functions else "")
     text = _message("system", _paragraphs(IDENTITY, reasoning, _tools(trained), channels))
     developer = _paragraphs(system and f"# Instructions\n\n{system}", _tools(functions))

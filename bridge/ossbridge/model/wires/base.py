@@ -14,6 +14,7 @@ from ossbridge.model.transcript import Transcript
 S = TypeVar("S")
 T = TypeVar("T")
 
+RETURN_TOKEN, CALL_TOKEN = 200_002, 200_012
 GPT_OSS_SAMPLING = {"temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0}
 """OpenAI's values. All four are sent, because llama-server has a default for each that narrows the choice."""
 
@@ -27,7 +28,7 @@ class Reader(Protocol):
         """The stream has ended, with a finish reason of `stop`."""
 
 
-WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
 
 class Wire(Protocol):
@@ -87,6 +88,8 @@ def assemble(fields: Mapping[str, Any], without: Set[str], **parts: Iterable[byt
 def common_fields(card: Card, request: Request) -> dict[str, Any]:
     """What every OpenAI-style route is sent."""
     fields: dict[str, Any] = {"model": card.id, "stream": True, **(GPT_OSS_SAMPLING if card.gpt_oss else {})}
+    if card.gpt_oss and card.kind == "sglang":
+        fields["top_k"] = -1  # Its word for no cut. It refuses 0.
     if request.cache_key:
         fields["prompt_cache_key"] = request.cache_key
     if card.kind == "llama-server":

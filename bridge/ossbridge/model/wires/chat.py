@@ -1,19 +1,20 @@
 """Chat Completions, which every server speaks, each with an accent."""
 
-import json
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Set
 from typing import Any
 
 from ossbridge.model.discovery import Card
 from ossbridge.model.harmony.render import compact
-from ossbridge.model.messages import Assistant, Message, RawCall, Request, ToolResult, User
+from ossbridge.model.messages import Assistant, Message, Request, ToolResult, User
 from ossbridge.model.transcript import Transcript
 from ossbridge.model.wires import base
+from ossbridge.model.wires.calls import StreamedCall, distinct
 
 REASONING_OUT = ("reasoning_content", "reasoning", "thinking")
 REASONING_IN = ("reasoning_content", "reasoning")
 """llama-server reads only the first, and Ollama only the second."""
+REASONING_PARTS = ("thinking", "reasoning", "reasoning_text", "reasoning_content")
+PART_FIELDS = ("text", "refusal", "thinking", "reasoning", "summary")
 ACKNOWLEDGEMENT = base.encoded({"role": "assistant", "content": "Noted."})
 LIMIT_TOO_HIGH = r"max_(?:completion_)?tokens.{0,40}(?:too large|less than or equal to)"
 """Such a server has a lower limit of its own, which then binds."""
@@ -74,44 +75,40 @@ class ChatWire:
         return body
 
 
-@dataclass
-class _Call:
-    id: str
-    name: str
-    pieces: list[str] = field(default_factory=list)
-
-    def is_followed_by(self, id: str, name: str, arguments: str) -> bool:
-        """Whether a delta begins another call. Servers leave out the index or the id, or repeat them and the name."""
-        if id and id == self.id:
-            return False
-        if name and self.name and (name != self.name or (id and self.id)):
-            return True
-        return arguments.startswith("{") and self._is_whole()
-
-    def _is_whole(self) -> bool:
-        try:
-            return bool(self.pieces and self.pieces[-1].rstrip().endswith("}") and json.loads("".join(self.pieces)))
-        except (ValueError, RecursionError):
-            return False
-
-
 class ChatReader:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._calls: list[_Call] = []
-        self._at_index: dict[int | None, _Call] = {}
+        self._calls: list[StreamedCall] = []
+        self._at_index: dict[int | None, StreamedCall] = {}
 
     def read(self, event: dict[str, Any]) -> None:
         transcript = self._transcript
         choice = read_envelope(event, transcript)
         delta = choice.get("delta") or choice.get("message") or {}
-        transcript.think(next(filter(None, map(delta.get, REASONING_OUT)), None))
-        transcript.say(delta.get("content") or delta.get("refusal"))
+        # A whole message after deltas says it all once more.
+        is_new = delta is not choice.get("message")
+        if is_new or not transcript.reasoning:
+            transcript.think(next(filter(None, map(delta.get, REASONING_OUT)), None))
+        if is_new or not transcript.text:
+            self._read_content(delta.get("content") or delta.get("refusal"), transcript.say)
         for part in delta.get("tool_calls") or ():
             self._read_call(part)
+        if choice.get("stop_reason") == base.CALL_TOKEN:
+            transcript.ended_in_call = True
 
     def close(self) -> None:
-        self._transcript.calls = [RawCall(call.name, "".join(call.pieces)) for call in self._calls]
+        self._transcript.calls = distinct(self._calls)
+
+    def _read_content(self, content: Any, write: Callable[[str | None], None]) -> None:
+        """Text, or a list of parts. Mistral and Databricks put the reasoning there, in nested parts."""
+        if isinstance(content, list):
+            for part in content:
+                self._read_content(part, write)
+        elif isinstance(content, dict):
+            inner = next(filter(None, map(content.get, PART_FIELDS)), None)
+            self._read_content(inner, self._transcript.think if content.get("type") in REASONING_PARTS else write)
+        else:
+            write(content)
 
     def _read_call(self, part: dict[str, Any]) -> None:
         function, index, id = part.get("function") or {}, part.get("index"), part.get("id") or ""
@@ -121,14 +118,12 @@ class ChatReader:
             return
         call = self._at_index.get(index)
         if call is None or call.is_followed_by(id, name, arguments):
-            call = _Call(id, name or (call.name if call else ""))
+            # An id without a name announces no call: some servers make up a new one for each delta.
+            call = StreamedCall(id if name else "", name or (call.name if call else ""), index)
             self._calls.append(call)
         self._at_index[index] = self._at_index[None] = call
-        call.name = call.name or name
-        if arguments:
-            # A server may open a call with empty arguments, and send the real ones after.
-            call.pieces = [] if call.pieces == ["{}"] else call.pieces
-            call.pieces.append(arguments)
+        call.name, call.id = call.name or name, call.id or (id if not call.name else "")
+        call.add(arguments)
 
 
 def read_envelope(event: dict[str, Any], transcript: Transcript) -> dict[str, Any]:

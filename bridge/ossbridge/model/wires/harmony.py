@@ -12,9 +12,7 @@ from ossbridge.model.transcript import Transcript
 from ossbridge.model.wires import base
 from ossbridge.model.wires.chat import read_envelope
 
-RETURN_TOKEN, CALL_TOKEN = 200_002, 200_012
-
-KEEP_TOKENS: dict[str, Any] = {"skip_special_tokens": False, "stop_token_ids": [RETURN_TOKEN, CALL_TOKEN]}
+KEEP_TOKENS: dict[str, Any] = {"skip_special_tokens": False, "stop_token_ids": [base.RETURN_TOKEN, base.CALL_TOKEN]}
 FIELDS: dict[Kind, dict[str, Any]] = {
     "llama-server": {"preserved_tokens": ["<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>"]},
     "vllm": KEEP_TOKENS | {"add_special_tokens": False, "spaces_between_special_tokens": False},

@@ -5,9 +5,10 @@ from typing import Any
 
 from ossbridge.model.discovery import OLLAMA_WINDOW, Card
 from ossbridge.model.harmony.render import compact
-from ossbridge.model.messages import Message, RawCall, Request, ToolResult, User
+from ossbridge.model.messages import Message, Request, ToolResult, User
 from ossbridge.model.transcript import Transcript
 from ossbridge.model.wires import base
+from ossbridge.model.wires.calls import StreamedCall, distinct
 
 OPTIONAL = {"think": r"\bthink(?:ing)?\b"}
 
@@ -56,6 +57,7 @@ class OllamaWire:
 class OllamaReader:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
+        self._calls: list[StreamedCall] = []
 
     def read(self, event: dict[str, Any]) -> None:
         transcript, message = self._transcript, event.get("message")
@@ -65,10 +67,11 @@ class OllamaReader:
         transcript.say(message.get("content"))
         for call in message.get("tool_calls") or ():
             name, arguments = call["function"]["name"], compact(call["function"].get("arguments") or {})
-            transcript.calls.append(RawCall(transcript.count(name), transcript.count(arguments)))
+            id, index = call.get("id") or "", call["function"].get("index")
+            self._calls.append(StreamedCall(id, transcript.count(name), index, [transcript.count(arguments)]))
         if event.get("done"):
             transcript.reason = str(event.get("done_reason") or "stop")
             transcript.usage(*map(event.get, ("prompt_eval_count", "prompt_eval_cached_count", "eval_count")))
 
     def close(self) -> None:
-        """Calls arrive whole, so nothing is left to put together."""
+        self._transcript.calls = distinct(self._calls)

@@ -6,9 +6,10 @@ from typing import Any
 
 from ossbridge.model.discovery import Card
 from ossbridge.model.harmony.render import compact
-from ossbridge.model.messages import Message, RawCall, Request, ToolResult, User
+from ossbridge.model.messages import Message, Request, ToolResult, User
 from ossbridge.model.transcript import Transcript
 from ossbridge.model.wires import base
+from ossbridge.model.wires.calls import StreamedCall, distinct
 
 OPTIONAL = {
     **base.COMMON_OPTIONAL,
@@ -69,7 +70,7 @@ class ResponsesWire:
 class ResponsesReader:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._done: list[RawCall] = []
+        self._done: list[StreamedCall] = []
 
     def read(self, event: dict[str, Any]) -> None:
         transcript, kind = self._transcript, event.get("type")
@@ -89,7 +90,7 @@ class ResponsesReader:
             transcript.stray = event
 
     def close(self) -> None:
-        self._transcript.calls = self._done
+        self._transcript.calls = distinct(self._done)
 
     def _end(self, response: dict[str, Any], status: str) -> None:
         transcript, output = self._transcript, response.get("output") or []
@@ -109,9 +110,12 @@ class ResponsesReader:
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
             transcript.usage(usage.get("input_tokens"), cached, usage.get("output_tokens"), usage.get("cost"))
 
-    def _calls(self, items: list[dict[str, Any]]) -> list[RawCall]:
+    def _calls(self, items: list[dict[str, Any]]) -> list[StreamedCall]:
         count, calls = self._transcript.count, (item for item in items if item.get("type") == "function_call")
-        return [RawCall(count(call["name"]), count(call.get("arguments") or "")) for call in calls]
+        return [
+            StreamedCall(call.get("call_id") or "", count(call["name"]), None, [count(call.get("arguments") or "")])
+            for call in calls
+        ]
 
 
 def _texts(output: list[dict[str, Any]], kind: str) -> str:
