@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ossbridge.errors import AgentError
+from ossbridge.workspace.git import top_of
 
 
 def restrain(env: Mapping[str, str]) -> dict[str, str]:
@@ -33,7 +34,7 @@ def loophole(env: Mapping[str, str], root: Path) -> str:
                 f"{path} lets commands leave its sandbox unasked. Remove those rules, "
                 "or set CODEX_HOME in the agent's `env` to a folder without them"
             )
-    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    repository = top_of(root)
     for folder in (root, *root.parents):
         if folder.is_relative_to(repository) and folder / ".codex" not in (home, Path(env.get("HOME", ""), ".codex")):
             for path in (folder / ".codex/config.toml", folder / ".codex/rules"):

@@ -1,15 +1,30 @@
-"""What tracking needs from a git repository, read from its files: git itself runs programs that they name."""
+"""Finds a git repository, and asks git's plumbing about it.
+
+Nothing that the repository names runs, and nothing is written. Without git, or where it fails, each answer is what
+the repository's plain files say.
+"""
 
 import os
-import re
+import shutil
 import stat
-from collections.abc import Iterator
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 MAX_BYTES = 200_000_000
-_EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?([^"\r\n]+?)"?\s*$', re.IGNORECASE | re.MULTILINE)
+GIT_SECONDS = 10
+"""A pipe in the place of one of its files would hold git up for good."""
+MAX_INCLUDE_DEPTH = 10
+
+_OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
+_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+"""A partial clone would fetch a missing object, with a program of its choice."""
+_PASSED_ON = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
 def contents(path: Path) -> bytes:
@@ -25,70 +40,130 @@ def text(path: Path) -> str:
     return contents(path).decode("utf-8-sig", "surrogateescape")
 
 
+def top_of(folder: Path) -> Path:
+    """The nearest folder, from `folder` up, that has a `.git`; else `folder` itself."""
+    return next(_checkouts(folder), folder)
+
+
+def _checkouts(folder: Path) -> Iterator[Path]:
+    return (each for each in (folder, *folder.parents) if os.path.lexists(each / ".git"))
+
+
+@dataclass(frozen=True)
+class Configuration:
+    values: Mapping[str, str]
+    """The last value of each key. Keys are in lower case, but for a subsection."""
+    included: tuple[Path, ...]
+    """The files that `include` and `includeIf` name. They may not exist."""
+
+
 @dataclass(frozen=True)
 class Repository:
     top: Path
     private: Path
     """The git folder of this worktree."""
     common: Path
+    workspace: Path
+    """A `git` in there or in `top` is never run: a command could have planted it, say in `.venv/bin`."""
 
     @classmethod
-    def at(cls, folder: Path) -> Self | None:
+    def at(cls, folder: Path, workspace: Path | None = None) -> Self | None:
         private = folder / ".git"
         if link := text(private).partition("gitdir:")[2].strip():
             private = folder / link
         if not os.path.isfile(private / "HEAD"):
             return None
-        return cls(folder, private, private / text(private / "commondir").strip())
+        return cls(folder, private, private / text(private / "commondir").strip(), workspace or folder)
 
     @classmethod
-    def around(cls, folder: Path) -> Self | None:
-        return next(filter(None, map(cls.at, (folder, *folder.parents))), None)
+    def around(cls, folder: Path, workspace: Path | None = None) -> Self | None:
+        return next(filter(None, (cls.at(top, workspace) for top in _checkouts(folder))), None)
 
     def head(self) -> str:
         """The branch and its commit."""
-        head = text(self.private / "HEAD").strip()
-        if not (branch := head.partition("ref: ")[2]):
-            return head
-        if commit := text(self.common / branch).strip():
-            return f"{branch} {commit}"
-        packed = re.search(rf"^(\w+) {re.escape(branch)}$", text(self.common / "packed-refs"), re.MULTILINE)
-        return f"{branch} {packed[1] if packed else ''}"
+        commit, _, branch = self._ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").strip().partition("\n")
+        if commit:
+            return commit if branch == "HEAD" else f"{branch} {commit}"
+        return f"{text(self.private / 'HEAD').strip().removeprefix('ref: ')} "
+
+    def tracked(self) -> list[str]:
+        """The paths in the index, from `top`."""
+        # Reading a sparse index writes trees, so git gets an object folder of its own that borrows from the real one.
+        with suppress(OSError), tempfile.TemporaryDirectory() as objects:
+            Path(objects, "info").mkdir()
+            Path(objects, "info/alternates").write_bytes(os.fsencode(self.common / "objects"))
+            return [*filter(None, self._ask("ls-files", "-z", GIT_OBJECT_DIRECTORY=objects).split("\0"))]
+        return []
+
+    def exclude_file(self) -> Path:
+        """Which all of its worktrees share."""
+        return self.common / "info" / "exclude"
 
     def excludes(self) -> str:
         """The ignore rules that are in no `.gitignore`."""
-        home = Path(os.path.expanduser("~"))
-        user = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "git"
-        configuration = "\n".join(map(text, (user / "config", home / ".gitconfig", self.common / "config")))
-        named = _EXCLUDES_FILE.findall(configuration)
-        personal = self.top / os.path.expanduser(named[-1]) if named else user / "ignore"
-        return f"{text(personal)}\n{text(self.common / 'info' / 'exclude')}"
+        named = self.configuration().values.get("core.excludesfile")
+        personal = _user_folder() / "ignore" if named is None else self.top / os.path.expanduser(named)
+        return f"{text(personal)}\n{text(self.exclude_file())}"
 
-    def tracked(self) -> Iterator[str]:
-        """The paths in the index, from `top`."""
-        hash_bytes = 32 if re.search(r"(?i)objectformat\s*=\s*sha256", text(self.common / "config")) else 20
-        for index in (self.private / "index", *self.private.glob("sharedindex.*")):
-            yield from map(os.fsdecode, filter(None, _index_paths(contents(index), hash_bytes)))
+    def configuration(self) -> Configuration:
+        """git is asked again only when one of the files has changed, so this may be called for every command."""
+        user = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
+        files = {Path(user), _user_folder() / "config", self.common / "config", self.private / "config.worktree"}
+        # `includeIf` can ask for the branch.
+        files.add(self.private / "HEAD")
+        for _ in range(MAX_INCLUDE_DEPTH):
+            found = _configuration(self, frozenset(_stamps(files)))
+            if files.issuperset(found.included):
+                break
+            files.update(found.included)
+        return found
 
-
-def _index_paths(index: bytes, hash_bytes: int) -> Iterator[bytes]:
-    """See gitformat-index(5). A damaged index gives what can be read of it."""
-    version, count = int.from_bytes(index[4:8]), int.from_bytes(index[8:12])
-    entry, path = 12, b""
-    for _ in range(count if index.startswith(b"DIRC") else 0):
-        flags = entry + 40 + hash_bytes
+    def _ask(self, *command: str, options: Iterable[str] = _OPTIONS, **variables: str) -> str:
+        """Empty if git is missing or fails."""
+        folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
+        programs = filter(None, (shutil.which("git", path=folder) for folder in folders))
+        if (program := next(filter(self._is_trusted, programs), None)) is None:
+            return ""
         try:
-            name = flags + (4 if index[flags] & 0x40 else 2)
-            if version < 4:
-                end = index.index(0, name)
-                path, entry = index[name:end], entry + (end - entry + 8) // 8 * 8
-            else:
-                dropped = index[name] & 0x7F
-                while index[name] & 0x80 and dropped < len(path):
-                    name += 1
-                    dropped = (dropped + 1) << 7 | index[name] & 0x7F
-                end = index.index(0, name + 1)
-                path, entry = path[: len(path) - dropped] + index[name + 1 : end], end + 1
-        except (IndexError, ValueError):
-            return
-        yield path
+            done = subprocess.run(
+                [program, *options, f"--git-dir={self.private}", f"--work-tree={self.top}", *command],
+                cwd=self.top,
+                env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | _VARIABLES | variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=GIT_SECONDS,
+                check=True,
+            )
+        except (OSError, ValueError, subprocess.SubprocessError):
+            return ""
+        return os.fsdecode(done.stdout)
+
+    def _is_trusted(self, program: str) -> bool:
+        forms = Path(os.path.abspath(program)), Path(os.path.realpath(program))
+        return not any(form.is_relative_to(folder) for form in forms for folder in (self.top, self.workspace))
+
+
+@lru_cache(maxsize=256)
+def _configuration(repository: Repository, stamps: frozenset[object]) -> Configuration:
+    """Listing runs nothing, and the usual options would be listed in the place of the repository's own values."""
+    fields = repository._ask("config", "--list", "--show-origin", "-z", options=["--no-pager"]).split("\0")
+    values, included = {}, []
+    for origin, entry in zip(fields[::2], fields[1::2], strict=False):
+        key, _, values[key] = entry.partition("\n")
+        if key.startswith(("include.", "includeif.")) and key.endswith(".path"):
+            folder = (repository.top / origin.removeprefix("file:")).parent
+            included.append(folder / os.path.expanduser(values[key]))
+    return Configuration(values, tuple(included))
+
+
+def _stamps(files: Iterable[Path]) -> Iterator[object]:
+    for path in files:
+        try:
+            status = path.stat()
+            yield path, status.st_ino, status.st_size, status.st_ctime_ns
+        except (OSError, ValueError):
+            yield path
+
+
+def _user_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")

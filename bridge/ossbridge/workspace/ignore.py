@@ -6,13 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ossbridge.workspace.files.content import Unreadable, read_bytes
-from ossbridge.workspace.ignore_rules import Rules
+from ossbridge.workspace.git import Repository, top_of
+from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 
 IGNORE_FILES = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")
 """An earlier kind overrules a later one; within a kind, the deeper file does."""
 MAX_RULE_BYTES = 250_000
-
-_Ranked = tuple[int, Rules]
 
 
 class Ignores:
@@ -25,28 +24,16 @@ class Ignores:
     def __init__(self, root: Path, start: Path | None = None) -> None:
         self.start = start or root
         base = root if self.start.is_relative_to(root) else self.start
-        self.top = next((each for each in (base, *base.parents) if os.path.lexists(each / ".git")), base)
+        self.top = top_of(base)
         """The highest folder whose ignore files count."""
-        self._files: dict[str, list[_Ranked]] = {}
-        self._folders: dict[str, bool] = {}
+        self._chain = RuleChain(str(self.top), _own_rules)
         for wanted in (base, self.start):
             if self.ignored(str(wanted), is_folder=True):
-                self.top, self._files, self._folders = wanted, {}, {}
+                self.top, self._chain = wanted, RuleChain(str(wanted), _own_rules)
 
     def ignored(self, path: str, *, is_folder: bool = False) -> bool:
         """Whether `path`, or a folder that it is in, is ignored. `.git` always is."""
-        if len(path) <= len(str(self.top)):
-            return False
-        folder, name = os.path.split(path)
-        if folder not in self._folders:
-            self._folders[folder] = self.ignored(folder, is_folder=True)
-        if self._folders[folder] or name == ".git":
-            return True
-        slash = "/" if is_folder else ""
-        for _, rules in self._rules(folder):
-            if (ignored := rules.ignores(path + slash, name + slash)) is not None:
-                return ignored
-        return False
+        return self._chain.hides(path, is_folder=is_folder)
 
     def entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         """What `folder` holds and is not ignored, by name. A folder that cannot be read holds nothing."""
@@ -66,17 +53,15 @@ class Ignores:
             elif entry.is_file(follow_symlinks=False):
                 yield entry.path
 
-    def _rules(self, folder: str) -> list[_Ranked]:
-        if folder not in self._files:
-            above = [] if folder == str(self.top) else self._rules(os.path.dirname(folder))
-            self._files[folder] = sorted([*_own_rules(folder), *above], key=lambda ranked: ranked[0])
-        return self._files[folder]
 
-
-def _own_rules(folder: str) -> Iterator[_Ranked]:
-    for rank, name in enumerate(IGNORE_FILES):
-        path = os.path.join(folder, name)
+def _own_rules(folder: str) -> Level:
+    paths = [os.path.join(folder, name) for name in IGNORE_FILES]
+    if os.path.isfile(f"{folder}/.git") and (linked := Repository.at(Path(folder))):
+        paths[-1] = str(linked.exclude_file())
+    rules = []
+    for rank, path in enumerate(paths):
         with suppress(OSError, Unreadable):
             data = read_bytes(os.path.realpath(path) if os.path.islink(path) else path)
             if len(data) <= MAX_RULE_BYTES:
-                yield rank, Rules(folder, data.decode("utf-8-sig", "surrogateescape"))
+                rules.append((rank, Rules(folder, data.decode("utf-8-sig", "surrogateescape"))))
+    return Level(rules)

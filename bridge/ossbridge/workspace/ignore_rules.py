@@ -1,7 +1,10 @@
-"""One ignore file as two regular expressions, which is fast enough to ask about every path in a workspace."""
+"""Ignore rules. Each file becomes two regular expressions, which is fast enough to ask about every path."""
 
+import os
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 _TOKEN = re.compile(r"\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\.|.", re.DOTALL)
 _CLASSES = {"[:alnum:]": "a-zA-Z0-9", "[:alpha:]": "a-zA-Z", "[:digit:]": "0-9", "[:lower:]": "a-z", "[:upper:]": "A-Z"}
@@ -45,6 +48,50 @@ class Rules:
 
     def _last(self, path: str, name: str) -> int:
         return max(self._names.find(name), self._paths.find(path[self._skip :]))
+
+
+class Level(NamedTuple):
+    """The rules that begin to count in one folder."""
+
+    rules: Sequence[tuple[int, Rules]] = ()
+    """With their ranks, the strongest first. A lower rank overrules a higher one; within a rank, the deeper does."""
+    afresh: bool = False
+    """Those from above do not count, as in a repository within another."""
+
+
+class RuleChain:
+    """The rules from the folder `top` down. `read` is asked once for each folder. Paths are absolute, as strings."""
+
+    def __init__(self, top: str, read: Callable[[str], Level]) -> None:
+        self._top = top
+        self._read = read
+        self._rules: dict[str, list[tuple[int, Rules]]] = {}
+        self._hidden: dict[str, bool] = {}
+
+    def ignores(self, folder: str, name: str, *, is_folder: bool) -> bool:
+        """Whether the rules name this entry of `folder`, whatever they say of `folder` itself."""
+        name += "/" if is_folder else ""
+        path = f"{folder.rstrip('/')}/{name}"
+        for _, rules in self._in(folder):
+            if (verdict := rules.ignores(path, name)) is not None:
+                return verdict
+        return False
+
+    def hides(self, path: str, *, is_folder: bool) -> bool:
+        """Whether `path`, or a folder between `top` and it, is ignored. `.git` always is."""
+        if len(path) <= len(self._top):
+            return False
+        folder, name = os.path.split(path)
+        if folder not in self._hidden:
+            self._hidden[folder] = self.hides(folder, is_folder=True)
+        return self._hidden[folder] or name == ".git" or self.ignores(folder, name, is_folder=is_folder)
+
+    def _in(self, folder: str) -> list[tuple[int, Rules]]:
+        if folder not in self._rules:
+            level = self._read(folder)
+            above = [] if level.afresh or len(folder) <= len(self._top) else self._in(os.path.dirname(folder))
+            self._rules[folder] = sorted([*level.rules, *above], key=lambda ranked: ranked[0]) if level.rules else above
+        return self._rules[folder]
 
 
 class _LastMatch:

@@ -73,6 +73,7 @@ async def test_rules_that_changed_between_tasks_are_followed(work, project):
         "git init -q; git add -Nf $FILES",
         "git init -q; git add -f $FILES; git update-index --index-version 4",
         "git init -q; git add -f $FILES; git update-index --split-index",
+        "git init -q; git add -f $FILES; git commit -qm a; git sparse-checkout set --sparse-index dist node_modules",
         "git init -q --object-format=sha256; git add -f $FILES",
     ],
 )

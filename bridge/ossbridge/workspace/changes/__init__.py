@@ -1,4 +1,4 @@
-"""What a task changed, as the harness saw it, and how to take that back. No git command is ever run.
+"""What a task changed, as the harness saw it, and how to take that back.
 
 Around each command a `Snapshot` of the workspace is brought up to date; around each edit, only the edited paths are
 read. What differs goes into the task's `Ledger`, and the contents into the `Vault`, which all processes share.

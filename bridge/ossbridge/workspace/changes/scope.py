@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ossbridge.workspace.git import Repository, text
-from ossbridge.workspace.ignore_rules import Rules
+from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 
 LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})
 """What tools leave about and make again at no cost."""
@@ -52,7 +52,7 @@ class Scope:
         self._root = root
         self._private = str(private)
         self._found = _Findings(**json.loads(saved or "{}"))
-        self._chains: dict[str, tuple[Rules, ...]] = {}
+        self._chain = RuleChain(str(root), self._level)
         self._tracked: dict[str, set[str]] = {}
         self._earlier: _Findings | None = None
         """The last task's, for as long as the survey finds the same rules."""
@@ -113,30 +113,24 @@ class Scope:
         return [path for path, mark in self._found.left_out.items() if mark and mark != _mark(self._root / path)]
 
     def moved_heads(self) -> list[str]:
-        now = {folder: Repository.around(self._root / folder) for folder in self._found.heads}
+        now = {folder: Repository.around(self._root / folder, self._root) for folder in self._found.heads}
         return [folder or "." for folder, found in now.items() if found and found.head() != self._found.heads[folder]]
 
     def _is_ignored(self, folder: str, name: str, is_folder: bool) -> bool:
         if name in CACHES or (folder in self._found.forced and folder not in self._found.heads):
             return True
-        name += "/" if is_folder else ""
-        return _ignored(
-            self._chain(folder), f"{self._root}/{folder}/{name}" if folder else f"{self._root}/{name}", name
-        )
+        return self._chain.ignores(f"{self._root}/{folder}" if folder else str(self._root), name, is_folder=is_folder)
 
-    def _chain(self, folder: str) -> tuple[Rules, ...]:
-        """The rules for a folder's entries, the strongest first."""
-        if folder not in self._chains:
-            outer = self._chain(folder.rpartition("/")[0]) if folder and folder not in self._found.heads else ()
-            own = (Rules(*source) for source in reversed(self._found.rules.get(folder, ())))
-            self._chains[folder] = (*own, *outer)
-        return self._chains[folder]
+    def _level(self, place: str) -> Level:
+        folder = place[len(str(self._root)) :].lstrip("/")
+        sources = reversed(self._found.rules.get(folder, ()))
+        return Level([(0, Rules(*source)) for source in sources], afresh=folder in self._found.heads)
 
     def _read_rules(self, folder: str, names: Collection[str]) -> None:
         if folder and ".git" not in names and ".gitignore" not in names:
             return
         place, sources = self._root / folder, []
-        if repository := Repository.at(place) if folder else Repository.around(place):
+        if repository := Repository.at(place, self._root) if folder else Repository.around(place):
             self._found.heads[folder] = repository.head()
             sources = _inherited(repository, place)
         sources.append((str(place), text(place / ".gitignore")))
@@ -149,7 +143,7 @@ class Scope:
         while owner and owner not in self._found.heads:
             owner = owner.rpartition("/")[0]
         if owner not in self._tracked:
-            self._tracked[owner] = _tracked_in(self._root / owner)
+            self._tracked[owner] = _tracked_in(self._root / owner, self._root)
         return (path[len(owner) + 1 :] if owner else path) in self._tracked[owner]
 
 
@@ -162,28 +156,21 @@ def _mark(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else "there"
 
 
-def _ignored(chain: Collection[Rules], path: str, name: str) -> bool:
-    for rules in chain:
-        if (verdict := rules.ignores(path, name)) is not None:
-            return verdict
-    return False
-
-
 def _inherited(repository: Repository, place: Path) -> list[tuple[str, str]]:
     """The rules from above `place`. None count if they ignore `place` itself, as a repository of dotfiles does."""
-    sources, folder = [(str(repository.top), repository.excludes())], repository.top
-    for name in place.relative_to(repository.top).parts:
-        sources.append((str(folder), text(folder / ".gitignore")))
-        folder /= name
-        if _ignored([Rules(*source) for source in reversed(sources)], f"{folder}/", f"{name}/"):
-            return []
-    return sources
+    above = (folder for folder in reversed(place.parents) if folder.is_relative_to(repository.top))
+    sources = [(str(repository.top), repository.excludes()), *((str(one), text(one / ".gitignore")) for one in above)]
+
+    def level(folder: str) -> Level:
+        return Level([(0, Rules(base, rules)) for base, rules in reversed(sources) if base == folder])
+
+    return [] if RuleChain(str(repository.top), level).hides(str(place), is_folder=True) else sources
 
 
-def _tracked_in(place: Path) -> set[str]:
+def _tracked_in(place: Path, root: Path) -> set[str]:
     """The files below `place` that git tracks, and the folders that hold them."""
     tracked: set[str] = set()
-    if repository := Repository.around(place):
+    if repository := Repository.around(place, root):
         prefix = "".join(f"{name}/" for name in place.relative_to(repository.top).parts)
         for path in repository.tracked():
             path = path[len(prefix) :] if path.startswith(prefix) else ""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ossbridge.workspace.commands.sandbox.plan import real
 from ossbridge.workspace.files.paths import PROTECTED
+from ossbridge.workspace.git import Repository, text, top_of
 
 _RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks", "info/attributes")
 _SUBMODULE = re.compile(r"^\s*path\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE)
@@ -19,7 +20,10 @@ class Controls:
     git_folders: tuple[Path, ...]
     """Resolved. Those of a linked worktree, or of a repository above the workspace, lie outside it."""
     entries: tuple[Path, ...]
-    """Agent configuration, hook folders, and each `.git` that is not a folder. They may not exist."""
+    """Agent configuration, hook folders, what git's configuration includes, and each `.git` that is not a folder.
+
+    They may not exist.
+    """
 
     def compared(self) -> Iterator[Path]:
         """All that can make something run. The rest of a git folder is too large to compare."""
@@ -30,15 +34,24 @@ class Controls:
 
 
 def controls(root: Path) -> Controls:
-    """Found by reading files: running git would obey the very configuration that is in question."""
-    top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
+    top = top_of(root)
     checkouts = list(dict.fromkeys([top, *_submodules(top)]))
-    folders = list(dict.fromkeys(folder for checkout in checkouts for folder in _git_folders(checkout)))
+    repositories = [repository for checkout in checkouts if (repository := Repository.at(checkout, root))]
+    git_folders = (folder for repository in repositories for folder in (repository.private, repository.common))
+    folders = list(dict.fromkeys(real(folder) for folder in git_folders if os.path.isfile(folder / "HEAD")))
     entries = [*(root / name for name in PROTECTED), *(checkout / ".git" for checkout in checkouts)]
     entries += [real(entry) for entry in entries if os.path.islink(entry)]
-    hooks = [real(top / path) for folder in folders for path in _HOOKS_PATH.findall(_text(folder / "config"))]
-    entries += [path for path in hooks if root in path.parents]
+    named = (real(path) for repository in repositories for path in _named_by(repository))
+    entries += [path for path in named if root in path.parents]
     return Controls(tuple(folders), tuple(entry for entry in dict.fromkeys(entries) if entry not in folders))
+
+
+def _named_by(repository: Repository) -> Iterator[Path]:
+    """The pattern keeps the hooks safe where we have no git to ask, and the user's editor brings its own."""
+    configuration = repository.configuration()
+    hooks = [configuration.values.get("core.hookspath"), *_HOOKS_PATH.findall(_text(repository.common / "config"))]
+    yield from (repository.top / os.path.expanduser(path) for path in hooks if path)
+    yield from configuration.included
 
 
 def _submodules(checkout: Path) -> Iterator[Path]:
@@ -48,17 +61,5 @@ def _submodules(checkout: Path) -> Iterator[Path]:
             yield from _submodules(inner)
 
 
-def _git_folders(checkout: Path) -> Iterator[Path]:
-    folder = checkout / ".git"
-    if (pointer := _text(folder)).startswith("gitdir:"):
-        folder = checkout / pointer.removeprefix("gitdir:").strip()
-    for found in (folder, folder / _text(folder / "commondir").strip()):
-        if os.path.isfile(found / "HEAD"):
-            yield real(found)
-
-
 def _text(path: Path) -> str:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return ""
-    with path.open("rb") as file:
-        return os.fsdecode(file.read(1 << 20)).replace("\0", "")
+    return text(path)[: 1 << 20].replace("\0", "")
