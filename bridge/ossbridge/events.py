@@ -89,6 +89,8 @@ class Steer:
     """A message from the harness to the model: a nudge, a failed check, a handoff, news of an undo."""
 
     text: str
+    terms: bool = False
+    """It says what the task is held to. The local model gets it as part of the prompt, which compaction keeps."""
 
 
 @dataclass(frozen=True)

@@ -125,8 +125,12 @@ class ListModels(Arguments):
 
 
 def _with_options(tool: type[Delegation], options: Iterable[OfferedOption]) -> type[Delegation]:
+    # Each goes by an alias, since a model has attributes such as `schema` of its own.
     fields: dict[str, Any] = {
-        option.name: (option.type | None, Field(None, description=option.offer.description or None))
+        f"option_{option.name}": (
+            option.type | None,
+            Field(None, alias=option.name, description=option.offer.description or None),
+        )
         for option in options
     }
     return create_model(tool.__name__, __base__=tool, __doc__=tool.__doc__, **fields, wait_seconds=(Wait, None))
@@ -161,10 +165,11 @@ def describe(tool: type[Arguments]) -> Tool:
 
 def parse(tool: type[Arguments], arguments: Mapping[str, Any]) -> Arguments:
     """Models fill the arguments that they do not need with null, "" or [], which count as left out."""
-    optional = {name for name, field in tool.model_fields.items() if not field.is_required()}
+    fields = {field.alias or name: field for name, field in tool.model_fields.items()}
+    optional = {name for name, field in fields.items() if not field.is_required()}
     given = {name: value for name, value in arguments.items() if name not in optional or value not in (None, "", [])}
     try:
         return tool.model_validate(given)
     except ValidationError as error:
-        known = ", ".join(tool.model_fields) or "no arguments"
+        known = ", ".join(fields) or "no arguments"
         raise BadInput(f"Bad argument: {one_line(explain(error), 1000)}. {tool.name} takes {known}.") from None

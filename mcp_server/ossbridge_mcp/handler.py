@@ -100,7 +100,7 @@ class ToolHandler:
         if call.params.request_state:
             state = WaitState.of(call.params.request_state)
         else:
-            options = cast(TaskOptions, arguments.model_dump(exclude={"prompt", "wait_seconds"}))
+            options = cast(TaskOptions, arguments.model_dump(by_alias=True, exclude={"prompt", "wait_seconds"}))
             options["question"] = isinstance(arguments, Ask)
             if not (options["cwd"] or options["session_id"]):
                 if (roots := await _roots(call)) is None:

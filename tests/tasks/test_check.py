@@ -40,14 +40,14 @@ async def test_a_verdict_on_older_files_is_not_reported(bridge, model, project):
 async def test_a_check_that_already_passes_is_noted(bridge, model, project):
     model.play(say("Nothing to do."))
     [warning] = (await bridge.run("Fix", cwd=project, check="true", **FREE)).warnings
-    assert "passed before any work" in warning
+    assert "shows only that nothing broke" in warning
 
 
 @pytest.mark.parametrize(
     ("check", "mode", "cause"),
     [
         (CHECK, "acceptEdits", "acceptEdits mode did not allow it"),
-        ("nonesuch -q", FREE["mode"], "no `nonesuch` on PATH"),
+        ("nonesuch -q", FREE["mode"], "there is no `nonesuch`"),
     ],
 )
 async def test_a_check_that_cannot_run_is_refused_before_any_model_time(bridge, model, project, check, mode, cause):
@@ -58,7 +58,7 @@ async def test_a_check_that_cannot_run_is_refused_before_any_model_time(bridge, 
 
 async def test_a_check_whose_script_the_task_is_to_write_is_not_refused(bridge, model, project):
     model.play(write("test.sh", "true\n"), say("Written."))
-    assert (await bridge.run("Write", cwd=project, check="bash ./test.sh", **FREE)).status == "completed"
+    assert (await bridge.run("Write test.sh", cwd=project, check="bash ./test.sh", **FREE)).status == "completed"
 
 
 async def test_a_person_is_asked_about_the_check_once(bridge, model, project):

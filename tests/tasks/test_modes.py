@@ -36,7 +36,9 @@ async def test_each_mode_allows_asks_and_refuses_as_documented(model, project, m
             seen.append("no" if not finished.ok else "ask" if host.questions else "yes")
     assert " ".join(seen) == EXPECTED[mode]
     offered = {tool["function"]["name"] for tool in model.requests[0]["tools"]}
-    assert offered - {"open_file", "search", "print_tree"} == (set() if mode == "plan" else {"apply_patch", "exec"})
+    assert offered - {"open_file", "search", "print_tree", "report_blocked"} == (
+        set() if mode == "plan" else {"apply_patch", "exec"}
+    )
 
 
 @pytest.mark.parametrize(("answers", "told"), [((), "nobody gave it"), ((Answer(False, "Use c.txt"),), "Use c.txt")])

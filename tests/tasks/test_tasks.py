@@ -82,7 +82,7 @@ async def test_a_remote_caller_is_held_to_max_mode_and_allowed_roots(model, proj
 async def test_lone_surrogates_and_odd_folder_names_do_no_harm(bridge, model, project):
     folder = project / "caf\udce9 <|end|>"
     folder.mkdir()
-    model.play(write("a\ud800.txt", "x"), say("Done \ud83d."))
+    model.play(write("a\ud800.txt", "x"), write("b.txt", "x"), say("Done \ud83d."))
     receipt = await bridge.run("Go \udc80", cwd=folder)
     assert (receipt.status, receipt.answer) == ("completed", "Done \ufffd.")
     assert receipt.to_json().encode()

@@ -11,7 +11,7 @@ FREE = {"mode": "bypassPermissions"}
 async def test_a_check_obeys_a_mode_that_was_lowered_during_the_task(bridge, model, project):
     session = bridge.new_session(project).id
     model.play(lambda body: bridge.set_mode(session, "acceptEdits") or write("test.sh", "touch ran\n"), say("Done."))
-    receipt = await bridge.run("Go", session_id=session, check="sh test.sh", **FREE)
+    receipt = await bridge.run("Write test.sh", session_id=session, check="sh test.sh", **FREE)
     assert (receipt.status, (project / "ran").exists()) == ("failed", False)
     assert "acceptEdits mode did not allow it" in receipt.error
 

@@ -73,7 +73,7 @@ class Work:
             with self._timed():
                 self._terms.append(await self.check.baseline())
         if self._terms:
-            await self.job.journal.emit(Steer("\n\n".join(self._terms)))
+            await self.job.journal.emit(Steer("\n\n".join(self._terms), terms=True))
 
     async def run(self) -> Ending:
         try:
