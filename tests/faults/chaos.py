@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from faults.accents import ACCENTS
 from support.canned import RESET, SILENCE, Answer, CannedServer, as_json, error, event, listing
+from support.dialects import CALLS, THOUGHTS
 from support.scripted import Turn
 
 WINDOW = 4096
@@ -54,7 +55,12 @@ BROKEN_REPLIES = {
     "unknown tool": lambda turn: replace(turn, text="", calls=(("launch_rocket", "{}"),)),
     "arguments as the answer": lambda turn: replace(turn, text='{"cmd": ["ls"]}', calls=()),
     "arguments cut off": lambda turn: replace(turn, text="", calls=(("exec", '{"cmd": ["touch", "cut'),)),
+    "markup cut off": lambda turn: replace(turn, text=CALLS["glm-4.7"]("exec", {"cmd": "touch cut"})[:-30], calls=()),
+    "unknown tool in markup": lambda turn: replace(turn, text=CALLS["devstral"]("launch_rocket", {}), calls=()),
+    "leaked reasoning alone": lambda turn: replace(turn, text="<reasoning>All is done.</reasoning>", calls=()),
 }
+LEAK_RATE = 0.4
+"""Of whole replies, those that come as a server without parsers sends them."""
 FAULTS = (*BROKEN_STREAMS, *BROKEN_REPLIES, "wrong shape", "restart")
 
 
@@ -126,7 +132,19 @@ class Chaos:
             return self._break(job.chance.choice(job.faults), job.chance, turn, tokens)
         job.whole.add(mark)
         job.answer = None if summary else turn.text or None
+        if job.rate and job.chance.random() < LEAK_RATE:
+            turn = self._leaked(turn, job.chance)
         return Answer(self._accent.stream(turn, tokens))
+
+    def _leaked(self, turn, chance):
+        """Its reasoning and its call are in the text, in some family's markup."""
+        self.injected["markup left in the text"] += 1
+        # The harmony wire would read Harmony's own tokens.
+        write, thought = (
+            chance.choice([forms[name] for name in forms if "harmony" not in name]) for forms in (CALLS, THOUGHTS)
+        )
+        calls = "".join(write(name, json.loads(arguments)) for name, arguments in turn.calls)
+        return Turn(thought.format(turn.reasoning) + turn.text + calls, finish="stop")
 
     def _next_turn(self, job, seen, mark):
         if job.prompt.encode() not in seen.data:

@@ -1,18 +1,25 @@
 """Seeded replies for repair, and seeded conversations for compaction."""
 
 import json
+import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 from faults.runs import LONG, seeded
 from ossbridge import Bridge, Settings
+from ossbridge.agent.live_text import LiveText
+from ossbridge.agent.markup.dialects import THOUGHT_ENDS
+from ossbridge.agent.markup.scan import MARKERS
 from ossbridge.agent.repair import repair
 from ossbridge.agent.unusable import Unusable
+from ossbridge.events import TextDelta
 from ossbridge.model.messages import Draft, RawCall
 from ossbridge.tools.files import file_tools
 from ossbridge.tools.shell import shell_tools
+from support.dialects import CALLS, THOUGHTS
 from support.outside import REPOSITORY
 from support.scripted import call, say
 
@@ -25,7 +32,11 @@ PIECES = [
     *("<tool_call>", "</tool_call>", "<function=exec>", "</function>", "<parameter=cmd>", "</parameter>", "<think>"),
     *('{"name": "exec", "arguments": ', '{"cmd": ', '"]', "```\n", "NaN", "1e999", "\ud800", "\u200b", "functions."),
     *("apply_patch ", "<<'EOF'\n", "cd 1 && ", "*** Begin Patch\n", "*** End Patch", PATCH),
+    *("<arg_key>cmd</arg_key>", "<arg_value>", "</arg_value>", '<parameter name="cmd">', "[ARGS]", "call:", '<|"|>'),
+    *("[exec(cmd=", ")]", "<reasoning>", "Done. ", *sorted(MARKERS), *THOUGHT_ENDS),
 ]
+MEANT = {"command": "rm -r out", "workdir": "sub"}
+MARKED_UP = {dialect: write("run_command", MEANT) for dialect, write in CALLS.items()}
 KEYS = ["cmd", "command", "args", "workdir", "timeout", "timeout_ms", "path", "offset", "limit", "input", "name"]
 ARGUMENTS = json.dumps({"cmd": ["bash", "-lc", 'echo "]}" {a}'], "timeout": 1000})
 WHOLE = [
@@ -39,6 +50,8 @@ WHOLE = [
     PATCH,
 ]
 LEADS = ["", "analysis", "<function=exec>", "<tool_call>", '{"path": "', "apply_patch ", f"apply_patch {PATCH}"]
+LEADS += ["So. ", "<tool_call>exec<arg_key>cmd</arg_key><arg_value>", "<function=exec><parameter=cmd>", "call:exec{"]
+LONG_PIECES = [" ", "\n", "[", "code", "<parameter=cmd>", "*** End Patch", "</think>"]
 
 
 def drafts(text, name="exec"):
@@ -74,7 +87,32 @@ def test_any_reply_gives_a_fault_an_answer_or_calls_in_valid_json(tally):
             tally["replies repaired or refused"] += 1
 
 
-@pytest.mark.parametrize("whole", WHOLE)
+def test_markup_that_lost_a_tag_or_a_sign_runs_as_meant_or_not_at_all(tally):
+    [meant] = calls_in(Draft(MARKED_UP["json"]))
+    for whole in MARKED_UP.values():
+        for lost in re.finditer(r"</?[^<>]*>|\[[A-Z_]+\]|(?=[<>{}\[\]\n\"])", whole):
+            for damaged in {whole[: lost.start()] + whole[end:] for end in (lost.end(), lost.start() + 1)} - {whole}:
+                assert calls_in(Draft(damaged)) in ([], [meant]), damaged
+                tally["calls with damaged markup"] += 1
+
+
+def test_what_is_shown_of_any_reply_ends_with_its_answer(tally):
+    chance = seeded("shown")
+    for _ in range(50_000 if LONG else 1_000):
+        lead = chance.choice(["", "Done. ", *THOUGHTS.values()])
+        text = lead + "".join(chance.choices([*PIECES, *MARKED_UP.values()], k=chance.randrange(4))).replace(
+            "\u200b", ""
+        )
+        live, size = LiveText(chance.random() < 0.5), chance.randint(1, 9)
+        deltas = [delta for at in range(0, len(text), size) for delta in live.feed(TextDelta(text[at : at + size]))]
+        with suppress(Unusable):
+            said = repair(Draft(text), TOOLS, TOOLS)[0].text
+            shown = "".join(delta.text for delta in deltas + live.rest(said) if isinstance(delta, TextDelta))
+            assert shown.strip().endswith(said.strip()), text
+        tally["replies streamed in pieces"] += 1
+
+
+@pytest.mark.parametrize("whole", [*WHOLE, *MARKED_UP.values()])
 def test_a_call_that_is_cut_anywhere_never_runs_as_another(whole):
     for end in range(len(whole)):
         for cut, meant in zip(drafts(whole[:end])[:2], drafts(whole), strict=False):
@@ -91,7 +129,7 @@ def test_a_quoted_call_is_an_answer(whole, quote):
 def repair_long_replies():
     """Each takes milliseconds. One that makes a regex quadratic takes minutes."""
     for lead in LEADS:
-        for piece in PIECES if LONG else [" ", "\n", "[", "code", "<parameter=cmd>", "*** End Patch"]:
+        for piece in [*PIECES, "\n[exec("] if LONG else LONG_PIECES:
             for draft in drafts(f"{lead}{piece * (200_000 // len(piece))}x</function>", "apply_patch"):
                 print(repr((lead, piece)), flush=True)
                 calls_in(draft)

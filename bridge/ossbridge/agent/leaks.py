@@ -1,25 +1,17 @@
-"""Finds a call that the server left in the reply's text. One that the text merely quotes is not a call."""
+"""Finds the calls and the reasoning that a server left in a reply's text. What the text merely quotes stays there."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from ossbridge.agent.envelope import calls_in
+from ossbridge.agent.loose_json import json_value
+from ossbridge.agent.markup.dialects import THOUGHTS
+from ossbridge.agent.markup.scan import IsCall, Sorted, scan
 from ossbridge.model.messages import Draft, RawCall
 
-OPENINGS = (
-    "<|",
-    "<tool_call>",
-    "<function=",
-    "<think>",
-    "{",
-    "to=",
-    "analysis",
-    "commentary",
-    "assistant",
-    "*** Begin Patch",
-)
-"""How such a reply begins. Text that might begin so is not shown until it is whole."""
+OPENINGS = ("<|", "{", "[{", "```json", "to=", "analysis", "commentary", "assistant", "*** Begin Patch")
+"""How a reply begins that leaked as a whole."""
 
 _HARMONY = re.compile(r"\s*(?:assistant\s*)?(?:to=\S+\s*)?<\|(?:start|channel)\|>")
 _HARMONY_MESSAGE = re.compile(r"(.*?)<\|message\|>(.*?)(?:<\|(?:end|call|return)\|>|\Z)", re.DOTALL)
@@ -31,30 +23,45 @@ _STRIPPED = re.compile(
     r"(?:final(?P<text>.*)|(?:commentary|analysis)? ?to=(?P<name>[\w.-]+)[^{\n]{0,40}(?P<arguments>\{.*))",
     re.DOTALL,
 )
-# Four spaces would make it Markdown's indented code, and a tag that words follow is being talked about.
-_TAG_OPENING = re.compile(r"^ {0,3}(?=<(?:tool_call|function=[^>\n]*+)(?:>\s*+(?:[\[{<]|\Z)|\Z))", re.MULTILINE)
-_TAGGED = re.compile(
-    r"\s*(?:<tool_call>\s*)?(?:<function=(?P<name>[^>\n]+)>(?P<body>.*?)</function>(?:\s*</tool_call>)?"
-    r"|(?P<json>[\[{].*?)</tool_call>)\s*",
-    re.DOTALL,
-)
-_PARAMETER = re.compile(r"<parameter=([^<>\n]+)>\n?(.*)", re.DOTALL)
-_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+_THOUGHT = re.compile(rf"\s*+({'|'.join(map(re.escape, THOUGHTS))})")
+
+
+def sort_out(text: str, is_call: IsCall) -> Sorted:
+    reasoning, rest = _leading_reasoning(text)
+    whole = next(filter(None, (reader(rest) for reader in READERS)), None)
+    found = Sorted(whole.text, whole.reasoning, list(whole.calls)) if whole else _value(rest, is_call)
+    found = found or scan(rest, is_call)
+    found.reasoning = (reasoning + found.reasoning).strip()
+    if found.text != text:
+        found.text = found.text.strip()
+    return found
 
 
 def recover(draft: Draft) -> Draft:
-    """`draft`, with what leaked into its text put in its place. A call without a name is one that is not plain."""
-    for reader in READERS:
-        if not draft.calls and (found := reader(draft.text)):
-            draft = replace(
-                draft, text=found.text, reasoning=draft.reasoning + found.reasoning, calls=found.calls, raw=""
-            )
-    return draft
+    """For a request without tools: `draft` with its reasoning put in its place, and any marked call as a call."""
+    found = sort_out(draft.text, lambda name, alone: False)
+    calls = draft.calls or tuple(found.calls) or ((RawCall("", ""),) if found.fault else ())
+    return replace(draft, text=found.text, reasoning=draft.reasoning + found.reasoning, calls=calls)
 
 
-def _thinking(text: str) -> Draft | None:
-    match = _THINKING.match(text)
-    return match and Draft(text[match.end() :].lstrip(), match[1].strip())
+def _leading_reasoning(text: str) -> tuple[str, str]:
+    """Bedrock wraps each piece of a stream in a pair of its own."""
+    pieces, position = [], 0
+    while opening := _THOUGHT.match(text, position):
+        closing = THOUGHTS[opening[1]]
+        end = text.find(closing, opening.end())
+        end = len(text) if end < 0 else end
+        pieces.append(text[opening.end() : end])
+        position = end + len(closing)
+    return "".join(pieces), text[position:]
+
+
+def _value(text: str, is_call: IsCall) -> Sorted | None:
+    """A reply that is one JSON value, bare or fenced. Markup in its strings is data."""
+    if (value := json_value(text)) is None:
+        return None
+    calls = calls_in(value)
+    return Sorted(calls=calls) if any(is_call(call.name, True) for call in calls) else Sorted(text)
 
 
 def _harmony(text: str) -> Draft | None:
@@ -83,26 +90,6 @@ def _stripped_harmony(text: str) -> Draft | None:
     return Draft(match["text"] or "", match["reasoning"] or "", calls)
 
 
-def _tags(text: str) -> Draft | None:
-    """Qwen's two forms. They count when they open a line outside a code fence and nothing else follows them."""
-    opening = _TAG_OPENING.search(text)
-    if not opening or any(text.count(fence, 0, opening.start()) % 2 for fence in ("```", "~~~")):
-        return None
-    calls, position = [], opening.start()
-    while match := _TAGGED.match(text, position):
-        position = match.end()
-        if match["json"]:
-            calls.append(RawCall("", match["json"]))
-        else:
-            found = map(_PARAMETER.search, match["body"].split("</parameter>")[:-1])
-            parameters = {one[1]: one[2].removesuffix("\n") for one in found if one}
-            calls.append(RawCall(match["name"], json.dumps(parameters) if parameters else match["body"]))
-    rest = text[position:]
-    if rest and calls and not _TAG_OPENING.match(rest):
-        return None
-    return Draft(text[: opening.start()].strip(), calls=(RawCall("", ""),) if rest else tuple(calls))
-
-
 def _bare_patch(text: str) -> Draft | None:
     patch = text.strip()
     if not patch.startswith("*** Begin Patch"):
@@ -113,4 +100,4 @@ def _bare_patch(text: str) -> Draft | None:
     return Draft(calls=(RawCall("apply_patch" if whole else "", patch),))
 
 
-READERS: tuple[Callable[[str], Draft | None], ...] = (_thinking, _harmony, _stripped_harmony, _tags, _bare_patch)
+READERS: tuple[Callable[[str], Draft | None], ...] = (_harmony, _stripped_harmony, _bare_patch)

@@ -29,14 +29,19 @@ def json_value(text: str) -> Any:
     if fenced := _FENCE.fullmatch(text):
         text = fenced[1]
     for candidate in (text, _ARRAY_END.sub('"', text)):
-        try:
-            value, end = _DECODER.raw_decode(candidate)
-            json.dumps(value, allow_nan=False)
-        except (ValueError, RecursionError):
-            continue
-        if _STRAY_END.fullmatch(candidate, end) and _depth(value) <= MAX_NESTING:
-            return value
+        if (found := leading_json(candidate, 0)) and _STRAY_END.fullmatch(candidate, found[1]):
+            return found[0]
     return None
+
+
+def leading_json(text: str, start: int) -> tuple[Any, int] | None:
+    """The value that begins at `start`, or after blanks there, and where it ends."""
+    try:
+        value, end = _DECODER.raw_decode(text, len(text) - len(text[start:].lstrip()))
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        return None
+    return (value, end) if _depth(value) <= MAX_NESTING else None
 
 
 def _depth(value: Any) -> int:

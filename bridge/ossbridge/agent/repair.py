@@ -4,13 +4,14 @@ import json
 import re
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ossbridge.agent.arguments import KNOWN_ARGUMENTS, fit_arguments
-from ossbridge.agent.leaks import recover
+from ossbridge.agent.envelope import unwrap
+from ossbridge.agent.leaks import sort_out
 from ossbridge.agent.loose_json import json_object, json_value
 from ossbridge.agent.shell_patch import patch_in_command
-from ossbridge.agent.unusable import NO_CALL, Cut, Unusable
+from ossbridge.agent.unusable import NO_CALL, Cut, Fault, Unusable
 from ossbridge.agent.vocabulary import find_tool
 from ossbridge.events import Reply, ToolCall
 from ossbridge.model.control import unescape
@@ -18,19 +19,28 @@ from ossbridge.model.messages import Draft, RawCall, ToolSpec
 from ossbridge.text import one_line
 
 MAX_CALLS = 32
-NAME_KEYS = ("name", "tool", "tool_name", "function", "recipient_name")
-ARGUMENT_KEYS = ("arguments", "args", "parameters", "input")
-"""The keys of an envelope round a call."""
 RAW_BODIES = {"python": "code", "apply_patch": "patch"}
 """Tools that GPT-OSS calls without JSON, and the argument that the text is."""
 TELLING_ARGUMENTS = {"path", "file_path", "cmd", "command", "patch", "query"}
 """A reply that is an object with one of these, and only keys of our tools, is a call that lost its name."""
 
 _FIRST_KEY = re.compile(r'^\s*\{\s*"(\w+)"\s*:(?!.*\}\s*\S)', re.DOTALL)
-_ENVELOPE_OPENING = re.compile(
-    rf'\s*\{{\s*"(?:{"|".join(NAME_KEYS)})"\s*:\s*"([^"]+)"\s*,\s*"(?:{"|".join(ARGUMENT_KEYS)})"'
-)
-_PROSE_AFTER_JSON = re.compile(r"\}\s*[^\s\]}]")
+_TOOL_LIKE = re.compile(r"[a-z][\w.-]*")
+
+Slip = Literal[
+    "reasoning_in_text",
+    "lone_reasoning_end",
+    "call_in_text",
+    "phantom_call",
+    "tool_name",
+    "loose_json",
+    "wrapped_arguments",
+    "bare_arguments",
+    "argument_name",
+    "argument_type",
+    "patch_as_command",
+]
+"""What can be mended. The log keeps these names, so that they can be counted."""
 
 
 def repair(
@@ -42,22 +52,44 @@ def repair(
     """
     if draft.finish == "length":
         raise Cut
-    draft = recover(draft)
-    text, reasoning = unescape(draft.text), unescape(draft.reasoning)
-    written = [call for call in draft.calls if call.name or call.arguments.strip() not in ("", "{}")]
-    if not written and _is_envelope(text, accepted):
-        written, text = [RawCall("", draft.text)], ""
+
+    def is_call(name: str, alone: bool) -> bool:
+        return bool(find_tool(name, accepted) or (alone and not expects_value and _TOOL_LIKE.fullmatch(name)))
+
+    found = sort_out(draft.text, is_call)
+    text, reasoning = unescape(found.text), unescape(draft.reasoning + found.reasoning)
+    sent = [call for call in draft.calls if call.name or call.arguments.strip() not in ("", "{}")]
+    # Markup beside a real call is dropped: it may be that call again.
+    written = sent or found.calls
+    seen: dict[Slip, object] = {
+        "reasoning_in_text": not found.lone_end and (found.reasoning or (found.text != draft.text and not found.calls)),
+        "lone_reasoning_end": found.lone_end,
+        "call_in_text": found.calls,
+        "phantom_call": len(sent) < len(draft.calls),
+    }
+    slips = [slip for slip, happened in seen.items() if happened]
+    raw = draft.raw if found.text == draft.text else ""
+    if found.fault and not sent:
+        raise _unclear(found.fault, draft.text)
     if not written:
         if not (expects_value and json_value(text) is not None):
             _require_answer(text, reasoning)
-        return [Reply(text, reasoning, raw=draft.raw)]
+        return [Reply(text, reasoning, raw=raw, slips=tuple(slips))]
     if len(written) > MAX_CALLS:
-        raise Unusable(
-            f"made {len(written)} calls at once", "Too many calls at once. Make one at a time.", "too_many_calls"
-        )
-    calls = [_call(call, accepted, offered) for call in written]
-    raw = draft.raw if len(calls) == 1 and _was_clean(written[0], calls[0]) else ""
-    return [Reply(text.strip(), reasoning, calls[0], raw), *(Reply(call=call) for call in calls[1:])]
+        nudge = "Too many calls at once. Make one at a time."
+        raise Unusable(f"made {len(written)} calls at once", nudge, "too_many_calls")
+    (first, mended), *others = (_call(call, accepted, offered, parsed=bool(sent)) for call in written)
+    raw = raw if not others and _was_clean(written[0], first) else ""
+    return [
+        Reply(text.strip(), reasoning, first, raw, (*slips, *mended)),
+        *(Reply(call=call, slips=tuple(mended)) for call, mended in others),
+    ]
+
+
+def _unclear(kind: Fault, text: str) -> Unusable:
+    what = "a call that cannot be read" if kind == "broken_markup" else "a call in the middle of its text"
+    nudge = f"Nothing was run: your reply held {what}. {NO_CALL} To quote a call, put it in a code block."
+    return Unusable(f"held {what}: {one_line(text)}", nudge, kind)
 
 
 def _require_answer(text: str, reasoning: str) -> None:
@@ -74,25 +106,20 @@ def _require_answer(text: str, reasoning: str) -> None:
         raise Unusable(f"was arguments without a tool: {one_line(text)}", nudge, "no_tool")
 
 
-def _is_envelope(text: str, accepted: Sequence[ToolSpec]) -> bool:
-    """Whether a reply is nothing but `{"name": ..., "arguments": ...}`, whole or cut off, for a tool of ours."""
-    if not text.lstrip().startswith("{"):
-        return False
-    name = _unwrapped(json_object(text) or {})[0]
-    if not name and (opening := _ENVELOPE_OPENING.match(text)) and not _PROSE_AFTER_JSON.search(text):
-        name = opening[1]
-    return find_tool(name, accepted) is not None
-
-
-def _call(written: RawCall, accepted: Sequence[ToolSpec], offered: Sequence[ToolSpec]) -> ToolCall:
+def _call(
+    written: RawCall, accepted: Sequence[ToolSpec], offered: Sequence[ToolSpec], *, parsed: bool
+) -> tuple[ToolCall, list[Slip]]:
+    """The call, and what was mended in it. One that the server has not `parsed` is markup, which may lack types."""
     name, arguments = written.name, json_object(written.arguments)
+    slips: list[Slip] = [] if arguments is None or _is_object(written.arguments) else ["loose_json"]
     if arguments is not None:
-        inner_name, inner = _unwrapped(arguments)
+        inner_name, inner = unwrap(arguments)
         outer = find_tool(name, accepted)
         declared = outer.parameters.get("properties", {}) if outer else {}
         same_tool = not name or not inner_name or find_tool(inner_name, accepted) is outer
         if inner is not None and same_tool and not arguments.keys() & declared.keys():
             name, arguments = name or inner_name, inner
+            slips.append("wrapped_arguments")
     if not name:
         raise Unusable(f"held a call that cannot be read: {one_line(written.arguments)}", NO_CALL, "broken_markup")
     tool = find_tool(name, accepted)
@@ -102,27 +129,26 @@ def _call(written: RawCall, accepted: Sequence[ToolSpec], offered: Sequence[Tool
         raise Unusable(
             f"called the unknown tool {shown}", f"There is no tool {shown}. The tools are: {names}.", "unknown_tool"
         )
+    if name.removeprefix("functions.") not in (tool.name, tool.recipient):
+        slips.append("tool_name")
     if arguments is None:
         arguments = _bare_arguments(written.arguments, tool)
-    arguments = fit_arguments(unescape(arguments), tool)
-    if tool.name in ("exec", "run_command") and (patch := patch_in_command(arguments)):
-        return ToolCall(_new_id(), "apply_patch", {"patch": patch})
-    return ToolCall(_new_id(), tool.name, arguments)
+        # GPT-OSS was trained to send `python` bare code.
+        slips += ["bare_arguments"] if arguments and tool.name != "python" else []
+    arguments = unescape(arguments)
+    fitted = fit_arguments(arguments, tool)
+    if fitted.keys() - arguments.keys():
+        slips.append("argument_name")
+    if parsed and any(fitted[key] != arguments[key] for key in fitted.keys() & arguments.keys()):
+        slips.append("argument_type")
+    if tool.name in ("exec", "run_command") and (patch := patch_in_command(fitted)):
+        return ToolCall(_new_id(), "apply_patch", {"patch": patch}), [*slips, "patch_as_command"]
+    return ToolCall(_new_id(), tool.name, fitted), slips
 
 
 def _new_id() -> str:
     """Ours, since servers leave ids out or repeat them. Some chat templates demand nine letters and digits."""
     return "c" + secrets.token_hex(4)
-
-
-def _unwrapped(value: dict[str, Any]) -> tuple[str, dict[str, Any] | None]:
-    """The name and arguments, if `value` is an envelope round a call."""
-    name = next((value[key] for key in NAME_KEYS if isinstance(value.get(key), str)), "")
-    inner = next((value[key] for key in ARGUMENT_KEYS if key in value), None)
-    inner = json_object(inner) if isinstance(inner, str) else inner
-    if isinstance(inner, dict) and value.keys() <= {*NAME_KEYS, *ARGUMENT_KEYS, "id", "type"}:
-        return name, inner
-    return "", None
 
 
 def _bare_arguments(text: str, tool: ToolSpec) -> dict[str, Any]:
@@ -145,9 +171,11 @@ def _bare_arguments(text: str, tool: ToolSpec) -> dict[str, Any]:
 
 def _was_clean(written: RawCall, call: ToolCall) -> bool:
     """Whether the model may see its own text again. It would copy a broken call."""
-    if not re.fullmatch(r"[\w.-]+", written.name):
-        return False
+    return bool(re.fullmatch(r"[\w.-]+", written.name)) and (call.name == "python" or _is_object(written.arguments))
+
+
+def _is_object(text: str) -> bool:
     try:
-        return call.name == "python" or isinstance(json.loads(written.arguments), dict)
+        return isinstance(json.loads(text), dict)
     except (ValueError, RecursionError):
         return False

@@ -1,0 +1,1 @@
+"""Calls and reasoning that a server left in a reply's text, in each model family's markup."""
