@@ -5,9 +5,11 @@ import json
 import pytest
 
 from ossbridge import events
+from ossbridge.agent.arguments import fit_arguments
 from ossbridge.agent.repair import repair
 from ossbridge.agent.unusable import Unusable
 from ossbridge.model.messages import Draft, RawCall, ToolSpec
+from ossbridge.tools.shell import shell_tools
 from support.hosts import Watcher
 from support.scripted import call, say, shell
 
@@ -18,7 +20,7 @@ FITTED = {
         {"path": "a", "line_start": 10, "line_end": 14},
     ),
     "limit alone": (call("read", path="a", limit="5"), {"path": "a", "line_end": 5}),
-    "milliseconds": (call("exec", cmd=["true"], timeout_ms=500), {"cmd": ["true"], "timeout": 1000}),
+    "milliseconds": (call("exec", cmd=["true"], timeout_ms=1500), {"cmd": ["true"], "timeout": 2}),
     "a folder": (call("exec", cmd=["true"], directory="b"), {"cmd": ["true"], "workdir": "b"}),
     "a program's arguments": (call("exec", cmd="echo", args=["a b"]), {"cmd": ["bash", "-lc", "echo 'a b'"]}),
     "those in a string": (call("exec", cmd=["echo"], args='["a b"]'), {"cmd": ["echo", "a b"]}),
@@ -34,6 +36,20 @@ async def test_arguments_keep_their_meaning(bridge, model, project, slip):
     watcher = Watcher()
     assert (await bridge.run("Go", cwd=project, host=watcher)).status == "completed"
     assert watcher.of(events.Reply)[0].call.arguments == FITTED[slip][1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "script"),
+    [
+        ({"command": ["rm", "a b", "&&", "ls"]}, "rm 'a b' && ls"),
+        ({"command": ["bash", "-lc", "a && b"]}, "a && b"),
+        ({"command": "rm", "args": ["a", ";", "ls"]}, "rm a ; ls"),
+        ({"command": "grep", "args": [">", "a"]}, "grep '>' a"),
+    ],
+)
+def test_words_that_become_a_script_keep_their_shell_syntax(arguments, script):
+    spec = next(tool.spec for tool in shell_tools() if tool.spec.name == "run_command")
+    assert fit_arguments(arguments, spec) == {"command": script}
 
 
 @pytest.mark.parametrize("extra", [{"append": True}, {"mode": "a"}, {"dry_run": True}])

@@ -7,7 +7,10 @@ from typing import Any
 from ossbridge.agent.loose_json import json_value
 from ossbridge.agent.unusable import Unusable
 from ossbridge.agent.vocabulary import is_ours
+from ossbridge.errors import ToolError
 from ossbridge.model.messages import ToolSpec
+from ossbridge.tools.shell import MOST_SECONDS
+from ossbridge.tools.shell_words import shell_text
 
 SAME_ARGUMENT = (
     ("path", "file_path", "filepath", "file", "filename", "file_name", "directory", "dir", "dir_path"),
@@ -97,10 +100,26 @@ def _command(command: Any, more: Any, kind: str) -> Any:
     if more and isinstance(command, list):
         command = [*command, *(more if isinstance(more, list) else [more])]
     elif more and isinstance(command, str):
-        command = f"{command} {shlex.join(map(str, more)) if isinstance(more, list) else more}"
+        command = f"{command} {_following(command, more) if isinstance(more, list) else more}"
     if kind == "string":
-        return script_of(command) or command
+        script = script_of(command)
+        is_words = script and isinstance(command, list) and script not in command
+        return _shell_text(command) if is_words else script or command
     return ["bash", "-lc", command] if isinstance(command, str) else command
+
+
+def _shell_text(words: list[str]) -> str:
+    """Quoting `&&` would hand the next command's words to the first."""
+    try:
+        return shell_text(words)
+    except ToolError as error:
+        raise Unusable("mixed shell syntax into a command's words", str(error), "unclear_command") from None
+
+
+def _following(command: str, more: list[Any]) -> str:
+    """The shell text of the words that follow `command`."""
+    program = command if command.isalnum() else "true"
+    return _shell_text([program, *map(str, more)]).removeprefix(f"{program} ")
 
 
 def _typed(value: Any, kind: str | None) -> Any:
@@ -120,6 +139,6 @@ def _last_line(count: int, arguments: Mapping[str, Any]) -> int:
 CONVERTED: dict[str, tuple[str, Callable[[int, Mapping[str, Any]], int]]] = {
     "limit": ("line_end", _last_line),
     # Our tools take a small timeout for seconds.
-    "timeout_ms": ("timeout", lambda milliseconds, _: max(milliseconds, 1000) if milliseconds > 0 else 0),
+    "timeout_ms": ("timeout", lambda milliseconds, _: min(-(-max(milliseconds, 0) // 1000), MOST_SECONDS)),
 }
 """Numbers that mean one of our arguments in another unit."""

@@ -11,6 +11,7 @@ Fault = Literal[
     "broken_markup",
     "call_amid_prose",
     "unsupported_argument",
+    "unclear_command",
     "too_many_calls",
     "cut",
     "unparsed",
