@@ -2,8 +2,7 @@
 
 import errno
 import os
-import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,18 +11,18 @@ import anyio.to_thread
 
 from ossbridge.errors import ToolError
 from ossbridge.events import FileDiff, Location, ToolKind
-from ossbridge.text import one_line, scrub
-from ossbridge.tools import buffers
+from ossbridge.text import one_line
+from ossbridge.tools import buffers, feedback
 from ossbridge.tools.base import Action, Context, Grant, Outcome
 from ossbridge.tools.lookup import editor_for, explained, roots_of
-from ossbridge.workspace.files import atomic, paths
+from ossbridge.tools.texts import Texts
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.files import atomic, notebook, paths
 from ossbridge.workspace.files.atomic import Entry
-from ossbridge.workspace.files.content import MAX_FILE_BYTES, Text, Unreadable
+from ossbridge.workspace.files.content import Text
 from ossbridge.workspace.files.paths import Roots
 
 MAX_FILES = 100
-
-_UNICODE = re.compile("[^\0-\x7f\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -50,32 +49,30 @@ class Draft:
         self._found: dict[Path, Entry | None] = {}
         self._wanted: dict[Path, Entry | None] = {}
         self._unsaved: set[Path] = set()
+        self._origins: dict[Path, Path] = {}
+        self._texts = Texts()
         self.notes: list[str] = []
 
     async def text(self, name: str) -> Text:
+        """What the model sees of the file."""
         path = self._paths[Target(name)]
         entry = await self._existing(path)
         with explained(self._roots, path):
-            return Text.decode(entry.data)
+            text = await anyio.to_thread.run_sync(self._texts.decode, entry)
+        return await anyio.to_thread.run_sync(notebook.seen, path.name, text)
 
     async def put(self, name: str, text: Text) -> None:
+        """`text` is an edit of what `text()` gave."""
         path = self._paths[Target(name)]
-        old, data = await self._current(path), text.encode()
-        if len(data) > MAX_FILE_BYTES:
-            raise ToolError(f"{name} would be larger than {MAX_FILE_BYTES // 10**6} MB. Write it with a command.")
-        if not text.is_utf8 and await anyio.to_thread.run_sync(_gains_unicode, old, text):
-            self.notes.append(f"{name} is not UTF-8, but its new characters were written as UTF-8.")
-        self._wanted[path] = Entry(data, old.mode if old else None)
+        old = await self._current(path)
+        self._wanted[path] = await anyio.to_thread.run_sync(self._texts.edited, name, path, old, text)
 
     async def write(self, name: str, content: str) -> None:
-        """A file that exists keeps its BOM and line endings, unless `content` spells out its own."""
         if name.endswith("/"):
             raise ToolError(f"{name} names a folder. Give a file's path; its folders are made as needed.")
-        old = _text(await self._current(self._paths[Target(name)]))
-        if old and old.raw and ("\r" not in content or "\r" in old.raw or not old.is_utf8):
-            await self.put(name, await anyio.to_thread.run_sync(old.rewritten, content))
-        else:
-            await self.put(name, Text(scrub(content)))
+        path = self._paths[Target(name)]
+        old = await self._current(path)
+        self._wanted[path] = await anyio.to_thread.run_sync(self._texts.written, name, path, old, content)
 
     async def delete(self, name: str) -> None:
         path = self._paths[Target(name, removed=True)]
@@ -92,7 +89,7 @@ class Draft:
                 if self._roots.on_disk(source).samefile(self._roots.on_disk(destination)):
                     raise ToolError(f"{name} and {to} are one file here. Rename it with a command.")
         if source != destination:
-            self._wanted[destination] = entry
+            self._wanted[destination], self._origins[destination] = entry, source
             await self.delete(name)
 
     async def action(self, kind: ToolKind, verb: str, work: Callable[[], Awaitable[None]]) -> Action:
@@ -100,6 +97,8 @@ class Draft:
         touched = list(dict.fromkeys(self._paths.values()))
         if self._roots.is_copy and (outside := [path for path in touched if not self._roots.holds(path)]):
             raise ToolError(f"{outside[0]} is outside the project, which this task may not leave. No file was changed.")
+        if refusal := next(filter(None, map(self._context.workspace.refusal, touched)), ""):
+            raise ToolError(f"{refusal} No file was changed.")
         title = f"{verb} {one_line(', '.join(self._roots.show(path) for path in touched), 200)}"
         guarded = sorted({str(path) for target, path in self._paths.items() if self._is_guarded(target, path)})
         action = Action(kind, title, "edit", self._run, scope="editing files in the workspace")
@@ -120,14 +119,22 @@ class Draft:
         return await anyio.to_thread.run_sync(self._with_diffs, action)
 
     def _with_diffs(self, action: Action) -> Action:
-        diffs = [FileDiff(str(path), _shown(self._found[path]), _shown(new)) for path, new in self._changes().items()]
+        shown = self._texts.shown
+        diffs = [
+            FileDiff(str(path), shown(path, self._found[path]), shown(path, new))
+            for path, new in self._changes().items()
+        ]
         return replace(action, diffs=tuple(diffs), locations=tuple(map(_location, diffs)))
 
     async def _run(self, grant: Grant) -> Outcome:
         if not (changes := self._changes()):
-            return Outcome("Nothing changed: the new text is the same as the old.", uneventful=True)
+            return Outcome(
+                "\n".join(["Nothing changed: the new text is the same as the old.", *self.notes]), uneventful=True
+            )
         await self._verify()
-        texts = {path: _text(self._found[path] or Entry(b"")) for path in changes if editor_for(self._context, path)}
+        texts = {
+            path: self._texts.of(self._found[path] or Entry(b"")) for path in changes if editor_for(self._context, path)
+        }
         before = {path: text for path, text in texts.items() if text and text.is_utf8}
         try:
             # The user's unsaved work is saved first, or the task would be credited with it and undo would take it out.
@@ -148,7 +155,19 @@ class Draft:
             verb = "Deleted" if entry is None else "Updated" if self._found[path] else "Created"
             formatted = " The editor reformatted it: read it before you edit it again." if path in reformatted else ""
             lines.append(f"{verb} {self._roots.show(path)}.{formatted}")
-        return Outcome("\n".join(lines + self.notes))
+        faults, warnings = await anyio.to_thread.run_sync(self._review, changes)
+        return Outcome("\n".join([*lines, *faults, *warnings, *self.notes]), warnings=tuple(warnings))
+
+    def _review(self, changes: Mapping[Path, Entry | None]) -> tuple[list[str], list[TaskWarning]]:
+        """The syntax that was broken, and the encodings that were relied on."""
+        faults, warnings = [], []
+        for path, entry in changes.items():
+            if after := self._texts.of(entry):
+                name = self._roots.show(path)
+                before = self._texts.of(self._found[self._origins.get(path, path)]) or Text("")
+                faults.append(feedback.syntax_note(name, before.shown, after.shown))
+                warnings.append(feedback.encoding_warning(name, before, after))
+        return list(filter(None, faults)), list(filter(None, warnings))
 
     async def _verify(self) -> None:
         """Approval may have taken minutes, and it was given for what the files held then."""
@@ -199,32 +218,12 @@ class Draft:
         with explained(self._roots, path):
             entry = await anyio.to_thread.run_sync(atomic.load, self._roots.on_disk(path))
         editor = editor_for(self._context, path)
-        if editor is None or (not (saved := _text(entry)) and entry):
+        if editor is None or (not (saved := self._texts.of(entry)) and entry):
             return entry
         if not (buffer := await buffers.unsaved(editor, path, saved)):
             return entry
         self._unsaved.add(path)
         return Entry(buffer.encode(), entry.mode if entry else None)
-
-
-def _text(entry: Entry | None) -> Text | None:
-    with suppress(Unreadable):
-        if entry and not entry.is_link:
-            return Text.decode(entry.data)
-    return None
-
-
-def _gains_unicode(old: Entry | None, new: Text) -> bool:
-    before = _text(old) or Text("")
-    return not set(_UNICODE.findall(new.raw)) <= set(_UNICODE.findall(before.raw))
-
-
-def _shown(entry: Entry | None) -> str | None:
-    if entry is None:
-        return None
-    if entry.is_link:
-        return f"(a link to {os.fsdecode(entry.data)})\n"
-    return text.shown if (text := _text(entry)) else f"(not shown: {len(entry.data):,} bytes)\n"
 
 
 def _location(diff: FileDiff) -> Location:

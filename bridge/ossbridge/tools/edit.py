@@ -1,21 +1,22 @@
 """The three ways to change files: a patch, a whole file, and one string for another."""
 
-from collections.abc import Iterator
-from itertools import islice
+import json
+from functools import partial
+from typing import Annotated
 
 import anyio.to_thread
+from pydantic import JsonValue, WithJsonSchema
 
 from ossbridge.errors import ToolError
 from ossbridge.events import ToolKind
 from ossbridge.tools.base import Action, Arguments, Context
-from ossbridge.tools.draft import Draft, Target
-from ossbridge.tools.patch.lines import Lines
+from ossbridge.tools.draft import MAX_FILES, Draft, Target
+from ossbridge.tools.lookup import located
 from ossbridge.tools.patch.matcher import apply_hunks
 from ossbridge.tools.patch.parser import Add, Delete, Operation, Update, parse
-from ossbridge.workspace.files.content import BOM, MAX_FILE_BYTES, Splice, Text, lines_of, normalised
+from ossbridge.tools.replace import replace
 
 MAX_PATCH_CHARACTERS = 1_000_000
-MAX_REPLACEMENTS = 10_000
 
 
 class Patch(Arguments):
@@ -24,7 +25,7 @@ class Patch(Arguments):
 
 class Write(Arguments):
     path: str
-    content: str
+    content: Annotated[JsonValue, WithJsonSchema({"type": "string"})]
 
 
 class Edit(Arguments):
@@ -38,6 +39,10 @@ async def apply_patch(arguments: Patch, context: Context) -> Action:
     if len(arguments.patch) > MAX_PATCH_CHARACTERS:
         raise ToolError(f"A patch may have {MAX_PATCH_CHARACTERS:,} characters at most. Split it.")
     operations = await anyio.to_thread.run_sync(parse, arguments.patch)
+    made = {each.path if isinstance(each, Add) else getattr(each, "move_to", None) for each in operations}
+    for index, operation in enumerate(operations[:MAX_FILES]):
+        if isinstance(operation, Update) and not operation.move_to and operation.path not in made:
+            operations[index] = Update(await located(context, operation.path), operation.hunks)
     draft = Draft(context, [target for operation in operations for target in _targets(operation)])
 
     async def work() -> None:
@@ -50,22 +55,30 @@ async def apply_patch(arguments: Patch, context: Context) -> Action:
 
 async def write_file(arguments: Write, context: Context) -> Action:
     draft = Draft(context, [Target(arguments.path)])
-    return await draft.action("edit", "Write", lambda: draft.write(arguments.path, arguments.content))
+    content = arguments.content if isinstance(arguments.content, str) else _as_json(arguments)
+    return await draft.action("edit", "Write", lambda: draft.write(arguments.path, content))
 
 
 async def edit_file(arguments: Edit, context: Context) -> Action:
-    draft = Draft(context, [Target(arguments.path)])
+    name = await located(context, arguments.path)
+    draft = Draft(context, [Target(name)])
 
     async def work() -> None:
         if not arguments.old_string:
             raise ToolError("old_string is empty. To write a whole file, use write_file.")
-        text = await draft.text(arguments.path)
-        splices = await anyio.to_thread.run_sync(_replacements, text, arguments)
-        await draft.put(arguments.path, await anyio.to_thread.run_sync(text.spliced, splices))
-        if len(splices) > 1:
-            draft.notes.append(f"Replaced it in {len(splices)} places.")
+        edit = partial(replace, name, await draft.text(name), everywhere=arguments.replace_all)
+        patched = await anyio.to_thread.run_sync(edit, arguments.old_string, arguments.new_string)
+        await draft.put(name, patched.text)
+        draft.notes += patched.notes
 
     return await draft.action("edit", "Edit", work)
+
+
+def _as_json(write: Write) -> str:
+    value, is_json = write.content, write.path.lower().endswith((".json", ".jsonc"))
+    if value is None or (isinstance(value, list) and all(isinstance(item, str) for item in value) and not is_json):
+        raise ToolError("content must be the file's text, as one string.")
+    return json.dumps(value, indent=2, ensure_ascii=False) + ("\n" if isinstance(value, (dict, list)) else "")
 
 
 def _targets(operation: Operation) -> list[Target]:
@@ -100,28 +113,3 @@ async def _carry_out(operation: Operation, draft: Draft) -> None:
                     raise ToolError(f"{path}: {error}") from None
                 await draft.put(move_to or path, patched.text)
                 draft.notes += [f"{path}: {note}" for note in patched.notes]
-
-
-def _replacements(text: Text, edit: Edit) -> list[Splice]:
-    old, new = (normalised(each).removeprefix(BOM) for each in (edit.old_string, edit.new_string))
-    # Where one place is meant, two that overlap are as unclear as any two.
-    starts = list(islice(_occurrences(text.shown, old, len(old) if edit.replace_all else 1), MAX_REPLACEMENTS + 1))
-    if not starts:
-        nearest = Lines(lines_of(text.shown)).nearest(lines_of(old))
-        raise ToolError(f"old_string is not in {edit.path}; it must match exactly, spaces too. {nearest}")
-    if len(starts) > 1 and not edit.replace_all:
-        numbers = ", ".join(str(text.shown.count("\n", 0, start) + 1) for start in starts[:8])
-        raise ToolError(
-            f"old_string is in several places in {edit.path} (lines {numbers}{', ...' if starts[8:] else ''}). "
-            "Include more of the text around it, or set replace_all."
-        )
-    if len(starts) > MAX_REPLACEMENTS or len(starts) * len(new) > MAX_FILE_BYTES:
-        raise ToolError("That replaces too much for one edit. Use a command, such as sed.")
-    return [Splice(start, start + len(old), new) for start in starts]
-
-
-def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
-    start = text.find(wanted) if wanted else -1
-    while start >= 0:
-        yield start
-        start = text.find(wanted, start + step)

@@ -1,11 +1,15 @@
 """What the file tools share: the action of a read, and errors that help the model to find the right path."""
 
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+
+import anyio.to_thread
 
 from ossbridge.errors import ToolError
 from ossbridge.events import Location, ToolKind
@@ -14,8 +18,11 @@ from ossbridge.text import one_line
 from ossbridge.tools.base import Action, Context, Grant, Outcome
 from ossbridge.workspace.files.content import Unreadable
 from ossbridge.workspace.files.paths import Roots
+from ossbridge.workspace.ignore import Ignores
 
 COMPARED_NAMES = 500
+LOOKUP_SECONDS = 5
+NAMED_FILES = 8
 
 
 def roots_of(context: Context) -> Roots:
@@ -28,25 +35,52 @@ def editor_for(context: Context, path: Path) -> Editor | None:
     return context.editor if roots.holds(path) and not roots.is_copy else None
 
 
-def reading(
+async def located(context: Context, name: str) -> str:
+    """`name`, or if that is not there, the path of the one file in the project that ends with it."""
+    roots = roots_of(context)
+    path = roots.resolve(name)
+    if not roots.holds(path) or Path(name).is_absolute() or os.path.lexists(roots.on_disk(roots.root / name)):
+        return name
+    found = await anyio.to_thread.run_sync(_ending_with, roots, name)
+    if not found or ((editor := editor_for(context, path)) and await editor.read(path)):
+        return name
+    if len(found) > 1:
+        listing = ", ".join(found[:NAMED_FILES]) + (", ..." if found[NAMED_FILES:] else "")
+        raise ToolError(f"{name} does not exist. Did you mean one of these: {listing}?")
+    return found[0]
+
+
+def _ending_with(roots: Roots, name: str) -> list[str]:
+    """None in a project that is too large to be sure."""
+    deadline, ending, found = time.thread_time() + LOOKUP_SECONDS, f"/{name}", []
+    for path in Ignores(roots.disk).walk():
+        if time.thread_time() > deadline:
+            return []
+        if path.endswith(ending, len(str(roots.disk))):
+            found.append(os.path.relpath(path, roots.disk))
+    return found
+
+
+async def reading(
     context: Context,
-    name: str,
+    written: str,
     kind: ToolKind,
     verb: str,
     read: Callable[[Path], Awaitable[Outcome]],
     line: int | None = None,
 ) -> Action:
-    """An action that reads at the path `name`. Nothing there is looked at until it runs."""
+    """An action that reads at the path `written`. Nothing outside the workspace is looked at until it runs."""
     roots = roots_of(context)
     # A model that was trained in a container writes `/` for the project.
-    name = "" if name == "/" else name
+    name = "" if written == "/" else await located(context, written)
     path = roots.resolve(name)
 
     async def run(grant: Grant) -> Outcome:
         if roots.resolve(name) != path:
             raise ToolError(f"{name} leads somewhere else than when it was asked for. Ask again.")
         with explained(roots, path):
-            return await read(path)
+            outcome = await read(path)
+        return outcome if name in ("", written) else replace(outcome, output=f"[{name}]\n{outcome.output}")
 
     title = f"{verb} {one_line(roots.show(path), 200)}"
     locations = (Location(str(path), line),)

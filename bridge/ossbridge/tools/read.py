@@ -9,6 +9,7 @@ from ossbridge.tools.base import Action, Arguments, Context, Outcome
 from ossbridge.tools.buffers import unsaved
 from ossbridge.tools.lookup import editor_for, reading, roots_of
 from ossbridge.workspace.files.content import Text, lines_of, read_bytes
+from ossbridge.workspace.files.notebook import SUFFIX, seen
 
 INLINE_BYTES = 256_000
 """Up to this size, the work takes less time than handing it to a thread."""
@@ -30,11 +31,16 @@ async def read(arguments: Read, context: Context) -> Action:
         return await anyio.to_thread.run_sync(_page, text, arguments, context.output_limit)
 
     line = arguments.line_start if 0 < (arguments.line_start or 0) < 2**31 else None
-    return reading(context, arguments.path, "read", "Read", run, line)
+    return await reading(context, arguments.path, "read", "Read", run, line)
 
 
 async def current_text(context: Context, path: Path) -> Text:
-    """The file as the user sees it, unsaved changes included."""
+    """The file as the user sees it: with unsaved changes, and a notebook by its cells."""
+    text = await _with_unsaved(context, path)
+    return await anyio.to_thread.run_sync(seen, path.name, text) if path.suffix.lower() == SUFFIX else text
+
+
+async def _with_unsaved(context: Context, path: Path) -> Text:
     editor, file = editor_for(context, path), roots_of(context).on_disk(path)
     try:
         small = file.lstat().st_size <= INLINE_BYTES

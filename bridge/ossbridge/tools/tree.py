@@ -34,7 +34,7 @@ async def tree(arguments: Tree, context: Context) -> Action:
             return Outcome(f"{roots.show(path)} is a file of {roots.on_disk(path).stat().st_size:,} bytes.")
         return await anyio.to_thread.run_sync(_draw, context, path, max(1, arguments.depth))
 
-    return reading(context, arguments.path, "search", "List", run)
+    return await reading(context, arguments.path, "search", "List", run)
 
 
 def _draw(context: Context, start: Path, depth: int) -> Outcome:

@@ -24,6 +24,9 @@ class Tools:
         self.tracked += paths
         yield
 
+    def refusal(self, path):
+        return ""
+
     def use(self, **changes):
         self.context = replace(self.context, **changes)
 

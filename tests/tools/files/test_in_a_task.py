@@ -7,7 +7,7 @@ from support.scripted import call, say
 
 async def test_a_model_finds_reads_and_patches_a_file(bridge, model, project):
     (project / "app.py").write_bytes(b"# caf\xe9\r\nlimit = 1\r\n")
-    patch = "*** Begin Patch\n*** Update File: app.py\n@@\n # caf\ufffd\n-limit = 1\n+limit = 2\n*** End Patch"
+    patch = "*** Begin Patch\n*** Update File: app.py\n@@\n # café\n-limit = 1\n+limit = 2\n*** End Patch"
     model.play(
         call("repo_browser.print_tree", path="", depth=3),
         call("repo_browser.search", path="", query="limit", max_results=20),
@@ -18,8 +18,8 @@ async def test_a_model_finds_reads_and_patches_a_file(bridge, model, project):
     host = Watcher(Answer(allow=True))
     await bridge.run("Raise the limit", cwd=project, mode="default", host=host)
     results = [model.last_message(request) for request in range(1, 5)]
-    assert results == ["app.py", "app.py:2:limit = 1", "1:# caf\ufffd\n2:limit = 1", "Updated app.py."]
-    assert [diff.new for question in host.questions for diff in question.action.diffs] == ["# caf\ufffd\nlimit = 2\n"]
+    assert results == ["app.py", "app.py:2:limit = 1", "1:# café\n2:limit = 1", "Updated app.py."]
+    assert [diff.new for question in host.questions for diff in question.action.diffs] == ["# café\nlimit = 2\n"]
     assert (project / "app.py").read_bytes() == b"# caf\xe9\r\nlimit = 2\r\n"
 
 

@@ -54,7 +54,7 @@ async def test_slips_with_one_meaning_are_forgiven(tools, patch):
         (PATCH.replace("Update", "Add"), "must begin with `+`"),
         (PATCH.replace("Update", "Delete"), "takes no lines"),
         (PATCH.replace("+new", "+new\n@@\n-old\n+other"), "Two hunks change the same lines"),
-        (PATCH.replace("@@", "@@ def absent"), "names `def absent` after `@@`, which was not found"),
+        (PATCH.replace("@@\n-old", "@@ def absent"), "names `def absent` after `@@`, which was not found"),
         (PATCH.replace("-old\n+new", "-older\n+old"), "Its new lines are there already"),
         (PATCH.replace("+new", "+new\n*** Delete File: absent"), "absent does not exist"),
         (PATCH.replace("+new", "+new\n*** Add File: f/g\n+x"), "Not a directory"),

@@ -57,7 +57,8 @@ def test_a_true_patch_gives_its_lines_and_leaves_the_bytes_of_the_rest(bom, rows
     before = bom + b"".join(line + end for line, end, sign in rows if sign != "+")
     newline = Text.decode(before).newline.encode()
     expected = bom + b"".join(line + (newline if sign == "+" else end) for line, end, sign in rows if sign != "-")
-    assert patched(before, [sign + Text.decode(line).shown for line, _, sign in rows]) == expected
+    shown = iter(lines_of(Text.decode(before).shown))
+    assert patched(before, [sign + ("new" if sign == "+" else next(shown)) for _, _, sign in rows]) == expected
 
 
 @fuzz

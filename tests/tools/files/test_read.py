@@ -17,7 +17,7 @@ async def test_a_file_reads_the_same_however_it_was_saved(tools, data):
 
 
 async def test_only_real_line_endings_count_and_odd_bytes_are_marked(tools):
-    tools.make({"f": b"a\x0cb\xe2\x80\xa8c\ncaf\xe9\n", "empty": ""})
+    tools.make({"f": b"\xef\xbb\xbfa\x0cb\xe2\x80\xa8c\ncaf\xe9\n", "empty": ""})
     assert await tools.ok("read_file", path="f") == "1:a\x0cb\u2028c\n2:caf\ufffd"
     assert await tools.ok("read_file", path="empty") == "(The file is empty.)"
 
@@ -68,8 +68,7 @@ async def test_a_huge_line_is_cut_and_search_shows_any_part_of_it(tools):
         ("/no/such/place", "Use a path relative to the project."),
         ("src", "src is a folder"),
         ("src/expressions.py/x", "Not a directory"),
-        ("image.png", "binary or UTF-16"),
-        ("wide.txt", "binary or UTF-16"),
+        ("image.png", "is binary"),
         ("huge", "larger than 10 MB"),
         ("lines", "more than 250,000 lines"),
         ("fifo", "not a regular file"),
@@ -85,7 +84,7 @@ async def test_a_huge_line_is_cut_and_search_shows_any_part_of_it(tools):
 )
 @pytest.mark.parametrize("name", ["open_file", "edit_file"])
 async def test_what_cannot_be_read_is_refused_with_its_cause(tools, project, name, path, message):
-    tools.make({"src/expressions.py": "", "image.png": b"\x89PNG\0", "wide.txt": "a".encode("utf-16"), "huge": ""})
+    tools.make({"src/expressions.py": "", "image.png": b"\x89PNG\0", "huge": ""})
     tools.make({"lines": "\n" * 250_001})
     os.truncate(project / "huge", 500 * MAX_FILE_BYTES)
     os.mkfifo(project / "fifo")

@@ -45,12 +45,16 @@ CODE = {
         ("colou?r", ["a/b.toml:2:color = '--files'"]),
         (r"def \w+\(", ["a.py:1:def get_meta():"]),
         ("ruff|ordering", ["a/b.toml:1:[tool.ruff]", "a.py:2:    return get_meta().ordering"]),
-        ("(?i)NOIR", ["latin.txt:1:caf\ufffd noir"]),
-        ("caf\ufffd", ["latin.txt:1:caf\ufffd noir"]),
-        ("^caf. n", ["latin.txt:1:caf\ufffd noir"]),
+        ("(?i)NOIR", ["latin.txt:1:café noir"]),
+        ("café", ["latin.txt:1:café noir"]),
+        ("^caf. n", ["latin.txt:1:café noir"]),
         ("(?<=y: )int", ["a.py:4:y: int = 0"]),
         ("^first$", ["crlf.txt:1:first"]),
         ("^two$", ["cr.txt:2:two"]),
+        (r"ruff\|def get_meta(", ["a/b.toml:1:[tool.ruff]", "a.py:1:def get_meta():"]),
+        (r"ruff\|def get_meta\(", ["a/b.toml:1:[tool.ruff]", "a.py:1:def get_meta():"]),
+        (r"^\(one\|last\)$", ["cr.txt:1:one", "crlf.txt:2:last"]),
+        (r"int \| None", ["a.py:3:x: int | None"]),
     ],
 )
 async def test_a_query_is_text_first_and_a_regex_second(tools, engine, query, expected):
@@ -58,7 +62,9 @@ async def test_a_query_is_text_first_and_a_regex_second(tools, engine, query, ex
     assert (await tools.ok("search", query=query)).split("\n") == expected
 
 
-@pytest.mark.parametrize("query", ["absent", "a || b", r"first\s+last", "((a{999}){999}){999}", "(?R)", "(" * 900])
+@pytest.mark.parametrize(
+    "query", ["absent", "a || b", r"a \|\| b", r"first\s+last", "((a{999}){999}){999}", "(?R)", "(" * 900]
+)
 async def test_no_match_is_uneventful(tools, engine, query):
     tools.make(CODE)
     outcome = await tools.call("grep_search", query=query)
@@ -78,10 +84,36 @@ async def test_a_regex_that_backtracks_is_stopped(tools, engine):
 async def test_results_are_capped_and_say_so(tools, engine):
     tools.make({f"f{number:02}": "hit\n" * 40 for number in range(30)})
     few = await tools.ok("search", query="hit", max_results=2)
-    assert few == "f00:1:hit\nf00:2:hit\n[There are more matches. Narrow the path or the query, or raise max_results.]"
+    assert few.split("\n") == [
+        *("f00:1:hit", "f00:2:hit", "[38 more in f00]"),
+        "[There are more matches. Narrow the path or the query, or raise max_results.]",
+    ]
     tools.use(output_limit=1000)
     many = await tools.ok("search", query="hit", max_results=10**9)
     assert len(many) <= 1000 and many.endswith("Narrow the path or the query.]")
+
+
+async def test_a_noisy_file_is_capped_and_the_rest_of_it_counted(tools, engine):
+    tools.make({"a.lock": "hit\n" * 5000, "b.py": "hit\n" * 2, "z.py": "hit\n"})
+    capped = [*(f"a.lock:{line}:hit" for line in range(1, 11)), "[4,990 more in a.lock]"]
+    assert (await tools.ok("search", query="hit")).split("\n") == [*capped, "b.py:1:hit", "b.py:2:hit", "z.py:1:hit"]
+    assert (await tools.ok("search", query="hit", path="a.lock")).endswith("a.lock:50:hit\n[4,950 more in a.lock]")
+    tools.make({"a.lock": "hit\n" * 47})
+    assert len((await tools.ok("search", query="hit")).split("\n")) == 50
+
+
+async def test_long_lines_of_one_file_do_not_fill_a_small_window(tools):
+    tools.make({"a.min.js": ("hit" + "x" * 300 + "\n") * 20, "z.py": "hit\n"})
+    tools.use(output_limit=1500)
+    assert (await tools.ok("search", query="hit")).endswith("[15 more in a.min.js]\nz.py:1:hit")
+
+
+@pytest.mark.parametrize("path", ["docs", "docs/a"])
+async def test_a_search_in_the_wrong_place_says_where_the_matches_are(tools, engine, path):
+    tools.make({"docs/a": "x\n", "src/b": "hit\n"})
+    expected = f"No matches in {path}. Elsewhere in the project:\nsrc/b:1:hit"
+    assert await tools.ok("search", query="hit", path=path) == expected
+    assert (await tools.call("search", query="absent", path=path)).uneventful
 
 
 async def test_ignore_files_count_without_git_and_from_above(tools, engine, project):

@@ -1,9 +1,12 @@
 """Looks for lines in a file: exactly, then ever more loosely, and failing that for what comes nearest."""
 
+import re
+import unicodedata
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import accumulate, islice
 
 from ossbridge.text import one_line
@@ -17,7 +20,10 @@ _LOOKALIKES = {
     '"': "\u201c\u201d\u201e\u201f",
     " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
 }
-_TO_ASCII = {ord(character): plain for plain, characters in _LOOKALIKES.items() for character in characters}
+LOOKALIKES = {ord(character): plain for plain, characters in _LOOKALIKES.items() for character in characters}
+INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff"
+_TO_ASCII = LOOKALIKES | dict.fromkeys(map(ord, INVISIBLE))
+_WORD = re.compile(r"[^\W_]+")
 _COMPARED_CHARACTERS = 120
 _COMPARED_LINES = 5000
 _QUOTED_LINES = 30
@@ -25,15 +31,19 @@ _QUOTED_LINES = 30
 Pass = Callable[[str], str]
 
 
-def _folded(line: str) -> str:
-    return line.translate(_TO_ASCII).strip()
+def folded(line: str) -> str:
+    return (line if line.isascii() else unicodedata.normalize("NFC", line.translate(_TO_ASCII))).strip()
 
 
-PASSES: tuple[Pass, ...] = (str, str.rstrip, str.strip, _folded)
+PASSES: tuple[Pass, ...] = (str, str.rstrip, str.strip, folded)
 
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
+
+
+def several(places: Sequence[int]) -> str:
+    return f"several places (lines {', '.join(str(place + 1) for place in places[:8])}{', ...' if places[8:] else ''})"
 
 
 class Lines:
@@ -42,6 +52,16 @@ class Lines:
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
         self._joined: dict[Pass, tuple[str, list[int]]] = {}
+
+    @cached_property
+    def folded(self) -> list[str]:
+        return list(map(folded, self.lines))
+
+    def alike(self, line: str) -> list[str]:
+        """The folded lines that share the most words with `line`."""
+        words = set(_WORD.findall(line))
+        distinct = islice(dict.fromkeys(self.folded), _COMPARED_LINES)
+        return sorted(distinct, key=lambda each: -len(words.intersection(_WORD.findall(each[:200]))))[:50]
 
     def offset(self, index: int) -> int:
         """Where that line starts in the text."""
@@ -54,10 +74,10 @@ class Lines:
 
     def find_anchor(self, anchor: str, starts: range) -> list[int]:
         """Indentation is seldom copied into an anchor, and often only the line's beginning is, as in `def name`."""
-        if whole := list(islice(self._places(_folded, [anchor], starts), MAX_PLACES)):
+        if whole := list(islice(self._places(folded, [anchor], starts), MAX_PLACES)):
             return whole
-        part = _folded(anchor).rstrip(":{ ")
-        after = ((index, _folded(self.lines[index]).partition(part)) for index in starts) if part else ()
+        part = folded(anchor).rstrip(":{ ")
+        after = ((index, folded(self.lines[index]).partition(part)) for index in starts) if part else ()
         cut_between_words = (index for index, (_, found, rest) in after if found and not _one_word(part[-1] + rest[:1]))
         return list(islice(cut_between_words, MAX_PLACES))
 
@@ -75,7 +95,7 @@ class Lines:
             return "Nothing in the file is like it. Read the file again."
         quoted = range(max(0, start - 2), min(len(self.lines), start + len(wanted) + 2))
         pairs = zip(range(start, len(self.lines)), wanted, strict=False)
-        wrong = next(((index, line) for index, line in pairs if _folded(self.lines[index]) != _folded(line)), None)
+        wrong = next(((index, line) for index, line in pairs if folded(self.lines[index]) != folded(line)), None)
         if wrong and len(quoted) > _QUOTED_LINES:
             quoted = range(max(quoted.start, wrong[0] - 5), quoted.stop)
         listing = "\n".join(f"{index + 1}:{self.lines[index][:300]}" for index in quoted[:_QUOTED_LINES])

@@ -1,14 +1,20 @@
 """Finds the one place where each hunk belongs, and makes the new text. It refuses rather than guesses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
-from ossbridge.tools.patch.lines import MAX_PLACES, Lines, indent_of
+from ossbridge.tools.feedback import lines_now
+from ossbridge.tools.patch import indent, near, slips
+from ossbridge.tools.patch.lines import MAX_PLACES, Lines, several
 from ossbridge.tools.patch.parser import Hunk
 from ossbridge.workspace.files.content import Splice, Text, lines_of
+
+MAX_NEAR_MISSES = 30
+"""In one file. Each costs some passes over all of its lines."""
+_BE_CLEARER = "Add unchanged lines around it, or name its function or class after `@@`."
 
 
 @dataclass(frozen=True)
@@ -18,67 +24,126 @@ class Patched:
     """What the model should know of how its hunks were taken."""
 
 
-def apply_hunks(text: Text, hunks: Sequence[Hunk]) -> Patched:
+@dataclass(frozen=True)
+class _Fit:
+    hunk: Hunk
+    """As it was understood."""
+    places: near.Places
+    """For a hunk without old lines, where a first one would be."""
+    is_near_miss: bool = False
+
+
+def apply_hunks(text: Text, hunks: Sequence[Hunk], label: str = "") -> Patched:
+    """Notes call each hunk by its number, or else `label`."""
     # A last line without an ending is lent one, so that it is a line like the others.
     unfinished = bool(text.shown) and not text.shown.endswith("\n")
-    whole = Text(text.raw + text.newline) if unfinished else text
+    whole = replace(text, raw=text.raw + text.newline) if unfinished else text
     file = Lines(lines_of(whole.shown))
     splices: list[Splice] = []
-    notes, cursor = [], 0
+    loose: list[Splice] = []
+    notes, cursor, near_misses = [], 0, 0
     for count, written in enumerate(hunks, 1):
+        name = label or f"Hunk {count}"
         try:
-            hunk, start = _place(file, written, cursor)
+            fit = _fit(file, written, cursor, forgiving=near_misses < MAX_NEAR_MISSES)
+            made = list(_splices(file, fit))
         except ToolError as error:
-            raise ToolError(f"Hunk {count} {error}") from None
-        cursor = start + len(hunk.old) if hunk.old else cursor
-        real = file.lines[start : start + len(hunk.old)]
-        reindent = _reindenting(hunk, real)
-        if any(reindent(line) != line for line in hunk.new):
-            notes.append(f"Hunk {count} was indented to fit line {start + 1}.")
-        splices += _splices(file, hunk, start, reindent)
+            raise ToolError(f"{name} {error}") from None
+        cursor = max(fit.places.values()) + 1 if fit.hunk.old else cursor
+        near_misses += fit.is_near_miss
+        splices += made
+        if made and (note := _looseness(file, fit)):
+            notes.append(f"{name} {note}")
+            loose += made
     splices.sort(key=lambda splice: (splice.start, splice.stop))
     if any(first.stop > second.start for first, second in pairwise(splices)):
         raise ToolError("Two hunks change the same lines. Make one hunk of them.")
     new = whole.spliced(splices)
     # An empty last line would vanish with its ending.
     if unfinished and new.shown[-2:].strip("\n"):
-        new = Text(new.raw.removesuffix("\n").removesuffix("\r"))
-    return Patched(new, tuple(notes))
+        new = replace(new, raw=new.raw.removesuffix("\n").removesuffix("\r"))
+    return Patched(new, (" ".join([*notes[:5], lines_now(new, splices, loose)]),) if loose else ())
 
 
-def _place(file: Lines, hunk: Hunk, cursor: int) -> tuple[Hunk, int]:
-    """The hunk as it fits, and the index of its first line."""
+def _fit(file: Lines, hunk: Hunk, cursor: int, *, forgiving: bool) -> _Fit:
+    """As it was written; then mended of a slip; then without its anchors; then by its `-` lines alone."""
+    readings = list(slips.readings(hunk)) if forgiving else [hunk]
     anchors = _anchors(file, hunk, cursor)
-    for form in (hunk, _without_blank_edges(hunk)):
-        places = _places(file, form, anchors, cursor) if form.old else _insertion_points(file, form, anchors)
-        if hunk.number and hunk.number - 1 in places and form.old:
-            return form, hunk.number - 1
-        # A hunk that changes nothing only says that the next one comes after it.
-        if len(places) == 1 or (places and form.old == form.new):
-            return form, places[0]
-        if places:
-            numbers = ", ".join(str(place + 1) for place in places[:8]) + (", ..." if len(places) > 8 else "")
-            raise ToolError(
-                f"fits in several places (lines {numbers}). "
-                "Add unchanged lines around it, or name its function or class after `@@`."
-            )
-    everywhere = range(len(file.lines))
-    if anchors and (elsewhere := file.find(hunk.old, everywhere)):
-        raise ToolError(f"fits at line {elsewhere[0] + 1}, but that is not below its `@@` line.")
+    if anchors is not None:
+        for reading in readings:
+            if fit := _whole(file, reading, anchors, cursor):
+                return replace(fit, is_near_miss=reading is not hunk)
     added = any(line[0] == "+" and line[1:].strip() for line in hunk.lines)
-    done = " Its new lines are there already." if added and file.find(hunk.new, everywhere) else ""
-    raise ToolError(f"does not match the file.{done} {file.nearest(hunk.old)}")
+    done = added and any(file.find(reading.new, range(len(file.lines))) for reading in readings)
+    doubt = None
+    if forgiving and hunk.old:
+        candidates = [replace(each, number=None) for each in readings]
+        fit = next(filter(None, (_whole(file, each, [], 0) for each in candidates)), None) if hunk.anchors else None
+        # With context, new lines that are there already mean that the hunk was sent twice.
+        for reading in () if done and any(line[0] == " " for line in hunk.lines) else candidates:
+            try:
+                if not fit and (places := near.place(file, reading)):
+                    fit = _Fit(reading, places)
+            except ToolError as error:
+                doubt = error
+        if fit and not _anchors_object(file, fit, anchors or []):
+            return replace(fit, is_near_miss=True)
+        if fit:
+            raise ToolError(f"fits at line {min(fit.places.values()) + 1}, but that is not below its `@@` line.")
+    if anchors is None:
+        anchor = next((a for a in hunk.anchors if not file.find_anchor(a, range(len(file.lines)))), hunk.anchors[-1])
+        raise ToolError(f"names `{one_line(anchor)}` after `@@`, which was not found. {file.nearest([anchor])}")
+    verdict = doubt or f"does not match the file.{' Its new lines are there already.' if done else ''}"
+    raise ToolError(f"{verdict} {file.nearest(readings[-1].old)}")
 
 
-def _anchors(file: Lines, hunk: Hunk, cursor: int) -> list[int]:
-    """The lines that the innermost anchor may mean."""
+def _whole(file: Lines, hunk: Hunk, anchors: list[int], cursor: int) -> _Fit | None:
+    """Where all of its old lines stand together."""
+    for form in (hunk, _without_blank_edges(hunk)):
+        starts = _places(file, form, anchors, cursor) if form.old else _insertion_points(file, form, anchors)
+        if hunk.number and hunk.number - 1 in starts and form.old:
+            starts = [hunk.number - 1]
+        # A hunk that changes nothing only says that the next one comes after it.
+        if len(starts) == 1 or (starts and form.old == form.new):
+            return _Fit(form, {index: starts[0] + index for index in range(len(form.old) or 1)})
+        if starts:
+            raise ToolError(f"fits in {several(starts)}. {_BE_CLEARER}")
+    return None
+
+
+def _anchors_object(file: Lines, fit: _Fit, anchors: list[int]) -> bool:
+    """Whether the lines are outside the anchor's block, and that has some like them, which may be the ones meant."""
+    blocks = [file.block(index) for index in anchors]
+    blocks = [block if len(block) > 1 else range(block.start, len(file.lines))[:20] for block in blocks]
+    if any(place in block for block in blocks for place in fit.places.values()):
+        return False
+    lines = [line[1:] for line in fit.hunk.lines if line[0] == "-"] or fit.hunk.old
+    return any(near.has_twin(file, block[1:], lines) for block in blocks)
+
+
+def _looseness(file: Lines, fit: _Fit) -> str:
+    """Empty if the hunk was taken as it was written."""
+    old = fit.hunk.old
+    differing = [
+        index for index, line in enumerate(old) if index not in fit.places or line != file.lines[fit.places[index]]
+    ]
+    if not (differing or fit.is_near_miss):
+        return ""
+    # The model may have meant to add such a line.
+    lines = (old[index] for index in differing if index not in fit.places and not near.is_ellipsis(old[index]))
+    absent = next((line for line in lines if line.strip() and not file.find([line], range(len(file.lines)))), "")
+    return f"matched loosely{f': `{one_line(absent, 80)}` is not in the file, and was not added' if absent else ''}."
+
+
+def _anchors(file: Lines, hunk: Hunk, cursor: int) -> list[int] | None:
+    """The lines that the innermost anchor may mean. None if one is not in the file."""
     found: list[int] = []
     end = len(file.lines)
     for anchor in hunk.anchors:
         inside = {index for outer in found for index in file.find_anchor(anchor, file.block(outer)[1:])}
         found = sorted(inside)[:MAX_PLACES] or file.find_anchor(anchor, range(found[0] + 1 if found else 0, end))
         if not found:
-            raise ToolError(f"names `{one_line(anchor)}` after `@@`, which was not found. {file.nearest([anchor])}")
+            return None
     if len(found) == MAX_PLACES and hunk.old:
         return []
     # Hunks come in the file's order, so a block that ended before the last hunk is meant only if no other can be.
@@ -118,34 +183,10 @@ def _without_blank_edges(hunk: Hunk) -> Hunk:
     return trimmed if trimmed.old else hunk
 
 
-def _reindenting(hunk: Hunk, real: list[str]) -> Callable[[str], str]:
-    """If the hunk's old lines are all indented wrongly in one way, its new lines are too."""
-    pairs = set()
-    for line, actual in zip((line for line in hunk.lines if line[0] != "+"), real, strict=True):
-        written, wanted = indent_of(line[1:]), indent_of(actual)
-        # Context that lacks its leading space loses a space of its indentation, and says nothing of the other lines.
-        if actual.strip() and not (line[0] == " " and wanted == written + " "):
-            pairs.add((written, wanted))
-    written, wanted = max(pairs, key=lambda pair: (len(pair[1]), pair), default=("", ""))
-    ways: list[Callable[[str], str]] = [str]
-    if wanted.endswith(written):
-        ways.append(lambda indent: wanted.removesuffix(written) + indent)
-    elif written.endswith(wanted):
-        ways.append(lambda indent: indent.removeprefix(written.removesuffix(wanted)))
-    elif "\t" in wanted and (width := len(written) // len(wanted)):
-        ways.append(lambda indent: indent.replace(" " * width, "\t"))
-    elif "\t" in written:
-        ways.append(lambda indent: indent.replace("\t", " " * (len(wanted) // len(written))))
-    way = next((way for way in ways if all(way(given) == right for given, right in pairs)), ways[0])
-    return lambda line: way(indent_of(line)) + line.lstrip() if line.strip() else line
-
-
-def _splices(file: Lines, hunk: Hunk, index: int, reindent: Callable[[str], str]) -> Iterator[Splice]:
-    """One for each run of changed lines. Context is never written, so a loose match leaves it as it was."""
-    for is_context, group in groupby(hunk.lines, key=lambda line: line[0] == " "):
-        run = list(group)
-        old = [line[1:] for line in run if line[0] != "+"]
-        if not is_context:
-            new = "".join(reindent(line[1:]) + "\n" for line in run if line[0] == "+")
-            yield Splice(file.offset(index), file.offset(index + len(old)), new)
-        index += len(old)
+def _splices(file: Lines, fit: _Fit) -> Iterator[Splice]:
+    """One for each change. Context is never written, so a loose match leaves it as it was."""
+    hunk, places = fit.hunk, fit.places
+    real = {index: file.lines[place] for index, place in places.items()} if hunk.old else {}
+    for change, lines in zip(hunk.changes, indent.fitted(hunk, real), strict=True):
+        start = places[change.old.start] if change.old.start in places else places[change.old.start - 1] + 1
+        yield Splice(file.offset(start), file.offset(start + len(change.old)), "".join(f"{line}\n" for line in lines))

@@ -1,8 +1,11 @@
 """Turns a patch's text into operations. It forgives what has only one meaning, and looks at no file."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ossbridge.errors import ToolError
@@ -29,7 +32,16 @@ _MARKER = re.compile(
 )
 _OPENER = re.compile(r"```\w*|(?:apply_?patch *)?<<-? *['\"]?(\w+)['\"]?|apply_?patch")
 _NUMBERS = re.compile(r"-(\d{1,9})(?:,\d+)? \+\d+(?:,\d+)?(?: @@.*)?")
+_UNMARKED_CONTEXT = re.compile(r"\d{1,9}:|(?:\.\.\.|…)\s*$")
 _NO_NEWLINE = "\\ No newline at end of file"
+
+
+class Change(NamedTuple):
+    """Some `-` lines and the `+` lines after them. Either may be none."""
+
+    old: range
+    """Indexes into `Hunk.old`."""
+    new: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -42,13 +54,22 @@ class Hunk:
     """Where a unified diff's header says that it starts."""
     at_end: bool = False
 
-    @property
+    @cached_property
     def old(self) -> list[str]:
         return [line[1:] for line in self.lines if line[0] != "+"]
 
-    @property
+    @cached_property
     def new(self) -> list[str]:
         return [line[1:] for line in self.lines if line[0] != "-"]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        changes, index = [], 0
+        for run in re.finditer(r" |(-+|(?=\+))(\+*)", "".join(line[0] for line in self.lines)):
+            start, index = index, index + (1 if run[0] == " " else len(run[1]))
+            if run[0] != " ":
+                changes.append(Change(range(start, index), tuple(line[1:] for line in self.lines[slice(*run.span(2))])))
+        return changes
 
 
 @dataclass(frozen=True)
@@ -102,6 +123,10 @@ def parse(patch: str) -> list[Operation]:
 
 def _lines(patch: str) -> Iterator[_Line]:
     """The lines up to the last end marker, without a heredoc or code fence around them."""
+    # A patch that was escaped twice arrives as one line.
+    if "\n" not in patch.strip():
+        with suppress(ValueError):
+            patch = json.loads(f'"{patch.strip()}"', strict=False)
     lines = normalised(patch).rstrip().split("\n")
     first = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if opener := _OPENER.fullmatch(lines[first].strip()):
@@ -177,6 +202,8 @@ def _hunks(body: list[_Line]) -> Iterator[Hunk]:
             headers.append(line.text[2:].removeprefix(" "))
         elif line.text[:1] in ("", " ", "-", "+") and not line.marker:
             lines.append(line.text)
+        elif _UNMARKED_CONTEXT.match(line.text):
+            lines.append(f" {line.text}")
         elif not at_end:
             raise line.refused("must begin with a space, `-`, `+` or `@@`.")
     if any(lines):

@@ -6,12 +6,13 @@ import stat
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line, scrub
+from ossbridge.workspace.files.encoding import UTF8, Encoding, decode
 
 MAX_FILE_BYTES = 10_000_000
 MAX_FILE_LINES = 250_000
@@ -48,7 +49,7 @@ def read_bytes(path: Path | str) -> bytes:
 
 
 def normalised(text: str) -> str:
-    """With every line ending as LF, and U+FFFD for each byte that is not UTF-8."""
+    """With every line ending as LF, and U+FFFD for each stray byte."""
     return scrub(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
 
 
@@ -70,20 +71,18 @@ class Splice:
 class Text:
     raw: str
     """It encodes back to the file's very bytes."""
+    encoding: Encoding = UTF8
 
     @classmethod
     def decode(cls, data: bytes) -> "Text":
-        if b"\0" in data:
-            raise Unreadable(
-                f"holds NUL bytes, so it is binary or UTF-16, not UTF-8 text ({len(data):,} bytes). "
-                "Use a command on it, such as file, xxd or iconv."
-            )
-        if max(data.count(b"\n"), data.count(b"\r")) > MAX_FILE_LINES:
+        if not (decoded := decode(data)):
+            raise Unreadable(f"is binary, not text ({len(data):,} bytes). Use a command on it, such as file or xxd.")
+        if max(map(decoded[0].count, "\r\n")) > MAX_FILE_LINES:
             raise Unreadable(f"has more than {MAX_FILE_LINES:,} lines. {_USE_A_COMMAND}")
-        return cls(data.decode(errors="surrogateescape"))
+        return cls(*decoded)
 
     def encode(self) -> bytes:
-        return self.raw.encode(errors="surrogateescape")
+        return self.encoding.encode(self.raw)
 
     @cached_property
     def shown(self) -> str:
@@ -92,7 +91,7 @@ class Text:
 
     @cached_property
     def is_utf8(self) -> bool:
-        return self.raw.isascii() or not _UNDECODABLE.search(self.raw)
+        return self.encoding == UTF8 and (self.raw.isascii() or not _UNDECODABLE.search(self.raw))
 
     @cached_property
     def newline(self) -> str:
@@ -110,7 +109,7 @@ class Text:
             start, stop = (mark + offset + bisect_left(pairs, offset) for offset in (splice.start, splice.stop))
             pieces += [self.raw[done:start], self._fitted(splice.new, self.raw[start:stop])]
             done = stop
-        return Text(_joined([*pieces, self.raw[done:]]))
+        return replace(self, raw=_joined([*pieces, self.raw[done:]]))
 
     def rewritten(self, new: str) -> "Text":
         """All new text, in this file's conventions."""
@@ -151,7 +150,7 @@ def _respelled(line: str, spellings: dict[str, set[str]]) -> str:
         choices = spellings.get(word[0], set()) if "\ufffd" in word[0] else {word[0]}
         if len(choices) != 1:
             raise ToolError(
-                f"The file is not UTF-8, and it is unclear which bytes `{one_line(word[0])}` stands for. "
+                f"The file has stray bytes, and it is unclear which bytes `{one_line(word[0])}` stands for. "
                 "Leave such words as they are, or make this change with a command."
             )
         return next(iter(choices))

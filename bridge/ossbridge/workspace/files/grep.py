@@ -4,6 +4,7 @@ ripgrep, where it is installed, only names the files that are worth opening. The
 here, so the results and their order are the same without it.
 """
 
+import codecs
 import os
 import re
 import shutil
@@ -11,7 +12,6 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from math import prod
 from pathlib import Path
 
@@ -21,6 +21,7 @@ import anyio.to_thread
 
 from ossbridge.errors import ToolError
 from ossbridge.workspace.files.content import MAX_FILE_BYTES, Text, Unreadable, lines_of, read_bytes
+from ossbridge.workspace.files.notebook import seen
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import IGNORE_FILES, Ignores
 
@@ -30,6 +31,7 @@ REGEX_SECONDS = 1
 MAX_REPEATS = 10_000
 MAX_LISTING_BYTES = 32_000_000
 FEW_FILES = 2000
+FAIR_SHARE = 3
 EXCERPT_CHARACTERS = 240
 
 _RIPGREP_OPTIONS = (
@@ -40,38 +42,52 @@ _RIPGREP_OPTIONS = (
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _SURELY_REGEX = re.compile(r"\\[bdswBDSW.(\[]|\.[*+]|^\^|\$$|\w\|\w|\(\?")
 _PERHAPS_REGEX = re.compile(r"[\\+*?|\[{^$]")
+_GREP_SPECIAL = re.compile(r"\\.|[(){}|+?]")
+_NOTEBOOK = r'"cell_type"\s*:'
+_NOT_UTF8 = r"\x{FFFD}"
 _RECURSION = re.compile(r"\(\?(?:R|[+-]?\d|&|P[>&])")
 
 
 @dataclass(frozen=True)
 class Hit:
-    path: str
     line: int
     excerpt: str
 
 
-class Query:
-    """Text to find as it stands and, if `as_regex`, as a regular expression too."""
+@dataclass(frozen=True)
+class Matches:
+    """Of one file."""
 
-    def __init__(self, text: str, *, as_regex: bool = False) -> None:
+    path: str
+    hits: list[Hit]
+    """The first ones."""
+    count: int
+
+
+class Query:
+    """Text to find as it stands and, if there is a `pattern`, a regular expression too."""
+
+    def __init__(self, text: str, pattern: str = "") -> None:
         self.text = text
         self.sources = [_SPECIAL.sub(r"\\\g<0>", text)]
         self._pattern = None
         # `regex` unrolls counted repeats as it compiles and recurses on the heap, and its timeout bounds neither.
-        repeats = prod(int(count) or 1 for count in re.findall(r"\{\s*(\d+)", text))
-        if as_regex and repeats <= MAX_REPEATS and not _RECURSION.search(text):
+        repeats = prod(int(count) or 1 for count in re.findall(r"\{\s*(\d+)", pattern))
+        if pattern and repeats <= MAX_REPEATS and not _RECURSION.search(pattern):
             import regex
 
             with suppress(regex.error, RecursionError, OverflowError, ValueError, KeyError):
-                self._pattern = regex.compile(f"{self.sources[0]}|{text}", regex.MULTILINE)
-                self.sources.append(text)
+                self._pattern = regex.compile(f"{self.sources[0]}|{pattern}", regex.MULTILINE)
+                self.sources.append(pattern)
 
-    def hits(self, path: str, text: str) -> Iterator[Hit]:
+    def matches(self, path: str, text: str, most: int) -> Matches:
+        hits, count = [], 0
         if self._find(text) >= 0:
             for number, line in enumerate(lines_of(text), 1):
                 anyio.from_thread.check_cancelled()
-                if (column := self._find(line)) >= 0:
-                    yield Hit(path, number, _excerpt(line, column))
+                if (column := self._find(line)) >= 0 and (count := count + 1) <= most:
+                    hits.append(Hit(number, _excerpt(line, column)))
+        return Matches(path, hits, count)
 
     def _find(self, text: str) -> int:
         if self._pattern is None:
@@ -83,16 +99,19 @@ class Query:
         return found.start() if found else -1
 
 
-async def search(roots: Roots, start: Path, text: str, count: int, content: str | None = None) -> list[Hit]:
-    """The first `count` lines that match, under the folder `start` or else in its `content`."""
+async def search(roots: Roots, start: Path, text: str, count: int, content: str | None = None) -> list[Matches]:
+    """The files that match, under the folder `start` or else in its `content`.
+
+    It stops once they have more than `count` lines, where no file counts for more than `FAIR_SHARE`.
+    """
     with anyio.move_on_after(SEARCH_SECONDS):
         queries = await anyio.to_thread.run_sync(_readings, text)
         ignores = await anyio.to_thread.run_sync(Ignores, roots.disk, roots.on_disk(start))
-        # The last reading takes in the first, so one run of ripgrep serves both, unless it names too many files.
-        widest = await _ripgrep(roots, ignores, queries[-1]) if content is None else b""
+        # One run of ripgrep serves every reading, unless it names too many files.
+        widest = await _ripgrep(roots, ignores, queries) if content is None else b""
         for query in queries:
             enough = query is queries[-1] or (widest is not None and widest.count(0) <= FEW_FILES)
-            listing = widest if enough else await _ripgrep(roots, ignores, query)
+            listing = widest if enough else await _ripgrep(roots, ignores, [query])
             files = _texts(ignores, listing) if content is None else [(str(ignores.start), content)]
             if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count, abandon_on_cancel=True):
                 return hits
@@ -103,14 +122,33 @@ async def search(roots: Roots, start: Path, text: str, count: int, content: str 
 def _readings(text: str) -> list[Query]:
     """Code such as `[tool.ruff]` is a regex too, and one that matches nearly everything, so text comes first."""
     if _SURELY_REGEX.search(text):
-        return [Query(text, as_regex=True)]
-    if _PERHAPS_REGEX.search(text) and "||" not in text:
-        return [Query(text), Query(text, as_regex=True)]
-    return [Query(text)]
+        readings = [Query(text, text)]
+    elif _PERHAPS_REGEX.search(text) and "||" not in text:
+        readings = [Query(text), Query(text, text)]
+    else:
+        readings = [Query(text)]
+    # An empty alternative would match every line.
+    if "\\|" in text and all(map(str.strip, text.split("\\|"))):
+        # grep's `\(` opens a group, and its `(` is text. Models also mix its `\|` into other regexes.
+        patterns = dict.fromkeys((_GREP_SPECIAL.sub(_from_grep, text), text.replace("\\|", "|")))
+        readings += [query for pattern in patterns if (query := Query(text, pattern)).sources[1:]]
+    return readings
 
 
-def _first_hits(query: Query, files: Iterable[tuple[str, str]], count: int) -> list[Hit]:
-    return list(islice((hit for path, text in files for hit in query.hits(path, text)), count))
+def _from_grep(found: re.Match[str]) -> str:
+    if len(special := found[0]) == 1:
+        return f"\\{special}"
+    return special[1] if special[1] in "(){}|+?" else "\\b" if special[1] in "<>" else special
+
+
+def _first_hits(query: Query, files: Iterable[tuple[str, str]], count: int) -> list[Matches]:
+    found, shares = [], 0
+    for path, text in files:
+        if (matches := query.matches(path, text, count)).count:
+            found.append(matches)
+            if (shares := shares + min(matches.count, FAIR_SHARE)) > count and found[1:]:
+                break
+    return found
 
 
 def _excerpt(line: str, column: int) -> str:
@@ -130,10 +168,16 @@ def _texts(ignores: Ignores, listing: bytes | None) -> Iterator[tuple[str, str]]
     for path in paths:
         anyio.from_thread.check_cancelled()
         with suppress(OSError, Unreadable):
-            yield path, Text.decode(read_bytes(path)).shown
+            # ripgrep takes a NUL for a sign of a binary file, except in UTF-16 that says what it is.
+            if b"\0" not in (data := read_bytes(path)) or _is_marked_utf16(data):
+                yield path, seen(path, Text.decode(data)).shown
 
 
-async def _ripgrep(roots: Roots, ignores: Ignores, query: Query) -> bytes | None:
+def _is_marked_utf16(data: bytes) -> bool:
+    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not data.startswith(codecs.BOM_UTF32_LE)
+
+
+async def _ripgrep(roots: Roots, ignores: Ignores, queries: list[Query]) -> bytes | None:
     """None if there is no ripgrep, or it does not take this query."""
     program = shutil.which("rg")
     # It runs outside the sandbox, so it must not be one that a command could have planted, say in `.venv/bin`.
@@ -141,7 +185,11 @@ async def _ripgrep(roots: Roots, ignores: Ignores, query: Query) -> bytes | None
         roots.holds(roots.from_disk(Path(form(program)))) for form in (os.path.abspath, os.path.realpath)
     ):
         return None
-    argv = [os.path.abspath(program), *_RIPGREP_OPTIONS, *(f"--regexp={source}" for source in query.sources)]
+    # ripgrep sees neither a notebook's source nor the characters of other encodings, so it names all such files.
+    sources = {_NOTEBOOK, *(source for query in queries for source in query.sources)}
+    if any(query.sources[1:] or not query.text.isascii() for query in queries):
+        sources.add(_NOT_UTF8)
+    argv = [os.path.abspath(program), *_RIPGREP_OPTIONS, *(f"--regexp={source}" for source in sources)]
     # ripgrep would climb past the top, perhaps to a `*` in the home folder. Too many names do no harm; too few would.
     if any(os.path.lexists(folder / name) for folder in ignores.top.parents for name in IGNORE_FILES):
         argv.append("--no-ignore-parent")
