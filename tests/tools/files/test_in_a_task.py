@@ -36,3 +36,21 @@ async def test_without_permission_nothing_of_an_outside_file_reaches_the_model(b
     assert "hunter2" not in json.dumps(model.requests)
     assert [model.last_message(request)[:15] for request in range(1, 5)] == ["Error: Not done"] * 4
     assert (project.parent / "secret").read_text() == "key = hunter2\n"
+
+
+async def test_an_edit_outside_the_allowed_paths_is_refused_whole_before_anyone_is_asked(bridge, model, project):
+    (project / "src").mkdir()
+    (project / "src/a").write_text("1\n")
+    (project / "src/link").symlink_to("../other")
+    bodies = ["*** Add File: src/b\n+1\n*** Add File: other\n+1", "*** Update File: src/a\n*** Move to: other"]
+    model.play(
+        *(call("apply_patch", patch=f"*** Begin Patch\n{body}\n*** End Patch") for body in bodies),
+        call("write_file", path="src/link", content="1\n"),
+        call("write_file", path="src/a", content="2\n"),
+        say("Done."),
+    )
+    host = Watcher(Answer(allow=True))
+    receipt = await bridge.run("Go", cwd=project, mode="default", host=host, allowed_paths=["src/"])
+    refusal = "Error: other is outside the paths that this task may change (src/). No file was changed."
+    assert [model.last_message(request) for request in range(1, 5)] == [refusal] * 3 + ["Updated src/a."]
+    assert ([change.path for change in receipt.changes], len(host.questions)) == (["src/a"], 1)
