@@ -9,6 +9,7 @@ from ossbridge.errors import ToolError
 from ossbridge.text import one_line, scrub
 from ossbridge.workspace.files.content import Text, Unreadable, read_bytes
 from ossbridge.workspace.files.paths import Roots
+from ossbridge.workspace.git import top_of
 from ossbridge.workspace.ignore import Ignores
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -40,8 +41,7 @@ class Instructions:
 
 def from_the_top(roots: Roots, limit: int) -> list[str]:
     """From the top of the repository down to the workspace. They share `limit`: a long one cannot crowd out another."""
-    folders = (roots.root, *roots.root.parents)
-    top = next((folder for folder in folders if os.path.lexists(folder / ".git")), roots.root)
+    folders, top = (roots.root, *roots.root.parents), top_of(roots.root)
     found = [each for folder in folders[: folders.index(top) + 1] if (each := _of(folder, roots, top))][::-1]
     shares = {}
     for index, each in enumerate(sorted(found, key=lambda each: len(each.text))):

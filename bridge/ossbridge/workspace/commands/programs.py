@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ossbridge.workspace.git import top_of
+
 VIRTUALENVS = (".venv", "venv")
 NODE_PROGRAMS = "node_modules/.bin"
 SHELLS = ("bash", "sh")
@@ -35,8 +37,7 @@ def for_command(
 def project_folders(root: Path, workdir: Path, disk: Path | None = None) -> list[Path]:
     """Those with the project's programs, the nearest first, from `workdir` up to the top of the repository."""
     start = workdir if workdir.is_relative_to(root) else root
-    top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
-    levels = (start, *start.parents)[: len(start.parts) - len(top.parts) + 1]
+    levels = (start, *start.parents)[: len(start.parts) - len(top_of(root).parts) + 1]
     return [each for folder in levels if os.pathsep not in str(folder) for each in _in_folder(folder, root, disk)]
 
 
