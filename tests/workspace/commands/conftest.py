@@ -1,10 +1,12 @@
 import subprocess
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 
+import anyio
 import pytest
 
 from ossbridge import Settings
+from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import Commands
 from support.outside import unavailable
 
@@ -19,25 +21,52 @@ async def _unwatched(text):
 
 
 @pytest.fixture
-async def runner(project):
-    """`await runner(**settings)` gives a function that runs a script, or an argv, in the project."""
-    async with AsyncExitStack() as stack:
+async def commands():
+    """`await commands(**settings)` gives what a Bridge has."""
+    async with anyio.create_task_group() as background, AsyncExitStack() as stack:
 
         async def make(**settings):
-            commands = Commands(Settings.load(**settings))
-            stack.push_async_callback(commands.aclose)
-            if settings.get("sandbox", "off") != "off" and not await commands.sandbox():
-                unavailable(f"no sandbox: {await commands.sandbox_faults()}")
-            usual = "none" if settings.get("sandbox") == "off" else "write"
-
-            async def run(script, root=project, on_output=_unwatched, **more):
-                argv = ["bash", "-c", script] if isinstance(script, str) else script
-                defaults = {"workdir": root, "confinement": usual, "seconds": 120, "limit": 16_000}
-                return await commands.run(argv, root=root, on_output=on_output, **defaults | more)
-
-            return run
+            made = Commands(Settings.load(**settings), background)
+            stack.push_async_callback(made.aclose)
+            if settings.get("sandbox", "off") != "off" and not await made.sandbox():
+                unavailable(f"no sandbox: {await made.sandbox_faults()}")
+            return made
 
         yield make
+
+
+class Task:
+    """Call it to run a script, or an argv. With a `root`, that is a task of its own."""
+
+    def __init__(self, commands, layout, usual):
+        self.commands, self.layout, self.usual = commands, layout, usual
+        self.runner = commands.runner(layout)
+
+    async def __call__(self, script, root=None, on_output=_unwatched, **more):
+        if root:
+            async with aclosing(other := Task(self.commands, Layout(root, root), self.usual)):
+                return await other(script, on_output=on_output, **more)
+        argv = ["bash", "-c", script] if isinstance(script, str) else script
+        defaults = {"workdir": self.layout.seen, "confinement": self.usual, "seconds": 120, "limit": 16_000}
+        return await self.runner.run(argv, on_output=on_output, **defaults | more)
+
+    async def aclose(self):
+        await self.runner.aclose()
+
+
+@pytest.fixture
+async def runner(commands, project):
+    """`await runner(**settings)` gives a `Task` in the project, or in `layout`."""
+    tasks = []
+
+    async def make(layout=None, **settings):
+        usual = "none" if settings.get("sandbox") == "off" else "write"
+        tasks.append(Task(await commands(**settings), layout or Layout(project, project), usual))
+        return tasks[-1]
+
+    yield make
+    for task in tasks:
+        await task.aclose()
 
 
 @pytest.fixture

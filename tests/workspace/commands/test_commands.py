@@ -7,8 +7,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ossbridge import Settings
-from ossbridge.workspace.commands.runner import Commands
 from ossbridge.workspace.commands.sandbox import seatbelt
 from ossbridge.workspace.commands.sandbox.plan import Plan
 from support.hosts import until
@@ -44,10 +42,12 @@ async def test_output_is_shown_while_the_command_runs(run, project):
     assert "".join(shown) == "one\ntwo\nthree\n"
 
 
-async def test_long_output_keeps_its_head_and_tail(run):
-    output = (await run("seq 100000", limit=200)).output
-    assert output.startswith("1\n2\n") and output.endswith("\n100000\n")
-    assert "588,695 characters cut; to see them" in output and len(output) < 300
+async def test_long_output_keeps_its_head_and_tail_and_is_saved_for_later_commands(run, mechanism):
+    result = await run("seq 100000", limit=200)
+    assert result.output.startswith("1\n2\n") and result.output.endswith("\n100000\n")
+    assert "[... lines 3-" in result.output and len(result.output) < 300
+    assert (await run(f"wc -l < {result.saved}")).output.strip() == "100000"
+    assert ((await run(f"rm -f {result.saved}")).exit_code == 0) == (mechanism == "off")
 
 
 async def test_endless_output_is_stopped_in_bounded_memory(run):
@@ -70,21 +70,6 @@ async def test_a_timeout_keeps_the_output_and_kills_everything(run, project):
     result = await run("trap '' TERM; echo begun; sleep 300 & sleep 300", seconds=1.5)
     assert (result.timed_out, result.exit_code, result.output) == (True, 124, "begun\n")
     await until(lambda: not working_in(project))
-
-
-@linux
-async def test_a_background_child_neither_holds_the_command_nor_outlives_it(run, project):
-    result = await run("sleep 300 & setsid sleep 300 & echo done")
-    assert (result.timed_out, result.output) == (False, "done\n")
-    await until(lambda: not working_in(project))
-
-
-@linux
-async def test_a_child_that_gets_away_does_not_hold_the_command(runner, project):
-    run = await runner(sandbox="off")
-    result = await run("env -i setsid sh -c 'echo $$ > id; exec sleep 200' & until [ -s id ]; do sleep 0.02; done")
-    psutil.Process(int((project / "id").read_text())).kill()
-    assert (result.timed_out, result.exit_code) == (False, 0)
 
 
 async def test_what_cannot_start_is_a_result(run, project):
@@ -148,29 +133,24 @@ async def test_without_a_sandbox_a_confined_command_does_not_run(runner, project
     ],
     ids=["cannot run", "does not confine"],
 )
-async def test_a_faulty_bubblewrap_is_passed_over(tmp_path, monkeypatch, body, fault):
+async def test_a_faulty_bubblewrap_is_passed_over(commands, tmp_path, monkeypatch, body, fault):
     fake = tmp_path / "bwrap"
     fake.write_text(f"#!/bin/sh\n{body}\n")
     fake.chmod(0o755)
     monkeypatch.setattr("shutil.which", lambda *_, **__: str(fake))
-    commands = Commands(Settings.load())
-    assert await commands.sandbox() != "bubblewrap"
-    assert fault in (await commands.sandbox_faults())["bubblewrap"]
-    assert await Commands(Settings.load(sandbox="bubblewrap")).sandbox() is None
+    chosen = await commands()
+    assert await chosen.sandbox() != "bubblewrap"
+    assert fault in (await chosen.sandbox_faults())["bubblewrap"]
+    monkeypatch.setenv("OSSBRIDGE_SANDBOX", "bubblewrap")
+    assert await (await commands()).sandbox() is None
 
 
-async def test_closing_removes_the_private_folders(project):
-    async def ignore(text):
-        pass
-
-    commands = Commands(Settings.load())
-    if not await commands.sandbox():
-        pytest.skip("no sandbox works here")
-    argv = ["sh", "-c", 'cd "$TMPDIR"; mkdir -p a/b; chmod 0 a; pwd']
-    options = {"confinement": "write", "seconds": 60, "limit": 1000, "on_output": ignore}
-    temp = Path((await commands.run(argv, root=project, workdir=project, **options)).output.strip())
-    assert (temp / "a").exists()
-    await commands.aclose()
+async def test_closing_removes_the_private_folders(runner):
+    run = await runner(sandbox="auto")
+    temp, logs = Path((await run('cd "$TMPDIR"; mkdir -p a/b; chmod 0 a; pwd')).output.strip()), run.runner.logs
+    await run.aclose()
+    assert (temp / "a").exists() and not logs.exists()
+    await run.commands.aclose()
     assert not temp.parent.exists()
 
 

@@ -1,5 +1,6 @@
 """Where a task's files are, and where its commands are to find them."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,11 @@ class Layout:
         if path.is_relative_to(self.disk) or not path.is_relative_to(self.seen):
             return path
         return self.disk / path.relative_to(self.seen)
+
+    def text_on_disk(self, text: str) -> str:
+        """With each path in `seen` turned into the one in `disk`."""
+        either = "|".join(re.escape(str(path)) for path in (self.disk, self.seen))
+        return re.sub(rf"(?<![\w.-])(?:{either})(?![\w-]|\.\w)", lambda _: str(self.disk), text)
 
     def as_seen(self, path: Path) -> Path:
         return self.seen / path.relative_to(self.disk) if path.is_relative_to(self.disk) else path

@@ -1,56 +1,193 @@
 """Runs commands, in the sandbox or outside it."""
 
-import errno
-import os
-import shutil
 import signal
 import subprocess
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import tempfile
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import anyio
+from anyio.abc import TaskGroup
 
+from ossbridge.errors import BadInput, ungrouped
 from ossbridge.settings import Settings
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.commands.environment import environment
+from ossbridge.workspace.commands.confined_shell import open_shell
+from ossbridge.workspace.commands.jobs import Jobs
+from ossbridge.workspace.commands.layout import Abilities, Layout
 from ossbridge.workspace.commands.output import MOST_BYTES, Output
-from ossbridge.workspace.commands.processes import child
-from ossbridge.workspace.commands.sandbox.plan import Launch
-from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
+from ossbridge.workspace.commands.previews import Previews, Table
+from ossbridge.workspace.commands.result import (
+    SIGNALLED,
+    TIMED_OUT,
+    CommandResult,
+    Confinement,
+    failed_to_start,
+    not_started,
+    unstartable,
+)
+from ossbridge.workspace.commands.sandbox.mounts import Mounts
+from ossbridge.workspace.commands.sandbox.plan import real
+from ossbridge.workspace.commands.sandbox.sandbox import Sandbox, gap, no_previews
+from ossbridge.workspace.commands.shell import Shell, Site
+from ossbridge.workspace.commands.spawner import Running
 
-Confinement = Literal["none", "write", "read"]
-"""Outside the sandbox; in it with a writable workspace; in it with a read-only one."""
-
-# The shell's exit codes.
-TIMED_OUT, CANNOT_RUN, NOT_FOUND, SIGNALLED = 124, 126, 127, 128
-
-# Nobody is there to answer, and what a program printed before a timeout should not be lost in its buffer.
-_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "false", "PAGER": "cat", "PYTHONUNBUFFERED": "1"}
-_GRACE_SECONDS = 0.2
-"""Enough for git to remove its lock files."""
+__all__ = ["CommandResult", "Commands", "Confinement", "Runner"]
 
 
-@dataclass(frozen=True)
-class CommandResult:
-    exit_code: int
-    output: str
-    """Both streams as they came, cut to the limit with head and tail kept."""
-    timed_out: bool = False
-    blocked: str = ""
-    """If the sandbox seems to have stopped it: a sentence with what it needed and the setting that allows that."""
-    warnings: tuple[TaskWarning, ...] = ()
-    changed: tuple[str, ...] = ()
-    """The paths that it changed in the workspace, which the `Workspace` fills in."""
+class Runner:
+    """One for a task. Its sandbox is set up by the first command, and lasts until `aclose`."""
+
+    def __init__(self, site: Site, previews: Previews) -> None:
+        self.site = site
+        self.previews = previews
+        """The session's."""
+        self._shells: dict[Confinement, Shell] = {}
+        self._jobs = Jobs(site.background)
+        self._logs: tempfile.TemporaryDirectory[str] | None = None
+
+    @property
+    def logs(self) -> Path:
+        """For jobs' logs and long outputs. Commands can read it, and cannot write there."""
+        self._logs = self._logs or tempfile.TemporaryDirectory(prefix="ossbridge-", ignore_cleanup_errors=True)
+        return real(self._logs.name)
+
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._jobs)
+
+    def still_running(self) -> list[str]:
+        """For the model: a sentence for each job and preview."""
+        return [*self._jobs.describe(), *self.previews.describe()]
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        workdir: Path,
+        confinement: Confinement,
+        seconds: float,
+        limit: int,
+        on_output: Callable[[str], Awaitable[None]],
+        alone: bool = False,
+    ) -> CommandResult:
+        """Failing to start is a result too. What it leaves running is a job, unless it is stopped or cancelled.
+
+        `alone` is for a check, which must lean on no leftover: it meets no job and no preview, and leaves no job.
+        """
+        if refusal := unstartable(argv, self.site.layout.disk):
+            return refusal
+        earlier = await self.stop_jobs() if alone else ()
+        output = Output(limit, on_output, self.logs)
+        try:
+            if confinement not in self._shells:
+                self._shells.setdefault(confinement, await open_shell(self.site, confinement, self.logs))
+            shell = self._shells[confinement]
+            with self._accounted(confinement):
+                try:
+                    running = await shell.start(argv, workdir, () if alone else self.previews.ports())
+                    result = await self._follow(running, seconds, output, keep=not alone)
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        found = await shell.settle()
+                    self.site.watch.hold(found)
+        except (OSError, BadInput, subprocess.SubprocessError) as error:
+            return failed_to_start(argv, error)
+        if running.exit.code < 0:
+            result = not_started(argv, workdir, -running.exit.code, running.exit.detail)
+        # A task that only reads may run beside one that writes, whose warnings these would be.
+        warnings = (*earlier, *(self.site.watch.take() if confinement != "read" else ()))
+        result = replace(result, warnings=warnings, jobs=(*await self._ended_jobs(), *result.jobs))
+        return shell.explain(result, argv, workdir)
+
+    async def stop_jobs(self) -> tuple[TaskWarning, ...]:
+        """Returns what was put back and has not been told yet."""
+        with anyio.CancelScope(shield=True):
+            await self._jobs.stop()
+            for shell in self._shells.values():
+                if found := await shell.settle(thoroughly=True):
+                    self.site.watch.hold(found)
+        return tuple(self.site.watch.take())
+
+    def editing(self, paths: Collection[Path]) -> AbstractContextManager[None]:
+        """Wrap a write of our own to these paths on disk, so that it is not put back as a job's or a preview's."""
+        return self.site.watch.excusing(paths)
+
+    async def unconfined(self, argv: Sequence[str], workdir: Path) -> Sequence[str]:
+        """For another agent's process, started in `workdir`: mounts that lead to a private copy, and nothing else.
+
+        Raises `BadInput` where it cannot be held to the copy.
+        """
+        return await self.site.unconfined(argv, workdir)
+
+    async def aclose(self) -> None:
+        """Nothing of the task runs or is mounted after this, but for previews in the user's own folder."""
+        layout = self.site.layout
+        with anyio.CancelScope(shield=True):
+            await self._jobs.stop()
+            while self._shells:
+                await self._shells.popitem()[1].aclose()
+            if layout.is_copy:
+                await self.previews.stop_in(layout.disk)
+                await self.site.mounts.aclose()
+                self.site.watch.take()
+                self.site.sandbox.scratch.discard(layout.disk)
+            if self._logs:
+                self._logs.cleanup()
+                self._logs = None
+
+    @contextmanager
+    def _accounted(self, confinement: Confinement) -> Iterator[None]:
+        """What was approved to run outside the sandbox may change configuration."""
+        watch, free, writes = self.site.watch, confinement == "none", confinement != "read"
+        for shell in self._shells.values() if free else ():
+            shell.expire()
+        watch.commands += writes
+        try:
+            with watch.excusing([self.site.layout.disk]) if free else nullcontext():
+                yield
+        finally:
+            watch.commands -= writes
+
+    async def _follow(self, running: Running, seconds: float, output: Output, *, keep: bool) -> CommandResult:
+        try:
+            with anyio.move_on_after(seconds) as clock:
+                await output.read(running)
+                if not output.flooded:
+                    await running.exited.wait()
+            await output.show()
+        except BaseException:
+            await running.aclose()
+            raise
+        stopped, jobs = clock.cancelled_caught or output.flooded, []
+        if running.left_running and keep and not stopped:
+            jobs.append(await self._jobs.adopt(running, self.logs))
+        else:
+            await running.aclose()
+        if clock.cancelled_caught:
+            return CommandResult(TIMED_OUT, output.text(), timed_out=True, saved=output.saved)
+        note = f"\n[Stopped: it printed more than {MOST_BYTES >> 20} MiB.]" if output.flooded else ""
+        code = SIGNALLED + signal.SIGKILL if output.flooded else running.exit.code
+        return CommandResult(code, output.text() + note, saved=output.saved, jobs=tuple(jobs))
+
+    async def _ended_jobs(self) -> list[str]:
+        ended = self._jobs.ended()
+        for job in ended:
+            await job.stop()
+        return [f"{job.name} has ended. Its output is in {job.log}" for job in ended]
 
 
 class Commands:
-    """One for the Bridge."""
+    """One for the Bridge. `background` lives as long as that."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, background: TaskGroup | None = None) -> None:
         self._settings = settings
+        self._background = background
         self._sandbox = Sandbox(settings)
+        self._previews: Table = {}
 
     async def sandbox(self) -> str | None:
         """The name of the mechanism that works here, if any."""
@@ -62,80 +199,43 @@ class Commands:
         await self._sandbox.mechanism()
         return self._sandbox.faults
 
-    async def run(
-        self,
-        argv: Sequence[str],
-        *,
-        root: Path,
-        workdir: Path,
-        confinement: Confinement,
-        seconds: float,
-        limit: int,
-        on_output: Callable[[str], Awaitable[None]],
-    ) -> CommandResult:
-        """Failing to start is a result too. All that the command started is dead when this returns or is cancelled."""
-        env = environment(self._settings) | _UNATTENDED | {"PWD": str(workdir)}
-        if refusal := _unstartable(argv, workdir, env):
-            return refusal
-        output = Output(limit, on_output)
-        try:
-            if confinement == "none":
-                return await _execute(Launch(argv), workdir, env, seconds, output)
-            await self._sandbox.mechanism()
-            with self._sandbox.confine(
-                argv, root=root, workdir=workdir, env=env, writing=confinement == "write"
-            ) as box:
-                result = await _execute(box.launch, workdir, box.env, seconds, output)
-        except (OSError, subprocess.SubprocessError) as error:
-            too_long = isinstance(error, OSError) and error.errno == errno.E2BIG
-            cause = "the command is too long. Write it to a file, and run that" if too_long else error
-            return CommandResult(CANNOT_RUN, f"Cannot run {argv[0]}: {cause}.")
-        blocked = box.blocked(argv, workdir, result.exit_code, result.output)
-        return replace(result, blocked=blocked, warnings=tuple(box.warnings))
+    async def sandbox_gaps(self) -> list[str]:
+        """What the settings, of any project, ask for and this sandbox cannot give."""
+        if not (mechanism := await self._sandbox.mechanism()):
+            return []
+        settings = self._settings
+        tables = [settings, *(settings.for_project(real(path)) for path in settings.projects)]
+        found = [gap(mechanism, each) for each in tables]
+        found.append(no_previews(mechanism, settings) if settings.previews else "")
+        return list(dict.fromkeys(filter(None, found)))
+
+    async def abilities(self) -> Abilities:
+        """Found by trial, once."""
+        return await self._sandbox.abilities()
+
+    def runner(self, layout: Layout, session_id: str = "") -> Runner:
+        """With the settings of the project that `layout.seen` is in. It starts nothing."""
+        assert self._background
+        site = Site(layout, self._settings.for_project(layout.seen), self._sandbox, Mounts(layout), self._background)
+        return Runner(site, Previews(self._previews, session_id))
+
+    async def run(self, argv: Sequence[str], *, root: Path, **options: Any) -> CommandResult:
+        """One command in a sandbox of its own."""
+        layout = Layout(root, root)
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                site = Site(layout, self._settings.for_project(root), self._sandbox, Mounts(layout), group)
+                async with aclosing(Runner(site, Previews({}, ""))) as runner:
+                    result = await runner.run(argv, alone=True, **options)
+        return result
+
+    async def release(self, session_id: str) -> None:
+        """Stop the session's previews."""
+        await Previews(self._previews, session_id).stop_all()
 
     async def aclose(self) -> None:
-        """Remove the private folders."""
+        """Stop all previews, and remove the private folders."""
         with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(self._sandbox.close)
-
-
-def _unstartable(argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> CommandResult | None:
-    """Looked for beforehand, so that it reads the same in every sandbox."""
-    try:
-        if any(b"\0" in os.fsencode(word) for word in argv):
-            return CommandResult(CANNOT_RUN, "A command cannot hold a NUL character. Write it as an escape.")
-    except UnicodeEncodeError:
-        return CommandResult(CANNOT_RUN, "A command cannot hold a lone surrogate. Write it as an escape.")
-    if not os.path.isdir(workdir):
-        return CommandResult(CANNOT_RUN, f"There is no folder {workdir} to run the command in.")
-    program = argv[0]
-    if "/" in program and os.path.exists(workdir / program):
-        if not shutil.which(workdir / program):
-            return CommandResult(CANNOT_RUN, f"{program}: not an executable file")
-    elif not shutil.which(program, path=os.pathsep.join(str(workdir / each) for each in os.get_exec_path(env))):
-        return CommandResult(NOT_FOUND, f"{program}: command not found")
-    return None
-
-
-async def _execute(
-    launch: Launch, workdir: Path, env: Mapping[str, str], seconds: float, output: Output
-) -> CommandResult:
-    async with child(
-        launch.argv,
-        cwd=workdir,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.STDOUT,
-        grace=_GRACE_SECONDS,
-        before_exec=launch.before_exec,
-        contained=launch.contained,
-    ) as process:
-        assert process.stdout
-        with anyio.move_on_after(seconds) as clock:
-            await output.read(process.stdout)
-            code = -signal.SIGKILL if output.flooded else await process.wait()
-    await output.show()
-    if clock.cancelled_caught:
-        return CommandResult(TIMED_OUT, output.text(), timed_out=True)
-    note = f"\n[Stopped: it printed more than {MOST_BYTES >> 20} MiB.]" if output.flooded else ""
-    return CommandResult(code if code >= 0 else SIGNALLED - code, output.text() + note)
+            for session_id in {session_id for session_id, _ in self._previews}:
+                await self.release(session_id)
+            await anyio.to_thread.run_sync(self._sandbox.scratch.close)

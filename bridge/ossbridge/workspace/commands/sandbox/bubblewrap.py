@@ -2,53 +2,81 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import Launch, Plan, Right, existing, outermost_first, real, within
+from ossbridge.workspace.commands.programs import trusted
+from ossbridge.workspace.commands.sandbox.plan import (
+    INTERPRETER,
+    Launch,
+    Plan,
+    Right,
+    existing,
+    outermost_first,
+    real,
+    within,
+)
 
 TMP, RUN = Path("/tmp"), Path("/run")
 _UNDER_TMP = re.compile(r"(?<![\w./])/tmp/[^\s:;'\"`|&<>()]+")
 
-# With its own init, bubblewrap exits while background processes still run, and they could undo what is then put back.
-# This one it waits for, and the kernel lets an init end only after the last process below it.
-_INIT = ("/bin/sh", "-c", '(exec "$@"); exit $?', "sh")
-
 
 class Bubblewrap:
     name = "bubblewrap"
-    nests = True
+    nests = isolates = opens_ports = True
     refusal = "Read-only file system|EROFS|Device or resource busy"
 
     def __init__(self) -> None:
-        # The system's comes first: PATH may begin with a folder that commands can write to.
-        found = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
-        if not found:
+        if not (found := trusted("bwrap")):
             raise OSError("bwrap is not on PATH")
-        self._program = os.path.abspath(found)
+        self.program = found
+
+    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+        return replace(plan, rights=_rights(plan, argv, workdir, env))
 
     @contextmanager
-    def launch(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Iterator[Launch]:
-        rights = _rights(plan, argv, workdir, env)
-        blank = plan.scratch / "blank"
-        blank.touch()
-        options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-        sealed = []
-        for path, right in outermost_first(rights):
-            if path == TMP and right == "hidden":
-                options += ["--bind", str(_private_tmp(plan, rights)), str(path)]
-            elif right != "hidden":
-                bind = "--ro-bind" if right == "read" else "--dev-bind" if path.is_relative_to("/dev") else "--bind"
-                options += [bind, str(path), str(path)]
-            elif path.is_dir():
-                options += ["--tmpfs", str(path)]
-                sealed += ["--remount-ro", str(path)]
-            else:
-                options += ["--ro-bind", str(blank), str(path)]
-        options += [*sealed, *_isolation(plan), "--die-with-parent", "--chdir", str(workdir)]
-        yield Launch([self._program, *options, "--as-pid-1", "--", *_INIT, *argv], contained=True, rights=rights)
+    def launch(self, plan: Plan, argv: Sequence[str]) -> Iterator[Launch]:
+        """`argv` is the init, which the kernel lets end only after the last process below it."""
+        options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", *_mounts(plan), *_isolation(plan)]
+        options += ["--die-with-parent", "--chdir", "/", "--as-pid-1"]
+        yield Launch([self.program, *options, "--", *argv], contained=True)
+
+
+def _mounts(plan: Plan) -> Iterator[str]:
+    blank = plan.scratch / "blank"
+    blank.touch()
+    # A cover on a file comes off when the user's program saves that file by renaming, as most do. So its folder is
+    # made anew without it, where commands may not write in that folder anyway.
+    files = [path for path in plan.having("hidden") if not plan.source(path).is_dir()]
+    rebuilt = {path.parent for path in files if plan.right(path.parent) == "read" and len(path.parts) > 2}
+    rights: dict[Path, Right] = {**plan.rights, **dict.fromkeys(rebuilt, "read")}
+    sealed = []
+    for path, right in outermost_first(rights):
+        source = plan.source(path)
+        if path == TMP and right == "hidden":
+            yield from ("--bind", str(_private_tmp(plan)), str(path))
+        elif path in rebuilt or (right == "hidden" and source.is_dir()):
+            yield from ("--tmpfs", str(path), *(_entries(source, path, rights) if path in rebuilt else ()))
+            sealed += ["--remount-ro", str(path)]
+        elif right != "hidden":
+            bind = "--ro-bind" if right == "read" else "--dev-bind" if path.is_relative_to("/dev") else "--bind"
+            yield from (bind, str(source), str(path))
+        elif plan.right(path.parent) != "hidden" and path.parent not in rebuilt:
+            yield from ("--ro-bind", str(blank), str(path))
+    yield from sealed
+
+
+def _entries(source: Path, folder: Path, rights: Mapping[Path, Right]) -> Iterator[str]:
+    with suppress(OSError), os.scandir(source) as entries:
+        for entry in entries:
+            if (path := folder / entry.name) in rights:
+                continue
+            if entry.is_symlink():
+                yield from ("--symlink", os.readlink(entry), str(path))
+            elif os.access(entry, os.R_OK) and (entry.is_dir() or entry.is_file()):
+                yield from ("--ro-bind-try", entry.path, str(path))
 
 
 def _isolation(plan: Plan) -> list[str]:
@@ -56,7 +84,7 @@ def _isolation(plan: Plan) -> list[str]:
     options = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
     if not plan.network:
         options.append("--unshare-net")
-    if os.geteuid() == 0 and plan.root.stat().st_uid != 0:
+    if os.geteuid() == 0 and plan.source(plan.root).stat().st_uid != 0:
         # Root in another user's checkout, as in many containers, writes only by this right.
         return [*options, "--cap-add", "CAP_DAC_OVERRIDE"]
     return [*options, "--unshare-user-try"]
@@ -66,12 +94,13 @@ def _rights(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     """The plan's, and more is hidden: a read-only mount does not stop a connection to a Unix socket on it."""
     rights: dict[Path, Right] = {path: "hidden" for path in existing([TMP, RUN]) if plan.right(path) != "write"}
     for path in _needed(plan, argv, workdir, env):
-        if plan.right(path) == "read" and os.path.exists(path):
+        if plan.right(path) == "read" and os.path.exists(plan.source(path)):
             rights[path] = "read"
     rights |= plan.rights
     so_far = Plan(plan.root, plan.scratch, rights)
     for path in _listening_sockets():
-        if path not in plan.rights and so_far.right(path) != "hidden" and not path.is_relative_to("/dev"):
+        shown = so_far.right(path) != "hidden" and plan.source(path) == path
+        if shown and path not in plan.rights and not path.is_relative_to("/dev"):
             rights[path] = "hidden"
     return rights
 
@@ -81,7 +110,7 @@ def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     programs = [Path(folder) for folder in os.get_exec_path(env) if folder.startswith(("/tmp/", "/run/"))]
     named = [Path(found) for text in (*argv, *env.values()) for found in _UNDER_TMP.findall(text)]
     links = [workdir / ".venv/bin/python", plan.root / ".venv/bin/python", plan.root / "node_modules", *programs]
-    paths = [plan.root, workdir, *plan.having("read"), *programs, *existing([*named, *links])]
+    paths = [INTERPRETER, plan.root, workdir, *plan.having("read"), *programs, *existing([*named, *links])]
     tops = {Path(*path.parts[:3]) for path in paths if path.parts[1:2] == ("tmp",) and len(path.parts) > 2}
     needed = {top for top in tops if top.is_dir()}
     needed |= {path.parent if len(path.parts) > 3 else path for path in programs if path.is_relative_to(RUN)}
@@ -91,11 +120,11 @@ def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     return needed
 
 
-def _private_tmp(plan: Plan, rights: Mapping[Path, Right]) -> Path:
+def _private_tmp(plan: Plan) -> Path:
     """What the command sees as /tmp. It lasts from one command to the next."""
     folder = plan.scratch / "slash-tmp"
     folder.mkdir(exist_ok=True)
-    for name in {path.parts[2] for path in rights if within(path, TMP) and path != TMP}:
+    for name in {path.parts[2] for path in plan.rights if within(path, TMP) and path != TMP}:
         # An earlier command may have left a link where a mount is to go, and bubblewrap would follow it.
         if (folder / name).is_symlink() or (folder / name).is_file():
             (folder / name).unlink()

@@ -6,11 +6,14 @@ it, outside any assertion, and what it names must be open to the user and closed
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import Plan, real
+from ossbridge.workspace.commands.layout import Layout
+from ossbridge.workspace.commands.network.hosts import Target
+from ossbridge.workspace.commands.network.relay import listening_ports
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
 
 _NO_ROUTE = (
     r"(?:Network is (?:unreachable|down)"
@@ -53,70 +56,117 @@ _STAGED = re.compile(
 _CAPTURED = re.compile(r"^-+ Captured .*?(?=^(?:___|===)|\Z)", re.MULTILINE | re.DOTALL)
 _QUOTED = re.compile(r"(?<!\w)['\"`‘]([^'\"`‘’]+)['\"`’]")
 _BARE_PATH = re.compile(r"(?<![\w.-])/[\w.][^\s:,'\"`)]*|[^\s:]+(?=: (?:Read-only|Permission|Operation|No such))")
+_GAVE_UP_AT_THE_PROXY = re.compile(
+    r"No matching distribution|tunnel|ProxyError|\bE?403\b|sandbox_hosts|fetch failed", re.IGNORECASE
+)
 _NOT_RUNNABLE = 126
+_WHOLE_NETWORK = "set sandbox_network = true (OSSBRIDGE_SANDBOX_NETWORK=1)"
+_DO_WITHOUT = "Use what is here, or say what is missing."
 
 
-def diagnose(plan: Plan, refusal: str, argv: Sequence[str], workdir: Path, exit_code: int, output: str) -> str:
-    """A sentence with what the command needed and how to allow that, or nothing. `refusal` is the mechanism's."""
-    if exit_code == 0:
-        return ""
-    if exit_code in (1, 65, 71) and output.startswith(("bwrap: ", "sandbox-exec: ")) and "execvp" not in output:
-        return f"The sandbox could not start ({output.splitlines()[0]}). Choose another with the sandbox setting."
-    lines = [line[:1000] for line in _CAPTURED.sub("", output).splitlines() if not _ASIDE.search(line)]
-    if not plan.network and _needed_network(lines, output, " ".join(argv)):
-        return (
-            "It needs the network, which the sandbox does not allow. Install what it fetches beforehand, "
-            "or set sandbox_network = true (OSSBRIDGE_SANDBOX_NETWORK=1)."
+@dataclass(frozen=True)
+class Obstacle:
+    cause: str
+    cure: str
+    """For the user, with the setting."""
+    advice: str
+    """For the model, which can change no setting."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Of one command that failed."""
+
+    plan: Plan
+    """As the command really met it."""
+    mechanism: Mechanism
+    layout: Layout
+    argv: Sequence[str]
+    workdir: Path
+    exit_code: int
+    output: str
+    refused: Mapping[Target, Target | None]
+
+    def obstacle(self) -> Obstacle | None:
+        lines = [line[:1000] for line in _CAPTURED.sub("", self.output).splitlines() if not _ASIDE.search(line)]
+        if self.refused and any(map(_GAVE_UP_AT_THE_PROXY.search, lines)):
+            hosts, cure = refused_hosts(self.refused)
+            return Obstacle(f"It needs {hosts}, which the sandbox does not let through.", cure, _DO_WITHOUT)
+        if not self.plan.network and not _STAGED.search(self.output) and (found := self._network(lines)):
+            return found
+        for number, line in enumerate(lines):
+            refused = re.search(self.mechanism.refusal, line, re.IGNORECASE) and self.exit_code != _NOT_RUNNABLE
+            if refused or _UNREACHABLE.search(line):
+                # Rust programs name the path a few lines above the cause.
+                near = [line, *reversed(lines[max(number - 3, 0) : number])] if "(os error" in line else [line]
+                named = next((name for each in near for name in _last_path(each)), None)
+                if named and (found := self._about(real(self.workdir / named), refused=bool(refused))):
+                    return found
+        return None
+
+    def _network(self, lines: list[str]) -> Obstacle | None:
+        if any(map(_NO_NETWORK.search, lines)) or (_PIP_GAVE_UP.search(self.output) and not self.plan.proxy):
+            if self.plan.proxy:
+                cause = "It needs the network, and did not use the proxy that leads to the allowed hosts."
+                return Obstacle(cause, f"Have it use $https_proxy, or {_WHOLE_NETWORK}.", "Have it use $https_proxy.")
+            hosts = ", name its hosts in sandbox_hosts" if self.mechanism.opens_ports else ""
+            cure = f"Install what it fetches beforehand{hosts}, or {_WHOLE_NETWORK}."
+            return Obstacle("It needs the network, which the sandbox does not allow.", cure, _DO_WITHOUT)
+        # The command has a loopback of its own, where the user's servers are not.
+        if any(map(_REFUSED.search, lines)) and (port := next(self._users_ports(), None)):
+            return Obstacle(
+                f"It needs port {port} of this machine's localhost, which the sandbox closes.",
+                f"Add {port} to sandbox_ports, or {_WHOLE_NETWORK}.",
+                "If that server is not one that you started, say that you need it.",
+            )
+        return None
+
+    def _users_ports(self) -> Iterator[int]:
+        text = f"{' '.join(self.argv)}\n{self.output}"
+        for port in sorted(listening_ports("thread-self") - self.plan.ports):
+            if port >= 1024 and re.search(rf"(?:[:,=]|port|-p) ?{port}\b", text):
+                yield port
+
+    def _about(self, path: Path, *, refused: bool) -> Obstacle | None:
+        plan, right = self.plan, self.plan.right(path)
+        allow = "add it to the sandbox_writable setting"
+        if os.path.exists(path) and path.is_socket() and right != "write":
+            return Obstacle(
+                f"It needs the socket {path}, which the sandbox closes.", f"To open it, {allow}.", _DO_WITHOUT
+            )
+        if right == "hidden" and plan.root != self.layout.seen and path.is_relative_to(self.layout.seen):
+            return Obstacle(
+                f"It reaches for {path} in the user's folder, and this task works in a private copy.",
+                "Install bubblewrap, which mounts the copy there, or use apply direct.",
+                "Use a path from the top of the project.",
+            )
+        if right == "hidden" and os.access(path, os.R_OK):
+            return Obstacle(f"It needs {path}, which the sandbox hides.", f"To open it, {allow}.", _DO_WITHOUT)
+        nearest = next(above for above in (path, *path.parents) if os.path.exists(above))
+        if not refused or right == "write" or not os.access(nearest, os.W_OK):
+            return None
+        temp = "Write under $TMPDIR"
+        if not path.is_relative_to(plan.root):
+            return Obstacle(f"It writes to {path}, outside the workspace.", f"{temp}, or {allow}.", f"{temp}.")
+        if plan.right(plan.root) != "write":
+            cause = f"It writes to {self.layout.as_seen(path)}, and this task may only read."
+            return Obstacle(cause, f"{temp}, or use mode auto.", f"{temp}.")
+        return Obstacle(
+            f"It writes to {path.relative_to(plan.root)}, and the sandbox keeps git's and agents' own files read-only.",
+            "Leave that step to the user, who can also approve it.",
+            "Leave that step to the user.",
         )
-    for number, line in enumerate(lines):
-        refused = re.search(refusal, line, re.IGNORECASE) and exit_code != _NOT_RUNNABLE
-        if refused or _UNREACHABLE.search(line):
-            # Rust programs name the path a few lines above the cause.
-            near = [line, *reversed(lines[max(number - 3, 0) : number])] if "(os error" in line else [line]
-            named = next((name for each in near for name in _last_path(each)), None)
-            if named and (sentence := _about(real(workdir / named), plan, refused=bool(refused))):
-                return sentence
-    return ""
 
 
-def _needed_network(lines: list[str], output: str, command: str) -> bool:
-    if _STAGED.search(output):
-        return False
-    if any(map(_NO_NETWORK.search, lines)) or _PIP_GAVE_UP.search(output):
-        return True
-    # The command has a loopback of its own, where the user's servers are not.
-    return any(map(_REFUSED.search, lines)) and any(
-        re.search(rf"(?:[:,=]|port|-p) ?{port}\b", f"{command}\n{output}") for port in _listening_ports()
+def refused_hosts(refused: Mapping[Target, Target | None]) -> tuple[str, str]:
+    """Their names, and the cure."""
+    names = (
+        f"{host} (at the private address {private.host})" if private else str(host) for host, private in refused.items()
     )
-
-
-def _listening_ports() -> Iterator[int]:
-    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        with suppress(OSError):
-            ports = re.findall(r"^ *\d+: \w+:(\w+) \S+ 0A ", Path(table).read_text(), re.MULTILINE)
-            yield from (port for port in (int(port, 16) for port in ports) if port >= 1024)
+    missing = dict.fromkeys(f'"{private or host}"' for host, private in refused.items())
+    return ", ".join(dict.fromkeys(names)), f"To allow that, add {', '.join(missing)} to sandbox_hosts."
 
 
 def _last_path(line: str) -> list[str]:
     """The last, because a message begins with the name of the program that gives it."""
     return (_QUOTED.findall(line) or _BARE_PATH.findall(line))[-1:] if "\0" not in line else []
-
-
-def _about(path: Path, plan: Plan, *, refused: bool) -> str:
-    right = plan.right(path)
-    allow = "add it to the sandbox_writable setting"
-    if os.path.exists(path) and path.is_socket() and right != "write":
-        return f"It needs the socket {path}, which the sandbox closes. To open it, {allow}."
-    if right == "hidden" and os.access(path, os.R_OK):
-        return f"It needs {path}, which the sandbox hides. To open it, {allow}."
-    nearest = next(above for above in (path, *path.parents) if os.path.exists(above))
-    if not refused or right == "write" or not os.access(nearest, os.W_OK):
-        return ""
-    if not path.is_relative_to(plan.root):
-        return f"It writes to {path}, outside the workspace. Write under $TMPDIR, or {allow}."
-    if plan.right(plan.root) != "write":
-        return f"It writes to {path}, and this task may only read. Write under $TMPDIR, or use mode auto."
-    return (
-        f"It writes to {path.relative_to(plan.root)}, and the sandbox keeps git's and agents' own files read-only. "
-        "Leave that step to the user, who can also approve it."
-    )

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.sandbox.plan import within
 
 _LARGEST_FILE = 4 << 20
 _KEPT_DAYS = 30
@@ -36,20 +37,27 @@ class _History:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._objects: int | None = None
+        self.renew()
+
+    def renew(self) -> None:
+        self.close()
         self._times = self._changed_at()
         # Held open, so that a folder that is made anew cannot get its inode.
-        self._objects = os.open(folder / "objects", os.O_RDONLY) if self._has_objects() else None
+        self._objects = os.open(self.folder / "objects", os.O_RDONLY) if self._has_objects() else None
 
     def has_moved(self) -> bool:
         return self._changed_at() != self._times
 
-    def end(self) -> bool:
-        """Whether the commits are gone."""
+    def is_lost(self) -> bool:
         if self._objects is None:
             return False
-        before = os.fstat(self._objects)
-        os.close(self._objects)
-        return not (self._has_objects() and os.path.samestat(before, os.stat(self.folder / "objects")))
+        return not (self._has_objects() and os.path.samestat(os.fstat(self._objects), os.stat(self.folder / "objects")))
+
+    def close(self) -> None:
+        if self._objects is not None:
+            os.close(self._objects)
+            self._objects = None
 
     def _has_objects(self) -> bool:
         return any(files for _, _, files in os.walk(self.folder / "objects"))
@@ -59,18 +67,36 @@ class _History:
 
 
 class Guard:
-    """Made before a command. What it displaces may be the user's own edit, and so is kept in `attic`."""
+    """What it displaces may be the user's own edit, and so is kept in `attic`. Close it after use."""
 
-    def __init__(self, root: Path, paths: Iterable[Path], git_folders: Iterable[Path], attic: Path) -> None:
+    def __init__(self, root: Path, attic: Path) -> None:
         self._root = root
         self._attic = attic
         self._kept_in: Path | None = None
         self._restored: list[Path] = []
         self._failed: list[Path] = []
-        self._histories = [_History(folder) for folder in git_folders]
+        self._histories: dict[Path, _History] = {}
+        self._covered: set[Path] = set()
         self._top = _look(root)
+
+    def cover(self, paths: Iterable[Path], git_folders: Iterable[Path]) -> None:
+        """As they are now. What is covered already keeps its state, which a running job could otherwise slip past."""
+        self._histories |= {folder: _History(folder) for folder in git_folders if folder not in self._histories}
         for path in paths:
+            if path not in self._covered:
+                self._covered.add(path)
+                self._remember(path)
+
+    def accept(self, changed: Iterable[Path]) -> None:
+        """Take what is covered in, or above, these paths as it is now."""
+        for path in {each for one in changed for each in self._covered if within(one, each) or within(each, one)}:
             self._remember(path)
+        for history in self._histories.values():
+            history.renew()
+
+    def close(self) -> None:
+        for history in self._histories.values():
+            history.close()
 
     def _remember(self, path: Path) -> None:
         entry, here = self._top, self._root
@@ -83,9 +109,12 @@ class Guard:
             entry = entry.children[name]
 
     def put_back(self) -> list[TaskWarning]:
-        """Returns the warnings, the gravest first. Call it once."""
-        lost = [history.folder for history in self._histories if history.end()]
-        moved = [each.folder for each in self._histories if each.folder not in lost and each.has_moved()]
+        """Returns the warnings, the gravest first."""
+        self._kept_in, self._restored, self._failed = None, [], []
+        lost = [folder for folder, history in self._histories.items() if history.is_lost()]
+        moved = [folder for folder, history in self._histories.items() if folder not in lost and history.has_moved()]
+        for folder in (*lost, *moved):
+            self._histories[folder].renew()
         if not self._root.is_dir():
             return []
         self._restore(self._root, self._top)

@@ -35,7 +35,8 @@ _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 
 class Landlock:
     name = "landlock"
-    nests = False
+    nests = isolates = False
+    opens_ports = False  # Its rule for a port holds for that port on every host.
     refusal = "Permission denied|EACCES"
 
     def __init__(self) -> None:
@@ -47,8 +48,11 @@ class Landlock:
             raise OSError("before Linux 6.2 it cannot stop a command from emptying any file")
         self._libc = ctypes.CDLL(None, use_errno=True)
 
+    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+        return plan
+
     @contextmanager
-    def launch(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Iterator[Launch]:
+    def launch(self, plan: Plan, argv: Sequence[str]) -> Iterator[Launch]:
         handled = AccessFs.IOCTL_DEV.value - 1
         handled |= AccessFs.IOCTL_DEV.value if self._version >= _DEVICE_CONTROL else 0
         handled |= _RESOLVE_UNIX if self._version >= _UNIX_SOCKETS else 0

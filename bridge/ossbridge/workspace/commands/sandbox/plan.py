@@ -1,9 +1,10 @@
 """What a confined command may touch, in terms that every mechanism can carry out."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -13,6 +14,9 @@ from ossbridge.settings import Settings
 from ossbridge.warning import TaskWarning
 
 Right = Literal["hidden", "read", "write"]
+
+INTERPRETER = Path(os.path.realpath(sys.base_prefix))
+"""Every sandbox shows it, since it runs the program that starts commands there."""
 
 # fmt: off
 CREDENTIALS = (
@@ -36,12 +40,23 @@ CONFIGURED_CREDENTIALS = (
 @dataclass(frozen=True)
 class Plan:
     root: Path
-    """The workspace."""
+    """The workspace. This and all other paths are as the command sees them."""
     scratch: Path
     """A private folder, which holds the writable `tmp` and `cache`."""
     rights: Mapping[Path, Right]
     """For resolved paths that exist. The deepest entry above a path decides, and the rest is read-only."""
     network: bool = False
+    ports: frozenset[int] = frozenset()
+    """Of the user's loopback, which are open although the network is not."""
+    proxy: int | None = None
+    """The port of our proxy, if there is one."""
+    sources: Mapping[Path, Path] = field(default_factory=dict)
+    """Folders that are mounted from elsewhere. The deepest decides."""
+
+    def source(self, path: Path) -> Path:
+        """Where it really is."""
+        above = next((each for each in (path, *path.parents) if each in self.sources), None) if self.sources else None
+        return self.sources[above] / path.relative_to(above) if above else path
 
     def right(self, path: Path) -> Right:
         return next((self.rights[above] for above in (path, *path.parents) if above in self.rights), "read")
@@ -69,12 +84,18 @@ class Mechanism(Protocol):
     name: str
     nests: bool
     """It can keep a path read-only inside a writable folder."""
+    isolates: bool
+    """It gives mounts and a network of their own: a private /tmp, a moved folder, a loopback."""
+    opens_ports: bool
+    """It can open one port of the user's loopback, and nothing else."""
     refusal: str
     """A pattern for the error that a forbidden write gets."""
 
-    def launch(
-        self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]
-    ) -> AbstractContextManager[Launch]: ...
+    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+        """With what this mechanism must also hide, or show for this command."""
+        ...
+
+    def launch(self, plan: Plan, argv: Sequence[str]) -> AbstractContextManager[Launch]: ...
 
 
 def real(path: Path | str) -> Path:

@@ -1,70 +1,43 @@
-"""Chooses the mechanism that works here, and wraps each command in it."""
+"""Chooses the mechanism that works here, and finds out what it can do."""
 
-import os
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
 
 from ossbridge.settings import Settings
-from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.layout import Abilities, Layout, Overlay
 from ossbridge.workspace.commands.processes import child
-from ossbridge.workspace.commands.sandbox import toolchains
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
-from ossbridge.workspace.commands.sandbox.diagnosis import diagnose
-from ossbridge.workspace.commands.sandbox.guard import Guard
-from ossbridge.workspace.commands.sandbox.plan import (
-    Launch,
-    Mechanism,
-    Plan,
-    Right,
-    existing,
-    private_paths,
-    real,
-    within,
-)
-from ossbridge.workspace.commands.sandbox.repository import Controls, controls
+from ossbridge.workspace.commands.sandbox.mounts import Mounts
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
 from ossbridge.workspace.commands.sandbox.scratch import Scratch
 from ossbridge.workspace.commands.sandbox.seatbelt import Seatbelt
+from ossbridge.workspace.commands.sandbox.watch import Watches
 
 _TRIAL = 'echo > "$1" || exit; (echo > "$2") 2> /dev/null; exit 0'
 _TRIAL_SECONDS = 20
 
 
-@dataclass
-class Confined:
-    """One command's stay in the sandbox. `warnings` is complete once that has ended."""
-
-    launch: Launch
-    env: Mapping[str, str]
-    plan: Plan
-    refusal: str
-    warnings: list[TaskWarning] = field(default_factory=list)
-
-    def blocked(self, argv: Sequence[str], workdir: Path, exit_code: int, output: str) -> str:
-        met = replace(self.plan, rights=self.launch.rights or self.plan.rights)
-        return diagnose(met, self.refusal, argv, workdir, exit_code, output)
-
-
 class Sandbox:
+    """What the sandboxes of all tasks share."""
+
     def __init__(self, settings: Settings) -> None:
         self.faults: dict[str, str] = {}
         """Why each mechanism that was tried does not work."""
+        self.scratch = Scratch()
+        self.watches = Watches(settings.state_dir / "set-aside")
         self._settings = settings
-        self._private = private_paths(settings)
-        self._writable = [real(path) for path in settings.sandbox_writable]
-        self._scratch = Scratch()
         self._choosing = anyio.Lock()
         self._chosen: Mechanism | None = None
+        self._overlays: bool | None = None
 
     async def mechanism(self) -> Mechanism | None:
         """The first that passes a real trial: some distributions ship a bubblewrap that may not run."""
+        if self._chosen:
+            return self._chosen
         async with self._choosing:
             usual = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
             for name in {"auto": usual, "off": ()}.get(self._settings.sandbox, (self._settings.sandbox,)):
@@ -75,54 +48,33 @@ class Sandbox:
                         self.faults[name] = str(error) or "it hung"
         return self._chosen
 
-    @contextmanager
-    def confine(
-        self, argv: Sequence[str], *, root: Path, workdir: Path, env: Mapping[str, str], writing: bool
-    ) -> Iterator[Confined]:
-        """The command must be dead when the block ends: what it may not change is put back then."""
-        if not (mechanism := self._chosen):
-            raise OSError("no sandbox works here (see `ossbridge doctor`)")
-        found = controls(root)
-        with self._scratch.of(root) as scratch:
-            plan = self._plan(root, scratch, found, writing=writing)
-            env = {**env, **toolchains.variables(plan, workdir)}
-            guard = self._guard(root, found, nests=mechanism.nests) if writing else None
-            with mechanism.launch(plan, argv, workdir, env) as launch:
-                confined = Confined(launch, env, plan, mechanism.refusal, list(launch.warnings))
-                try:
-                    yield confined
-                finally:
-                    confined.warnings += guard.put_back() if guard else []
+    async def abilities(self) -> Abilities:
+        if not isinstance(mechanism := await self.mechanism(), Bubblewrap):
+            return Abilities()
+        async with self._choosing:
+            if self._overlays is None:
+                self._overlays = await _overlays_work(mechanism, self._settings.state_dir)
+        return Abilities(moves_paths=True, overlays=self._overlays)
 
-    def close(self) -> None:
-        self._scratch.close()
 
-    def _plan(self, root: Path, scratch: Path, found: Controls, *, writing: bool) -> Plan:
-        rights: dict[Path, Right] = {root: "write" if writing else "read"}
-        rights |= {path: "hidden" for path in existing(self._private) if path != root}
-        # A task that only reads must not reach the workspace through a folder above it, or in it.
-        also = [path for path in self._writable if writing or not (within(path, root) or within(root, path))]
-        # A path that has become a link no longer leads where the operator, or we, meant.
-        wanted = [*also, scratch / "tmp", scratch / "cache"]
-        rights |= {path: "write" for path in wanted if os.path.exists(path) and real(path) == path}
-        plan = Plan(root, scratch, rights, self._settings.sandbox_network)
-        # The workspace chooses these paths, by links and pointers: they may close something, but never open it.
-        closed = [path for path in existing(found.entries) if plan.right(path) == "write"]
-        closed += [path for path in found.git_folders if plan.right(path) != "hidden"]
-        read_only: dict[Path, Right] = dict.fromkeys(closed, "read")
-        return replace(plan, rights=read_only | rights)
+def gap(mechanism: Mechanism, settings: Settings) -> str:
+    """What the settings ask for and the mechanism cannot give, if anything."""
+    named = [name for name in ("sandbox_hosts", "sandbox_ports") if getattr(settings, name)]
+    if not named or settings.sandbox_network or mechanism.opens_ports:
+        return ""
+    return (
+        f"{mechanism.name.title()} cannot open {' and '.join(named)} without opening more, so commands have no "
+        "network. Install bubblewrap, or set sandbox_network = true."
+    )
 
-    def _guard(self, root: Path, found: Controls, *, nests: bool) -> Guard:
-        # A mount holds only at the top: deeper down, the folder above it could be renamed and made anew.
-        held = {path for path in existing([*found.git_folders, *found.entries]) if nests and path.parent == root}
-        exempt = held | {path for path in self._writable if root in path.parents}
 
-        def at_risk(path: Path) -> bool:
-            return path != root and within(path, root) and not any(within(path, safe) for safe in exempt)
-
-        folders = tuple(filter(at_risk, found.git_folders))
-        paths = filter(at_risk, Controls(folders, found.entries).compared())
-        return Guard(root, paths, folders, self._settings.state_dir / "set-aside")
+def no_previews(mechanism: Mechanism, settings: Settings) -> str:
+    if mechanism.isolates or settings.sandbox_network:
+        return ""
+    return (
+        f"Under {mechanism.name.title()} no command can listen on a port, so a preview cannot run in the sandbox. "
+        "Approve it outside, set sandbox_network = true, or on Linux install bubblewrap."
+    )
 
 
 def _load(name: str) -> Mechanism:
@@ -135,20 +87,46 @@ def _load(name: str) -> Mechanism:
 
 async def _tried(mechanism: Mechanism, *, network: bool) -> Mechanism:
     """Raises `OSError` unless a command in it can write where it may, and cannot where it may not."""
-    scratch = real(tempfile.mkdtemp(prefix="ossbridge-"))
-    try:
+    with tempfile.TemporaryDirectory(prefix="ossbridge-", ignore_cleanup_errors=True) as folder:
+        scratch = real(folder)
         inside, outside = scratch / "tmp/trial", scratch / "trial"
         inside.parent.mkdir()
-        plan = Plan(scratch, scratch, {scratch: "read", inside.parent: "write"}, network)
-        argv = ["/bin/sh", "-c", _TRIAL, "sh", str(inside), str(outside)]
-        with anyio.fail_after(_TRIAL_SECONDS), mechanism.launch(plan, argv, scratch, {}) as launch:
-            async with child(launch.argv, env={}, before_exec=launch.before_exec, contained=launch.contained) as trial:
-                assert trial.stderr
-                complaint = b"".join([chunk async for chunk in trial.stderr]).decode(errors="replace").strip()
-                if await trial.wait() or not inside.exists():
-                    raise OSError(complaint or "it did not run a trial command")
+        await _try(
+            mechanism, Plan(scratch, scratch, {scratch: "read", inside.parent: "write"}, network), inside, outside
+        )
+        if not inside.exists():
+            raise OSError("it did not run a trial command")
         if outside.exists():
             raise OSError("it let a trial command write outside")
-        return mechanism
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    return mechanism
+
+
+async def _overlays_work(mechanism: Bubblewrap, state: Path) -> bool:
+    """Tried where copies are kept, since not every file system can hold one."""
+    try:
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="trial-", dir=state, ignore_cleanup_errors=True) as folder:
+            top = real(folder)
+            lower, upper, work = top / "user/ignored", top / "copy/ignored", top / "work"
+            for each in (lower / "inner", upper, work):
+                each.mkdir(parents=True)
+            mounts = Mounts(Layout(lower.parent, upper.parent, (Overlay(Path("ignored"), lower, upper, work),)))
+            try:
+                plan = Plan(top, top, {top: "read", upper.parent: "write"})
+                await _try(mechanism, plan, upper / "inner/trial", top / "trial", await mounts.entry(mechanism))
+            finally:
+                await mounts.aclose()
+            return (upper / "inner/trial").exists()
+    except (OSError, subprocess.SubprocessError):
+        return False
+
+
+async def _try(mechanism: Mechanism, plan: Plan, inside: Path, outside: Path, entry: tuple[str, ...] = ()) -> None:
+    argv = ["/bin/sh", "-c", _TRIAL, "sh", str(inside), str(outside)]
+    with anyio.fail_after(_TRIAL_SECONDS), mechanism.launch(mechanism.fit(plan, argv, plan.root, {}), argv) as launch:
+        argv = [*entry, *launch.argv]
+        async with child(argv, env={}, before_exec=launch.before_exec, contained=launch.contained) as trial:
+            assert trial.stderr
+            complaint = b"".join([chunk async for chunk in trial.stderr]).decode(errors="replace").strip()
+            if await trial.wait():
+                raise OSError(complaint or "it did not run a trial command")

@@ -35,6 +35,10 @@ class Scratch:
             for idle in [other for other in self._folders if other not in self._in_use][:-MOST_IDLE]:
                 self._folders.pop(idle).cleanup()
 
+    def discard(self, root: Path) -> None:
+        if root not in self._in_use and root in self._folders:
+            self._folders.pop(root).cleanup()
+
     def close(self) -> None:
         while self._folders:
             self._folders.popitem()[1].cleanup()

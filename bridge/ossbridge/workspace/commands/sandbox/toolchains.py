@@ -1,6 +1,7 @@
 """What everyday tools must be told so that they work in the sandbox, or fail at once where they cannot."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from ossbridge.workspace.commands.sandbox.plan import Plan
@@ -21,6 +22,16 @@ INSTALLED_IN_CACHE = ("pypoetry", "node", "deno", "ms-playwright", "puppeteer", 
 # Without these, package managers retry for up to a minute before they give up.
 OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "PIP_RETRIES": "1"}
 
+# fmt: off
+PROXIES = (
+    "http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
+    # These come before a proxy in the tool's own configuration, which cannot be reached from here.
+    "PIP_PROXY", "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY",
+    "CARGO_HTTP_PROXY",
+)
+# fmt: on
+NOT_PROXIED = ("no_proxy", "NO_PROXY", "npm_config_noproxy")
+
 
 def furnish(scratch: Path) -> None:
     (scratch / "tmp").mkdir()
@@ -31,11 +42,39 @@ def furnish(scratch: Path) -> None:
             (scratch / "cache" / name).symlink_to(users / name)
 
 
-def variables(plan: Plan, workdir: Path) -> dict[str, str]:
+def variables(plan: Plan, workdir: Path, env: Mapping[str, str], *, private_tmp: bool) -> dict[str, str]:
+    """`env` as a command in the sandbox gets it."""
     found = {name: str(plan.scratch / "cache" / folder) for name, folder in CACHES.items()}
     found |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(plan.scratch / "tmp"))
     found |= {"GIT_OPTIONAL_LOCKS": "0", "npm_config_update_notifier": "false"}
     # An empty virtualenv does not count: `uv run` leaves one behind when it cannot download.
-    if any(any(folder.glob(".venv/lib/*/site-packages/[!_]*")) for folder in (workdir, *workdir.parents)):
+    if not plan.proxy and any(_has_packages(plan, folder) for folder in (workdir, *workdir.parents)):
         found["UV_NO_SYNC"] = "1"
-    return found if plan.network else found | OFFLINE
+    # Java reads neither TMPDIR nor the proxy variables.
+    java = [] if private_tmp else [f'"-Djava.io.tmpdir={plan.scratch / "tmp"}"']
+    if plan.proxy:
+        url = f"http://127.0.0.1:{plan.proxy}"
+        found |= dict.fromkeys(PROXIES, url) | dict.fromkeys(NOT_PROXIED, "localhost,127.0.0.1,::1")
+        found["NODE_USE_ENV_PROXY"] = "1"
+        java += [f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={plan.proxy}" for scheme in ("http", "https")]
+    elif not plan.network:
+        found |= OFFLINE
+    if java:
+        found["JAVA_TOOL_OPTIONS"] = " ".join([env.get("JAVA_TOOL_OPTIONS", ""), *java]).strip()
+    return {**env, **found}
+
+
+def private_lfs(scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """For a read-only git folder. To compare a large file, git LFS first stores it."""
+    count = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
+    return {
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": "lfs.storage",
+        f"GIT_CONFIG_VALUE_{count}": str(scratch / "cache/lfs"),
+    }
+
+
+def _has_packages(plan: Plan, folder: Path) -> bool:
+    """In a private copy they may come from an overlay, and so be missing from its source."""
+    places = (each for each in {folder, plan.source(folder)} if os.path.isdir(f"{each}/.venv"))
+    return any(any(each.glob(".venv/lib/*/site-packages/[!_]*")) for each in places)

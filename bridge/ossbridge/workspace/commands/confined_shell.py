@@ -1,0 +1,177 @@
+"""A shell in a sandbox that is set up once, and not for each command."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.network.gateway import Gateway
+from ossbridge.workspace.commands.network.relay import listening_ports, ours
+from ossbridge.workspace.commands.result import CommandResult, Confinement
+from ossbridge.workspace.commands.sandbox import toolchains
+from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
+from ossbridge.workspace.commands.sandbox.diagnosis import Diagnosis, refused_hosts
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, within
+from ossbridge.workspace.commands.sandbox.planning import Planner, Stamp, stamp
+from ossbridge.workspace.commands.sandbox.repository import Controls
+from ossbridge.workspace.commands.sandbox.sandbox import gap
+from ossbridge.workspace.commands.shell import Shell, Site
+from ossbridge.workspace.commands.spawner import ARGV, Running, spawner
+
+
+class ConfinedShell(Shell):
+    """While nothing runs in it, it is set up anew if the files that its rules name have changed."""
+
+    def __init__(self, site: Site, confinement: Confinement, logs: Path | None, mechanism: Mechanism) -> None:
+        super().__init__(site)
+        self.isolated = mechanism.isolates and not site.settings.sandbox_network
+        self.guarded = confinement == "write"
+        self.mechanism = mechanism
+        self._planner = Planner(site.layout, site.settings, writing=confinement == "write", logs=logs)
+        self._rewrites = site.layout.is_copy and not mechanism.isolates
+        self._plan: Plan | None = None
+        """As commands really meet it."""
+        self._controls = Controls((), ())
+        self._stamp: Stamp = frozenset()
+        self._pins: dict[Path, int | None] = {}
+        self._gateway: Gateway | None = None
+        self._gaps: dict[TaskWarning, bool] = {}
+        """Whether each has been told."""
+
+    async def settle(self, *, thoroughly: bool = False) -> list[TaskWarning]:
+        await super().settle(thoroughly=thoroughly)
+        return self.site.watch.sweep(None if self.busy else self._exposure) if self.guarded else []
+
+    def listening(self) -> dict[int, set[str]]:
+        if not (self.isolated and self._spawner and self._gateway):
+            return super().listening()
+        import psutil
+
+        with suppress(psutil.Error):
+            for init in psutil.Process(self._spawner.pid).children():
+                return {port: set() for port in listening_ports(init.pid) - self._gateway.listening}
+        return {}
+
+    def explain(self, result: CommandResult, argv: Sequence[str], workdir: Path) -> CommandResult:
+        assert self._plan
+        refused = self._gateway.refused() if self._gateway else {}
+        warnings = [*result.warnings, *(each for each, told in self._gaps.items() if not told)]
+        warnings += self._gateway.warnings() if self._gateway else []
+        self._gaps = dict.fromkeys(self._gaps, True)
+        code, workdir = result.exit_code, self._inside(workdir)
+        diagnosis = Diagnosis(self._plan, self.mechanism, self.site.layout, argv, workdir, code, result.output, refused)
+        if code and (obstacle := diagnosis.obstacle()):
+            result = replace(
+                result, blocked=f"{obstacle.cause} {obstacle.cure}", advice=f"{obstacle.cause} {obstacle.advice}"
+            )
+        hosts, cure = refused_hosts(refused)
+        if refused and cure not in result.blocked:
+            warnings.append(TaskWarning("host_refused", f"The sandbox refused a connection to {hosts}. {cure}"))
+        return replace(result, output=self.as_seen(result.output), warnings=tuple(warnings))
+
+    def as_seen(self, text: str) -> str:
+        return text.replace(str(self.site.layout.disk), str(self.site.layout.seen)) if self._rewrites else text
+
+    def expire(self) -> None:
+        self._stamp = frozenset()
+
+    async def aclose(self) -> None:
+        await self._shut()
+        if self.guarded:
+            self.site.watch.hold(self.site.watch.sweep(self._exposure))
+
+    async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
+        layout, mechanism, workdir, env = self.site.layout, self.mechanism, self._inside(workdir), self._environment()
+        if self._rewrites:
+            argv = [layout.text_on_disk(word) for word in argv]
+            env = {name: layout.text_on_disk(value) for name, value in env.items()}
+        argv, env = self._command(argv, workdir, env, self._inside(layout.disk))
+        self._controls = found = self._planner.controls()
+        with self.site.sandbox.scratch.of(layout.disk) as scratch:
+            plan = mechanism.fit(self._planner.plan(scratch, found, moved=mechanism.isolates), argv, workdir, env)
+            if not self._spawner or not (self.busy or stamp(plan) <= self._stamp):
+                await self._shut()
+                try:
+                    await self._set_up(plan)
+                except BaseException:
+                    await self._shut()
+                    raise
+        assert self._spawner and self._plan
+        if self._gateway and self.isolated:
+            await self._gateway.forward(self._spawner.socket, ports)
+        env = toolchains.variables(self._plan, workdir, env, private_tmp=mechanism.isolates)
+        lfs = [folder for folder in found.git_folders if os.path.isdir(f"{folder}/lfs")]
+        if lfs and not any(self._plan.right(self._inside(folder)) == "write" for folder in lfs):
+            env |= toolchains.private_lfs(scratch, env)
+        if self.guarded:
+            self.site.watch.join(self._exposure)
+        return await self._spawner.start(argv, env, workdir)
+
+    async def _set_up(self, plan: Plan) -> None:
+        site, mechanism, stack = self.site, self.mechanism, self._open
+        stack.enter_context(site.sandbox.scratch.of(site.layout.disk))
+        self._pin(plan)
+        self._stamp = stamp(plan)
+        gateway = None
+        if mechanism.opens_ports and not plan.network:
+            self._gateway = gateway = Gateway(site.settings, site.background)
+            stack.callback(gateway.close)
+            if not self.isolated:
+                await gateway.open_proxy(ours)
+            plan = replace(plan, ports=gateway.ports, proxy=gateway.proxy_port)
+        entry = await site.mounts.entry(mechanism) if isinstance(mechanism, Bubblewrap) else ()
+        with mechanism.launch(plan, ARGV) as launch:
+            started = spawner(replace(launch, argv=[*entry, *launch.argv]), site.background)
+            self._spawner = await stack.enter_async_context(started)
+        if gateway and self.isolated:
+            await gateway.forward(self._spawner.socket)
+            await gateway.open_proxy(self._spawner.socket)
+            plan = replace(plan, proxy=gateway.proxy_port)
+        self._plan = replace(plan, rights=launch.rights or plan.rights)
+        lacking = [TaskWarning("sandbox_gap", said)] if (said := gap(mechanism, site.settings)) else []
+        self._gaps = dict.fromkeys([*launch.warnings, *lacking], False) | self._gaps
+
+    def _pin(self, plan: Plan) -> None:
+        """Note what the mechanism keeps read-only. Deeper down, the folder above it could be renamed and made anew."""
+        self._pins = {}
+        for path in plan.having("read") if self.mechanism.nests else ():
+            if path.parent == plan.root:
+                with suppress(OSError):
+                    # Held open, so that a file that takes its place, and so is not mounted, cannot get its inode.
+                    pin = os.open(plan.source(path), getattr(os, "O_PATH", 0)) if self.mechanism.isolates else None
+                    self._pins[self.site.layout.on_disk(path)] = pin
+                    if pin is not None:
+                        self._open.callback(os.close, pin)
+        self._open.callback(self._pins.clear)
+
+    def _exposure(self) -> tuple[list[Path], list[Path]]:
+        root = self.site.layout.disk
+        safe = [path for path, pin in self._pins.items() if pin is None or _is_at(pin, path)]
+        safe += [path for path in self._planner.writable if root in path.parents]
+
+        def at_risk(path: Path) -> bool:
+            return path != root and within(path, root) and not any(within(path, each) for each in safe)
+
+        folders = [*filter(at_risk, self._controls.git_folders)]
+        return [*filter(at_risk, Controls(tuple(folders), self._controls.entries).compared())], folders
+
+    def _inside(self, path: Path) -> Path:
+        return self.site.layout.as_seen(path) if self.mechanism.isolates else self.site.layout.on_disk(path)
+
+
+def _is_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.lstat(path))
+    except OSError:
+        return False
+
+
+async def open_shell(site: Site, confinement: Confinement, logs: Path | None) -> Shell:
+    """Nothing is started before its first command."""
+    if confinement == "none":
+        return Shell(site)
+    if not (mechanism := await site.sandbox.mechanism()):
+        raise OSError("no sandbox works here (see `ossbridge doctor`)")
+    return ConfinedShell(site, confinement, logs, mechanism)

@@ -1,0 +1,106 @@
+"""What commands leave running."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ossbridge.workspace.commands.spawner import Running
+
+MOST_JOBS = 16
+MOST_LOG_BYTES = 1 << 20
+
+_PAUSE_SECONDS = 0.01
+"""After each read, so that a flood waits in its pipe and does not take our time."""
+
+
+@dataclass
+class Job:
+    """All that one command left running, with a log that holds the latest of its output."""
+
+    name: str
+    running: Running
+    log: Path
+    done: anyio.Event = field(default_factory=anyio.Event)
+
+    def start(self, background: TaskGroup) -> None:
+        self.log.write_bytes(b"")
+        self.running.read_on()
+        background.start_soon(self._keep_log)
+
+    async def stop(self) -> None:
+        await self.running.stop()
+        with anyio.move_on_after(1, shield=True):
+            await self.done.wait()
+        await self.running.aclose()
+
+    async def _keep_log(self) -> None:
+        try:
+            with suppress(anyio.ClosedResourceError):
+                async for data in self.running:
+                    # A full disk loses the log, and must not also stall the job.
+                    with suppress(OSError):
+                        self._add(data)
+                    await anyio.sleep(_PAUSE_SECONDS)
+            await self.running.ended.wait()
+        finally:
+            self.done.set()
+
+    def _add(self, data: bytes) -> None:
+        with self.log.open("a+b") as file:
+            if file.tell() + len(data) > MOST_LOG_BYTES:
+                file.seek(-MOST_LOG_BYTES // 2, 2)
+                data = b"[... earlier output cut ...]\n" + file.read().partition(b"\n")[2] + data
+                file.truncate(0)
+            file.write(data)
+
+
+class Jobs:
+    """Those of one task. Its sentences are for the model."""
+
+    def __init__(self, background: TaskGroup) -> None:
+        self._background = background
+        self._jobs: list[Job] = []
+        self._started = 0
+
+    def __iter__(self) -> Iterator[Job]:
+        """Those that still run."""
+        return (job for job in self._jobs if not job.running.ended.is_set())
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    async def adopt(self, running: Running, logs: Path) -> str:
+        if len(list(self)) >= MOST_JOBS:
+            await running.aclose()
+            return f"What it left running was stopped: {MOST_JOBS} jobs run already. End some with kill."
+        self._started += 1
+        job = Job(f"Job {self._started}", running, logs / f"job-{self._started}.log")
+        job.start(self._background)
+        self._jobs.append(job)
+        return _described(job)
+
+    def describe(self) -> list[str]:
+        return [_described(job) for job in self]
+
+    def ended(self) -> list[Job]:
+        """Since this was last asked. The caller stops them, which frees what they hold."""
+        gone = [job for job in self._jobs if job.running.ended.is_set()]
+        self._jobs = [job for job in self._jobs if job not in gone]
+        return gone
+
+    async def stop(self) -> None:
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as group:
+                for job in self._jobs:
+                    group.start_soon(job.stop)
+
+
+def _described(job: Job) -> str:
+    return (
+        f"{job.name} keeps running until the check or the end of the task ({job.running.left_running}). "
+        f"Unless redirected, its output goes to {job.log}"
+    )

@@ -1,0 +1,86 @@
+"""Draws up a task's `Plan`, and tells when a running sandbox no longer carries it out."""
+
+import os
+import stat
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ossbridge.settings import Settings
+from ossbridge.workspace.commands.layout import Layout
+from ossbridge.workspace.commands.sandbox.plan import INTERPRETER, Plan, Right, existing, private_paths, real, within
+from ossbridge.workspace.commands.sandbox.repository import Controls, controls
+
+Stamp = frozenset[tuple[str, str, int]]
+
+
+class Planner:
+    """Works with paths on disk, and moves them last."""
+
+    def __init__(self, layout: Layout, settings: Settings, *, writing: bool, logs: Path | None) -> None:
+        self._layout = layout
+        self._network = settings.sandbox_network
+        self._writing = writing
+        self._private = private_paths(settings)
+        self._shown = [*layout.readable, *filter(None, [logs])]
+        root, wanted = layout.disk, [layout.on_disk(real(path)) for path in settings.sandbox_writable]
+        # A task that only reads must not reach the workspace through a folder above it, or in it.
+        self.writable = [path for path in wanted if writing or not (within(path, root) or within(root, path))]
+
+    def controls(self) -> Controls:
+        found = controls(self._layout.disk)
+        if not self._layout.is_copy:
+            return found
+        return replace(found, entries=tuple(dict.fromkeys(map(self._layout.on_disk, found.entries))))
+
+    def plan(self, scratch: Path, found: Controls, *, moved: bool) -> Plan:
+        layout, root, writable = self._layout, self._layout.disk, self.writable
+        rights: dict[Path, Right] = {root: "write" if self._writing else "read"}
+        hidden = [*existing(self._private), *existing(layout.hidden)]
+        if layout.is_copy:
+            hidden += [copied for path in hidden if os.path.exists(copied := layout.on_disk(path))]
+        if layout.is_copy and not moved:
+            # So that a command which would test the original fails.
+            hidden.append(layout.seen)
+            writable = [path for path in writable if not within(layout.seen, path)]
+        rights |= {path: "hidden" for path in hidden if path != root}
+        shown = [*self._shown, *(() if moved else (each.source for each in layout.borrowed))]
+        rights |= {path: "read" for path in existing(shown) if path != root}
+        # A path that has become a link no longer leads where the operator, or we, meant.
+        wanted = [*writable, scratch / "tmp", scratch / "cache"]
+        rights |= {path: "write" for path in wanted if os.path.exists(path) and real(path) == path}
+        plan = Plan(root, scratch, rights, self._network)
+        # The workspace chooses these paths, by links and pointers: they may close something, but never open it.
+        closed = [path for path in existing(found.entries) if plan.right(path) == "write"]
+        closed += [path for path in found.git_folders if plan.right(path) != "hidden"]
+        closed += [INTERPRETER] if plan.right(INTERPRETER) == "hidden" else []
+        read_only: dict[Path, Right] = dict.fromkeys(closed, "read")
+        plan = replace(plan, rights=read_only | rights)
+        return self._moved(plan) if moved and layout.is_copy else plan
+
+    def _moved(self, plan: Plan) -> Plan:
+        layout = self._layout
+        rights = {
+            layout.as_seen(path): right
+            for path, right in plan.rights.items()
+            if within(path, layout.disk) or not within(path, layout.seen)
+        }
+        borrowed = {layout.seen / each.folder: each.source for each in layout.borrowed}
+        read_only: dict[Path, Right] = dict.fromkeys(borrowed, "read")
+        return replace(plan, root=layout.seen, rights=rights | read_only, sources={layout.seen: layout.disk} | borrowed)
+
+
+def stamp(plan: Plan) -> Stamp:
+    """A sandbox serves any plan whose stamp is part of its own. Its rules hold for files, not for their names."""
+    found = set()
+    for path, right in plan.rights.items():
+        with suppress(OSError):
+            status = os.lstat(plan.source(path))
+            left_out = right == "hidden" and stat.S_ISREG(status.st_mode) and plan.right(path.parent) != "write"
+            found.add((str(path), str(right), 0 if left_out else status.st_ino))
+    # Where a file is hidden, what stands beside it is allowed one by one.
+    hidden = {str(path) for path in plan.having("hidden")}
+    if plan.right(home := Path.home()) == "read":
+        with suppress(OSError), os.scandir(home) as entries:
+            found.update((entry.path, "", entry.inode()) for entry in entries if entry.path not in hidden)
+    return frozenset(found)

@@ -1,0 +1,83 @@
+"""Keeps one guard on a folder for as long as anything in a sandbox may write there: a command, a job or a preview."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.sandbox.guard import Guard
+
+Exposure = Callable[[], tuple[Collection[Path], Collection[Path]]]
+"""Gives the paths, and the git folders, that one sandbox cannot keep read-only at this moment."""
+
+
+class Watch:
+    def __init__(self, root: Path, attic: Path) -> None:
+        self.commands = 0
+        """How many run now. What is found meanwhile is theirs to report."""
+        self._root = root
+        self._attic = attic
+        self._guard: Guard | None = None
+        self._sandboxes: list[Exposure] = []
+        self._found: list[TaskWarning] = []
+        self._excuses = 0
+
+    @property
+    def idle(self) -> bool:
+        return not (self._sandboxes or self._found or self.commands or self._excuses)
+
+    def join(self, exposure: Exposure) -> None:
+        """Before anything runs in that sandbox."""
+        if exposure not in self._sandboxes:
+            self._guard = self._guard or Guard(self._root, self._attic)
+            self._sandboxes.append(exposure)
+            self._guard.cover(*exposure())
+
+    def sweep(self, leaving: Exposure | None = None) -> list[TaskWarning]:
+        """Put back what has changed. `leaving` is a sandbox in which nothing runs any more."""
+        if not self._guard:
+            return []
+        found = [] if self._excuses else self._guard.put_back()
+        if leaving in self._sandboxes:
+            self._sandboxes.remove(leaving)
+        for exposure in self._sandboxes:
+            self._guard.cover(*exposure())
+        if not self._sandboxes:
+            self._guard.close()
+            self._guard = None
+        return found
+
+    def hold(self, warnings: Collection[TaskWarning]) -> None:
+        """For the next task to `take`."""
+        self._found += warnings
+
+    def take(self) -> list[TaskWarning]:
+        found, self._found = self._found, []
+        return found
+
+    @contextmanager
+    def excusing(self, paths: Collection[Path]) -> Iterator[None]:
+        """Around a change to these paths, or below them, that is not a sandbox's."""
+        self.hold(self.sweep())
+        self._excuses += 1
+        try:
+            yield
+        finally:
+            self._excuses -= 1
+            if self._guard:
+                self._guard.accept(paths)
+
+
+class Watches:
+    """Tasks and previews in one folder share a watch: with two, each would put back what the other had removed."""
+
+    def __init__(self, attic: Path) -> None:
+        self._attic = attic
+        self._watches: dict[Path, Watch] = {}
+
+    def of(self, root: Path) -> Watch:
+        """Ask anew after each wait: an idle one may have been dropped."""
+        if root not in self._watches:
+            self._watches = {path: watch for path, watch in self._watches.items() if not watch.idle}
+            self._watches[root] = Watch(root, self._attic)
+        return self._watches[root]

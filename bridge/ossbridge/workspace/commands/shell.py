@@ -1,0 +1,157 @@
+"""Where the commands of one confinement run: a spawner that lasts, and the environment that they get."""
+
+import socket
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ossbridge.errors import BadInput
+from ossbridge.settings import Settings
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands import programs
+from ossbridge.workspace.commands.connection import Connection
+from ossbridge.workspace.commands.environment import command_environment
+from ossbridge.workspace.commands.layout import Layout
+from ossbridge.workspace.commands.network.relay import Network, ours
+from ossbridge.workspace.commands.result import CommandResult
+from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
+from ossbridge.workspace.commands.sandbox.mounts import Mounts
+from ossbridge.workspace.commands.sandbox.plan import Launch
+from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
+from ossbridge.workspace.commands.sandbox.watch import Watch
+from ossbridge.workspace.commands.spawner import ARGV, Running, Spawner, spawner
+
+# Nobody is there to answer, and what a program printed before a timeout should not be lost in its buffer.
+_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "false", "PAGER": "cat", "PYTHONUNBUFFERED": "1"}
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the shells of one task have in common."""
+
+    layout: Layout
+    settings: Settings
+    """The project's."""
+    sandbox: Sandbox
+    mounts: Mounts
+    background: TaskGroup
+
+    @property
+    def watch(self) -> Watch:
+        return self.sandbox.watches.of(self.layout.disk)
+
+    async def unconfined(self, argv: Sequence[str], workdir: Path) -> Sequence[str]:
+        """`argv`, so that it reaches a private copy. Raises `BadInput` if it cannot be held to one."""
+        if not self.layout.is_copy:
+            return argv
+        if isinstance(mechanism := await self.sandbox.mechanism(), Bubblewrap):
+            return await self.mounts.around(mechanism, argv, self.layout.as_seen(workdir))
+        raise BadInput(
+            "Outside the sandbox, only bubblewrap can hold a program to a private copy, and it is not in use here. "
+            "Keep to commands in mode auto, or use apply direct."
+        )
+
+
+class Shell:
+    """Call `settle` after each `start`, and `aclose` at the end."""
+
+    isolated = False
+    """It has a loopback of its own."""
+    guarded = False
+    """What it may not change is put back."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._starting = anyio.Lock()
+        self._open = AsyncExitStack()
+        self._spawner: Spawner | None = None
+        self._running: list[Running] = []
+
+    @property
+    def busy(self) -> bool:
+        return any(not running.ended.is_set() for running in self._running)
+
+    @property
+    def network(self) -> Network:
+        return self._inner_socket if self.isolated else ours
+
+    async def start(self, argv: Sequence[str], workdir: Path, ports: Collection[int] = ()) -> Running:
+        """`ports` are more of the user's loopback to open. Raises `OSError` or `BadInput`."""
+        async with self._starting:
+            if self._spawner and (not self._spawner.alive or any(map(_is_lost, self._running))):
+                await self._shut()
+            running = await self._start(argv, workdir, ports)
+            self._running = [*(each for each in self._running if not each.ended.is_set()), running]
+            return running
+
+    async def settle(self, *, thoroughly: bool = False) -> list[TaskWarning]:
+        """After a command has exited, or, `thoroughly`, after all jobs were stopped. Returns what was put back."""
+        # Only Linux lets a monitor adopt a daemon. Elsewhere it is found when the spawner ends.
+        stuck = thoroughly and (self.busy or sys.platform != "linux")
+        if stuck or any(map(_is_lost, self._running)):
+            await self._shut()
+        return []
+
+    def listening(self) -> dict[int, set[str]]:
+        """The ports that its processes listen on, with their addresses where those are the machine's own."""
+        import psutil
+
+        found: dict[int, set[str]] = {}
+        with suppress(psutil.Error):
+            for process in psutil.Process(self._spawner.pid).children(recursive=True) if self._spawner else ():
+                with suppress(psutil.Error):
+                    for each in process.net_connections("tcp"):
+                        if each.status == psutil.CONN_LISTEN:
+                            found.setdefault(each.laddr.port, set()).add(each.laddr.ip)
+        return found
+
+    def explain(self, result: CommandResult, argv: Sequence[str], workdir: Path) -> CommandResult:
+        """With what the sandbox had to do with it."""
+        return result
+
+    def as_seen(self, text: str) -> str:
+        return text
+
+    def expire(self) -> None:
+        """Files outside the workspace may have changed."""
+
+    async def aclose(self) -> None:
+        await self._shut()
+
+    async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
+        layout = self.site.layout
+        if not self._spawner:
+            launch = Launch(await self.site.unconfined(ARGV, layout.seen))
+            self._spawner = await self._open.enter_async_context(spawner(launch, self.site.background))
+        workdir = layout.as_seen(workdir)
+        return await self._spawner.start(*self._command(argv, workdir, self._environment(), layout.seen), workdir)
+
+    async def _inner_socket(self, family: socket.AddressFamily) -> Connection:
+        if not self._spawner:
+            raise OSError("the sandbox has ended")
+        return await self._spawner.socket(family)
+
+    def _environment(self) -> dict[str, str]:
+        return command_environment(self.site.settings) | _UNATTENDED
+
+    def _command(
+        self, argv: Sequence[str], workdir: Path, env: Mapping[str, str], root: Path
+    ) -> tuple[Sequence[str], dict[str, str]]:
+        argv, found = programs.for_command(argv, env, root=root, workdir=workdir, disk=self.site.layout.disk)
+        return argv, found | {"PWD": str(workdir)}
+
+    async def _shut(self) -> None:
+        self._spawner, running, self._running = None, self._running, []
+        with anyio.CancelScope(shield=True):
+            await self._open.aclose()
+            for each in running:
+                await each.stop()
+
+
+def _is_lost(running: Running) -> bool:
+    return running.ended.is_set() and running.lost
