@@ -68,6 +68,13 @@ class TaskStarted:
 
 
 @dataclass(frozen=True)
+class Surveyed:
+    """The project's tests and files, for the system prompt. A session has one, so that its prompt stays the same."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class AgentChosen:
     """Who works from here on. A second one in a task is an escalation."""
 
@@ -244,6 +251,7 @@ class CompactionFailed:
 
 StoredEvent = (
     TaskStarted
+    | Surveyed
     | AgentChosen
     | AgentSession
     | Steer

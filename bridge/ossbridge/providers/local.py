@@ -7,15 +7,17 @@ from ossbridge.agent.compaction import Compactor
 from ossbridge.agent.history import History, estimate, estimate_tools
 from ossbridge.agent.loop import Agent
 from ossbridge.agent.metered import MeteredModel
-from ossbridge.agent.prompt import system_prompt
-from ossbridge.events import Compacted
+from ossbridge.agent.prompt import sandbox_terms, system_prompt
+from ossbridge.events import Compacted, Surveyed
 from ossbridge.model.server import ModelInfo, ModelServer
 from ossbridge.providers.base import Job
 from ossbridge.settings import percentage
 from ossbridge.store.queues import Slots
 from ossbridge.tools.blocked import report_blocked
 from ossbridge.tools.extras import ExtraTools
+from ossbridge.tools.lookup import roots_of
 from ossbridge.tools.toolbox import Toolbox
+from ossbridge.workspace.survey import survey
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,25 @@ class LocalProvider:
         extras += [] if options.get("question") else [report_blocked()]
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 
+        noted = next((each.event for each in journal.whole(Surveyed) if isinstance(each.event, Surveyed)), None)
+        project = noted.text if noted else await survey(roots_of(job.context), settings)
+
         @cache  # An edit to AGENTS.md must not change the head of a running task's prompt.
-        def prompt_for(planning: bool) -> str:
+        def prompt_for(planning: bool, sandbox: str) -> str:
             appended = (settings.system_prompt, options.get("system_prompt") or "")
             return system_prompt(
-                root, *appended, question=options.get("question", False), planning=planning, window=model.window
+                root,
+                *appended,
+                question=options.get("question", False),
+                planning=planning,
+                window=model.window,
+                disk=job.context.workspace.disk,
+                sandbox=sandbox,
+                survey=project,
             )
 
         def system() -> str:
-            return prompt_for(job.gate.mode == "plan")
+            return prompt_for(job.gate.mode == "plan", sandbox_terms(settings, job.gate.rule("command")))
 
         history = History(journal, estimate(system()) + estimate_tools(toolbox.offered()))
         metered = MeteredModel(model, job.meter, settings)

@@ -13,6 +13,7 @@ from ossbridge.warning import TaskWarning, kind_of
 
 TYPES: dict[str, type[StoredEvent]] = {
     "task_started": events.TaskStarted,
+    "surveyed": events.Surveyed,
     "agent_chosen": events.AgentChosen,
     "agent_session": events.AgentSession,
     "steer": events.Steer,

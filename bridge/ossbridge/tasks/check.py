@@ -16,6 +16,7 @@ from ossbridge.text import one_line, tail
 from ossbridge.tools.policy import Denied
 from ossbridge.workspace.commands.excerpt import telling_part
 from ossbridge.workspace.commands.runner import CommandResult, Confinement
+from ossbridge.workspace.withheld import withheld_warning
 
 OUTPUT_CHARACTERS = 3_000
 READ_CHARACTERS = 200_000
@@ -32,6 +33,7 @@ class Check:
     window: int | None
     """The agent's, in tokens."""
     _before: str = ""
+    _last: CommandResult | None = None
     _unconfined_in: Mode | None = None
     """The mode in which it was let out of the sandbox."""
 
@@ -59,6 +61,13 @@ class Check:
     async def run(self) -> CheckResult:
         return self._verdict(await self._run(baseline=False))
 
+    async def name_what_it_lacked(self) -> None:
+        """When the work has ended: a failure that was mended needs no explaining."""
+        if self._last and self._last.exit_code:
+            settings, folder = self.job.context.settings, self.job.context.workspace.disk
+            if warning := await withheld_warning(settings, folder, self.command, self._last.output):
+                await self.job.journal.emit(Notice.of(warning))
+
     @property
     def _refusal(self) -> str:
         return f"The check `{one_line(self.command, 160)}` cannot run"
@@ -85,6 +94,7 @@ class Check:
                 result = await self._execute(call.id, confinement)
         elif result.blocked:
             await emit(Notice(f"The sandbox stopped the check. {result.blocked}", kind="sandbox_blocked"))
+        self._last = result
         self._unconfined_in = mode if confinement == "none" else None
         verdict = self._verdict(result)
         await emit(

@@ -24,6 +24,8 @@ class TaskRequest:
     """Only those that were given."""
     files: str = ""
     """The text of `files` and `texts`, once they have been read."""
+    survey: str | None = None
+    """From `workspace.survey`, where several tasks are to have the same system prompt."""
 
     def event(self, mode: Mode) -> TaskStarted:
         options = self.options

@@ -25,7 +25,7 @@ from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.work import Work
+from ossbridge.tasks.work import Work, note_survey
 from ossbridge.text import one_line
 from ossbridge.tools.policy import Permissions
 from ossbridge.workspace.workspace import Workspace
@@ -67,6 +67,7 @@ class Task:
                         await journal.emit(Activity("Starting"))
                         job = await Job.of(journal, workspace, self.permissions, self.request.options, self.settings)
                         await job.gate.claim()
+                        await note_survey(job, self.request.survey)
                         work = await Work.prepare(job, self.providers, slot, self._earlier)
                         await work.check_first()
                         ending = await work.run()

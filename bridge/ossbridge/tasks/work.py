@@ -11,7 +11,7 @@ import anyio
 from ossbridge.agent.history import estimate
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
 from ossbridge.errors import BadInput, Blocked, LimitReached, Stuck, UnusableReplies
-from ossbridge.events import AgentChosen, Notice, Record, Steer, TaskStarted, Undone
+from ossbridge.events import AgentChosen, Notice, Record, Steer, Surveyed, TaskStarted, Undone
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job, Worker
 from ossbridge.providers.handoff import handoff
@@ -26,6 +26,8 @@ from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.tasks.check import Check, failure_report
 from ossbridge.tasks.review import Review
 from ossbridge.text import one_line
+from ossbridge.tools.lookup import roots_of
+from ossbridge.workspace.survey import survey
 
 FILES_SHARE = 0.6
 """Of the window. The prompt is never compacted, so the work must fit beside it."""
@@ -76,6 +78,13 @@ class Work:
             await self.job.journal.emit(Steer("\n\n".join(self._terms), terms=True))
 
     async def run(self) -> Ending:
+        try:
+            return await self._attempts()
+        finally:
+            if self.check:
+                await self.check.name_what_it_lacked()
+
+    async def _attempts(self) -> Ending:
         try:
             ending = await self._attempt()
             if ending.status == "completed" or self.successor is None:
@@ -136,6 +145,13 @@ class Work:
             self._seconds_used += anyio.current_time() - began
         if clock.cancelled_caught:
             raise LimitReached("max_seconds", f"Stopped at max_seconds ({allowed:g}).", GO_ON)
+
+
+async def note_survey(job: Job, given: str | None) -> None:
+    """At a session's first task."""
+    if not job.journal.whole(Surveyed):
+        text = await survey(roots_of(job.context), job.context.settings) if given is None else given
+        await job.journal.emit(Surveyed(text))
 
 
 async def _successor(job: Job, providers: ProviderRegistry, first_agent: str, first: Worker) -> Successor | None:

@@ -10,6 +10,7 @@ from ossbridge.model.messages import ToolSpec
 from ossbridge.text import clip, one_line
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
 from ossbridge.tools.files import file_tools
+from ossbridge.tools.folder_instructions import folder_instructions
 from ossbridge.tools.policy import Gate
 from ossbridge.tools.shell import shell_tools
 from ossbridge.warning import TaskWarning
@@ -46,13 +47,14 @@ class Toolbox:
     async def call(self, call: ToolCall, output_limit: int) -> ToolFinished:
         """Whatever goes wrong in a tool is a result that the model reads. Raises `Blocked` if the model gives up."""
         emit = self._gate.journal.emit
-        started, revision = None, self._context.workspace.revision
+        started, instructions, revision = None, "", self._context.workspace.revision
         try:
             context = replace(self._context, output_limit=output_limit)
             action = await self._tools[call.name].prepare(call.arguments, context)
             started = ToolStarted(call, action.kind, action.title, action.locations, action.diffs)
             await emit(started, await for_the_log(started))
             outcome = await self._run(action, started)
+            instructions = folder_instructions(action, context, self._gate.journal.records)
         except (ToolError, OSError) as error:
             outcome = Outcome(f"Error: {error}", ok=False)
             if started is None:
@@ -64,13 +66,13 @@ class Toolbox:
         for warning in outcome.warnings:
             await emit(Notice.of(warning))
         # Tools cut their own output with a better hint; the slack is for that hint.
-        output = clip(outcome.output, output_limit + 500) or "(no output)"
+        output = (clip(outcome.output, output_limit + 500) or "(no output)") + instructions
         finished = ToolFinished(
             call.id,
             output,
             outcome.ok,
             outcome.exit_code,
-            outcome.uneventful,
+            outcome.uneventful and not instructions,
             self._context.workspace.revision != revision,
         )
         await emit(finished)
