@@ -5,6 +5,7 @@ import itertools
 import anyio
 import pytest
 
+from ossbridge import Bridge, Settings
 from ossbridge.errors import ContextOverflow, MalformedReply, ServerError, ServerUnavailable
 from ossbridge.events import Activity, TextDelta
 from ossbridge.model.messages import RawCall, User
@@ -212,3 +213,11 @@ async def test_cancelling_closes_the_stream(canned, connect):
         await until(lambda: client.of(TextDelta))
         group.cancel_scope.cancel()
     await until(canned.hung_up.is_set)
+
+
+async def test_a_model_that_keeps_breaking_its_xml_is_told_what_is_wrong(canned, project):
+    fault = "XML syntax error on line 8: element <parameter> closed by </function>"
+    canned.routes[CHAT] = lambda seen: chat() if fault in seen.body["messages"][-1]["content"] else error(500, fault)
+    async with Bridge(Settings.load(sandbox="off")) as bridge:
+        assert (await bridge.run("Hi", cwd=project)).status == "completed"
+    assert "JSON" not in canned.posts(CHAT)[-1]["messages"][-1]["content"]

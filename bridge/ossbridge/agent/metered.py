@@ -10,6 +10,7 @@ from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import NO_CALL, Unusable
 from ossbridge.errors import ContextOverflow, LimitReached, MalformedReply, ServerError
 from ossbridge.events import RoundUsage
+from ossbridge.model.failures import BrokenMarkup
 from ossbridge.model.messages import Draft, Request, Tokens
 from ossbridge.model.server import Model
 from ossbridge.settings import Settings
@@ -53,7 +54,7 @@ class MeteredModel:
                 draft = await self.model.complete(request, stream)
         except MalformedReply as error:
             await self.charge(Tokens(), prompt_estimate, stream.characters)
-            raise Unusable(f"could not be parsed by the server ({one_line(str(error), 200)})", NO_CALL) from None
+            raise _unusable(error) from None
         except (ServerError, anyio.get_cancelled_exc_class()):
             if stream.characters:
                 with anyio.CancelScope(shield=True):
@@ -77,3 +78,12 @@ class MeteredModel:
         context_used = used.input + used.output if turn else None
         usage = RoundUsage(used.input, used.cached, used.output, cost, context_used, self.window, int(turn))
         await self.meter.record(usage)
+
+
+def _unusable(error: MalformedReply) -> Unusable:
+    fault = one_line(str(error), 200)
+    what = f"could not be parsed by the server ({fault})"
+    if isinstance(error, BrokenMarkup):
+        # The usual advice, to write JSON, would mislead a model that writes its calls in XML.
+        return Unusable(what, f"Your call was not run: {fault}. Write it again, and close every tag.", "broken_markup")
+    return Unusable(what, NO_CALL)

@@ -1,5 +1,6 @@
 """Asks a server what it is, which models it has, and what window each really runs with."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -36,6 +37,8 @@ MLX_MODEL = "default_model"
 OLLAMA_WINDOW = 32_768
 OLLAMA_LEAST_WINDOW = 4_096
 ANSWER_SECONDS = 30
+PROBE_WORDS = 1_000
+"""More tokens than any template's own preamble has."""
 
 _GPT_OSS = re.compile(r"gpt[-_ ]?oss", re.IGNORECASE)
 _NOT_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation|guard|minilm|\bbge\b", re.IGNORECASE)
@@ -52,6 +55,9 @@ class Card:
     gpt_oss: bool = False
     chats: bool = True
     loaded: bool = False
+    template_drops_calls: bool = False
+    """Whether its chat template leaves past calls out of the prompt, as SmolLM3's does."""
+    template_drops_tools: bool = False
 
     @classmethod
     def named(cls, name: str, kind: Kind = "openai") -> "Card":
@@ -161,7 +167,27 @@ async def _llama_server(connection: "Connection", card: Card, settings: Settings
         window=_count(props, "default_generation_settings", "n_ctx") or card.window,
         slots=_count(props, "total_slots"),
         gpt_oss=card.gpt_oss or ("<|start|>" in template and "<|channel|>" in template),
+        template_drops_calls=_at(props, "chat_template_caps", "supports_tool_calls") is False,
+        template_drops_tools=_at(props, "chat_template_caps", "supports_tools") is False,
     )
+
+
+async def _vllm(connection: "Connection", card: Card, settings: Settings) -> Card:
+    """It tells nothing of its template, but counts what that makes of a conversation with one long call."""
+    if card.gpt_oss:
+        return card
+    function = {"name": "note", "arguments": json.dumps({"text": "word " * PROBE_WORDS})}
+    messages = [
+        {"role": "user", "content": "Hi"},
+        {
+            "role": "assistant",
+            "content": "",
+            "tool_calls": [{"id": "c00000001", "type": "function", "function": function}],
+        },
+        {"role": "tool", "tool_call_id": "c00000001", "content": "Kept."},
+    ]
+    count = _count(await _optional(connection, "/tokenize", {"model": card.id, "messages": messages}), "count")
+    return replace(card, template_drops_calls=count is not None and count < PROBE_WORDS)
 
 
 async def _ollama(connection: "Connection", card: Card, settings: Settings) -> Card:
@@ -210,6 +236,7 @@ def _from_v0(model: Any) -> dict[str, Any]:
 EXAMINERS: dict[Kind, Callable[["Connection", Card, Settings], Awaitable[Card]]] = {
     "llama-server": _llama_server,
     "ollama": _ollama,
+    "vllm": _vllm,
 }
 
 

@@ -12,12 +12,13 @@ UNPARSED = (
     r"failed to parse input at pos \d+: (?P<raw>.*)",  # llama-server
     r"does not match the expected [\w-]+ format",  # llama-server
     r"error parsing tool call(?:: raw='(?P<raw>.*)', err=)?",  # Ollama
-    r"XML syntax error|failed to parse XML|expected element type <\w+> but have",  # Ollama, for Qwen and GLM
     r"unexpected tokens remaining in message header|unexpected token \d+ while expecting|HarmonyError",  # vLLM
     r"unknown (?:channel|recipient|role): ",  # vLLM
     r"failed to (?:parse|generate a valid) tool call(?! arguments as JSON)|tool_use_failed",  # LM Studio, Groq
 )
 """The model's fault, not the server's: waiting does not help, but another sample may."""
+MARKUP = (r"XML syntax error|failed to parse XML|expected element type <\w+> but have",)
+"""Ollama, of the calls of Qwen and GLM."""
 BARE = (r"^(?:EOF$|unexpected end of JSON input$|failed to parse JSON: |invalid character '.{1,6}' (?:in|after) )",)
 """Ollama passes on its other parsers' errors as Go words them. Under status 400, these are about our request."""
 
@@ -57,6 +58,10 @@ class Refusal(ServerError):
         self.said = said
 
 
+class BrokenMarkup(MalformedReply):
+    """The model wrote its call in XML, and broke it."""
+
+
 class Outage(ServerUnavailable):
     """`what` completes "The model server ...". `wait` is how many seconds it asked us to stay away."""
 
@@ -94,6 +99,8 @@ def failure(url: str, status: int, body: Any, wait: float = 0) -> ServerError:
     # First, since the model's text that such an error quotes may hold any of the other wordings.
     if unparsed := _first(UNPARSED, message) or _first(UNPARSED, said) or (status >= 500 and _first(BARE, message)):
         return MalformedReply(quoted, unparsed.groupdict().get("raw") or "")
+    if _first(MARKUP, message):
+        return BrokenMarkup(quoted)
     if status != 429 and is_overflow(said):
         return Overflow(f"The prompt does not fit the model's window: {quoted}.", said, details)
     cure = next((cure for wording, cure in LASTING.items() if _first((wording,), said)), None)

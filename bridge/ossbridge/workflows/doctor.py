@@ -11,8 +11,9 @@ from typing import Literal
 import anyio
 
 from ossbridge.errors import BridgeError
-from ossbridge.events import ToolFinished
+from ossbridge.events import Activity, Event, ToolFinished
 from ossbridge.host import Host
+from ossbridge.model.history_probe import sees_its_calls
 from ossbridge.model.server import Model
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.sessions.keeper import SessionKeeper
@@ -64,6 +65,8 @@ class Doctor:
             # After the trial, which is when a server's refusal of the first choice shows.
             yield Finding("wire", "ok", (await server.model(None, host.observe)).wire)
             yield trial
+            if trial.verdict == "ok":
+                yield await _history(model, host)
         except BridgeError as error:
             yield Finding(subject, "failed", str(error))
 
@@ -110,6 +113,28 @@ async def _sandbox(commands: Commands) -> Finding:
         return Finding("sandbox", "warning", f"The setting sandbox is off. {effect}")
     cure = " Install bubblewrap and allow user namespaces, or use Linux 6.2 or later, which has Landlock."
     return Finding("sandbox", "failed", f"None works ({faults}). {effect}{cure if sys.platform == 'linux' else ''}")
+
+
+async def _history(model: Model, host: Host) -> Finding:
+    async def progress(event: Event) -> None:
+        if isinstance(event, Activity):
+            await host.observe(event)
+
+    unknown = "Whether the model is shown its earlier calls cannot be told"
+    try:
+        seen = await sees_its_calls(model, progress)
+    except BridgeError as error:
+        return Finding("history", "warning", f"{unknown}. {error}")
+    if seen is None:
+        return Finding("history", "warning", f"{unknown}: the server reports no token counts.")
+    if not seen:
+        cure = (
+            "Give the server a template that renders `tool_calls` (vLLM and SGLang --chat-template, Ollama TEMPLATE)."
+        )
+        return Finding(
+            "history", "failed", f"The chat template drops past calls, so the model never sees what it did. {cure}"
+        )
+    return Finding("history", "ok", "In a second round, the model is shown its earlier call.")
 
 
 def _window(model: Model) -> Finding:

@@ -76,7 +76,7 @@ def test_doctor_passes_on_a_real_server(weights):
     doctor = subprocess.run([OSSBRIDGE, "doctor", "--launch"], capture_output=True, text=True)
     assert doctor.returncode == 0, doctor.stdout
     assert [line.split()[:2] for line in doctor.stdout.splitlines()] == [
-        ["ok", subject] for subject in ("store", "sandbox", "server", "model", "window", "wire", "tool")
+        ["ok", subject] for subject in ("store", "sandbox", "server", "model", "window", "wire", "tool", "history")
     ]
     assert "harmony" in doctor.stdout
 

@@ -7,7 +7,7 @@ from ossbridge.model.discovery import Card
 from ossbridge.model.harmony.render import compact
 from ossbridge.model.messages import Assistant, Message, Request, ToolResult, User
 from ossbridge.model.transcript import Transcript
-from ossbridge.model.wires import base
+from ossbridge.model.wires import base, plain
 from ossbridge.model.wires.calls import StreamedCall, distinct
 
 REASONING_OUT = ("reasoning_content", "reasoning", "thinking")
@@ -48,18 +48,24 @@ class ChatWire:
             fields["parallel_tool_calls"] = False
         keys = tuple(key for key in REASONING_IN if key not in without)
         memo = self._memos.setdefault(keys, base.EncodingCache())
-        messages = memo.all(request.messages, lambda message: base.encoded(self._message(message, keys)))
+        messages = memo.all(request.messages, lambda message: self._encoded(message, keys))
         if "free_turns" in without:
             # Gemma's and Mistral's templates let the user speak only after the assistant has.
             for index, message in enumerate(request.messages[1:], 1):
                 if isinstance(message, User) and not isinstance(request.messages[index - 1], Assistant):
                     messages[index] = ACKNOWLEDGEMENT + b"," + messages[index]
         system = base.encoded({"role": "system", "content": request.system})
+        if self._card.template_drops_tools and request.tools:
+            system = plain.system(request.system, request.tools, self._card)
         tools = self._tools.all(request.tools, lambda tool: base.declaration(tool, self._card))
         return base.assemble(fields, without, tools=tools, messages=[system, *messages])
 
     def reader(self, transcript: Transcript) -> "ChatReader":
         return ChatReader(transcript)
+
+    def _encoded(self, message: Message, reasoning_keys: tuple[str, ...]) -> bytes:
+        as_text = self._card.template_drops_calls and plain.message(message)
+        return as_text or base.encoded(self._message(message, reasoning_keys))
 
     def _message(self, message: Message, reasoning_keys: tuple[str, ...]) -> dict[str, Any]:
         if isinstance(message, User):

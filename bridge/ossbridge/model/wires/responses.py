@@ -8,7 +8,7 @@ from ossbridge.model.discovery import Card
 from ossbridge.model.harmony.render import compact
 from ossbridge.model.messages import Message, Request, ToolResult, User
 from ossbridge.model.transcript import Transcript
-from ossbridge.model.wires import base
+from ossbridge.model.wires import base, plain
 from ossbridge.model.wires.calls import StreamedCall, distinct
 
 OPTIONAL = {
@@ -38,14 +38,20 @@ class ResponsesWire:
         if request.tools:
             fields["parallel_tool_calls"] = False
         reasons = "reasoning_items" not in without
-        items = self._memos[reasons].all(request.messages, lambda one: base.encoded(self._items(one, reasons))[1:-1])
+        items = self._memos[reasons].all(request.messages, lambda one: self._encoded(one, reasons))
         system = base.encoded({"role": "system", "content": request.system})
+        if self._card.template_drops_tools and request.tools:
+            system = plain.system(request.system, request.tools, self._card)
         # OpenAI takes a tool as strict unless it is told otherwise, and then demands every optional argument.
         tools = ({"type": "function", **base.function(tool, self._card), "strict": False} for tool in request.tools)
         return base.assemble(fields, without, tools=map(base.encoded, tools), input=[system, *items])
 
     def reader(self, transcript: Transcript) -> "ResponsesReader":
         return ResponsesReader(transcript)
+
+    def _encoded(self, message: Message, reasons: bool) -> bytes:
+        as_text = self._card.template_drops_calls and plain.message(message)
+        return as_text or base.encoded(self._items(message, reasons))[1:-1]
 
     def _items(self, message: Message, reasons: bool) -> list[dict[str, Any]]:
         if isinstance(message, User):
