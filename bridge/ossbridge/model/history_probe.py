@@ -15,7 +15,7 @@ async def sees_its_calls(model: Model, sink: Sink) -> bool | None:
     counts = []
     for text in "word", "word " * WORDS:
         call = ToolCall("c00000001", TOOL.name, {"text": text})
-        messages = [User("Keep a note, then say OK."), Assistant(call=call), ToolResult(call, "Kept.")]
+        messages = (User("Keep a note, then say OK."), Assistant(call=call), ToolResult(call, "Kept."))
         draft = await model.complete(Request("Be brief.", messages, [TOOL], max_tokens=LEAST_REPLY_TOKENS), sink)
         counts.append(draft.tokens.input)
     return counts[1] - counts[0] > WORDS / 2 if all(counts) else None
