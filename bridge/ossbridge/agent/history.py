@@ -173,7 +173,7 @@ class History:
             case TaskStarted():
                 self._drop_reasoning()
                 self.task_seq = seq
-                self._add(seq, User(event.prompt))
+                self._add(seq, User(event.message))
             case AgentChosen():
                 self._drop_reasoning()
                 self._local = event.agent == LOCAL_AGENT
@@ -189,6 +189,11 @@ class History:
             case _ if not self._local:
                 # What another agent did reaches this model as a handoff.
                 pass
+            case Steer(terms=True):
+                index = next(n for n in reversed(range(len(self._entries))) if self._entries[n].seq == self.task_seq)
+                prompt = self._entries[index]
+                self._entries[index] = Entry.of(prompt.seq, User(f"{prompt.message.text}\n\n{event.text}"))
+                self._estimate += self._entries[index].tokens - prompt.tokens
             case Steer():
                 self._add(seq, User(event.text))
             case Reply():
