@@ -122,6 +122,13 @@ def test_a_real_node_run_keeps_its_one_failure(project):
     assert "case 99" in excerpt and "'odd'" in excerpt and "pass 199" in excerpt and "fail 1" in excerpt
 
 
+def test_logging_above_a_heading_does_not_crowd_out_a_later_failures_diff():
+    logging = "".join(f"  console.log\n    {WORDS[number % 7]}\n\n      at a.test.js:2:55\n\n" for number in range(200))
+    diff = "  ● sums › compares\n\n- Expected\n+ Received\n\n  {\n-   a: 1,\n+   a: 2,\n-   b: 1,\n+   b: 2,\n  }\n"
+    whole = f"{logging} FAIL  ./a.test.js\n{FAILURES['jest']}\n{diff}{logging}Tests: 2 failed, 2 total\n"
+    assert FAILURES["jest"] in (excerpt := telling_part(whole, 900)) and diff in excerpt
+
+
 def test_one_repeated_error_does_not_crowd_out_another():
     whole = (chatter(7) + "OSError: busy\n") * 300 + "KeyError: 'rare'\n" + chatter(500)
     assert "KeyError: 'rare'" in telling_part(whole, 1500)

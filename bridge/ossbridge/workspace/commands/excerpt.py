@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice, zip_longest
 
-from ossbridge.workspace.commands.excerpt_signs import PASSED, Sign, sign_of
+from ossbridge.workspace.commands.excerpt_signs import HEADING, PASSED, Sign, sign_of
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])")
 _TO_LINE_START = re.compile(r"\x1b\[[01]?G")
@@ -16,13 +16,15 @@ _CUT_WITHIN = re.compile(r"\[\.\.\. ([\d,]{1,15}) characters cut \.\.\.\]")
 _NUMBER = re.compile(r"\b[0-9a-f]{7,}\b|\d+")
 _WORKING = re.compile(r"\s*(Compiling|Checking|Download(?:ing|ed)|Collecting|Requirement already|go: downloading) ")
 _ATTACHED = re.compile(
-    r"\s|$|[>E] |\d+ *\||Caused by|During handling|The above exception|goroutine \d|[\w./*()]+\(.*\)$"
+    r"\s|$|[-+>E] |\d+ *\||Caused by|During handling|The above exception|goroutine \d|[\w./*()]+\(.*\)$"
 )
 
 GAP_CHARACTERS = 36
 """What is set aside for a line that stands for those that were cut."""
 SHORTEST_RUN = 5
 """Fewer like lines than this are not folded."""
+FIRST_FAILURES = 10
+"""This many lines of failure share the room evenly. The later ones get what is left."""
 PASSAGE_LINES = 60
 LOOSE_LINES = 3
 """A passage goes on through a stack or quoted source, and through this many other lines on each side."""
@@ -133,6 +135,8 @@ def _by_worth(rows: Sequence[_Row]) -> Iterator[tuple[Iterable[int], float]]:
     yield forwards[:3], 0.1
     yield errors, 0.1
     yield reversed(summaries), 0.2
+    for length in (8, 24):
+        yield chain.from_iterable(islice(_passage(rows, index), length) for index in failures[:FIRST_FAILURES]), 1
     yield chain.from_iterable(_passage(rows, index) for index in failures), 1
     yield chain.from_iterable(islice(_passage(rows, index), 5) for index in errors), 0.2
     yield forwards, 0.2 if failures else 0.4
@@ -159,7 +163,8 @@ def _passage(rows: Sequence[_Row], index: int) -> Iterator[int]:
             yield other
 
     yield index
-    pairs = zip_longest(side(range(index + 1, len(rows))), side(range(index - 1, -1, -1)))
+    above = range(0) if HEADING.match(rows[index].text) else range(index - 1, -1, -1)
+    pairs = zip_longest(side(range(index + 1, len(rows))), side(above))
     yield from (other for pair in pairs for other in pair if other is not None)
 
 

@@ -38,6 +38,8 @@ _FAILURE = _any_of(
 _ERROR_WORDS = ("error", "fail", "fatal", "exception", "panic", "denied", "not found", "no such file", "segmentation")
 _ERROR = re.compile(rf"(?<![\w/.-])(?:{'|'.join(_ERROR_WORDS)}|failed|failure)(?![\w/-]|\.\w)|\bERR!", re.IGNORECASE)
 
+HEADING = _any_of(r"_{3}|Traceback |\s*(?:●|FAIL |[✕✖×✗] )|---- |thread |error(?:\[\w+\])?: ")
+"""A failure whose lines all follow it."""
 PASSED = _any_of(
     r" PASSED\b|^PASSED |\.\.\. ok$|^\s*(?:[✓✔√] |PASS |ok \d+ |--- PASS: |=== (?:RUN|PAUSE|CONT) )",
     r"^(?:\S+ )?[.s]+ +\[ *\d+%\]$",
