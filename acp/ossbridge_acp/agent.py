@@ -149,7 +149,7 @@ class Agent:
 
     async def _prompt(self, request: schema.PromptRequest) -> Result:
         opened = self._open_session(request.session_id)
-        response = schema.PromptResponse(stop_reason=await opened.turn(lambda: commands.answer(opened, request.prompt)))
+        response = await opened.turn(lambda: commands.answer(opened, request.prompt))
         return Result(response, lambda: self._background.start_soon(commands.refresh, opened))
 
     async def _cancel(self, request: schema.CancelNotification) -> None:

@@ -41,13 +41,15 @@ class OpenSession:
         self.closed = False
         self._client = client
         self._turns: set[anyio.CancelScope] = set()
+        self._usage: schema.Usage | None = None
+        """Of the task that the current turn ran."""
         self._one_at_a_time = anyio.Lock()
         if self.folder.opened_as != Path(cwd):
             self.warnings.append(f"This session works in {session.cwd}, not in {cwd}.")
 
-    async def turn(self, work: Callable[[], Awaitable[StopReason]]) -> StopReason:
+    async def turn(self, work: Callable[[], Awaitable[StopReason]]) -> schema.PromptResponse:
         """Prompts take turns. The scope is there before the first await, for a cancel in the same write."""
-        scope = anyio.CancelScope()
+        scope, usage = anyio.CancelScope(), None
         self._turns.add(scope)
         try:
             with scope:
@@ -57,11 +59,12 @@ class OpenSession:
                             await self.view.show(events.Notice(self.warnings.pop(0)))
                         reason = await work()
                     finally:
+                        usage, self._usage = self._usage, None
                         with anyio.move_on_after(1, shield=True):
                             await self.view.end_turn()
         finally:
             self._turns.discard(scope)
-        return "cancelled" if scope.cancel_called else reason
+        return schema.PromptResponse(stop_reason="cancelled" if scope.cancel_called else reason, usage=usage)
 
     def cancel(self) -> None:
         for scope in self._turns:
@@ -79,8 +82,9 @@ class OpenSession:
             # When it is the process that ends, the task is left to the Bridge, and reads as interrupted.
             if self.closed or not self._client.gone:
                 with anyio.CancelScope(shield=True):
-                    await self.bridge.cancel(self.id, host=self.host)
+                    self._usage = _usage(await self.bridge.cancel(self.id, host=self.host))
             raise
+        self._usage = _usage(receipt)
         if receipt.status != "failed" and not self.options.models_known:
             await self.models.look()
         await self.show_options()
@@ -112,6 +116,20 @@ class OpenSession:
 
 def timestamp(session: Session) -> str:
     return datetime.fromtimestamp(session.updated, UTC).isoformat()
+
+
+def _usage(receipt: Receipt) -> schema.Usage | None:
+    """The protocol's kinds of token add up to its total, so cached ones are no part of its input."""
+    used = receipt.usage
+    if not used or not (total := used.input_tokens + used.output_tokens):
+        return None
+    cached = min(used.cached_tokens, used.input_tokens)
+    return schema.Usage(
+        total_tokens=total,
+        input_tokens=used.input_tokens - cached,
+        cached_read_tokens=cached,
+        output_tokens=used.output_tokens,
+    )
 
 
 def _stop_reason(receipt: Receipt) -> StopReason:

@@ -90,7 +90,7 @@ def test_a_change_of_mode_reaches_the_running_task(editor, model, project):
 def test_cancel_stops_a_question_a_command_or_the_model_and_the_session_goes_on(editor, model, project):
     def cancelled(turn):
         editor.cancel()
-        assert editor.result(turn) == {"stopReason": "cancelled"}
+        assert editor.result(turn)["stopReason"] == "cancelled"
         return editor.updates("tool_call_update")[-1]["status"]
 
     editor.handlers[PERMISSION] = lambda params: None
