@@ -18,6 +18,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         web = self.server.web
         web.requests.append((self.headers["Host"], self.path))
+        web.headers = self.headers
         status, headers, body = web.pages.get(self.path.split("?")[0], (404, {}, b""))
         self.send_response(status)
         for name, value in headers.items():

@@ -151,6 +151,42 @@ async def test_a_searxng_that_refuses_json_gets_the_cure_into_the_receipt(web):
     assert "Add json to `search.formats`" in web.receipt.warnings[0]
 
 
+async def test_a_search_passes_searxngs_limiter_or_names_it(web):
+    web.page("/search", "Too Many Requests", status=429)
+    await web.browse(call("web_search", query="x"))
+    assert "`pass_ip`" in web.receipt.warnings[0]
+    assert web.headers["Accept-Language"]
+    assert ("text/html" in web.headers["Accept"], "gzip" in web.headers["Accept-Encoding"]) == (True, True)
+
+
+async def test_engines_that_failed_are_told_from_no_result(web):
+    async def search(results, failed):
+        web.page("/search", json.dumps({"results": results, "unresponsive_engines": failed}), "application/json")
+        [output] = await web.browse(call("web_search", query="x"))
+        return output, len(web.receipt.warnings)
+
+    failed = [["brave", "too many requests"]]
+    output, warnings = await search([], failed)
+    assert ("brave (too many requests)" in output, "No results" in output, warnings) == (True, False, 1)
+    output, warnings = await search([], [])
+    assert ("No results." in output, warnings) == (True, 0)
+    output, warnings = await search([{"url": "http://docs.test/a"}], failed)
+    assert ("docs.test/a" in output, warnings) == (True, 0)
+
+
+async def test_the_library_finding_nothing_is_no_failure(web, monkeypatch):
+    def search(*_, **__):
+        raise RuntimeError("engine down")
+
+    engine = type("Engine", (), {"name": "ours", "provider": "ours", "search": lambda *_, **__: []})
+    monkeypatch.setattr("ddgs.ddgs.DDGS._get_engines", lambda *_: [engine()])
+    [nothing] = await web.browse(call("web_search", query="x"), search_url=None)
+    engine.search = search
+    [failure] = await web.browse(call("web_search", query="x"), search_url=None)
+    assert ("No results." in nothing, "Error" in nothing) == (True, False)
+    assert failure == "Error: The search failed: engine down"
+
+
 async def test_without_searxng_the_optional_library_searches(web, monkeypatch):
     def text(self, query, max_results):
         return [{"title": f"{query} {max_results}", "href": "http://docs.test/guide", "body": "Found"}]
