@@ -17,6 +17,7 @@ from ossbridge.events import Reply, ToolCall
 from ossbridge.model.control import unescape
 from ossbridge.model.messages import Draft, RawCall, ToolSpec
 from ossbridge.text import one_line
+from ossbridge.tools.attached.on_demand import CALL
 
 MAX_CALLS = 32
 RAW_BODIES = {"python": "code", "apply_patch": "patch"}
@@ -123,6 +124,9 @@ def _call(
     if not name:
         raise Unusable(f"held a call that cannot be read: {one_line(written.arguments)}", NO_CALL, "broken_markup")
     tool = find_tool(name, accepted)
+    if tool is None and arguments is not None and "mcp_" in name and (tool := find_tool(CALL, accepted)):
+        # A model that has looked a tool up may well call it as if it were declared.
+        arguments = {"name": name.removeprefix("functions."), "arguments": arguments}
     if tool is None:
         names = ", ".join(tool.name for tool in offered)
         shown = repr(one_line(name, 60))

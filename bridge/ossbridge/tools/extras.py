@@ -25,9 +25,9 @@ class ExtraTools:
         """Begin to connect to the operator's servers and to these, which win by name. Never waits or fails."""
         self._pool.attach(session_id, root, servers)
 
-    async def tools(self, journal: Journal, root: Path, *, browser: bool) -> list[Tool]:
+    async def tools(self, journal: Journal, root: Path, *, browser: bool, window: int | None = None) -> list[Tool]:
         """The extra tools for a task. `browser` asks for the web under GPT-OSS's own names."""
-        attached = await self._pool.tools(journal, root)
+        attached = await self._pool.tools(journal, root, window)
         if self._settings.web == "off":
             return attached
         from ossbridge.tools.web.tools import web_tools

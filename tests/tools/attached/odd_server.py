@@ -14,9 +14,14 @@ TOOLS = {
     "half-pair": {},
     "touch": {"inputSchema": {"type": "object", "properties": {"path": {"type": "string"}}}},
 }
+if "TOOLS" in os.environ:
+    with open(os.environ["TOOLS"]) as file:
+        TOOLS = json.load(file)
 
 
 def called(name, arguments):
+    if "TOOLS" in os.environ:
+        return TOOLS[name].get("result") or {"content": [{"type": "text", "text": json.dumps(arguments)}]}
     if name == "die":
         sys.exit(f"fatal: bad key {os.environ.get('API_KEY')}")
     if name == "touch":

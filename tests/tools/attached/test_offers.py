@@ -12,8 +12,11 @@ CASES = {
     "nullable": ({"anyOf": [{"type": "null"}, {"type": "integer"}]}, {"type": "integer"}),
     "type list": ({"type": ["string", "null"]}, {"type": "string"}),
     "union": ({"type": ["string", "number"]}, {"type": "string", "description": "(shape: string | number)"}),
-    "true": (True, {"type": "string"}),
-    "dangling": ({"$ref": "#/nowhere"}, {"type": "string"}),
+    "true": (True, {"type": "string", "description": "(any type; write an object or array as JSON)"}),
+    "dangling": (
+        {"$ref": "#/nowhere"},
+        {"type": "string", "description": "(any type; write an object or array as JSON)"},
+    ),
     "no items": ({"type": "array"}, {"type": "array", "items": {"type": "string"}}),
     "pattern": ({"type": "string", "pattern": r"\w(?=x)", "maxLength": 100000}, {"type": "string"}),
     "lines": ({"type": "string", "description": "One.\nTwo."}, {"type": "string", "description": "One. Two."}),

@@ -1,6 +1,5 @@
 """One live connection, on the MCP SDK. No SDK type or error leaves this module."""
 
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from ossbridge.errors import first_error
 from ossbridge.http_client import HttpClient
 from ossbridge.settings import PREFIX, McpServer, Settings
 from ossbridge.text import one_line
+from ossbridge.tools.attached.leniency import mend
 from ossbridge.tools.attached.offers import OfferedPrompt, OfferedTool, Offers, ServerFault, ServerGone
 from ossbridge.tools.attached.schemas import flatten
 from ossbridge.tools.attached.secrecy import hider
@@ -69,10 +69,7 @@ class McpConnection:
 
         with self._faults(), anyio.move_on_after(LONGEST_SECONDS), anyio.move_on_after(SILENT_SECONDS) as silence:
             result = await self._client.call_tool(name, dict(arguments), progress_callback=progressed)
-            text = "\n".join(map(_text, result.content))
-            if not text and result.structured_content is not None:
-                text = json.dumps(result.structured_content, ensure_ascii=False)
-            return Outcome(self._hide(text), ok=not result.is_error)
+            return Outcome(self._hide("\n".join(map(_text, result.content))), ok=not result.is_error)
         seconds = SILENT_SECONDS if silence.cancelled_caught else LONGEST_SECONDS
         raise ServerFault(f"it did not answer in {seconds} s, so the call was cancelled")
 
@@ -113,6 +110,7 @@ class McpConnection:
             list_roots_callback=roots if transport == "stdio" else None,
             validate_tool_results=False,
             cache=None,
+            middleware=[mend],
         )
 
     def _stdio(self) -> Any:
@@ -170,7 +168,7 @@ class McpConnection:
 
         description = one_line(self._hide(tool.description or tool.title or tool.name), 1000)
         read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-        return OfferedTool(tool.name, description, flatten(hidden(tool.input_schema)), read_only)
+        return OfferedTool(tool.name, description, flatten(hidden(tool.input_schema)), read_only, tool.input_schema)
 
     def _prompt(self, prompt: types.Prompt) -> OfferedPrompt:
         arguments = prompt.arguments or []

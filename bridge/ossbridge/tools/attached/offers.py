@@ -42,6 +42,8 @@ class OfferedTool:
     schema: Mapping[str, Any]
     """Already flattened."""
     read_only: bool
+    own_schema: Mapping[str, Any]
+    """As the server has it."""
 
 
 @dataclass(frozen=True)

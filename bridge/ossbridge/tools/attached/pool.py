@@ -60,13 +60,13 @@ class Pool:
             self._background.start_soon(self._sweep)
         return entry.attached
 
-    async def tools(self, journal: Journal, root: Path) -> list[Tool]:
+    async def tools(self, journal: Journal, root: Path, window: int | None) -> list[Tool]:
         task = _running_task(journal)
         if task and task.question:  # It could call none of them.
             return []
         entry = self._entries.get(journal.session_id) or self._add(journal.session_id, root, None)
         entry.journal = weakref.ref(journal)
-        return await self.of(journal.session_id).tools(journal)
+        return await self.of(journal.session_id).tools(journal, window)
 
     async def release(self, session_id: str) -> None:
         if entry := self._entries.pop(session_id, None):

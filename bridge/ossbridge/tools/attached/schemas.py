@@ -7,6 +7,7 @@ the rest is said in words. The server still validates against its own schema.
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from ossbridge.text import one_line
 TYPES = ("string", "integer", "number", "boolean", "array", "object")
 IMPLIED_TYPES = {"properties": "object", "additionalProperties": "object", "items": "array", "prefixItems": "array"}
 VALUE_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+STRING_KEYS = {"enum", "format", "pattern", "minLength", "maxLength"}
 STATED = ("format", "minimum", "maximum", "default")
 DEEPEST_SHAPE = 4
 MOST_STEPS = 5_000
@@ -26,10 +28,30 @@ Schema = dict[str, Any]
 def flatten(schema: Mapping[str, Any]) -> Schema:
     reader = _Reader(schema)
     forms = reader.forms(schema)
-    properties = {name: value for form in forms for name, value in _get(form, "properties", dict).items()}
-    required = [name for name in properties if all(name in _get(form, "required", list) for form in forms)]
+    properties = _properties(forms)
+    required = [name for name in properties if all(name in field_of(form, "required", list) for form in forms)]
     flat = {name: reader.flat(value) for name, value in properties.items()}
     return {"type": "object", "properties": flat, "required": required}
+
+
+def unquoted(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> Schema:
+    """Decodes an object or array that came as a string because `flatten` had no better type to declare."""
+    reader = _Reader(schema)
+    properties = _properties(reader.forms(schema))
+    return {
+        name: reader.unquoted(value, properties[name]) if name in properties else value
+        for name, value in arguments.items()
+    }
+
+
+def _properties(forms: list[Schema]) -> Schema:
+    """A property that several alternatives have may take any of their forms."""
+    found: dict[str, list[Any]] = {}
+    for form in forms:
+        for name, value in field_of(form, "properties", dict).items():
+            if value not in found.setdefault(name, []):
+                found[name].append(value)
+    return {name: values[0] if len(values) == 1 else {"anyOf": values} for name, values in found.items()}
 
 
 @dataclass
@@ -41,13 +63,26 @@ class _Reader:
         forms = self.forms(schema)
         form = forms[0]
         flat = self._plain(form)
-        notes = [one_line(_get(form, "description", str), 400)]
+        notes = [one_line(field_of(form, "description", str), 400)]
         if len(forms) > 1 or ("enum" in form and "enum" not in flat) or _is_nested(flat):
             notes.append(f"(shape: {one_line(self._shape(schema, 0), 800)})")
+        elif _is_untyped(form):
+            notes.append("(any type; write an object or array as JSON)")
         notes += [f"({key}: {one_line(_json(form[key]))})" for key in STATED if _worth_stating(form.get(key))]
         if len(forms) > 1 and "enum" in flat:
             del flat["enum"]
         return flat | ({"description": text} if (text := " ".join(filter(None, notes))) else {})
+
+    def unquoted(self, value: Any, schema: Any, depth: int = 0) -> Any:
+        forms = self.forms(schema)
+        if isinstance(value, list) and _type(forms[0]) == "array" and depth < DEEPEST_SHAPE:
+            return [self.unquoted(item, forms[0].get("items"), depth + 1) for item in value]
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                decoded = json.loads(value)
+                if any(_is_untyped(form) or _type(form) == VALUE_TYPES[type(decoded)] for form in forms):
+                    return decoded
+        return value
 
     def forms(self, schema: Any, depth: int = 0) -> list[Schema]:
         """The alternatives that `schema` allows, but null, each without references or combinators. Never empty."""
@@ -59,11 +94,11 @@ class _Reader:
             own["enum"] = [own.pop("const")]
         if self.steps > MOST_STEPS:
             return [own]
-        alternatives = [*_get(schema, "anyOf", list), *_get(schema, "oneOf", list)]
+        alternatives = [*field_of(schema, "anyOf", list), *field_of(schema, "oneOf", list)]
         if isinstance(own.get("type"), list):
             alternatives = alternatives or [{"type": name} for name in own["type"]]
             del own["type"]
-        parts = _get(schema, "allOf", list)
+        parts = field_of(schema, "allOf", list)
         if "$ref" in schema:
             target = self._target(str(schema["$ref"]))
             parts, alternatives = ([target, *parts], alternatives) if alternatives else (parts, [target])
@@ -84,7 +119,7 @@ class _Reader:
         if _type(form) == "array":
             items = self.forms(form.get("items"))[0] if depth < DEEPEST_SHAPE else {}
             return {"type": "array", "items": self._plain(items, depth + 1)}
-        choices = [choice for choice in _get(form, "enum", list) if choice is not None]
+        choices = [choice for choice in field_of(form, "enum", list) if choice is not None]
         are_words = choices and _type(form) == "string" and all(isinstance(choice, str) for choice in choices)
         return {"type": _type(form)} | ({"enum": choices} if are_words else {})
 
@@ -93,21 +128,21 @@ class _Reader:
         return " | ".join(dict.fromkeys(self._form_shape(form, depth) for form in self.forms(schema)))
 
     def _form_shape(self, form: Schema, depth: int) -> str:
-        if choices := _get(form, "enum", list):
+        if choices := field_of(form, "enum", list):
             return " | ".join(map(_json, choices))
         if depth >= DEEPEST_SHAPE or self.steps > MOST_STEPS:
             return _type(form)
         if _type(form) == "array":
             return f"Array<{self._shape(form.get('items'), depth + 1)}>"
         fields = []
-        for name, value in _get(form, "properties", dict).items():
-            note = one_line(_get(value, "description", str), 150) if isinstance(value, dict) else ""
-            mark = "" if name in _get(form, "required", list) else "?"
+        for name, value in field_of(form, "properties", dict).items():
+            note = one_line(field_of(value, "description", str), 150) if isinstance(value, dict) else ""
+            mark = "" if name in field_of(form, "required", list) else "?"
             fields.append(f"{name}{mark}: {self._shape(value, depth + 1)}{note and f' ({note})'}")
         return f"{{{', '.join(fields)}}}" if fields else _type(form) if form else "any"
 
 
-def _get(schema: Mapping[str, Any], key: str, kind: type) -> Any:
+def field_of(schema: Mapping[str, Any], key: str, kind: type) -> Any:
     """The value if it is of that kind, else an empty one: servers send all sorts."""
     return value if isinstance(value := schema.get(key), kind) else kind()
 
@@ -115,8 +150,8 @@ def _get(schema: Mapping[str, Any], key: str, kind: type) -> Any:
 def _merged(base: Schema, over: Schema) -> Schema:
     merged = base | over
     if "properties" in merged:
-        merged["properties"] = _get(base, "properties", dict) | _get(over, "properties", dict)
-        merged["required"] = _get(base, "required", list) + _get(over, "required", list)
+        merged["properties"] = field_of(base, "properties", dict) | field_of(over, "properties", dict)
+        merged["required"] = field_of(base, "required", list) + field_of(over, "required", list)
     return merged
 
 
@@ -124,8 +159,12 @@ def _type(form: Schema) -> str:
     if form.get("type") in TYPES:
         return str(form["type"])
     implied = [kind for key, kind in IMPLIED_TYPES.items() if key in form]
-    implied += [VALUE_TYPES[type(value)] for value in _get(form, "enum", list) if value is not None]
+    implied += [VALUE_TYPES[type(value)] for value in field_of(form, "enum", list) if value is not None]
     return implied[0] if implied else "string"
+
+
+def _is_untyped(form: Schema) -> bool:
+    return _type(form) == "string" and form.get("type") != "string" and not form.keys() & STRING_KEYS
 
 
 def _is_nested(flat: Schema) -> bool:

@@ -15,6 +15,8 @@ from ossbridge.model.messages import ToolSpec
 from ossbridge.store.journal import Journal
 from ossbridge.text import clip, one_line
 from ossbridge.tools.attached.offers import AttachedPrompt, OfferedPrompt, OfferedTool, ServerFault, public_names
+from ossbridge.tools.attached.on_demand import crowds, declared_tokens, on_demand
+from ossbridge.tools.attached.schemas import unquoted
 from ossbridge.tools.attached.server import Server
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
 from ossbridge.warning import TaskWarning
@@ -27,6 +29,7 @@ MOST_TOOLS = 128
 class Attached:
     servers: dict[str, Server] = field(default_factory=dict)
     _waited: bool = False
+    _told_of_crowding: bool = False
     _told: set[tuple[str, str]] = field(default_factory=set)
 
     def start(self) -> None:
@@ -35,7 +38,7 @@ class Attached:
             if server.offers is None:
                 server.start()
 
-    async def tools(self, journal: Journal) -> list[Tool]:
+    async def tools(self, journal: Journal, window: int | None) -> list[Tool]:
         """Only the first task waits. A server that is late, or that failed and is mended, joins a later one."""
         self.start()
         if not self._waited and any(server.offers is None for server in self.servers.values()):
@@ -54,7 +57,14 @@ class Attached:
                 warnings = self._once(name, "surplus", surplus) if len(offered) > MOST_TOOLS else ()
             for warning in warnings:
                 await journal.emit(Notice.of(warning))
-        return tools
+        if not (window and crowds(tools, window)):
+            return tools
+        if not self._told_of_crowding:
+            self._told_of_crowding = True
+            size = f"about {declared_tokens(tools):,} of the window's {window:,} tokens"
+            text = f"Declaring the {len(tools)} attached tools would take {size}, so the model looks them up on demand."
+            await journal.emit(Notice(text, "info", "tools_on_demand"))
+        return on_demand(tools, window)
 
     async def prompts(self) -> list[AttachedPrompt]:
         offered = (await self._prompts()).items()
@@ -90,6 +100,7 @@ class Attached:
         trusted = trust == "all" or (trust == "read-only" and tool.read_only)
 
         async def prepare(arguments: Mapping[str, Any], context: Context) -> Action:
+            arguments = unquoted(arguments, tool.own_schema)
             shown = json.dumps(arguments, ensure_ascii=False) if arguments else ""
             run = partial(self._call, name, tool, arguments, context)
             title = one_line(f"{name}: {tool.name} {shown}", 200)

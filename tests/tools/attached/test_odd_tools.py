@@ -1,0 +1,91 @@
+"""Tools as real servers declare them, and results as they give them."""
+
+import json
+
+import pytest
+
+from ossbridge import Bridge, Settings
+from support.scripted import call, say
+
+
+@pytest.fixture
+def serving(odd, tmp_path):
+    def bridge(tools, **options):
+        (file := tmp_path / "tools.json").write_text(json.dumps(tools))
+        return Bridge(Settings.load(mcp_servers={"odd": odd(TOOLS=str(file), **options)}))
+
+    return bridge
+
+
+def declared(model):
+    return {tool["function"]["name"]: tool["function"] for tool in model.requests[0]["tools"]}
+
+
+def results(model):
+    return [message["content"] for message in model.requests[-1]["messages"] if message["role"] == "tool"]
+
+
+def by(kind, field):
+    return {"properties": {"by": {"const": kind}, field: {"type": "string"}}, "required": ["by", field]}
+
+
+@pytest.mark.parametrize("era", [{}, {"MODERN": "1"}])
+async def test_one_odd_tool_costs_the_server_none(serving, model, project, era):
+    tools = {
+        "union": {"inputSchema": {"anyOf": [by("id", "id"), by("name", "name")]}},
+        "reference": {"inputSchema": {"$ref": "#/$defs/A", "$defs": {"A": by("id", "id")}}},
+        "null": {"inputSchema": None},
+        "empty": {"inputSchema": {}},
+        "nullable": {"inputSchema": {"type": ["object", "null"], "properties": {"a": True}, "required": None}},
+        "output": {"outputSchema": {"type": "array"}, "description": 7, "annotations": {"readOnlyHint": "no"}},
+    }
+    model.play(call("mcp_odd_union", by="name", name="a"), say("Done."))
+    async with serving(tools | {"nameless": {"name": None}}, **era) as bridge:
+        receipt = await bridge.run("Go", cwd=project)
+    assert (receipt.warnings, results(model)) == ((), ['{"by": "name", "name": "a"}'])
+    assert {name for name in declared(model) if "mcp" in name} == {f"mcp_odd_{name}" for name in tools}
+    union = declared(model)["mcp_odd_union"]["parameters"]
+    assert (list(union["properties"]), union["required"]) == (["by", "id", "name"], ["by"])
+    assert union["properties"]["by"] == {"type": "string", "description": '(shape: "id" | "name")'}
+
+
+async def test_an_object_reaches_a_parameter_without_a_type_as_an_object(serving, model, project):
+    either = {"anyOf": [{"type": "string"}, {"type": "object"}]}
+    properties = {
+        "any": {"description": "A value"},
+        "either": either,
+        "list": {"type": "array"},
+        "text": {"type": "string"},
+    }
+    quoted, plain = '{"a": [1]}', {"any": "42", "either": "[1]", "list": ["{a"], "text": "a"}
+    model.play(
+        call("mcp_odd_set", any=quoted, either=quoted, list=[quoted], text=quoted),
+        call("mcp_odd_set", any={"a": [1]}),
+        call("mcp_odd_set", **plain),
+        say("Done."),
+    )
+    async with serving({"set": {"inputSchema": {"type": "object", "properties": properties}}}) as bridge:
+        await bridge.run("Go", cwd=project)
+    value = {"a": [1]}
+    decoded = {"any": value, "either": value, "list": [value], "text": quoted}
+    assert list(map(json.loads, results(model))) == [decoded, {"any": value}, plain]
+    assert "any type" in declared(model)["mcp_odd_set"]["parameters"]["properties"]["any"]["description"]
+
+
+async def test_structured_content_is_shown_unless_the_text_is_that_value(serving, model, project):
+    cases = [
+        (["Found 2 items."], {"items": ["ä", "b"]}, 'Found 2 items.\n{"items": ["ä", "b"]}'),
+        (["Found 1."], [7], "Found 1.\n[7]"),
+        ([], {"a": 1}, '{"a": 1}'),
+        (['{\n  "a": 1\n}'], {"a": 1}, '{\n  "a": 1\n}'),
+        (["Hello"], {"result": "Hello"}, "Hello"),
+        (["1", "2"], {"result": [1, 2]}, "1\n2"),
+    ]
+    tools = {
+        f"t{n}": {"result": {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": data}}
+        for n, (texts, data, _) in enumerate(cases)
+    }
+    model.play(*(call(f"mcp_odd_{name}") for name in tools), say("Done."))
+    async with serving(tools) as bridge:
+        await bridge.run("Go", cwd=project)
+    assert results(model) == [shown for _, _, shown in cases]
