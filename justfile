@@ -25,3 +25,7 @@ bench *arguments:
 # The long fault run
 faults:
     FAULTS=long uv run pytest tests/faults -s
+
+# Run real vLLM on the CPU, and two of them behind LiteLLM; needs Linux, root and 5 GB
+vllm *arguments:
+    REAL_VLLM=1 uv run pytest tests/model/test_real_vllm.py -s {{arguments}}

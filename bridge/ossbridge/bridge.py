@@ -1,6 +1,6 @@
 """The one door for every front end, and the Python API."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,7 @@ from ossbridge.store.exports import ExportFormat, export
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.tasks.control import OnActivity, TaskControl
+from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tools.extras import AttachedPrompt, ExtraTools
@@ -133,6 +134,12 @@ class Bridge(anyio.AsyncContextManagerMixin):
         session = self._access.session(session_id, host)
         self._access.root(session.cwd, host)
         return await undo(self._keeper, session, host)
+
+    async def apply(self, session_id: str, paths: Sequence[str] = (), *, host: Host = NOBODY) -> Receipt:
+        """Merge the session's unapplied work, or what lies in `paths`, into its folder: all of that, or nothing."""
+        session = self._access.session(session_id, host)
+        self._access.root(session.cwd, host)
+        return await apply_task(self._keeper, self._access, self._queues, session, host, paths)
 
     async def compact(self, session_id: str, instruction: str = "", *, host: Host = NOBODY) -> Compacted:
         """Summarise the older part of the conversation. `cancel` stops that, from any process."""

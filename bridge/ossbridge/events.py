@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from ossbridge.receipt import CheckResult, Receipt
+from ossbridge.receipt import Change, CheckResult, Receipt
 from ossbridge.settings import Apply, Effort, Mode
 from ossbridge.warning import UNKNOWN_KIND, kind_of
 
@@ -202,6 +202,18 @@ class Undone:
     paths: tuple[str, ...]
     partial: bool = False
     """The rest of the task still stands."""
+    discarded: bool = False
+    """It was unapplied work, so the user's files were not touched."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """Work from a private copy was merged into the user's files. From here on it can be undone as that of `task`."""
+
+    task: int
+    changes: tuple[Change, ...]
+    partial: bool = False
+    """The rest is still unapplied."""
 
 
 @dataclass(frozen=True)
@@ -264,6 +276,7 @@ StoredEvent = (
     | Compacted
     | Rewound
     | Undone
+    | Applied
     | TaskEnded
 )
 LiveEvent = TextDelta | ThoughtDelta | OutputDelta | Activity | CompactionStarted | CompactionFailed

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from ossbridge.settings import Effort, Mode, percentage
+from ossbridge.settings import Apply, Effort, Mode, percentage
 
 MAX_CHECK_CHARACTERS = 100_000
 MAX_FILES = 200
@@ -72,6 +72,14 @@ class TaskOptions(TypedDict, total=False):
             "A shell command that must pass for the task to count as completed.",
             "Shell command that exits 0 when the work is right. On failure the agent tries again.",
             "COMMAND",
+        ),
+    ]
+    apply: Annotated[
+        Apply | None,
+        Offer(
+            "direct: work in the folder. on_success: work in a private copy, and merge it if the task completes. "
+            "manual: work in a private copy, and wait for `ossbridge apply`. Default: direct.",
+            "on_success: work in a private copy, merged if it completes. manual: wait for apply_task.",
         ),
     ]
     mode: Annotated[
@@ -137,6 +145,8 @@ class TaskOptions(TypedDict, total=False):
             commands=BOTH,
         ),
     ]
+    sources: Path | None
+    """For a private copy: a folder whose files stand in for those of `cwd` that are not ignored. There is no `.git`."""
     question: bool
     """Read-only, on the local model, and answered with citations."""
     inherit: bool

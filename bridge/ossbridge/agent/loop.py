@@ -75,7 +75,8 @@ class Agent:
         await self.journal.emit(Activity(f"Asking again: the reply {last.what}"))
         if isinstance(last, Cut):
             await self.compactor.reply_was_cut()
-        if isinstance(last, Cut) or LADDER[len(faults) - 1] == "nudge":
+        # Broken markup tends to come again for the same prompt.
+        if isinstance(last, Cut) or last.kind == "broken_markup" or LADDER[len(faults) - 1] == "nudge":
             await self.journal.emit(Steer(last.nudge))
 
     async def _sample(self) -> list[Reply]:

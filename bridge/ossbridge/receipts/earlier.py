@@ -6,7 +6,7 @@ from typing import Self
 from ossbridge.events import Checked, TaskEnded, TaskStarted
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import CheckResult, Receipt
-from ossbridge.receipts.stored import is_undone
+from ossbridge.receipts.stored import is_undone, merges
 from ossbridge.store.sessions import Sessions, TaskId
 
 
@@ -33,7 +33,9 @@ class EarlierWork:
             assert isinstance(started, TaskStarted) and isinstance(ended, TaskEnded)
             if started.question or (ended.refused and not ended.receipt.changes):
                 continue
-            if ended.receipt.status == "completed" or is_undone(store, task.session_id, records[0].seq):
+            # A caller who applies unfinished work has taken it as it is.
+            applied = any(not one.partial for one in merges(store, task.session_id, records[0].seq))
+            if ended.receipt.status == "completed" or applied or is_undone(store, task.session_id, records[0].seq):
                 break
             checks = (record.event for record in records if isinstance(record.event, Checked))
             baseline = next((check.result for check in checks if check.baseline), None)
@@ -46,8 +48,8 @@ class EarlierWork:
 
     @property
     def starts(self) -> list[int]:
-        """The `seq` of each task that changed a file."""
-        return [task.seq for task in self.tasks if task.receipt.changes]
+        """The `seq` of each task that changed a file of the user's. A private copy reports on all its work itself."""
+        return [task.seq for task in self.tasks if task.receipt.changes and task.receipt.applied is None]
 
     @property
     def prompts(self) -> str:

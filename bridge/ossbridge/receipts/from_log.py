@@ -9,6 +9,7 @@ from ossbridge.errors import BridgeError, LimitName
 from ossbridge.events import (
     AgentChosen,
     AgentSession,
+    Applied,
     Checked,
     Notice,
     Record,
@@ -43,6 +44,7 @@ class Ending:
     """The final answer, if the last agent gave one."""
     cause: BridgeError | None = None
     data: Any = None
+    conflicts: tuple[str, ...] = ()
 
 
 def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: float) -> Receipt:
@@ -53,7 +55,10 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
     for record in task:
         match event := record.event:
             case TaskStarted():
-                receipt = replace(receipt, agent=event.agent)
+                private = event.apply != "direct" and not event.question
+                receipt = replace(receipt, agent=event.agent, applied=False if private else None)
+            case Applied():
+                receipt = replace(receipt, applied=not event.partial)
             case AgentChosen():
                 receipt = replace(receipt, agent=event.agent, model=event.model)
             case Reply():
@@ -101,7 +106,8 @@ async def final_receipt(
     prose = "" if started.schema is not None or ending.status == "blocked" else ending.answer
     warnings = (
         *await doubts(workspace.disk, started, prose, whole_work, check_files=check_files),
-        *await _check_doubts(workspace.disk, task, so_far.check, earlier),
+        *_check_doubts(task, so_far.check, earlier),
+        *await _package_doubts(workspace, task, so_far.check),
         *(_untested(tested) if tested else ()),
         *report.warnings,
         *workspace.take_warnings(),
@@ -114,6 +120,7 @@ async def final_receipt(
         limit=ending.limit,
         answer="" if ending.data is not None else ending.answer or so_far.answer,
         data=ending.data,
+        conflicts=ending.conflicts,
         changes=tuple(replace(one, by="check") if one.path in check_files else one for one in report.changes),
         diff=report.diff,
         earlier_changes=earlier.paths,
@@ -123,14 +130,15 @@ async def final_receipt(
     return scrub(receipt)
 
 
-async def _check_doubts(
-    root: Path, task: Sequence[Record], last: CheckResult | None, earlier: EarlierWork
-) -> list[TaskWarning]:
+def _check_doubts(task: Sequence[Record], last: CheckResult | None, earlier: EarlierWork) -> list[TaskWarning]:
     if last is None:
         return []
     first = next(record.event.result for record in task if isinstance(record.event, Checked))
-    packages = await changed_packages(root, task) if last.passed else []
-    return [*check_doubts(earlier.baseline(last.command) or first, last), *packages]
+    return [*check_doubts(earlier.baseline(last.command) or first, last)]
+
+
+async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: CheckResult | None) -> list[TaskWarning]:
+    return await changed_packages(workspace.disk, task) if last and last.passed else []
 
 
 def _untested(test: LastTest) -> Iterator[TaskWarning]:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ossbridge.events import TaskEnded, Undone
+from ossbridge.events import Applied, TaskEnded, Undone
 from ossbridge.receipt import Receipt
 from ossbridge.store.sessions import Sessions, TaskId
-from ossbridge.warning import TaskWarning
+from ossbridge.warning import TaskWarning, kind_of
 
 SINCE_UNDONE = TaskWarning("undone", "These changes have since been undone.")
 
@@ -15,10 +15,23 @@ def stored_receipt(store: Sessions, task: TaskId) -> Receipt | None:
     if not isinstance(ending, TaskEnded):
         return None
     undone = [SINCE_UNDONE] * is_undone(store, task.session_id, store.start_of(task))
+    receipt = ending.receipt
+    if receipt.applied is False and any(
+        not one.partial for one in merges(store, task.session_id, store.start_of(task))
+    ):
+        solved, passed = receipt.status == "conflict", receipt.check if receipt.check and receipt.check.passed else None
+        warnings = tuple(warning for warning in receipt.warnings if kind_of(warning) != "held_back")
+        receipt = replace(receipt, applied=True, conflicts=(), warnings=warnings)
+        receipt = replace(receipt, status="completed", error="", check=passed) if solved else receipt
+    receipt = replace(receipt, applied=False) if receipt.applied and undone else receipt
     # A fork's log holds the receipts of the session that it was copied from, and format 1 stored no number.
-    return replace(
-        ending.receipt, session_id=task.session_id, task=task.number, warnings=(*undone, *ending.receipt.warnings)
-    )
+    return replace(receipt, session_id=task.session_id, task=task.number, warnings=(*undone, *receipt.warnings))
+
+
+def merges(store: Sessions, session_id: str, seq: int) -> list[Applied]:
+    """Of the work of the task that began at `seq`."""
+    found = (record.event for record in store.records(session_id, seq, kinds=[Applied]))
+    return [event for event in found if isinstance(event, Applied) and event.task == seq]
 
 
 def is_undone(store: Sessions, session_id: str, seq: int) -> bool:

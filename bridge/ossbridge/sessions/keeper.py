@@ -7,13 +7,14 @@ from pathlib import Path
 
 import anyio
 
-from ossbridge.errors import BadInput, SessionBusy
+from ossbridge.errors import BadInput, BridgeError, SessionBusy, UnknownSession
 from ossbridge.events import Rewound, TaskEnded, TaskStarted
 from ossbridge.host import Host
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import Ending, final_receipt
+from ossbridge.sessions.apply import abandoned_copy, settle_merge
 from ossbridge.store.journal import Journal, conversation, latest_task
-from ossbridge.store.sessions import Session, Sessions
+from ossbridge.store.sessions import Session, Sessions, TaskId
 from ossbridge.workspace.workspace import Workspaces
 
 PROBE_TRIES = 10
@@ -65,15 +66,36 @@ class SessionKeeper:
         async with self.hold(session, Host()), self.store.database.writing():
             self.store.delete(session.id)
         await self.workspaces.changes.prune()
+        self.workspaces.copies.prune(self.store.exists)
+
+    async def sweep(self) -> None:
+        """Settle each session whose process was killed while it had a private copy, or was merging one."""
+        for session_id in self.workspaces.copies.sessions():
+            if (probe := self.store.lock(session_id)).try_acquire(shared=True):
+                probe.release()
+                try:
+                    async with self.hold(self.store.get(session_id), Host()):
+                        pass
+                except UnknownSession:
+                    await self.workspaces.copies.remove(session_id)
+                except (BridgeError, OSError):
+                    # It is another session's trouble, and whoever opens that one is told.
+                    continue
 
     async def _settle(self, session: Session) -> None:
-        """End the latest task as `interrupted` if its process died."""
-        task = self.store.latest_task(session.id)
-        if task is None or self.store.logged_status(task):
-            return
+        """If its process died: make its merge whole, end its task as `interrupted`, and remove its copy."""
+        if had_copy := self.workspaces.copies.is_unsettled(session.id):
+            await settle_merge(self.workspaces, Journal(self.store, session.id, Host()), session.cwd)
+        if (task := self.store.latest_task(session.id)) and not self.store.logged_status(task):
+            await self._end(session, task)
+        if had_copy:
+            await self.workspaces.copies.remove(session.id)
+
+    async def _end(self, session: Session, task: TaskId) -> None:
         journal = Journal(self.store, session.id, Host())
         records = latest_task(journal.records)
-        async with self.workspaces.lease(session.cwd, session.id, records[0].seq) as workspace:
+        copy = abandoned_copy(self.workspaces, session, records)
+        async with self.workspaces.lease(session.cwd, session.id, records[0].seq, copy=copy) as workspace:
             receipt = await final_receipt(
                 task, journal, workspace, EarlierWork.before(self.store, task), Ending("interrupted"), records[-1].time
             )

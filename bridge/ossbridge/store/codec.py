@@ -26,6 +26,7 @@ TYPES: dict[str, type[StoredEvent]] = {
     "compacted": events.Compacted,
     "rewound": events.Rewound,
     "undone": events.Undone,
+    "applied": events.Applied,
     "task_ended": events.TaskEnded,
 }
 NAMES = {kind: name for name, kind in TYPES.items()}

@@ -3,8 +3,10 @@
 import secrets
 from dataclasses import dataclass
 
+from anyio.lowlevel import checkpoint
+
 from ossbridge.errors import BadInput
-from ossbridge.events import Checked, Notice, OutputDelta, TaskStarted, ToolCall, ToolFinished, ToolStarted
+from ossbridge.events import Activity, Checked, Notice, OutputDelta, TaskStarted, ToolCall, ToolFinished, ToolStarted
 from ossbridge.providers.base import Job
 from ossbridge.receipt import CheckResult
 from ossbridge.receipts.earlier import EarlierWork
@@ -17,6 +19,7 @@ from ossbridge.tools.policy import Denied
 from ossbridge.workspace.commands.excerpt import telling_part
 from ossbridge.workspace.commands.runner import CommandResult, Confinement
 from ossbridge.workspace.withheld import withheld_warning
+from ossbridge.workspace.workspace import Workspace
 
 OUTPUT_CHARACTERS = 3_000
 READ_CHARACTERS = 200_000
@@ -68,6 +71,26 @@ class Check:
             if warning := await withheld_warning(settings, folder, self.command, self._last.output):
                 await self.job.journal.emit(Notice.of(warning))
 
+    async def run_in(self, workspace: Workspace) -> CheckResult:
+        """On other files than the task's own, so the log does not hear of it."""
+        gate = self.job.gate
+        call = ToolCall(f"check{secrets.token_hex(4)}", "check", {"command": self.command})
+        started = ToolStarted(call, "execute", f"Check: {self.command}")
+        await self.job.journal.emit(Activity(started.title))
+        try:
+            confinement = "none" if self._unconfined_in == gate.mode else await gate.admit(started, "command")
+        except Denied:
+            raise self._not_allowed() from None
+        result = await self._execute(call.id, confinement, workspace)
+        if result.blocked and confinement == "write" and not await gate.ask(started, _outside(result)):
+            result = await self._execute(call.id, "none", workspace)
+        return self._verdict(result)
+
+    def _not_allowed(self) -> BadInput:
+        gate = self.job.gate
+        cure = "Use mode auto" if gate.sandboxed else "No sandbox works here (see `ossbridge doctor`): mend that"
+        return BadInput(f"{self._refusal}: {gate.mode} mode did not allow it. {cure}, or approve it when asked.")
+
     @property
     def _refusal(self) -> str:
         return f"The check `{one_line(self.command, 160)}` cannot run"
@@ -82,14 +105,10 @@ class Check:
             confinement = "none" if self._unconfined_in == mode else await gate.admit(started, "command")
         except Denied:
             await emit(ToolFinished(call.id, "Not allowed.", ok=False))
-            cure = "Use mode auto" if gate.sandboxed else "No sandbox works here (see `ossbridge doctor`): mend that"
-            raise BadInput(
-                f"{self._refusal}: {mode} mode did not allow it. {cure}, or approve it when asked."
-            ) from None
+            raise self._not_allowed() from None
         result = await self._execute(call.id, confinement)
         if baseline and result.blocked and confinement == "write":
-            reason = f"The sandbox stopped the check. {result.blocked} It would run outside the sandbox."
-            if not await gate.ask(started, reason):
+            if not await gate.ask(started, _outside(result)):
                 confinement = "none"
                 result = await self._execute(call.id, confinement)
         elif result.blocked:
@@ -103,15 +122,15 @@ class Check:
         await emit(Checked(verdict, baseline))
         return result
 
-    async def _execute(self, call_id: str, confinement: Confinement) -> CommandResult:
+    async def _execute(self, call_id: str, confinement: Confinement, other: Workspace | None = None) -> CommandResult:
         context, emit = self.job.context, self.job.journal.emit
-        result = await context.workspace.run(
+        result = await (other or context.workspace).run(
             ["bash", "-c", self.command],
             workdir=context.root,
             confinement=confinement,
             seconds=context.settings.check_seconds,
             limit=READ_CHARACTERS,
-            on_output=lambda text: emit(OutputDelta(call_id, text)),
+            on_output=lambda text: checkpoint() if other else emit(OutputDelta(call_id, text)),
             is_check=True,
         )
         for warning in result.warnings:
@@ -126,6 +145,10 @@ class Check:
         return CheckResult(
             self.command, passed, result.exit_code, output.strip(), summary_of(result.output), self._before
         )
+
+
+def _outside(result: CommandResult) -> str:
+    return f"The sandbox stopped the check. {result.blocked} It would run outside the sandbox."
 
 
 def failure_report(result: CheckResult) -> str:

@@ -98,7 +98,7 @@ class TaskControl:
             return own.receipt if own.done.is_set() else None
         if store.status(task) == "running":
             return None
-        if not store.logged_status(task):
+        if not store.logged_status(task) or self.keeper.workspaces.copies.is_unsettled(session.id):
             # Its process has died. Holding the session logs its ending, unless another process is at it.
             with suppress(SessionBusy):
                 async with self.keeper.hold(store.get(session.id), Host()):

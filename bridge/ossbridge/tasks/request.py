@@ -39,7 +39,7 @@ class TaskRequest:
             options.get("question", False),
             tuple(options.get("allowed_paths") or ()),
             options.get("schema"),
-            "direct",
+            options.get("apply") or "direct",
             self.files,
         )
 

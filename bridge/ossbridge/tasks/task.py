@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 import anyio
@@ -23,6 +23,7 @@ from ossbridge.settings import LOCAL_AGENT, Mode, Settings
 from ossbridge.store.journal import Journal, latest_task
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, TaskId
+from ossbridge.tasks.delivery import Delivery, how_to_apply
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.work import Work, note_survey
@@ -59,18 +60,18 @@ class Task:
             seq = await self._begin(journal)
             on_started()
             slot = Slot(self.queues, journal.emit)
-            async with self.keeper.workspaces.lease(
-                self.session.cwd, self.session.id, seq, slot, self.request.options.get("allowed_paths") or ()
-            ) as workspace:
+            async with self._lease(seq, slot) as workspace:
                 try:
                     async with self._until_stopped():
                         await journal.emit(Activity("Starting"))
                         job = await Job.of(journal, workspace, self.permissions, self.request.options, self.settings)
                         await job.gate.claim()
+                        delivery = Delivery(job, self.keeper, slot, self._earlier)
+                        await delivery.make_copy()
                         await note_survey(job, self.request.survey)
                         work = await Work.prepare(job, self.providers, slot, self._earlier)
                         await work.check_first()
-                        ending = await work.run()
+                        ending = await delivery.run(work, self.id)
                         self._stop(ending if workspace.disk.is_dir() else _deleted(workspace))
                 finally:
                     # Also when the Bridge is closing, which leaves the task interrupted.
@@ -99,12 +100,19 @@ class Task:
         if given.get("inherit", True) and not given.get("question"):
             self._earlier = EarlierWork.before(store, self.id)
         options = with_defaults(self._earlier.inherited() | given, journal, self.settings, self.session.cwd)
+        options["apply"] = how_to_apply(given, self.keeper, self.session, self.settings)
         self.request = replace(self.request, options=options)
         self.providers.get(options.get("agent") or LOCAL_AGENT, mode)
         await journal.emit(self.request.event(mode))
         self._journal = journal
         self.started.set()
         return seq
+
+    def _lease(self, seq: int, slot: Slot) -> AbstractAsyncContextManager[Workspace]:
+        workspaces, root, options = self.keeper.workspaces, self.session.cwd, self.request.options
+        private = options.get("apply") != "direct"
+        copy = workspaces.copies.of(root, self.session.id, seq, options.get("sources")) if private else None
+        return workspaces.lease(root, self.session.id, seq, slot, options.get("allowed_paths") or (), copy)
 
     @asynccontextmanager
     async def _until_stopped(self) -> AsyncIterator[None]:

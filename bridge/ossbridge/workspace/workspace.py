@@ -1,12 +1,12 @@
 """A folder as one task has it. Nothing else pairs a command with the tracker, or takes the write lock."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from ossbridge.errors import SessionBusy
+from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.receipt import Change
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
@@ -14,8 +14,13 @@ from ossbridge.store.queues import Queues
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
+from ossbridge.workspace.changes.ledger import Step
+from ossbridge.workspace.changes.report import Content
 from ossbridge.workspace.changes.restore import Restored
+from ossbridge.workspace.commands.layout import Abilities, Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
+from ossbridge.workspace.copies.copies import Copies
+from ossbridge.workspace.copies.copy import Copy
 from ossbridge.workspace.lock import take_folder
 
 WAITING = "Waiting for another task in this workspace"
@@ -43,11 +48,14 @@ class Workspace:
         queues: Queues,
         waiter: Waiter | None,
         allowed: AllowedPaths | None,
+        copy: Copy | None,
     ) -> None:
         self.root = root
         """The resolved path that the model sees, and that receipts name."""
-        self.disk = root
+        self.disk = copy.disk if copy else root
         """Where its files are."""
+        self.copy = copy
+        """A private workspace has no files before `fill_copy`, and needs no lock."""
         self.revision = 0
         """Goes up with each action of the agent's that changes a file."""
         self.changed_by_agent: set[str] = set()
@@ -71,12 +79,27 @@ class Workspace:
             waited = True
             await self._waiter.wait_began(WAITING)
 
-        if self._lock is None:
+        if self._lock is None and not self.copy:
             self._lock = await self._queues.acquire(
                 str(self.disk), lambda: take_folder(self._queues, self.disk), on_wait
             )
         if waited and self._waiter:
             await self._waiter.wait_ended()
+
+    async def fill_copy(self) -> tuple[str, ...]:
+        """Make the private copy, or bring it up to date. Returns the paths where the unapplied work conflicts."""
+        assert self.copy
+        if not await self.sandboxed():
+            raise BadInput(
+                "A private copy needs a sandbox, or its check could run on the original files. "
+                "None works here (see `ossbridge doctor`): mend that, or set `apply` to direct."
+            )
+        return await self.copy.fill(Abilities())
+
+    async def collect(self) -> None:
+        """Keep what the task has done in its private copy as the session's unapplied work."""
+        if self.copy:
+            await self.copy.collect(self._tracker)
 
     async def sandboxed(self) -> bool:
         """Whether a command can be confined."""
@@ -94,12 +117,15 @@ class Workspace:
         is_check: bool = False,
     ) -> CommandResult:
         """Run a command, and count what it changes as the task's."""
+        if self.copy:
+            await self.copy.outdate_builds()
         # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
-        async with nullcontext(Watched()) if confinement == "read" else self.watching(is_check=is_check) as watched:
+        counts = confinement != "read" and (self.copy is None or self.copy.is_tracked)
+        async with self.watching(is_check=is_check) if counts else nullcontext(Watched()) as watched:
             result = await self._commands.run(
                 argv,
                 root=self.disk,
-                workdir=workdir,
+                workdir=Layout(self.root, self.disk).on_disk(workdir),
                 confinement=confinement,
                 seconds=seconds,
                 limit=limit,
@@ -156,11 +182,25 @@ class Workspace:
 
     async def report_since(self, earlier: Sequence[int]) -> Report:
         """The net changes of these earlier tasks of the session and of this one, which need not have ended."""
-        return await self._tracker.report_so_far(earlier)
+        return await (self.copy.report(self._tracker) if self.copy else self._tracker.report_so_far(earlier))
+
+    async def steps_since(self, earlier: Sequence[int]) -> tuple[Mapping[str, Step], Content]:
+        """What `report_since` is made from. A private copy's work must have been collected."""
+        if self.copy and (work := self.copy.unapplied.load()):
+            return work.steps, self.copy.unapplied.content
+        return await self._tracker.steps_so_far(earlier), self._tracker.content
 
     async def report(self) -> Report:
-        """The task's net changes, once it has ended or died."""
-        return await self._tracker.report()
+        """The task's net changes, once it has ended or died. In a private copy, all of the unapplied work."""
+        await self.collect()
+        return await (self.copy.report(self._tracker) if self.copy else self._tracker.report())
+
+    @asynccontextmanager
+    async def merging(self, steps: Mapping[str, Step], content: Content) -> AsyncIterator[None]:
+        """Wrap the writing of these steps from a private copy, which then count as the task's."""
+        await self._tracker.settle_dead()
+        yield
+        await self._tracker.record(steps, content)
 
     async def changed_folders(self) -> tuple[Change, ...]:
         """What `report` leaves out."""
@@ -174,6 +214,8 @@ class Workspace:
         await self._tracker.aclose()
         if self._lock:
             self._lock.close()
+        if self.copy:
+            await self.copy.remove()
 
     def _credit(self, paths: Sequence[str]) -> None:
         self.revision += bool(paths)
@@ -190,11 +232,18 @@ class Workspaces:
     def __init__(self, settings: Settings, database: Database, queues: Queues) -> None:
         self.commands = Commands(settings)
         self.changes = Changes(settings, database)
+        self.copies = Copies(settings)
         self._queues = queues
 
     @asynccontextmanager
     async def lease(
-        self, root: Path, session_id: str, seq: int, waiter: Waiter | None = None, allowed_paths: Sequence[str] = ()
+        self,
+        root: Path,
+        session_id: str,
+        seq: int,
+        waiter: Waiter | None = None,
+        allowed_paths: Sequence[str] = (),
+        copy: Copy | None = None,
     ) -> AsyncIterator[Workspace]:
         """For the task whose `TaskStarted` has that `seq`: while it runs, or later, to report on it or revert it."""
         workspace = Workspace(
@@ -206,6 +255,7 @@ class Workspaces:
             queues=self._queues,
             waiter=waiter,
             allowed=AllowedPaths(allowed_paths) if allowed_paths else None,
+            copy=copy,
         )
         try:
             yield workspace

@@ -1,0 +1,216 @@
+"""One task's private copy: the user's files as they are now, with the session's unapplied work laid over them."""
+
+import os
+import stat
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+from anyio import from_thread, to_thread
+
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes import Report, Tracker, named
+from ossbridge.workspace.changes.ledger import NoteKind, Step
+from ossbridge.workspace.changes.report import Content, noted, report
+from ossbridge.workspace.changes.state import State, as_file, same
+from ossbridge.workspace.commands.layout import Abilities, Borrowed, Layout, Overlay
+from ossbridge.workspace.copies.cloning import clone, remove
+from ossbridge.workspace.copies.mirror import Mirror
+from ossbridge.workspace.copies.private_git import make_git_folder
+from ossbridge.workspace.copies.survey import Survey, fingerprint
+from ossbridge.workspace.copies.three_way import Merged, three_way
+from ossbridge.workspace.copies.unapplied import Steps, Unapplied, Work
+from ossbridge.workspace.copies.writing import overwrite
+from ossbridge.workspace.git import Repository
+from ossbridge.workspace.ignore import Ignores
+
+PACKAGES = frozenset({".venv", "venv", "node_modules"})
+LEFT_BEHIND: Mapping[NoteKind, str] = {
+    "damaged": "Commands changed or deleted ignored paths in the private copy, which is not merged: {}.",
+    "head": "Git's HEAD moved in the private copy (in {}). Files are merged, not commits or branches.",
+}
+
+
+class Copy:
+    """Get one from `Copies.of`. Nothing is on disk before `fill`, unless a killed task left it there.
+
+    `sources` is a folder whose files stand in for those of `root` that are not ignored, such as an old tree.
+    """
+
+    def __init__(
+        self, root: Path, folder: Path, unapplied: Unapplied, task: int, private: Path, sources: Path | None = None
+    ) -> None:
+        self.root = root
+        self.unapplied = unapplied
+        self.task = task
+        self.is_tracked = False
+        """What happens in it counts as the task's work, and is in the task's ledger. A check on merged files is not."""
+        self.basis = ""
+        """The fingerprint of the user's files when they were last copied."""
+        self.warnings: list[TaskWarning] = []
+        self._folder = folder
+        self._private = private
+        self._sources = sources
+        self._mirror: Mirror | None = None
+        self._is_claimed = False
+        self._top = root if sources else Ignores(root).top
+        self._tree = folder / "files" / self._top.name
+        self.disk = self._tree / root.relative_to(self._top)
+
+    @property
+    def layout(self) -> Layout:
+        if not (mirror := self._mirror):
+            return Layout(self.root, self.disk)
+        overlays = (
+            Overlay(Path(path), self.root / path, self.disk / path, self._folder / "layers" / str(number))
+            for number, path in enumerate(mirror.overlays)
+        )
+        borrowed = tuple(Borrowed(objects, Path(path)) for path, objects in mirror.objects.items())
+        layout = Layout(self.root, self.disk, tuple(overlays), borrowed)
+        if self._sources and (history := Repository.around(self.root)):
+            folders = {Path(os.path.realpath(folder)) for folder in (history.common, history.private)}
+            return replace(layout, hidden=tuple(path for path in folders if not path.is_relative_to(self.root)))
+        if mirror.original != self.root:
+            return replace(layout, hidden=(self._top,), readable=(self._tree,))
+        return layout
+
+    def claim(self) -> None:
+        """From here on a kill leaves the folder, which tells the next process that there is something to settle."""
+        self._is_claimed = True
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Backups, and the change tracker of a workspace around it, pass over a folder with this.
+        if not (tag := self._folder.parent / "CACHEDIR.TAG").exists():
+            tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+
+    async def fill(self, abilities: Abilities) -> tuple[str, ...]:
+        """Make it, or bring it up to date. Returns the paths where the work conflicts, which hold the user's files."""
+        return await to_thread.run_sync(self._fill, abilities)
+
+    async def collect(self, tracker: Tracker) -> None:
+        """Add what the task did to the unapplied work, and track no more. It is safe to repeat after a kill."""
+        if not self.is_tracked:
+            return
+        with anyio.CancelScope(shield=True):
+            # If the cache was emptied after a kill, a last look would find that the task had deleted every file.
+            steps, notes = await tracker.ended() if self.disk.is_dir() else (await tracker.steps_so_far(), {})
+            await to_thread.run_sync(self._add, steps, tracker.content)
+            await tracker.forget()
+            self.is_tracked = False
+        self.warnings += noted({kind: paths for kind, paths in notes.items() if kind not in LEFT_BEHIND})
+        self.warnings += (
+            TaskWarning("not_merged", sentence.format(named(notes[kind])))
+            for kind, sentence in LEFT_BEHIND.items()
+            if notes.get(kind)
+        )
+
+    async def report(self, tracker: Tracker) -> Report:
+        """Of the session's whole unapplied work so far. Once that is applied, of what was written."""
+        work = self.unapplied.load()
+        if not (self.is_tracked or (work and work.task == self.task)):
+            applied = await tracker.report_so_far()
+            return replace(applied, warnings=(*self.warnings, *applied.warnings))
+        own = await tracker.steps_so_far() if self.is_tracked else {}
+
+        def content(state: State | None) -> bytes | None:
+            return tracker.content(state) if (data := self.unapplied.content(state)) is None else data
+
+        found = await to_thread.run_sync(lambda: report(_joined(self._work(), own), {}, content))
+        # Nothing of a copy is undone, so what undo could not restore is of no interest.
+        warnings = (*self.warnings, *(warning for warning in found.warnings if warning.kind != "not_kept"))
+        return replace(found, warnings=warnings, complete=found.complete and not self.warnings)
+
+    async def compare(self, steps: Steps) -> Merged:
+        """What merging these steps into the user's files would write."""
+        return await to_thread.run_sync(three_way, self.root, steps, self.unapplied)
+
+    async def fingerprint(self) -> str:
+        """Of the user's files now."""
+        return await to_thread.run_sync(fingerprint, self.root, self._private, from_thread.check_cancelled)
+
+    async def put(self, states: Mapping[str, State | None], content: Content) -> None:
+        await to_thread.run_sync(overwrite, self.disk, states, content)
+
+    async def outdate_builds(self) -> None:
+        """An overlaid `target/` shows what the user builds meanwhile, which would pass for built from our files."""
+        if self._mirror and any(os.path.basename(path) not in PACKAGES for path in self._mirror.overlays):
+            await to_thread.run_sync(self._touch_what_differs)
+
+    async def remove(self) -> None:
+        """Nothing may run in it any more. If its work has not been collected, it stays for the next process."""
+        if not self.is_tracked and self._is_claimed:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(remove, self._folder)
+
+    def _work(self) -> Work:
+        return self.unapplied.load() or Work(self.task)
+
+    def _fill(self, abilities: Abilities) -> tuple[str, ...]:
+        self.claim()
+        mirror = self._mirror = self._mirror or self._new_mirror(abilities)
+        own = None if mirror.original == self.root else fingerprint(self.root, self._private)
+        self.basis = mirror.run(from_thread.check_cancelled)
+        self.basis = own or self.basis
+        for overlay in self.layout.overlays:
+            overlay.work.mkdir(parents=True, exist_ok=True)
+        if not (work := self.unapplied.load()):
+            return ()
+        origin = self._sources or self.root
+        merged = three_way(origin, work.steps, self.unapplied)
+        theirs = {path: self.unapplied.take(origin / path) for path in work.steps.keys() - merged.steps.keys()}
+        overwrite(self.disk, theirs | {path: step.after for path, step in merged.steps.items()}, self.unapplied.content)
+        steps = {**merged.steps, **{path: work.steps[path] for path in merged.conflicts}}
+        self.unapplied.save(replace(work, steps=steps, conflicts=merged.conflicts))
+        return merged.conflicts
+
+    def _new_mirror(self, abilities: Abilities) -> Mirror:
+        # Without a mount, `..` would lead nowhere, so a folder within a repository brings the rest along.
+        if not abilities.moves_paths and self._top != Path.home():
+            return Mirror(self._top, self._tree, self._private, False, False, self._sources)
+        if self._top != self.root:
+            self._surround()
+        return Mirror(self.root, self.disk, self._private, abilities.moves_paths, abilities.overlays, self._sources)
+
+    def _surround(self) -> None:
+        """Give the copy of a folder within a repository the ignore rules and the index that lie above it."""
+        self.disk.mkdir(parents=True, exist_ok=True)
+        if repository := Repository.at(self._top):
+            make_git_folder(repository, self._tree / ".git")
+        for folder in self.root.relative_to(self._top).parents:
+            if (rules := self._top / folder / ".gitignore").is_file():
+                clone(os.path.realpath(rules), str(self._tree / folder / ".gitignore"), rules.stat(), os.readlink)
+
+    def _add(self, steps: Steps, content: Content) -> None:
+        def kept(state: State | None, place: Path | None = None) -> State | None:
+            if state and (data := content(as_file(state))) is not None:
+                return self.unapplied.keep(state, data)
+            # The vault had no room for it.
+            return self.unapplied.take(place) if place and as_file(state) else state
+
+        work = self._work()
+        own = {path: Step(kept(step.before), kept(step.after, self.disk / path)) for path, step in steps.items()}
+        conflicts = tuple(path for path in work.conflicts if path not in own)
+        check = "" if own else work.check
+        self.unapplied.save(replace(work, task=self.task, steps=_joined(work, own), conflicts=conflicts, check=check))
+
+    def _touch_what_differs(self) -> None:
+        for folder in Survey(self.disk, self._private).folders():
+            for name, ours in folder.sources.items():
+                if stat.S_ISREG(ours.st_mode) and _differs(self.root / folder.inner(name), ours):
+                    with suppress(OSError):
+                        os.utime(self.disk / folder.inner(name), follow_symlinks=False)
+
+
+def _differs(theirs: Path, ours: os.stat_result) -> bool:
+    with suppress(OSError):
+        return theirs.lstat().st_mtime_ns != ours.st_mtime_ns
+    return True
+
+
+def _joined(work: Work, own: Steps) -> Steps:
+    """A step on a path that conflicted began at the user's file, and takes the place of the old one."""
+    steps = dict(work.steps)
+    for path, step in own.items():
+        steps[path] = Step(steps[path].before, step.after) if path in steps and path not in work.conflicts else step
+    return {path: steps[path] for path in sorted(steps) if not same(steps[path].before, steps[path].after)}

@@ -1,0 +1,44 @@
+"""For a copy that cannot be mounted at the user's path: makes what names that path name the copy."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ossbridge.workspace.git import contents
+
+MAX_BYTES = 1_000_000
+_HOLDS_PATHS = re.compile(
+    r"(?:/\.?bin/[^/]+|\.pth|\.egg-link|/pyvenv\.cfg|/direct_url\.json|/CMakeCache\.txt"
+    r"|/[^/]*(?:editable|_impl_)[^/]*\.py|/site-packages/_[^/]*\.py)$"
+)
+"""Scripts, and the files by which an editable install finds its sources."""
+
+
+@dataclass(frozen=True)
+class Relocation:
+    old: Path
+    new: Path
+
+    def link(self, source: str) -> str:
+        """What the copy of this link is to say, so that it leads to the same thing, in the copy if that is there."""
+        said = os.readlink(source)
+        leads_to = Path(os.path.normpath(os.path.join(os.path.dirname(source), said)))
+        if not leads_to.is_relative_to(self.old):
+            return said if os.path.isabs(said) else str(leads_to)
+        return str(self.new / leads_to.relative_to(self.old)) if os.path.isabs(said) else said
+
+    def rewrite(self, path: str, status: os.stat_result) -> None:
+        """For a regular file that was just cloned into an ignored folder of the copy."""
+        if status.st_size > MAX_BYTES or not _HOLDS_PATHS.search(path) or b"\0" in (data := contents(Path(path))):
+            return
+        if (moved := self._old.sub(lambda _: os.fsencode(self.new), data)) != data:
+            os.chmod(path, 0o600)
+            Path(path).write_bytes(moved)
+            os.chmod(path, status.st_mode & 0o777)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    @cached_property
+    def _old(self) -> re.Pattern[bytes]:
+        return re.compile(rb"(?<![\w.-])" + re.escape(os.fsencode(self.old)) + rb"(?![\w.-])")

@@ -1,0 +1,81 @@
+"""A merge that is stopped at each of its writes in turn: by a kill, by the disk, or by someone's edit."""
+
+import errno
+import itertools
+import os
+
+import pytest
+
+from ossbridge.workspace.changes.ledger import Step
+from ossbridge.workspace.copies import writing
+from ossbridge.workspace.copies.three_way import three_way
+from ossbridge.workspace.copies.unapplied import Unapplied
+from support.workspaces import fill, picture, sh
+
+FILES = {"a": "a\n", "z": "z\n", "gone/deep/file": "", "to_folder": "", "to_file/file": ""}
+WORK = "echo A >a; echo Z >z; rm -r gone to_*; mkdir -p to_folder new/deep; touch to_file to_folder/f; ln -s a new/link"
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def merge(project, tmp_path, monkeypatch):
+    """`merge(n, error)` raises `error` in place of the nth change to a name, and says whether it came to that."""
+    theirs, unapplied = tmp_path.resolve() / "after", Unapplied(tmp_path / "work")
+    for folder in (project, theirs):
+        fill(folder, FILES)
+    sh(theirs, WORK)
+    paths = sorted(picture(project).keys() | picture(theirs).keys())
+    work = {path: Step(unapplied.take(project / path), unapplied.take(theirs / path)) for path in paths}
+    steps = three_way(project, work, unapplied).steps
+    monkeypatch.setattr(writing, "WRITERS", 1)
+
+    def merge(stop_at=None, error=None):
+        count = itertools.count()
+
+        def stopping(real):
+            def stop(*arguments, **more):
+                if (number := next(count)) == stop_at or (error is Killed and number > stop_at):
+                    raise error
+                return real(*arguments, **more)
+
+            return stop
+
+        with monkeypatch.context() as patch:
+            for name in ("replace", "mkdir", "rmdir"):
+                patch.setattr(os, name, stopping(getattr(os, name)))
+            try:
+                writing.write_all(project, steps, unapplied.content)
+            except (Killed, OSError):
+                return True
+        return False
+
+    merge.steps, merge.after = steps, picture(theirs)
+    return merge
+
+
+@pytest.mark.parametrize("stop_at", range(11))
+def test_a_killed_merge_is_finished_by_running_it_again(merge, project, stop_at):
+    before = picture(project)
+    assert merge(stop_at, Killed)
+    assert writing.has_begun(project, merge.steps) == (picture(project) != before)
+    assert not merge()
+    assert picture(project) == merge.after
+
+
+@pytest.mark.parametrize("stop_at", range(11))
+def test_a_merge_that_cannot_write_takes_back_what_it_wrote(merge, project, stop_at):
+    before = picture(project)
+    assert merge(stop_at, OSError(errno.ENOSPC, "No space left on device"))
+    assert picture(project) == before
+
+
+@pytest.mark.parametrize("stop_at", range(11))
+def test_a_killed_merge_is_taken_back_if_an_edit_is_now_in_its_way(merge, project, stop_at):
+    expected = picture(project)
+    assert merge(stop_at, Killed)
+    (project / "z").write_text("the user's\n")
+    assert merge()
+    assert picture(project) == expected | {"z": (expected["z"][0], b"the user's\n")}
