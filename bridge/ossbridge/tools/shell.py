@@ -25,6 +25,8 @@ from ossbridge.workspace.files import paths
 DEFAULT_SECONDS = 120
 MOST_SECONDS = 600
 NAMED_CHANGES = 6
+FOR_THE_RECEIPT_ALONE = ("sandbox_gap", "host_refused")
+"""These warnings name settings, which the model cannot change."""
 
 _PATCH_COMMAND = re.compile(
     r"(?:^|[;&|(])[ \t]*apply_?patch(?:[ \t]*<|[ \t]+['\"$])|\|[ \t]*apply_?patch\b(?!\S)", re.M
@@ -117,13 +119,16 @@ def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, con
 
 
 def _report(result: CommandResult, seconds: float) -> str:
-    notes = [f"The sandbox stopped it. {result.blocked}"] if result.blocked else []
+    notes = [f"The whole output is in {result.saved}. Open or search it there."] if result.saved else []
+    if result.advice:
+        notes.append(f"The sandbox stopped it. {result.advice}" if result.blocked else result.advice)
     if result.timed_out:
         more = f" A longer timeout is possible, up to {MOST_SECONDS} s." if seconds < MOST_SECONDS else ""
         notes.append(f"Timed out after {seconds:g} s.{more}")
     if result.changed:
         notes.append(_changes(result.changed))
-    lines = [result.output.rstrip("\n"), *(f"[{note}]" for note in (*notes, *result.warnings))]
+    warnings = (warning for warning in result.warnings if warning.kind not in FOR_THE_RECEIPT_ALONE)
+    lines = [result.output.rstrip("\n"), *(f"[{note}]" for note in (*notes, *result.jobs, *warnings))]
     return "\n".join(filter(None, [*lines, _status(result.exit_code)]))
 
 

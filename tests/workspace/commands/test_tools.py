@@ -7,7 +7,7 @@ import sys
 import pytest
 from openai_harmony import load_harmony_encoding
 
-from ossbridge import Answer
+from ossbridge import Answer, Bridge, Settings
 from ossbridge.events import ToolStarted
 from ossbridge.tools.shell import _seconds
 from support.hosts import Watcher
@@ -137,7 +137,31 @@ async def test_a_stopped_command_runs_outside_the_sandbox_once_approved(play, pr
         shell("touch ../first"), shell("touch ../second"), mode="auto", answers=[None, Answer(True)]
     )
     assert "The sandbox stopped it" in told[0] and "sandbox_writable" in host.questions[0].reason
+    assert "$TMPDIR" in told[0] and "sandbox_writable" not in told[0]
     assert [(project.parent / name).exists() for name in ("first", "second")] == [False, True]
+
+
+async def test_a_result_names_the_files_that_the_command_changed(play, project):
+    (project / "old").touch()
+    told, _ = await play(shell("mv old new"), shell("cat new"), shell("touch {1..9}"), mode="auto")
+    assert told == [
+        "[Changed: new, old]\n[exit code 0]",
+        "[exit code 0]",
+        "[Changed: 1, 2, 3, 4, 5, 6 and 3 more]\n[exit code 0]",
+    ]
+
+
+async def test_commands_and_the_check_get_the_projects_programs_and_the_passed_variables(model, project, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "made-up")
+    (project / ".venv/bin").mkdir(parents=True)
+    for name, body in {"pytest": 'echo "own $SHOP_KEY"', "bash": "exit 9", "bwrap": "exit 9"}.items():
+        (project / ".venv/bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+        (project / ".venv/bin" / name).chmod(0o755)
+    model.play(shell("pytest"))
+    model.otherwise = say("Nothing needs changing.")
+    async with Bridge(Settings.load(pass_env=["SHOP_KEY"])) as bridge:
+        receipt = await bridge.run("Go", cwd=project, mode="auto", check="pytest | grep 'own made-up'")
+    assert model.last_message(1) == "own made-up\n[exit code 0]" and receipt.check.passed
 
 
 async def test_exec_is_declared_in_under_110_tokens(play, model):
