@@ -71,7 +71,7 @@ async def test_what_a_command_changes_elsewhere_is_put_back_and_kept(work, proje
     assert (picture(project), watched.paths) == (expected, ("src/a.py",))
     (warning,) = watched.warnings
     assert warning.kind == "outside_allowed_paths"
-    assert "put back: README.md, tests" in warning
+    assert "put back: README.md, tests/test_a.py, x/y/z." in warning
     assert [(kept_in(warning) / name).read_text() for name in ("README.md", "x/y/z")] == ["new\n", "1\n"]
     again = await work.run("echo again > README.md", ["src/"])
     assert [(kept_in(one) / "README.md").read_text() for one in (warning, *again.warnings)] == ["new\n", "again\n"]

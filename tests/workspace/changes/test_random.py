@@ -3,10 +3,11 @@
 import os
 import random
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
+from ossbridge import UndoRefused
 from support.workspaces import fill, kinds, picture, sh
 
 SEEDS = range(int(os.environ.get("SEEDS", 3)))
@@ -67,3 +68,41 @@ async def test_any_ignore_rules_leave_out_what_git_does(work, project, seed):
                 fill(project, {some_path(chance, ("a", "b", "ab", "b.c", "cab")): ""})
     listed = sh(project, "git ls-files -o --exclude-standard").decode().split()
     assert set(kinds(await work.report())) == {path for path in listed if not path.endswith(".gitignore")}
+
+
+def contents(*folders):
+    return {content for folder in folders for _, content in picture(folder).values()} - {None}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_run_of_moves_and_undos_loses_an_ignored_or_large_file(work, project, home, seed):
+    """`i` is ignored, and a third of the files are too large to keep."""
+    chance, names, history = random.Random(seed), ("a", "b", "i"), []
+    work.changes._vault.file_limit = 50
+    fill(project, {".gitignore": "i\n"})
+    for number in range(30):
+        with suppress(OSError):
+            fill(
+                project,
+                {f"{chance.choice(names)}/{some_path(chance, names)}": f"{number} " * chance.choice([1, 1, 40])},
+            )
+    everything = contents(project)
+    for _ in range(3):
+        before = picture(project)
+        for _ in range(2):
+            async with work.tracker.watching():
+                for _ in range(chance.randint(0, 2)):
+                    source = chance.choice(sorted(picture(project).keys() - {".gitignore"}))
+                    if not os.path.lexists(target := project / some_path(chance, (*names, "new"))):
+                        with suppress(OSError):
+                            target.parent.mkdir(parents=True, exist_ok=True)
+                            (project / source).rename(target)
+        history.append((work, before, {warning.kind for warning in (await work.report()).warnings}))
+        work = work.next()
+    exact = True
+    for work, before, warned in reversed(history):
+        exact &= not warned & {"damaged", "created", "not_kept"}
+        with nullcontext() if exact else suppress(UndoRefused):
+            await work.undo()
+        assert everything <= contents(project, home / "undo/only-copies")
+        assert not exact or files(picture(project)) == files(before)

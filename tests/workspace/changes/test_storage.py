@@ -46,6 +46,7 @@ async def test_a_file_too_large_to_keep_is_named_and_the_rest_is_undone(small, p
     await small.run("echo 1 >> large; echo 1 > a; mv moved there")
     report = await small.report()
     assert kinds(report) == {"a": "modified", "large": "modified", "moved": "deleted", "there": "added"}
+    assert [change.path for change in report.changes if change.counted] == ["a"]
     assert report.warnings[0].startswith("Undo cannot restore")
     assert report.warnings[0].endswith(": large.")
     assert (await small.undo()).skipped == {"large"}

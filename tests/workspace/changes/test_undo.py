@@ -116,3 +116,51 @@ async def test_modes_and_empty_folders_come_back(work, project):
     await work.report()
     await work.undo()
     assert picture(project) == before
+
+
+@pytest.mark.parametrize("script", ["chmod 777 private", "chmod 500 private", "rm -r private", "rmdir closed"])
+async def test_a_folder_gets_its_mode_back(work, project, script):
+    sh(project, "mkdir -m 750 private; mkdir -m 555 closed; echo 0 > private/a")
+    before = picture(project)
+    await work.run(f"echo 1 > private/a; {script}")
+    await work.report()
+    await work.undo()
+    assert picture(project) == before
+
+
+async def test_undo_merges_round_later_work_and_can_be_repeated(work, project):
+    fill(project, {"a": "same\n" * 4 + "one\ntwo\nthree\n"})
+    await work.run("sed -i '1d; s/one/task/' a")
+    await work.report()
+    sh(project, "sed -i 's/three/later/' a; chmod +x a")
+    restored = await work.undo()
+    assert "keep that work: a." in restored.warnings[1]
+    await work.undo()
+    assert picture(project) == {"a": ("-rwxr-xr-x", b"same\n" * 4 + b"one\ntwo\nlater\n")}
+
+
+@pytest.mark.parametrize("later", ["sed -i s/task/later/ a", "sed -i s/two/later/ a", "rm a", r"printf '\0' >> b"])
+async def test_a_real_conflict_changes_nothing(work, project, later):
+    fill(project, {"a": "one\ntwo\nthree\n", "b": b"\0\n\n\n", "c": "one\ntwo\nthree\n"})
+    await work.run(r"sed -i s/one/task/ a c; printf '\0task\n\n\n' > b")
+    await work.report()
+    sh(project, f"{later}; echo later >> c")
+    before = picture(project)
+    with pytest.raises(UndoRefused, match=rf"since the task: {later[-1]}\."):
+        await work.undo()
+    assert picture(project) == before
+
+
+async def test_some_paths_can_be_undone_and_the_rest_later(work, project):
+    fill(project, {"a": "0\n", "ab": "0\n", "old/x": "0\n", "old/y": "0\n", ".gitignore": "data\n", "data/z": ""})
+    before = picture(project)
+    await work.run("mkdir -p new/deep; echo 1 | tee a ab new/deep/x new/y; rm -r old; mv data set")
+    await work.report()
+    restored = await work.tracker.restore(["a", "new/deep/x", "old/x"])
+    assert (restored.partial, [warning.kind for warning in restored.warnings]) == (True, ["kept"])
+    assert set(picture(project)) == {".gitignore", "a", "ab", "new", "new/y", "old", "old/x", "set", "set/z"}
+    assert [(project / name).read_text() for name in ("a", "ab")] == ["0\n", "1\n"]
+    fill(project, {"a": "theirs\n"})
+    assert (await work.tracker.restore(["set/z"])).partial
+    assert not (await work.tracker.restore(["ab", "new", "old"])).partial
+    assert picture(project) == before | {"a": ("-rw-r--r--", b"theirs\n")}

@@ -50,6 +50,7 @@ async def test_a_diff_past_its_limit_leaves_whole_files_out_and_says_which(proje
         await work.run("seq 1000 > long; echo 1 > short; head -c 200000 /dev/zero > binary")
         found = await work.report()
     assert found.changes == (Change("binary", "added"), Change("long", "added", 1000), Change("short", "added", 1))
+    assert [change.counted for change in found.changes] == [False, True, True]
     assert (
         found.diff
         == "diff --git a/short b/short\nnew file mode 100644\n--- /dev/null\n+++ b/short\n@@ -0,0 +1 @@\n+1\n"

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Literal, Self
 
 from ossbridge.store.locks import FileLock
-from ossbridge.workspace.changes.state import State, pack, same, unpack
+from ossbridge.workspace.changes.moves import Move
+from ossbridge.workspace.changes.state import State, as_file, pack, same, unpack
 from ossbridge.workspace.changes.vault import Vault
 
-NoteKind = Literal["outside", "mixed", "uncertain", "damaged", "head", "unwatched"]
+NoteKind = Literal["outside", "mixed", "uncertain", "damaged", "head", "unwatched", "appeared", "created", "moved"]
+"""`appeared` is every new path that is not watched. In the end it is sorted into `created`, `moved` or nothing."""
 States = dict[str, State | None]
 Edition = tuple[int, float]
 """A snapshot's row, and when a task last took or left it. While that is the same, so are its files."""
@@ -26,7 +28,14 @@ class Step:
 
 def real(steps: Mapping[str, Step]) -> dict[str, Step]:
     """Those that change something. A folder comes before what is in it."""
-    changing = (path for path, step in steps.items() if not same(step.before, step.after))
+    # Files that were not read can be alike in size and time, as the parts of an archive are, and be moved round.
+    unread = {state.inode for step in steps.values() if (state := as_file(step.before)) and not state.digest}
+    changing = (
+        path
+        for path, step in steps.items()
+        if not same(step.before, step.after)
+        or (step.before and step.after and step.before.inode != step.after.inode in unread)
+    )
     return {path: steps[path] for path in sorted(changing, key=os.fsencode)}
 
 
@@ -41,6 +50,7 @@ class Entry:
     """What changed in the snapshot."""
     notes: list[tuple[NoteKind, str]] = field(default_factory=list)
     scope: str | None = None
+    moves: list[Move] = field(default_factory=list)
 
 
 class Ledger:
@@ -112,10 +122,29 @@ class Ledger:
             rows = database.execute(query, (self.number,)).fetchall()
         return real({os.fsdecode(path): Step(unpack(before), unpack(after)) for path, before, after in rows})
 
-    def notes(self) -> Mapping[NoteKind, list[str]]:
+    def paths(self) -> set[str]:
+        """All that the task has changed, also if it then changed them back."""
+        with self.vault.reading() as database:
+            rows = database.execute("SELECT path FROM changes WHERE task = ?", (self.number,))
+            return {os.fsdecode(path) for (path,) in rows}
+
+    def moves(self) -> list[Move]:
+        with self.vault.reading() as database:
+            rows = database.execute("SELECT origin, place, mark, occupant FROM moves WHERE task = ?", (self.number,))
+            return [Move(os.fsdecode(a), os.fsdecode(b), State.unpack(mark), unpack(then)) for a, b, mark, then in rows]
+
+    def drop(self, paths: Iterable[str]) -> None:
+        """Forget the steps and moves from these paths, which were undone."""
+        rows = [(self.number, os.fsencode(path)) for path in paths]
+        with self.vault.writing() as database:
+            database.executemany("DELETE FROM changes WHERE task = ? AND path = ?", rows)
+            database.executemany("DELETE FROM moves WHERE task = ? AND origin = ?", rows)
+
+    def notes(self, *, appeared: bool = False) -> Mapping[NoteKind, list[str]]:
         notes: Mapping[NoteKind, list[str]] = defaultdict(list)
         with self.vault.reading() as database:
-            for kind, path in database.execute("SELECT kind, path FROM notes WHERE task = ?", (self.number,)):
+            query = "SELECT kind, path FROM notes WHERE task = ? AND (kind = 'appeared') = ?"
+            for kind, path in database.execute(query, (self.number, appeared)):
                 notes[kind].append(os.fsdecode(path))
         return notes
 
@@ -159,6 +188,10 @@ class Ledger:
             database.executemany(
                 "INSERT OR IGNORE INTO notes VALUES (?, ?, ?)",
                 ((task, kind, os.fsencode(path)) for kind, path in entry.notes),
+            )
+            database.executemany(
+                "INSERT OR REPLACE INTO moves VALUES (?, ?, ?, ?, ?)",
+                ((task, *map(os.fsencode, (m.origin, m.place)), m.mark.pack(), pack(m.occupant)) for m in entry.moves),
             )
             if entry.files:
                 (snapshot,) = database.execute("SELECT id FROM snapshots WHERE task = ?", (task,)).fetchone()

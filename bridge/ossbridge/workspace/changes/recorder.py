@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ossbridge.workspace.changes.ignored import Fate, is_routine
 from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step, real
 from ossbridge.workspace.changes.net import joined
 from ossbridge.workspace.changes.report import Content
@@ -42,7 +43,12 @@ class Recorder:
         """What tools edited, and the snapshot leaves out. Commands are watched on these too."""
 
     def shift(
-        self, watching: bool, editing: Collection[Path], checkpoint: Callable[[], None] = lambda: None
+        self,
+        watching: bool,
+        editing: Collection[Path],
+        checkpoint: Callable[[], None] = lambda: None,
+        *,
+        was_check: bool = False,
     ) -> dict[str, Step]:
         """Record and return what the actions under way have done, and prepare for those that go on from here."""
         entry = Entry(watching)
@@ -51,6 +57,9 @@ class Recorder:
         survey = self._saved_scope is None and any(os.path.basename(path) == ".gitignore" for path in edited)
         steps = self._scan(entry, checkpoint) if watching or self._watching or survey else {}
         steps = steps if self._watching else {}
+        appeared = self._snapshot.scope.take_appeared() if self._snapshot else []
+        if self._watching and not was_check:
+            entry.notes += [("appeared", path) for path in appeared]
         self._unwatched |= edited
         if watching and self._snapshot:
             self._unwatched = {path for path in self._unwatched if path in edited or not self._snapshot.get(path)}
@@ -74,10 +83,19 @@ class Recorder:
         if self._watching or self._pending:
             self.shift(False, ())
         if self._saved_scope:
-            scope, entry = Scope(self._root, self._vault.folder.parent, self._saved_scope), Entry()
-            entry.notes += [("damaged", path) for path in scope.damaged() if not self.ledger.step(path)]
-            entry.notes += [("head", path) for path in scope.moved_heads()]
+            fate = self.fate_of_ignored()
+            entry = Entry(moves=fate.moves)
+            entry.notes += [("damaged", path) for path in fate.damaged]
+            entry.notes += [("created", path) for path in fate.created]
+            entry.notes += [("moved", f"{m.origin} to {m.place}") for m in fate.moves if not is_routine(m.origin)]
+            entry.notes += [("head", path) for path in self._scope().moved_heads()]
             self.ledger.write(entry)
+
+    def fate_of_ignored(self) -> Fate:
+        """Since the task's first command."""
+        inventory = self._scope().inventory
+        written = [path for path, step in self.ledger.steps().items() if step.after] if inventory.marks else []
+        return inventory.fate(self._root, self.ledger.notes(appeared=True)["appeared"], written, self.ledger.paths())
 
     def end(self, *, prunable: bool = True) -> None:
         """Leave the snapshot to the next task."""
@@ -92,6 +110,11 @@ class Recorder:
         self._held.close()
         if self._snapshot:
             self._snapshot.close()
+
+    def _scope(self) -> Scope:
+        if self._snapshot:
+            return self._snapshot.scope
+        return Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
 
     def _inside(self, paths: Collection[Path], entry: Entry) -> set[str]:
         """The relative paths, with the folders that an edit would have to make."""
@@ -128,7 +151,7 @@ class Recorder:
         return {path: Step(before[path], state) for path, state in entry.files.items()}
 
     def _open_snapshot(self) -> Snapshot:
-        scope = Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
+        scope = self._scope()
         if cached := self._snapshots.take(self.ledger.claim_snapshot(self._root)):
             scope.follow(cached.scope)
             cached.scope = scope

@@ -1,7 +1,7 @@
 """Turns a ledger into changes, a diff and warnings."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,8 +9,10 @@ from ossbridge.receipt import Change
 from ossbridge.text import one_line, scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step
+from ossbridge.workspace.changes.moves import Move
+from ossbridge.workspace.changes.plan import Plan
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
-from ossbridge.workspace.changes.state import State, as_file
+from ossbridge.workspace.changes.state import State, as_file, is_folder
 from ossbridge.workspace.diff.patch import Patch, Version, patch
 
 Kind = Literal["added", "modified", "deleted"]
@@ -22,11 +24,15 @@ MAX_TEXT_BYTES = 32_000_000
 DIFF_SECONDS = 3.0
 """Of processor time, so that a busy machine gives the same diff."""
 NAMES_SHOWN = 8
+_GONE_AND_COME: tuple[Kind, Kind] = ("deleted", "added")
 NOTES: Mapping[NoteKind, str] = {
     "unwatched": f"The workspace has over {MAX_PATHS:,} paths that are not ignored, so what commands changed is "
     "unknown and undo does not cover it. Use a smaller folder as `cwd`, or a .gitignore.",
     "outside": "Undo does not cover edits outside the workspace or in .git: {}.",
     "damaged": "Ignored paths were changed or deleted during the task, and undo cannot restore them: {}.",
+    "created": "These ignored paths were created during the task. `changes` does not list them, and undo leaves "
+    "them: {}.",
+    "moved": "Ignored paths were moved, which undo takes back: {}.",
     "head": "Git's HEAD moved during the task (in {}). Undo restores files, not commits or branches.",
     "mixed": "Someone else changed the same part of these files between the task's edits. The diff and undo cover "
     "only what the task did after that: {}.",
@@ -54,18 +60,6 @@ def named(paths: Collection[str]) -> str:
     return shown + (f" and {len(paths) - NAMES_SHOWN:,} more" if len(paths) > NAMES_SHOWN else "")
 
 
-def renamed(steps: Mapping[str, Step]) -> dict[str, str]:
-    """For a file whose content was not kept, the new path where it now is."""
-    made = {_identity(step.after): path for path, step in steps.items() if step.after and not step.before}
-    lost = {path: state for path, step in steps.items() if (state := as_file(step.before)) and not state.digest}
-    return {path: made[_identity(state)] for path, state in lost.items() if _identity(state) in made}
-
-
-def not_kept(steps: Mapping[str, Step]) -> list[str]:
-    moved = renamed(steps)
-    return [path for path, step in steps.items() if (s := as_file(step.before)) and not s.digest and path not in moved]
-
-
 def noted(notes: Mapping[NoteKind, Collection[str]]) -> list[TaskWarning]:
     return [
         TaskWarning(kind, sentence.format(named(notes[kind]))) for kind, sentence in NOTES.items() if notes.get(kind)
@@ -82,14 +76,14 @@ def report(
         before, after = as_file(step.before), as_file(step.after)
         if not (before or after):
             continue
-        found = Patch(None)
+        found = Patch(None, counted=False)
         if time.thread_time() < deadline and (versions := _versions(content, before, after)):
             old, new = versions
             found = patch(path, old, new, deadline)
             one, other = (version.content if version else b"" for version in versions)
             if b"\0" not in one + other and (text_bytes := text_bytes + len(one) + len(other)) <= MAX_TEXT_BYTES:
                 texts[scrub(path)] = one.decode(errors="replace"), other.decode(errors="replace")
-        changes.append(Change(scrub(path), _kind(before, after), found.added, found.removed))
+        changes.append(Change(scrub(path), _kind(before, after), found.added, found.removed, counted=found.counted))
         if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:
             left_out.append(path)
         else:
@@ -97,7 +91,7 @@ def report(
             patches.append(found)
     notes = {**notes, "uncertain": [path for path in notes.get("uncertain", ()) if path in steps]}
     warnings = noted(notes)
-    if lost := not_kept(steps):
+    if lost := Plan.of(steps).not_kept:
         warnings.append(TaskWarning("not_kept", NOT_KEPT.format(named(lost))))
     if left_out:
         warnings.append(TaskWarning("diff_cut", f"The diff leaves out what is too large for it: {named(left_out)}."))
@@ -107,19 +101,24 @@ def report(
 
 def folder_changes(ledger: Ledger) -> tuple[Change, ...]:
     """What `report` leaves out."""
-    return tuple(
+    return move_changes(ledger.moves()) + tuple(
         Change(f"{scrub(path)}/", _kind(step.before, step.after), 0, 0)
         for path, step in ledger.steps().items()
         if not (as_file(step.before) or as_file(step.after))
     )
 
 
+def move_changes(moves: Iterable[Move]) -> tuple[Change, ...]:
+    """Each as a deletion and an addition."""
+    return tuple(
+        Change(scrub(path) + "/" * is_folder(move.mark), kind, counted=False)
+        for move in moves
+        for path, kind in zip((move.origin, move.place), _GONE_AND_COME, strict=True)
+    )
+
+
 def _kind(before: State | None, after: State | None) -> Kind:
     return "modified" if before and after else "added" if after else "deleted"
-
-
-def _identity(state: State) -> tuple[int, int, float]:
-    return state.inode, state.size, state.modified
 
 
 def _versions(content: Content, *states: State | None) -> list[Version | None] | None:

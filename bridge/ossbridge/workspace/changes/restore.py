@@ -1,25 +1,27 @@
-"""Puts files back as they were before a task. Every step can be repeated, so a killed undo is simply run again."""
+"""Carries out a `Plan`. Every step can be repeated, so a killed undo is simply run again."""
 
+import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
-from ossbridge.errors import UndoRefused
+from ossbridge.receipt import Change
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes.ledger import Ledger, Step
-from ossbridge.workspace.changes.report import NOT_KEPT, named, not_kept, noted, renamed
-from ossbridge.workspace.changes.scope import LITTER
+from ossbridge.workspace.changes.ignored import LITTER
+from ossbridge.workspace.changes.ledger import States, Step
+from ossbridge.workspace.changes.moves import Move, alike, and_above, carried, lies_in, mark
+from ossbridge.workspace.changes.plan import Plan
+from ossbridge.workspace.changes.report import Content
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, read, same
 from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
 from ossbridge.workspace.files import atomic
 
 WRITERS = 16
-KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get it back."
 
 
 @dataclass(frozen=True)
@@ -27,93 +29,133 @@ class Restored:
     warnings: tuple[TaskWarning, ...]
     skipped: frozenset[str]
     """The paths that stay as the task left them."""
+    paths: frozenset[str] = frozenset()
+    """Those that were taken back."""
+    moves: tuple[Change, ...] = ()
+    """The moves that were taken back, as the task's changes."""
+    partial: bool = False
+    """Some of the task still stands."""
 
 
 class Restoration:
-    """`kept` is the folder that gets a copy of all that is overwritten or removed."""
+    """Looks at the files when it is made. `kept` is the folder that gets all that is overwritten or removed."""
 
-    def __init__(self, root: Path, ledger: Ledger, steps: Mapping[str, Step], kept: Path) -> None:
+    def __init__(self, root: Path, plan: Plan, content: Content, kept: Path) -> None:
         self._root = root
-        self._ledger = ledger
+        self._content = content
         self._kept = kept
-        self._skipped = set(not_kept(steps))
-        self._renamed = renamed(steps)
-        self._steps = {path: step for path, step in steps.items() if path not in self._skipped}
+        self._ends = plan.ends
+        skipped = {*plan.not_kept, *(move.origin for move in plan.moves if not is_folder(move.mark))}
+        # A folder's mode is nothing to bring the folder back for.
+        reopened = (path for path, step in plan.steps.items() if is_folder(step.before) and is_folder(step.after))
+        skipped.update(path for path in reopened if not is_folder(look(root / path)))
+        # What lies at either end of a move goes with the move, unless something else stood there before.
+        self._steps = {
+            path: step
+            for path, step in plan.steps.items()
+            if path not in skipped and (step.before or not lies_in(path, self._ends))
+        }
+        self._now = {path: self._state(path) for path in self._steps if not lies_in(path, self._ends)}
+        self._back: dict[str, str] = {}
+        """For each move that has been taken back, its place and its origin."""
+        self._moves: list[Move] = []
+        self.conflicts = [*self._sort_moves(plan), *(path for path in self._due() if not self._is_free(path))]
+        """Where restoring would cost somebody's later work."""
 
-    def run(self) -> Restored:
-        now = {path: self._state(path) for path in self._steps}
-        due = {path: step for path, step in self._steps.items() if not same(now[path], step.before)}
-        if conflicts := [path for path, step in due.items() if not self._is_free(path, step, now)]:
-            raise UndoRefused(
-                f"Nothing was undone, because these have changed since the task: {named(conflicts)}. "
-                "Put them back as the task left them and try again, or revert by hand from the task's diff."
-            )
-        try:
-            left = self._apply(due, now)
-        except OSError as error:
-            raise UndoRefused(f"The undo stopped part of the way: {error}. Mend that and run it again.") from error
-        warnings = [TaskWarning("kept", KEPT.format(self._kept))] if self._kept.exists() else []
-        if self._skipped:
-            warnings.append(TaskWarning("not_kept", NOT_KEPT.format(named(self._skipped))))
-        if left:
-            sentence = f"The task made these folders, which stay because they hold other files: {named(left)}."
-            warnings.append(TaskWarning("folders_left", sentence))
-        warnings += noted(self._ledger.notes())
-        return Restored(tuple(warnings), frozenset(self._skipped))
+    def run(self) -> list[str]:
+        """Returns the folders that had to stay. Raises `OSError`."""
+        self._open_folders()
+        atomic.remove_spares(filter(is_direct, (self._root / path for path in self._steps)))
+        for move in self._moves:
+            self._move_back(move)
+        self._now |= {path: self._state(path) for path in self._steps.keys() - self._now.keys()}
+        due = self._due()
+        for path in due:
+            if state := as_file(self._now[path]):
+                self._keep(path, remove=not (state.digest or as_file(due[path].before)))
+        left = []
+        for path, step in reversed(due.items()):
+            if is_folder(self._now[path]) and not is_folder(step.before):
+                left += [] if _remove_folder(self._place(path)) else [path]
+            elif as_file(self._now[path]) and not as_file(step.before):
+                self._place(path).unlink(missing_ok=True)
+        # Where names ignore case, removing the new `A` has also removed an `a` that seemed to be in place.
+        wanted = (path for path in self._steps if path in due or not os.path.lexists(self._root / path))
+        self._write_all({path: state for path in wanted if (state := self._steps[path].before)})
+        for path, step in reversed(self._steps.items()):
+            if (folder := step.after if path in left else step.before) and is_folder(folder):
+                self._place(path).chmod(stat.S_IMODE(folder.mode))
+        return left
+
+    def _due(self) -> dict[str, Step]:
+        now = self._now
+        return {path: step for path, step in self._steps.items() if path in now and not same(now[path], step.before)}
 
     def _state(self, path: str) -> State | None:
         state = look(self._root / path)
         return state and read(self._root / path, state, MAX_FILE_BYTES)[0]
 
-    def _is_free(self, path: str, step: Step, now: Mapping[str, State | None]) -> bool:
-        """Whether restoring `path` would cost nobody's work."""
-        half_swapped = now[path] is None and is_folder(step.before) != is_folder(step.after)
-        if not (same(now[path], step.after) or half_swapped):
-            return False
-        if step.before is None:
+    def _sort_moves(self, plan: Plan) -> Iterator[str]:
+        """Into those that are done and those that are due. Yields the conflicts."""
+        away: dict[str, str] = {}
+        for move in plan.moves:
+            place, origin = carried(move.place, self._back), carried(move.origin, away)
+            there, home = mark(self._root / place), mark(self._root / origin)
+            if home and (_is_it(home, move) or not (there or alike(home, move.occupant))):
+                self._back[move.place] = move.origin
+                continue
+            if there is None or is_folder(there) != is_folder(move.mark):
+                yield move.place
+            elif (home and not alike(home, move.occupant)) or not self._has_a_way(move.origin):
+                yield move.origin
+            self._moves.append(move)
+            away[move.origin] = place
+
+    def _is_free(self, path: str) -> bool:
+        step, now = self._steps[path], self._now[path]
+        half_swapped = now is None and is_folder(step.before) != is_folder(step.after)
+        if is_folder(now) and is_folder(step.before):
             return True
-        if is_folder(now[path]) and not self._holds_only_ours(path):
+        if not (alike(now, step.after) or half_swapped):
             return False
-        for folder in map(str, Path(path).parents[:-1]):
-            restored = folder in self._steps and is_folder(self._steps[folder].before)
-            if not restored and (state := look(self._root / folder)) and not is_folder(state):
+        return step.before is None or ((not is_folder(now) or self._holds_only_ours(path)) and self._has_a_way(path))
+
+    def _has_a_way(self, path: str) -> bool:
+        """Whether all above it is, or will be, a folder."""
+        for folder in and_above(path.rpartition("/")[0]):
+            restored = folder in self._ends or (folder in self._steps and is_folder(self._steps[folder].before))
+            if not restored and as_file(look(self._root / folder)):
                 return False
         return True
 
     def _holds_only_ours(self, folder: str) -> bool:
         paths = (f"{folder}/{name}" for name in os.listdir(self._root / folder) if name not in LITTER)
         return all(
-            path in self._steps and (not is_folder(look(self._root / path)) or self._holds_only_ours(path))
+            path in self._ends
+            or (path in self._steps and (not is_folder(look(self._root / path)) or self._holds_only_ours(path)))
             for path in paths
         )
 
-    def _apply(self, due: Mapping[str, Step], now: Mapping[str, State | None]) -> list[str]:
-        """Returns the folders that had to stay."""
-        atomic.remove_spares(filter(is_direct, (self._root / path for path in due)))
-        for path in due:
-            if as_file(now[path]) and path not in self._renamed.values():
-                self._keep(path)
-        moves = {path: source for path, source in self._renamed.items() if path in due}
-        for path, source in moves.items():
-            self._place(path).parent.mkdir(parents=True, exist_ok=True)
-            self._place(source).replace(self._place(path))
-        left = []
-        for path, step in reversed([*due.items()]):
-            if is_folder(now[path]):
-                left += [] if _remove_folder(self._place(path)) else [path]
-            elif now[path] and not as_file(step.before):
-                self._place(path).unlink(missing_ok=True)
-        # Where names ignore case, removing the new `A` has also removed an `a` that seemed to be in place.
-        wanted = (path for path in self._steps if path in due or not os.path.lexists(self._root / path))
-        self._write_all({path: state for path in wanted if path not in moves and (state := self._steps[path].before)})
-        return left
-
-    def _write_all(self, states: Mapping[str, State]) -> None:
-        files = {path: state for path, state in states.items() if not is_folder(state)}
-        for path, state in states.items():
-            if path not in files:
-                self._place(path).mkdir(parents=True, exist_ok=True)
+    def _open_folders(self) -> None:
+        """The task may have closed one that we must write in. Each gets its mode in the end."""
+        for path in self._steps:
+            if (state := look(self._root / path)) and is_folder(state) and ~state.mode & stat.S_IRWXU:
                 self._place(path).chmod(stat.S_IMODE(state.mode) | stat.S_IRWXU)
+
+    def _move_back(self, move: Move) -> None:
+        for path in reversed([*and_above(move.origin)]):
+            if (state := look(self._root / path)) and (path == move.origin or not is_folder(state)):
+                self._keep(path, remove=True)
+                self._now.pop(path, None)
+        self._place(move.origin).parent.mkdir(parents=True, exist_ok=True)
+        self._place(carried(move.place, self._back)).rename(self._place(move.origin))
+        self._back[move.place] = move.origin
+
+    def _write_all(self, states: States) -> None:
+        files = {path: state for path, state in states.items() if state and not is_folder(state)}
+        for path in states:
+            if path not in files:
+                self._place(path).mkdir(mode=0o700, parents=True, exist_ok=True)
         # Each write waits for the disk, which serves many at once in about the time of one.
         with ThreadPoolExecutor(WRITERS) as pool:
             list(pool.map(self._write, files, files.values()))
@@ -123,18 +165,30 @@ class Restoration:
             raise OSError(f"a link now lies on the way to {path}")
         return self._root / path
 
-    def _keep(self, path: str) -> None:
-        copy = self._kept / path
+    def _keep(self, path: str, *, remove: bool) -> None:
+        """What an earlier run kept under that name gets a number, unless it is the same."""
+        source, copy = self._place(path), self._kept / path
         copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.unlink(missing_ok=True)
-        shutil.copy2(self._place(path), copy, follow_symlinks=False)
+        if os.path.lexists(copy):
+            if not remove and not (copy.is_symlink() or source.is_symlink()) and filecmp.cmp(copy, source, False):
+                return
+            names = (copy.with_name(f"{copy.name}.~{number}~") for number in count(1))
+            copy.rename(next(name for name in names if not os.path.lexists(name)))
+        if remove:
+            shutil.move(source, copy)
+        else:
+            shutil.copy2(source, copy, follow_symlinks=False)
 
     def _write(self, path: str, state: State) -> None:
-        if (content := self._ledger.vault.content(state)) is None:
+        if (content := self._content(state)) is None:
             raise OSError(f"the earlier content of {path} was pruned just now")
         place = self._place(path)
         place.parent.mkdir(parents=True, exist_ok=True)
         atomic.put(place, atomic.Entry(content, state.mode))
+
+
+def _is_it(state: State, move: Move) -> bool:
+    return state.inode == move.mark.inode and is_folder(state) == is_folder(move.mark)
 
 
 def _remove_folder(folder: Path) -> bool:
@@ -148,17 +202,3 @@ def _remove_folder(folder: Path) -> bool:
             path.unlink()
     folder.rmdir()
     return True
-
-
-def prune_kept(newest: Path, limit: int) -> None:
-    """Remove the oldest of the folders beside `newest` until all fit in `limit` bytes. `newest` always stays."""
-    # Another process may be pruning too.
-    with suppress(FileNotFoundError):
-        total = _size(newest)
-        for folder in sorted(newest.parent.iterdir(), key=lambda folder: -folder.stat().st_mtime):
-            if folder != newest and (total := total + _size(folder)) > limit:
-                shutil.rmtree(folder, ignore_errors=True)
-
-
-def _size(folder: Path) -> int:
-    return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)

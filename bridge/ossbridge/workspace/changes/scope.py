@@ -2,24 +2,15 @@
 
 import json
 import re
-import stat
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ossbridge.workspace.changes.ignored import CACHE_MARKERS, CACHES, HISTORIES, Inventory, is_routine
+from ossbridge.workspace.changes.ignored import LITTER as LITTER
 from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 
-LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})
-"""What tools leave about and make again at no cost."""
-CACHES = LITTER | {".venv", "node_modules", ".tox", ".nox", ".hypothesis", ".gradle", ".next", ".turbo"}
-PRODUCTS = re.compile(
-    r"(?:^(?:build|dist|out|target|coverage|htmlcov)|^coverage\.\w+|cache"
-    r"|\.(?:[oad]|so|dylib|exe|out|class|py[cod]|log|tmp|pid|sw[op]|tsbuildinfo|egg-info))$"
-)
-"""Names that, where they are ignored, builds and tests rewrite as a matter of course."""
-CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
-HISTORIES = frozenset({".git", ".hg", ".svn", ".jj"})
 _A_RULE = re.compile(r"^[^#\r\n]", re.MULTILINE)
 """`git init` writes an ignore file of nothing but comments, which need not be asked about every path."""
 
@@ -31,7 +22,7 @@ class _Findings:
     heads: dict[str, str] = field(default_factory=dict)
     """For a folder where a repository begins, what it had checked out."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """What was there but is not watched, with its `_mark` if it would be missed."""
+    """What was there but is not watched. The values are empty, except where the release before saved them."""
     forced: dict[str, bool] = field(default_factory=dict)
     """Ignored, but watched because git tracks it or something in it."""
 
@@ -51,7 +42,11 @@ class Scope:
         self.surveying = saved is None
         self._root = root
         self._private = str(private)
-        self._found = _Findings(**json.loads(saved or "{}"))
+        fields = json.loads(saved or "{}")
+        inventory = fields.pop("inventory", None)
+        self._found = _Findings(**fields)
+        self.inventory = Inventory(**inventory) if inventory else Inventory.of_format_1(self._found.left_out)
+        self._appeared: dict[str, bool] = {}
         self._chain = RuleChain(str(root), self._level)
         self._tracked: dict[str, set[str]] = {}
         self._earlier: _Findings | None = None
@@ -71,13 +66,13 @@ class Scope:
         """What `saved` takes."""
         self.surveying, self._earlier = False, None
         self._tracked.clear()
-        return json.dumps(asdict(self._found))
+        self.inventory.look_inside(self._root, self._private)
+        return json.dumps(vars(self._found) | {"inventory": vars(self.inventory)})
 
     def enter(self, folder: str, names: Collection[str]) -> bool:
         """Whether to go into a folder that `admits` took, and that holds `names`."""
         if folder and any(marker in names for marker in CACHE_MARKERS) and not self._is_tracked(folder):
-            if self.surveying:
-                self._found.left_out[folder] = ""
+            self._turn_away(folder, is_folder=True)
             return False
         if self.surveying:
             self._read_rules(folder, names)
@@ -104,17 +99,28 @@ class Scope:
         if name not in HISTORIES and self._is_tracked(path):
             self._found.forced[path] = True
             return True
-        if self.surveying and name not in LITTER:
-            self._found.left_out[path] = "" if name in CACHES or PRODUCTS.search(name) else _mark(self._root / path)
+        if name not in LITTER:
+            self._turn_away(path, is_folder=is_folder)
         return False
 
-    def damaged(self) -> list[str]:
-        """What was left out, would be missed, and is not as it was."""
-        return [path for path, mark in self._found.left_out.items() if mark and mark != _mark(self._root / path)]
+    def take_appeared(self) -> list[str]:
+        """The new paths that were turned away since this was last called."""
+        fresh = [path for path, taken in self._appeared.items() if not taken]
+        self._appeared.update(dict.fromkeys(fresh, True))
+        return fresh
 
     def moved_heads(self) -> list[str]:
         now = {folder: Repository.around(self._root / folder, self._root) for folder in self._found.heads}
         return [folder or "." for folder, found in now.items() if found and found.head() != self._found.heads[folder]]
+
+    def _turn_away(self, path: str, *, is_folder: bool) -> None:
+        worth_noting = is_folder or not is_routine(path)
+        if self.surveying:
+            self._found.left_out[path] = ""
+            if worth_noting:
+                self.inventory.note(self._root, path)
+        elif worth_noting:
+            self._appeared.setdefault(path, False)
 
     def _is_ignored(self, folder: str, name: str, is_folder: bool) -> bool:
         if name in CACHES or (folder in self._found.forced and folder not in self._found.heads):
@@ -145,15 +151,6 @@ class Scope:
         if owner not in self._tracked:
             self._tracked[owner] = _tracked_in(self._root / owner, self._root)
         return (path[len(owner) + 1 :] if owner else path) in self._tracked[owner]
-
-
-def _mark(path: Path) -> str:
-    """Changes when `path` is deleted, and for a file, when it is written."""
-    try:
-        status = path.lstat()
-    except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else "there"
 
 
 def _inherited(repository: Repository, place: Path) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 
 from ossbridge.workspace.changes.inotify import Inotify
+from ossbridge.workspace.changes.moves import lies_in
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.state import DIGEST_OFFSET, State, held_size, is_trackable, stamp, unpack
 
@@ -88,7 +89,7 @@ class Snapshot:
 
     def _untouched(self, touched: set[str]) -> set[str]:
         busy = self._linked | {path.rpartition("/")[0] for path in touched}
-        return {folder for folder in self._folders.keys() - busy if not _lies_in(folder, touched)}
+        return {folder for folder in self._folders.keys() - busy if not lies_in(folder, touched)}
 
     def _visit(self, path: str) -> None:
         folder, _, name = path.rpartition("/")
@@ -187,11 +188,4 @@ def _listing(folder: str, settled: Container[str]) -> dict[str, os.stat_result |
 
 def _topmost(paths: set[str]) -> Iterable[str]:
     """A touched folder is walked whole, and one that became a link must not be looked through."""
-    return (path for path in paths if not _lies_in(path.rpartition("/")[0], paths))
-
-
-def _lies_in(path: str, paths: set[str]) -> bool:
-    """Whether it is one of them, or below one."""
-    while path and path not in paths:
-        path = path.rpartition("/")[0]
-    return bool(path)
+    return (path for path in paths if not lies_in(path.rpartition("/")[0], paths))

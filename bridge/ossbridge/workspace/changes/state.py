@@ -79,7 +79,7 @@ def same(one: State | None, other: State | None) -> bool:
     if one is None or other is None:
         return one is other
     if is_folder(one) and is_folder(other):
-        return True
+        return one.mode == other.mode
     if one.digest and other.digest:
         return (one.mode, one.digest) == (other.mode, other.digest)
     return (one.mode, one.size, one.modified) == (other.mode, other.size, other.modified)

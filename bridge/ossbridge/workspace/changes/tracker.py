@@ -5,11 +5,11 @@ import secrets
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 from anyio import from_thread, to_thread
@@ -23,11 +23,13 @@ from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step, real
 from ossbridge.workspace.changes.net import net_report
+from ossbridge.workspace.changes.plan import Plan
 from ossbridge.workspace.changes.recorder import Recorder, adopt, settle_dead
-from ossbridge.workspace.changes.report import Content, Report, folder_changes, named, report
-from ossbridge.workspace.changes.restore import Restoration, Restored, prune_kept
+from ossbridge.workspace.changes.report import Content, Report, folder_changes, report
+from ossbridge.workspace.changes.restore import Restored
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.state import State, as_file
+from ossbridge.workspace.changes.undoing import put_back, undo
 from ossbridge.workspace.changes.vault import Vault
 
 T = TypeVar("T")
@@ -81,7 +83,7 @@ class Tracker:
         return self._during(tuple(paths))
 
     @asynccontextmanager
-    async def watching(self, allowed: AllowedPaths | None = None, *, by_check: bool = False) -> AsyncIterator[Any]:
+    async def watching(self, allowed: AllowedPaths | None = None, *, by_check: bool = False) -> AsyncIterator[Watched]:
         """Wrap anything that may change any file, such as a command. What it changes outside `allowed` is put back.
 
         The check may write where it likes, and the ignored files that it creates draw no warning.
@@ -188,7 +190,7 @@ class Tracker:
         self._let_go()
 
     async def folders(self) -> tuple[Change, ...]:
-        """The task's changes to folders, which its receipt does not list."""
+        """The task's changes to folders, and its moves of ignored paths, which its receipt does not list."""
 
         def work() -> tuple[Change, ...]:
             ledger = Ledger.find(self._vault, *self._key)
@@ -196,8 +198,8 @@ class Tracker:
 
         return await to_thread.run_sync(work)
 
-    async def restore(self) -> Restored:
-        """Put the task's files back, or raise `UndoRefused`."""
+    async def restore(self, paths: Collection[str] | None = None) -> Restored:
+        """Put the task's files back, or only those in or below `paths`, or raise `UndoRefused`."""
 
         def work() -> Restored:
             settle_dead(self._vault, self.root, self._snapshots)
@@ -206,10 +208,7 @@ class Tracker:
                     "The task's earlier file contents were pruned to make room for newer ones. "
                     "Revert it by hand from its diff. A higher undo_megabytes keeps more."
                 )
-            kept = self._vault.kept / "{}-{}".format(*self._key)
-            restored = Restoration(self.root, ledger, ledger.steps(), kept).run()
-            prune_kept(kept, self._vault.quarter)
-            return restored
+            return undo(self.root, ledger, "{}-{}".format(*self._key), paths)
 
         return await to_thread.run_sync(work)
 
@@ -239,8 +238,9 @@ class Tracker:
             self._recorder = Recorder(self.root, ledger, self._snapshots)
         watching = any(isinstance(action, Watched) for action in actions)
         edited = [path for action in actions if not isinstance(action, Watched) for path in action]
+        was_check = all(action.by_check for action in self._actions if isinstance(action, Watched))
         try:
-            steps = self._recorder.shift(watching, edited, checkpoint)
+            steps = self._recorder.shift(watching, edited, checkpoint, was_check=was_check)
         except BaseException:
             self._let_go()
             raise
@@ -251,23 +251,10 @@ class Tracker:
 
     def _put_back(self, watched: Watched, allowed: AllowedPaths) -> tuple[TaskWarning, ...]:
         """It is still watched, so the ledger forgets what is put back."""
-        ledger, steps = self._shift(self._actions).ledger, real(watched.steps)
-        if not (refused := allowed.refused(steps)):
-            return ()
+        recorder = self._shift(self._actions)
+        plan = Plan.of(real(watched.steps), recorder.fate_of_ignored().moves)
         kept = self._vault.only_copies / "{}-{}-{}".format(*self._key, secrets.token_hex(3))
-        try:
-            restored = Restoration(self.root, ledger, {path: steps[path] for path in sorted(refused)}, kept).run()
-            failed = set(restored.skipped)
-        except UndoRefused:
-            failed = refused
-        sentence = f"This task may change only {allowed}."
-        if back := refused - failed:
-            sentence += f" What it changed elsewhere was put back: {named(back)}."
-        if failed:
-            sentence += f" It changed these too, which could not be put back: {named(failed)}."
-        if kept.exists():
-            sentence += f" What stood there is kept in {kept}."
-        return (TaskWarning("outside_allowed_paths", sentence),)
+        return put_back(self.root, plan, allowed, self._vault.content, kept)
 
     async def _end(self, read: Callable[[Ledger], T]) -> T | None:
         """`read` sees the whole record, before pruning may take it. None if the task has none."""

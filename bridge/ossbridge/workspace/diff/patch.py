@@ -32,13 +32,14 @@ class Patch:
     added: int = 0
     removed: int = 0
     encoded: bool = False
+    counted: bool = True
 
 
 def patch(path: str, old: Version | None, new: Version | None, deadline: float) -> Patch:
     if old and new and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):
         gone, come = patch(path, old, None, deadline), patch(path, None, new, deadline)
         both = None if gone.text is None or come.text is None else gone.text + come.text
-        return Patch(both, come.added, gone.removed, gone.encoded or come.encoded)
+        return Patch(both, come.added, gone.removed, gone.encoded or come.encoded, gone.counted and come.counted)
     before, after = old.content if old else b"", new.content if new else b""
     a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
     modes = _modes(old, new)
@@ -46,7 +47,7 @@ def patch(path: str, old: Version | None, new: Version | None, deadline: float) 
     if before == after:
         return Patch(head if modes else "")
     added = removed = 0
-    if b"\0" not in before and b"\0" not in after:
+    if counted := b"\0" not in before and b"\0" not in after:
         old_lines, new_lines = split(before), split(after)
         spans = differences(old_lines, new_lines, deadline)
         added, removed = sum(s.new_end - s.new_start for s in spans), sum(s.end - s.start for s in spans)
@@ -57,9 +58,9 @@ def patch(path: str, old: Version | None, new: Version | None, deadline: float) 
             names = f"--- {a + tab if old else '/dev/null'}\n+++ {b + tab if new else '/dev/null'}\n"
             return Patch(head + names + text, added, removed)
     if len(before) + len(after) > MAX_ENCODED_BYTES:
-        return Patch(None, added, removed)
+        return Patch(None, added, removed, counted=counted)
     body = f"index {_object_name(old)}..{_object_name(new)}\nGIT binary patch\n{_literal(after)}{_literal(before)}"
-    return Patch(head + body, added, removed, encoded=True)
+    return Patch(head + body, added, removed, encoded=True, counted=counted)
 
 
 def _modes(old: Version | None, new: Version | None) -> str:
