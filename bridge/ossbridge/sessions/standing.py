@@ -3,18 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ossbridge.events import Record, TaskEnded, TaskStarted, Undone
-from ossbridge.receipt import Receipt
+from ossbridge.events import Applied, Record, TaskEnded, TaskStarted, Undone
+from ossbridge.receipt import Change, Receipt
 from ossbridge.store.sessions import Sessions
 from ossbridge.text import scrub
 from ossbridge.workspace.changes import Changes
 
-EVENTS = (TaskStarted, TaskEnded, Undone)
+EVENTS = (TaskStarted, TaskEnded, Undone, Applied)
 
 
 def standing(records: Iterable[Record]) -> dict[int, Receipt]:
     """By the `seq` of each task's start, given the whole log's `EVENTS`."""
     receipts: dict[int, Receipt] = {}
+    merged: dict[int, tuple[Change, ...]] = {}
     seq = number = 0
     for record in records:
         match event := record.event:
@@ -22,9 +23,16 @@ def standing(records: Iterable[Record]) -> dict[int, Receipt]:
                 seq, number = record.seq, number + 1
             case TaskEnded():
                 receipts[seq] = replace(event.receipt, task=number)
-            case Undone():
+            case Applied():
+                merged[event.task] = (*merged.get(event.task, ()), *event.changes)
+            case Undone(discarded=False):
                 receipts.pop(event.task, None)
-    return receipts
+    # Of work in a private copy, only what was merged is in the user's files.
+    return {
+        seq: receipt if receipt.applied is None else replace(receipt, changes=merged[seq])
+        for seq, receipt in receipts.items()
+        if receipt.applied is None or seq in merged
+    }
 
 
 async def with_session_diff(receipt: Receipt, store: Sessions, changes: Changes) -> Receipt:

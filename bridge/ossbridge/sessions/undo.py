@@ -8,6 +8,7 @@ from ossbridge.errors import NothingToUndo, UndoRefused
 from ossbridge.events import Undone
 from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
+from ossbridge.sessions.apply import discard
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.sessions.standing import EVENTS, standing
 from ossbridge.store.journal import Journal
@@ -24,6 +25,8 @@ async def undo(
     Without a `waiter` it refuses while another task writes in the workspace.
     """
     async with keeper.hold(session, host) as journal:
+        if discarded := await discard(keeper.workspaces, keeper.store, journal, session, task=task):
+            return discarded
         for seq, receipt in reversed(standing(journal.whole(*EVENTS)).items()):
             if task in (None, receipt.task):
                 async with keeper.workspaces.lease(session.cwd, receipt.session_id, seq, waiter) as workspace:
