@@ -1,7 +1,7 @@
 """Dev servers that the user can open in a browser. Each has a sandbox of its own, so it outlasts its task."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from ossbridge.errors import BadInput, ToolError
+from ossbridge.errors import BadInput, StoreError, ToolError
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.confined_shell import open_shell
 from ossbridge.workspace.commands.connection import Connection
@@ -23,13 +23,15 @@ from ossbridge.workspace.commands.spawner import Running
 MOST_PER_SESSION, MOST_IN_ALL = 4, 16
 MOST_LOG_BYTES = 64 << 10
 SECONDS_TO_ANSWER = 90
-SECONDS_BETWEEN_SWEEPS = 2
+SECONDS_BETWEEN_LOOKS = 2
 
 _PRINTED_URL = re.compile(r"\b(https?)://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):(\d{1,5})(/[\w./~-]*)?", re.A)
 
 
 class Preview:
-    def __init__(self, name: str, shell: Shell) -> None:
+    def __init__(self, name: str, shell: Shell, wanted: Callable[[], bool]) -> None:
+        """`wanted` turns false when its session has been deleted, which another process may do."""
+        self._wanted = wanted
         self.name = name
         self.shell = shell
         self.url = ""
@@ -45,6 +47,9 @@ class Preview:
     @property
     def log(self) -> str:
         return self.shell.as_seen(plain(self._log.decode(errors="replace")))
+
+    def describe(self) -> str:
+        return f"The preview {self.name} runs at {self.url}"
 
     async def start(self, argv: Sequence[str], workdir: Path) -> CommandResult:
         """Returns once it answers, with exit code 0, or has been stopped."""
@@ -80,7 +85,7 @@ class Preview:
     async def _live(self, running: Running) -> None:
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(self._guard, running)
+                group.start_soon(self._look_after, running)
                 async for data in running:
                     self._log = (self._log + data)[-MOST_LOG_BYTES:]
                     await anyio.sleep(0.01)  # A flood waits in its pipe, and does not take our time.
@@ -95,17 +100,18 @@ class Preview:
                 await self.shell.aclose()
             self._done.set()
 
-    async def _guard(self, running: Running) -> None:
-        """The change may be the user's own. Stopping makes sure that it is undone only once."""
-        while self.shell.guarded:
-            await anyio.sleep(SECONDS_BETWEEN_SWEEPS)
+    async def _look_after(self, running: Running) -> None:
+        while not self.ending:
+            await anyio.sleep(SECONDS_BETWEEN_LOOKS)
             watch = self.shell.site.watch
-            # The user commits all the time.
-            if not watch.commands and (found := [warning for warning in watch.sweep() if warning.kind != "head"]):
+            changes = watch.sweep() if self.shell.guarded and not watch.commands else []
+            # The user commits all the time. Any other change may be theirs too: stopping means that it is undone once.
+            if found := [warning for warning in changes if warning.kind != "head"]:
                 self.ending = "what configures git or an agent changed while it ran"
                 watch.hold([*found, TaskWarning("preview_stopped", f"Stopped the preview {self.name}: {self.ending}.")])
-                return await running.stop()
-        return None
+            with suppress(StoreError):
+                self.ending = self.ending or ("" if self._wanted() else "its session was deleted")
+        await running.stop()
 
     async def _publish(self) -> bool:
         """A port whose URL it has printed comes first: the others may be a debugger's, or an API's."""
@@ -155,7 +161,8 @@ Table = dict[tuple[str, str], Preview]
 class Previews:
     """Those of one session."""
 
-    def __init__(self, table: Table, session_id: str) -> None:
+    def __init__(self, table: Table, session_id: str, exists: Callable[[str], bool]) -> None:
+        self._wanted = partial(exists, session_id)
         self._table = table
         self._session_id = session_id
 
@@ -169,7 +176,7 @@ class Previews:
         return {preview.port for preview in self.running()}
 
     def describe(self) -> list[str]:
-        return [f"The preview {preview.name} runs at {preview.url}" for preview in self.running()]
+        return [preview.describe() for preview in self.running()]
 
     def get(self, name: str) -> Preview:
         """Without a name, the only one."""
@@ -190,7 +197,7 @@ class Previews:
         if earlier := self._table.get((self._session_id, name)):
             await earlier.stop()
         try:
-            preview = Preview(name, await open_shell(site, confinement, None))
+            preview = Preview(name, await open_shell(site, confinement, None), self._wanted)
             self._admit(preview)
             result = await preview.start(argv, site.layout.seen)
         except (OSError, BadInput) as error:

@@ -183,7 +183,13 @@ class Runner:
 class Commands:
     """One for the Bridge. `background` lives as long as that."""
 
-    def __init__(self, settings: Settings, background: TaskGroup | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        background: TaskGroup | None = None,
+        session_exists: Callable[[str], bool] = lambda _: True,
+    ) -> None:
+        self._session_exists = session_exists
         self._settings = settings
         self._background = background
         self._sandbox = Sandbox(settings)
@@ -217,7 +223,7 @@ class Commands:
         """With the settings of the project that `layout.seen` is in. It starts nothing."""
         assert self._background
         site = Site(layout, self._settings.for_project(layout.seen), self._sandbox, Mounts(layout), self._background)
-        return Runner(site, Previews(self._previews, session_id))
+        return Runner(site, Previews(self._previews, session_id, self._session_exists))
 
     async def run(self, argv: Sequence[str], *, root: Path, **options: Any) -> CommandResult:
         """One command in a sandbox of its own."""
@@ -225,13 +231,13 @@ class Commands:
         with ungrouped():
             async with anyio.create_task_group() as group:
                 site = Site(layout, self._settings.for_project(root), self._sandbox, Mounts(layout), group)
-                async with aclosing(Runner(site, Previews({}, ""))) as runner:
+                async with aclosing(Runner(site, Previews({}, "", self._session_exists))) as runner:
                     result = await runner.run(argv, alone=True, **options)
         return result
 
     async def release(self, session_id: str) -> None:
         """Stop the session's previews."""
-        await Previews(self._previews, session_id).stop_all()
+        await Previews(self._previews, session_id, self._session_exists).stop_all()
 
     async def aclose(self) -> None:
         """Stop all previews, and remove the private folders."""

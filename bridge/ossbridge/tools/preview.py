@@ -1,0 +1,84 @@
+"""The tool for dev servers that the user can open."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from pydantic import Field
+
+from ossbridge.errors import ToolError
+from ossbridge.text import tail
+from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
+
+USUAL_NAME = "app"
+_LOG_AT_START = 1_500
+
+
+class PreviewArguments(Arguments):
+    action: Literal["start", "stop", "list", "logs"]
+    name: str = ""
+    command: str = Field("", description="For start: a bash command, such as npm run dev")
+
+
+async def _preview(arguments: PreviewArguments, context: Context) -> Action:
+    previews, name = context.workspace.runner.previews, arguments.name.strip()
+
+    async def listing() -> str:
+        ended = [f"The preview {each.name} does not run: {each.ending}." for each in previews if each.ending]
+        return "\n".join([*previews.describe(), *ended]) or "No preview runs."
+
+    async def logs() -> str:
+        preview = previews.get(name)
+        ending = f"\n[It does not run: {preview.ending}.]" if preview.ending else ""
+        return (tail(preview.log, context.output_limit).rstrip() or "It has printed nothing.") + ending
+
+    async def stop() -> str:
+        await (preview := previews.get(name)).stop()
+        return f"The preview {preview.name} has stopped."
+
+    match arguments.action:
+        case "start":
+            return _start(name or USUAL_NAME, arguments.command.strip(), context)
+        case "list":
+            return _unasked("List previews", listing)
+        case "logs":
+            return _unasked(f"Read the log of the preview {previews.get(name).name}", logs)
+        case "stop":
+            return _unasked(f"Stop the preview {previews.get(name).name}", stop)
+
+
+def _unasked(title: str, answer: Callable[[], Awaitable[str]]) -> Action:
+    async def run(grant: Grant) -> Outcome:
+        return Outcome(await answer())
+
+    return Action("other", title, "read", run)
+
+
+def _start(name: str, command: str, context: Context) -> Action:
+    if not re.fullmatch(r"\w[\w .-]{0,39}", name):
+        raise ToolError("A preview's name is a word or two, such as web or api.")
+    if not command:
+        raise ToolError("To start a preview, give the command that runs the server.")
+    workspace = context.workspace
+
+    async def run(grant: Grant) -> Outcome:
+        result = await workspace.start_preview(name, ["bash", "-c", command], grant.confinement)
+        started = next((each for each in workspace.runner.previews if each.name == name), None)
+        if started and result.exit_code == 0:
+            lasts = "until this task ends" if workspace.disk != workspace.root else "also after this task"
+            lines = [started.describe(), f"It runs {lasts}, for the user and for your commands."]
+            lines.append(tail(result.output, _LOG_AT_START).rstrip())
+        else:
+            why = result.advice or (f"{started.ending.capitalize()}." if started and started.ending else "")
+            lines = [tail(result.output, context.output_limit // 2).rstrip(), f"[The preview did not start. {why}]"]
+        output = "\n".join(filter(None, [*lines, *(f"[{warning}]" for warning in result.warnings)]))
+        return Outcome(output, result.exit_code == 0, blocked=result.blocked, warnings=result.warnings)
+
+    # A person approves what they read, so nothing in it may move the cursor or turn the text around.
+    shown = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in command)
+    return Action("execute", f"Preview {name}: {shown}", "command", run, scope=f"a preview of exactly {command!r}")
+
+
+def preview_tool() -> Tool:
+    description = "Start a dev server that the user can open in a browser, and get its URL. Also stop, list, logs."
+    return tool("preview", description, PreviewArguments, _preview, "command")
