@@ -65,7 +65,7 @@ def _start(name: str, command: str, context: Context) -> Action:
         result = await workspace.start_preview(name, ["bash", "-c", command], grant.confinement)
         started = next((each for each in workspace.runner.previews if each.name == name), None)
         if started and result.exit_code == 0:
-            lasts = "until this task ends" if workspace.disk != workspace.root else "also after this task"
+            lasts = "also after this task" if started.lasts else "until this task ends"
             lines = [started.describe(), f"It runs {lasts}, for the user and for your commands."]
             lines.append(tail(result.output, _LOG_AT_START).rstrip())
         else:

@@ -48,6 +48,11 @@ class Preview:
     def log(self) -> str:
         return self.shell.as_seen(plain(self._log.decode(errors="replace")))
 
+    @property
+    def lasts(self) -> bool:
+        """Beyond its task. One in a private copy ends when that is closed."""
+        return not self.shell.site.layout.is_copy
+
     def describe(self) -> str:
         return f"The preview {self.name} runs at {self.url}"
 
