@@ -1,7 +1,8 @@
 """The tool for dev servers that the user can open."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -9,6 +10,11 @@ from pydantic import Field
 from ossbridge.errors import ToolError
 from ossbridge.text import tail
 from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.workspace.commands.previews import Previews
+from ossbridge.workspace.commands.runner import CommandResult, Confinement
+
+Start = Callable[[str, Sequence[str], Confinement], Awaitable[CommandResult]]
+"""The workspace's: by name, argv and confinement."""
 
 USUAL_NAME = "app"
 _LOG_AT_START = 1_500
@@ -20,8 +26,8 @@ class PreviewArguments(Arguments):
     command: str = Field("", description="For start: a bash command, such as npm run dev")
 
 
-async def _preview(arguments: PreviewArguments, context: Context) -> Action:
-    previews, name = context.workspace.runner.previews, arguments.name.strip()
+async def _preview(previews: Previews, start: Start, arguments: PreviewArguments, context: Context) -> Action:
+    name = arguments.name.strip()
 
     async def listing() -> str:
         ended = [f"The preview {each.name} does not run: {each.ending}." for each in previews if each.ending]
@@ -38,7 +44,7 @@ async def _preview(arguments: PreviewArguments, context: Context) -> Action:
 
     match arguments.action:
         case "start":
-            return _start(name or USUAL_NAME, arguments.command.strip(), context)
+            return _start(previews, start, name or USUAL_NAME, arguments.command.strip(), context)
         case "list":
             return _unasked("List previews", listing)
         case "logs":
@@ -54,16 +60,15 @@ def _unasked(title: str, answer: Callable[[], Awaitable[str]]) -> Action:
     return Action("other", title, "read", run)
 
 
-def _start(name: str, command: str, context: Context) -> Action:
+def _start(previews: Previews, start: Start, name: str, command: str, context: Context) -> Action:
     if not re.fullmatch(r"\w[\w .-]{0,39}", name):
         raise ToolError("A preview's name is a word or two, such as web or api.")
     if not command:
         raise ToolError("To start a preview, give the command that runs the server.")
-    workspace = context.workspace
 
     async def run(grant: Grant) -> Outcome:
-        result = await workspace.start_preview(name, ["bash", "-c", command], grant.confinement)
-        started = next((each for each in workspace.runner.previews if each.name == name), None)
+        result = await start(name, ["bash", "-c", command], grant.confinement)
+        started = next((each for each in previews if each.name == name), None)
         if started and result.exit_code == 0:
             lasts = "also after this task" if started.lasts else "until this task ends"
             lines = [started.describe(), f"It runs {lasts}, for the user and for your commands."]
@@ -79,6 +84,6 @@ def _start(name: str, command: str, context: Context) -> Action:
     return Action("execute", f"Preview {name}: {shown}", "command", run, scope=f"a preview of exactly {command!r}")
 
 
-def preview_tool() -> Tool:
+def preview_tool(previews: Previews, start: Start) -> Tool:
     description = "Start a dev server that the user can open in a browser, and get its URL. Also stop, list, logs."
-    return tool("preview", description, PreviewArguments, _preview, "command")
+    return tool("preview", description, PreviewArguments, partial(_preview, previews, start), "command")

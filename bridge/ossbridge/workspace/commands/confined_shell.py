@@ -69,6 +69,8 @@ class ConfinedShell(Shell):
         hosts, cure = refused_hosts(refused)
         if refused and cure not in result.blocked:
             warnings.append(TaskWarning("host_refused", f"The sandbox refused a connection to {hosts}. {cure}"))
+            advice = f"{result.advice} The sandbox refused a connection to {hosts}. Do without it, or say so."
+            result = replace(result, advice=advice.lstrip())
         return replace(result, output=self.as_seen(result.output), warnings=tuple(warnings))
 
     def as_seen(self, text: str) -> str:
