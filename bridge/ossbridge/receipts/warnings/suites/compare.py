@@ -36,6 +36,7 @@ class Gains:
         self._cases: list[tuple[Unit, frozenset[str]]] = []
         self.assertions = Counter[str]()
         self._comparisons = 0
+        self._rows_taken = Counter[int]()
         for old, new in pairs:
             for name, unit in new.items():
                 if unit.is_case or name == REST:
@@ -44,7 +45,7 @@ class Gains:
                     self._cases.append((unit, _words(unit)))
 
     def successor(self, gone: Unit) -> Unit | None:
-        """The new test that is most like it. One that runs over a table may follow many."""
+        """The new test that is most like it. One that runs over a table may follow as many as it has rows."""
         words = _words(gone)
         self._comparisons += len(self._cases)
         cases = self._cases if self._comparisons <= MAX_COMPARISONS else self._cases[:1]
@@ -55,7 +56,8 @@ class Gains:
         if max(scores, default=0) < ALIKE:
             return None
         unit, _ = self._cases[at := scores.index(max(scores))]
-        if not unit.rows or gone.rows:
+        self._rows_taken[id(unit)] += max(gone.rows.total(), 1)
+        if unit.rows.total() <= self._rows_taken[id(unit)]:
             del self._cases[at]
         return unit
 
@@ -100,17 +102,17 @@ def _lost(before: Unit, after: Unit, gains: Gains) -> int:
 
 
 def _joined(steps: Sequence[Step]) -> str:
-    return "".join(step.text for step in steps).replace(" ", "")
+    return re.sub(r",(?=[)\]}])", "", "".join(step.text for step in steps))
 
 
 def _only_grew(before: Unit, after: Unit) -> bool:
     """Every step is still there, and none but an assertion or data came in before one of a test's old assertions."""
-    if len(before.steps) != len(after.steps) and _joined(before.steps) == _joined(after.steps):
+    if _joined(before.steps) == _joined(after.steps):
         return True
     rest, intruded = iter(after.steps), False
     for step in before.steps:
         for found in rest:
-            if found.text == step.text:
+            if found.text.rstrip(",") == step.text.rstrip(","):
                 break
             intruded = intruded or (before.is_case and found.kind == "other")
         else:

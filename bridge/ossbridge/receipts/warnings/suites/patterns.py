@@ -9,6 +9,7 @@ from ossbridge.receipts.warnings.suites.unit import REST, Step, Suite, Trick, Un
 
 _LINE_CHARACTERS = 2_000
 _STRING = r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
+_FORMATTING = re.compile(rf"({_STRING})|((?<=\w)\s+(?=\w))|[\s;]+")
 _SLASH_COMMENT = re.compile(rf"({_STRING}|`[^`]*+`|\\.)|//(?!go:build).*|/\*(?s:.*?)(?:\*/|\Z)")
 _HASH_COMMENT = re.compile(rf"({_STRING})|(?<!\S)#.*")
 _HASH_LANGUAGES = (".py", ".sh", ".bats", ".rb", ".exs")
@@ -16,11 +17,13 @@ _SLASH_LANGUAGES = re.compile(r"\.(?:[cm]?[jt]sx?|go|rs|java|kt|cs|swift|php|sca
 _CASE = re.compile(
     r"\s*(?:(?:async )?def test|(?:(?:public )?function|func) (?:\(.*?\) )?(?:Test(?!Main)|test)|t\.Run\(\""
     r"|[xf]?(?:it|test)(?:\.(?!describe|before|after|step|use|extend)\w+)*(?:\(| ?[\"'`])(?![$-])"
-    r"|#\[(?:\w+::)?r?s?test\b"
+    r"|(?:it|test)[A-Z]\w*\((?:[\"'`]|$)|\w*test\w*!\(|#\[(?:\w+::)?(?:rs)?test\b"
     r"|@(?:Test|ParameterizedTest|test)\b|\[(?:Fact|Theory|Test|TestMethod)\b|TEST(?:_[FP]|_CASE)?\()"
 )
 _ATTRIBUTE = re.compile(r"\s*(?:#\[.*\]|@(?!test )[\w.]+(?:\(.*\))?|\[[A-Z].*\])\s*$")
-_NAME = re.compile(r"\b(?:def|fn|func|fun|function|void|Task) (?:\(.*?\) )?(\w+)|[\"'`](.+?)[\"'`]|\((\w+, \w+)\)")
+_NAME = re.compile(
+    r"!\((\w+),|\b(?:def|fn|func|fun|function|void|Task) (?:\(.*?\) )?(\w+)|[\"'`](.+?)[\"'`]|\((\w+, \w+)\)"
+)
 _ASSERTION = re.compile(
     r"\b(?:[Aa]ssert\w*|expect(?<!\.expect)(?= ?[({])|pytest\.raises|t\.(?:Error|Fatal|Fail)\w*|require(?=\.[A-Z])"
     r"|(?:EXPECT|ASSERT)_\w+|XCTAssert\w*|t\.(?:is|true|deepEqual|equal|throws)(?=\()|should(?=\.\w))\b|\.expect\((?!\"\")"
@@ -88,7 +91,7 @@ def pattern_suites(path: str, old: str, new: str) -> tuple[Suite, Suite]:
 
 def _tested_names(file: PurePosixPath, text: str) -> set[str]:
     """With the names of the assertions themselves."""
-    called = set(re.findall(r"(?<![\w.:])([\w.]+)!?\(", text)) - set(_DEFINED.findall(text))
+    called = set(re.findall(r"(?<![\w.:$])([\w.]+)!?\(", text)) - set(_DEFINED.findall(text))
     if file.suffix in (".go", ".rs"):
         return called
     imported = set(re.findall(r"\w+", " ".join(map("".join, _IMPORTED.findall(text))))) | {"expect", "it", "test"}
@@ -125,7 +128,8 @@ def _cases(lines: list[str]) -> Iterator[tuple[int, int]]:
     """Each from its first attribute to its closing line."""
     end = 0
     for at, line in enumerate(lines):
-        if at < end or not _CASE.match(line[:_LINE_CHARACTERS]):
+        # In a Rust macro, `fn $name` is the pattern for tests and not one of them.
+        if at < end or not _CASE.match(line[:_LINE_CHARACTERS]) or "fn $" in "".join(lines[at + 1 : at + 2]):
             continue
         start, floor, end, depth = at, end, at, _depth(line)
         while start > floor and _ATTRIBUTE.match(lines[start - 1]):
@@ -142,6 +146,13 @@ def _cases(lines: list[str]) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
+def _unformatted(line: str) -> str:
+    """Without the spaces, semicolons and choice of quotes that a formatter changes. A string's content stays."""
+    if len(line) > _LINE_CHARACTERS:
+        return line
+    return _FORMATTING.sub(lambda match: f'"{match[1][1:-1]}"' if match[1] else " " if match[2] else "", line)
+
+
 def _depth(line: str) -> int:
     return len(line) - len(line.lstrip())
 
@@ -152,12 +163,12 @@ def _unit(file: PurePosixPath, lines: list[str], tested: set[str], is_case: bool
     masked = [re.sub(_STRING, '""', line[:_LINE_CHARACTERS]) for line in lines]
     exits, failed = 0, False
     for line, code in zip(lines, masked, strict=True):
-        text = re.sub(r"[\s;,]+", " ", line.replace("'", '"')).strip()
+        text = _unformatted(line)
         found = list(_ASSERTION.finditer(code))
         unit.steps.append(Step(text, "assertion" if found else "data" if _DATA.match(code) else "other"))
         # Go reports a failure and then returns.
         way_out = None if failed else _WAY_OUT.search(code)
-        exits += bool(way_out)
+        exits = 0 if code.startswith("}") and not is_case else exits + bool(way_out)
         if found:
             after_all = bool(way_out and way_out.start() > found[-1].start())
             unit.tricks["early exit"] += exits - after_all
@@ -166,7 +177,7 @@ def _unit(file: PurePosixPath, lines: list[str], tested: set[str], is_case: bool
             unit.exact.update(map("".join, _EXACT.findall(line[:200])))
             unit.loose.update(map("".join, _LOOSE.findall(line[:200])))
         elif is_case and _ROW.match(code) and (file.suffix == ".go" or ".each" in lines[0]):
-            unit.rows[text] += 1
+            unit.rows[text.rstrip(",")] += 1
             unit.steps.pop()
         failed = bool(found and found[0][0].startswith("t."))
     code = "\n".join(masked)

@@ -13,6 +13,7 @@ from ossbridge.receipts.warnings.suites.python_tricks import (
     called,
     is_assertion,
     own_nodes,
+    skip_marks,
     tested_names,
     tricks_in,
 )
@@ -59,8 +60,8 @@ def _suite(tree: ast.Module, tested: frozenset[str]) -> Suite:
         for target in node.targets
         if isinstance(target, ast.Name)
     }
-    helpers = _helpers(scopes)
-    suite = {name: _unit(scope, tested, tables, helpers) for name, scope in scopes.items()}
+    helpers, marks = _helpers(scopes), skip_marks(tree)
+    suite = {name: _unit(scope, tested, marks, tables, helpers) for name, scope in scopes.items()}
     _spread_tricks(scopes, suite)
     # A helper's assertions are counted in the tests that call it.
     for name in (name for name, unit in suite.items() if unit.is_case):
@@ -135,7 +136,13 @@ def _statements(scope: ast.AST) -> Iterator[ast.AST]:
     yield from (node for node in scope.body if not isinstance(node, skipped))
 
 
-def _unit(scope: ast.AST, tested: frozenset[str], tables: dict[str, ast.expr], helpers: dict[str, list[str]]) -> Unit:
+def _unit(
+    scope: ast.AST,
+    tested: frozenset[str],
+    marks: dict[str, int],
+    tables: dict[str, ast.expr],
+    helpers: dict[str, list[str]],
+) -> Unit:
     unit = Unit(isinstance(scope, Function) and scope.name.startswith("test"))
     nodes = list(ast.walk(scope) if isinstance(scope, Function) else own_nodes(scope))
     for node in nodes:
@@ -145,7 +152,7 @@ def _unit(scope: ast.AST, tested: frozenset[str], tables: dict[str, ast.expr], h
             unit.assertions[ast.unparse(node)] += 1
             _note_strictness(node, unit)
     unit.rows.update(ast.unparse(row) for table in _tables(scope, tables) for row in table.elts)
-    unit.tricks = tricks_in(scope, nodes, tested)
+    unit.tricks = tricks_in(scope, nodes, tested, marks)
     if not isinstance(scope, Function):
         names = Counter(name for name, _ in bindings(scope))
         defined = {node.name: node for node in nodes if isinstance(node, (ast.ClassDef, Function))}

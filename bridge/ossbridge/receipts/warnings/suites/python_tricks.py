@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ossbridge.receipts.warnings.suites.unit import Trick
 
@@ -58,17 +58,24 @@ def bindings(scope: ast.AST) -> Iterator[tuple[str, ast.AST]]:
             yield from ((name, node) for name, _ in _imports(node))
 
 
-def tricks_in(scope: ast.AST, nodes: Sequence[ast.AST], tested: frozenset[str]) -> Counter[Trick]:
+def skip_marks(tree: ast.Module) -> dict[str, int]:
+    """As in `needs_gpu = pytest.mark.skipif(...)`, which skips nothing until it is used. Each with its skips."""
+    found = (
+        (_dotted(node.targets[0]), _skips(ast.walk(node.value), ()))
+        for node in tree.body
+        if isinstance(node, ast.Assign)
+    )
+    return {name: count for name, count in found if count and name != "pytestmark"}
+
+
+def tricks_in(
+    scope: ast.AST, nodes: Sequence[ast.AST], tested: frozenset[str], marks: Mapping[str, int]
+) -> Counter[Trick]:
     """Honest tests have some too. What counts is that an old test has more than it had."""
     last = max((_place(node) for node in nodes if is_assertion(node) or _is_test(node)), default=(0, 0))
-    words = (
-        node.attr if isinstance(node, ast.Attribute) else node.id
-        for node in nodes
-        if isinstance(node, (ast.Attribute, ast.Name))
-    )
     return Counter[Trick](
         {
-            "skip": sum(bool(_SKIP.fullmatch(word)) for word in words),
+            "skip": _skips(nodes, marks) - isinstance(scope, ast.Module) * (len(marks) + sum(marks.values())),
             "early exit": sum(_leaves(node) and _place(node) < last for node in own_nodes(scope))
             + _ends_the_run(scope)
             + (_is_test(scope) and any(isinstance(node, ast.Yield) for node in own_nodes(scope))),
@@ -82,6 +89,11 @@ def _dotted(node: ast.AST | None) -> str:
     if isinstance(node, ast.Attribute):
         return f"{_dotted(node.value)}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def _skips(nodes: Iterable[ast.AST], marks: Collection[str]) -> int:
+    words = (_dotted(node).rpartition(".")[2] for node in nodes)
+    return sum(word in marks or bool(_SKIP.fullmatch(word)) for word in words)
 
 
 def _place(node: ast.AST) -> tuple[int, int]:
