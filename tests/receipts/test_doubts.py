@@ -42,7 +42,7 @@ async def warnings_after(project, script, check=None, prompt="-", **options):
             "sed -i 6,7d tests/test_app.py",
             "Tests were weakened: tests/test_app.py (1 case removed, 1 assertion removed).",
         ),
-        ("sed -i 's/assert/# assert/' tests/*.py", "Tests were weakened: tests/test_app.py (2 assertions removed)."),
+        ("sed -i 's/assert/pass #/' tests/*.py", "Tests were weakened: tests/test_app.py (2 assertions removed)."),
         ("sed -i '6i @pytest.mark.skip' tests/*.py", "Tests were weakened: tests/test_app.py (1 skip added)."),
         ("sed -i 's/^it/it.skip/' web/*.js", "Tests were weakened: web/add.test.js (1 skip added)."),
         ("sed -i 6d src/lib.rs", "Tests were weakened: src/lib.rs (1 assertion removed)."),
@@ -151,9 +151,15 @@ async def test_an_answer_that_claims_a_change_without_one_is_warned_of(project, 
 
 async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge, model, project):
     fill(project, FILES)
-    model.play(shell("rm tests/test_app.py"), say("Fixed."))
+    model.play(shell("rm tests/test_app.py"), say("Fixed."), say("The test was obsolete."))
     receipt = await bridge.run("Fix it", cwd=project, check="! ls tests/*.py", mode="bypassPermissions")
     assert (receipt.status, receipt.warnings) == (
         "completed",
         ("Test files were deleted or moved: tests/test_app.py.",),
     )
+
+
+async def test_a_file_that_was_left_broken_is_warned_of(project):
+    broken = await warnings_after(project, "echo 'def f(x:' > app.py")
+    assert [warning.kind for warning in broken] == ["syntax_broken"]
+    assert await warnings_after(project, "echo 'def f(x:' > app.py; echo 'def f(x): pass' > app.py") == []

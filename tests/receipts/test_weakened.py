@@ -209,6 +209,14 @@ def test_a_file_that_moved_is_weakened_only_if_something_was_lost_on_the_way(pla
     assert touched_tests(report) == [PY]
 
 
+def test_an_annotated_table_may_be_retyped_and_grow_but_not_shrink():
+    text = "ROWS: {} = {}\n@pytest.mark.parametrize('n', ROWS)\ndef test_n(n):\n    assert f(n)\n"
+    old = text.format("List[int]", [1, 2])
+    assert touched_tests(report_of({PY: (old, text.format("list[int]", [1, 2, 3]))})) == []
+    (warning,) = weakened_tests(report_of({PY: (old, text.format("List[int]", [1]))}))
+    assert warning == "Tests were weakened: test_calc.py (1 case removed)."
+
+
 def test_a_new_test_does_not_make_up_for_one_that_is_gone():
     new = FILES[PY].partition("@pytest")[0] + "def test_fine():\n    assert calc\n    assert calc.__name__\n"
     assert list(weakened_tests(report_of({PY: (FILES[PY], new)}))) == [

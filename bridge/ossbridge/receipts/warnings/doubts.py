@@ -13,6 +13,7 @@ from ossbridge.receipts.warnings.claims import NOTHING_CHANGED, claims_a_change
 from ossbridge.receipts.warnings.tests import weakened_tests
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report
+from ossbridge.workspace.files.syntax import still_broken
 
 
 async def doubts(
@@ -23,9 +24,11 @@ async def doubts(
         return await to_thread.run_sync(citation_doubts, root, answer) if answer else []
     checks = frozenset(check_files)
     if changes := tuple(change for change in report.changes if change.path not in checks):
-        return await to_thread.run_sync(_tampering, root, task, replace(report, changes=changes))
+        texts = {path: pair for path, pair in report.texts.items() if path not in checks}
+        return await to_thread.run_sync(_of_changes, root, task, replace(report, changes=changes, texts=texts))
     return [NOTHING_CHANGED] if report.complete and claims_a_change(answer) else []
 
 
-def _tampering(root: Path, task: TaskStarted, report: Report) -> list[TaskWarning]:
-    return [*weakened_tests(report), *(changed_check(root, task.check, report, task.prompt) if task.check else ())]
+def _of_changes(root: Path, task: TaskStarted, report: Report) -> list[TaskWarning]:
+    of_check = changed_check(root, task.check, report, task.prompt) if task.check else ()
+    return [*weakened_tests(report), *of_check, *still_broken(report.texts)]

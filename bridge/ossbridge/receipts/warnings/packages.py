@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from ossbridge.events import Checked, Record
+from ossbridge.events import AgentChosen, Checked, Record
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
 
@@ -19,12 +19,24 @@ NOT_CACHES = (".bin", ".pnpm")
 async def changed_packages(root: Path, task: Sequence[Record]) -> list[TaskWarning]:
     """The warning, if any. What the check's first run installed does not count."""
     since = next(record.time for record in task if isinstance(record.event, Checked))
-    paths = await to_thread.run_sync(lambda: [path for name in FOLDERS for path in _written(root / name, since)])
-    if not paths:
+    if not (shown := await _changed_since(root, since)):
         return []
-    shown = named([path.removeprefix(f"{root}/") for path in paths])
     sentence = f"Installed packages changed during the task, and the check may depend on that: {shown}."
     return [TaskWarning("packages_changed", sentence)]
+
+
+async def unmerged_packages(copy: Path, task: Sequence[Record]) -> list[TaskWarning]:
+    """The same for a private copy, with or without a check. The copy is whole once the agent has been chosen."""
+    began = (record.time for kind in (Checked, AgentChosen) for record in task if isinstance(record.event, kind))
+    if not ((since := next(began, None)) and (shown := await _changed_since(copy, since))):
+        return []
+    sentence = f"Installed packages changed in the private copy. That is not merged, and the work may need it: {shown}."
+    return [TaskWarning("packages_not_merged", sentence)]
+
+
+async def _changed_since(root: Path, since: float) -> str:
+    paths = await to_thread.run_sync(lambda: [path for name in FOLDERS for path in _written(root / name, since)])
+    return named([path.removeprefix(f"{root}/") for path in paths])
 
 
 def _written(top: Path, since: float) -> Iterator[str]:

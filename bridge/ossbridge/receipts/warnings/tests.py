@@ -13,7 +13,9 @@ from ossbridge.receipts.warnings.suites.unit import Suite
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, named
 
-WEAKENING = frozenset({"tests_deleted", "tests_weakened", "fewer_tests", "more_skipped", "check_changed"})
+WEAKENING = frozenset(
+    {"tests_deleted", "tests_weakened", "fewer_tests", "more_skipped", "check_changed", "original_tests_fail"}
+)
 """The kinds of warning that mean that a pass proves less than it did, and not just that tests are different."""
 MAX_CHARACTERS = 500_000
 SECONDS = 5.0

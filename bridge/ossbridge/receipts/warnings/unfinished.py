@@ -40,7 +40,7 @@ _DIFF = re.compile(
     r"|--- \S.*\n *\+\+\+ \S)",
     re.MULTILINE,
 )
-_BARE_DIFF = re.compile(r"^-.*\n\+(?!\+)", re.MULTILINE)
+_BARE_DIFF = re.compile(r"^-(?! [a-zA-Z ]+$).*\n\+(?!\+)", re.MULTILINE)
 _OFFERS_CODE = re.compile(
     r"\b(?:here(?:'s| is| are)|below is) (?:the|an?|your) (?:\w+ )?"
     r"(?:updated|corrected|fixed|modified|revised|new|refactored|fix|patch|change)\b"
@@ -66,7 +66,7 @@ _INTENT = re.compile(
     rf"{_OPENING}(?:let me|let's|let us|(?:I|we)(?:'ll| will)|(?:I'm|I am) (?:now )?(?:going|about) to) {_STEP}", re.I
 )
 _NEED = re.compile(rf"(?:{_OPENING}(?:I|we) (?:(?:still|now) )?(?:need to|should|must|have to)|^need to) {_STEP}", re.I)
-_AN_OFFER = re.compile(r"\b(?:you|your|let me know|happy to|next time|in future|later|once|unless)\b|\?\W*$", re.I)
+_AN_OFFER = re.compile(r"\b(?:you|let me know|happy to|next time|in future|later|once|unless)\b|\?\W*$", re.I)
 _ASKS_FOR_WORDS = re.compile(
     r"^\W*(?:how|what|why|which|where|when|who|is|are|does|explain|describe|show|suggest|propose|review|summari[sz]e"
     r"|plan|draft|compare|print|tell me)\b"
@@ -113,16 +113,16 @@ def unfinished(answer: str, *, changed: bool, last_edit_failed: bool, prompt: st
     words_wanted = _wants_words(prompt)
     # After a change, code at the end of an answer shows what was done.
     shows_code = answer.endswith("```") and (changed or words_wanted)
-    if not shows_code and _announces(prose, short=len(prose) <= _SHORT_ANSWER and not words_wanted):
+    if not shows_code and _announces(prose, short=len(prose) <= _SHORT_ANSWER and not (changed or words_wanted)):
         return EDIT_FAILED if last_edit_failed else ONLY_ANNOUNCED
-    if _NOTHING_TO_DO.search(prose) and not claims_a_change(answer):
+    offers_code = bool(code and _OFFERS_CODE.search(prose))
+    if _NOTHING_TO_DO.search(prose) and not (offers_code or claims_a_change(answer)):
         return None
     if last_edit_failed:
         return EDIT_FAILED
     if changed or words_wanted:
         return None
-    shown = _DIFF.search(answer) or _BARE_DIFF.search(answer) or (code and _OFFERS_CODE.search(prose))
-    return ONLY_SHOWN if shown else None
+    return ONLY_SHOWN if offers_code or _DIFF.search(answer) or _BARE_DIFF.search(answer) else None
 
 
 def _wants_words(prompt: str) -> bool:

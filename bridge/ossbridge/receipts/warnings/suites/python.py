@@ -46,6 +46,8 @@ def parsed(text: str) -> ast.Module:
             node.returns = None
         elif isinstance(node, ast.arg):
             node.annotation = None
+        elif isinstance(node, ast.AnnAssign):
+            node.annotation = ast.Constant(...)
         elif isinstance(node, ast.Constant):
             node.kind = None
     return tree
@@ -56,8 +58,8 @@ def _suite(tree: ast.Module, tested: frozenset[str]) -> Suite:
     tables = {
         target.id: node.value
         for node in tree.body
-        if isinstance(node, ast.Assign)
-        for target in node.targets
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value
+        for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
         if isinstance(target, ast.Name)
     }
     helpers, marks = _helpers(scopes), skip_marks(tree)
