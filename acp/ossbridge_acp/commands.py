@@ -1,6 +1,7 @@
 """Slash commands: ours, and the prompts of attached MCP servers."""
 
 import re
+import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -125,6 +126,17 @@ async def _undo(opened: OpenSession, rest: str) -> str:
     return "\n\n".join([f"Undone. That did this to the files:\n{fenced(files)}", *receipt.warnings])
 
 
+async def _apply(opened: OpenSession, rest: str) -> str:
+    try:
+        receipt = await opened.bridge.apply(opened.id, shlex.split(rest), host=opened.host)
+    except ValueError as error:
+        raise BadInput(f"`/apply` takes paths, in quotes if they hold a space: {error}.") from None
+    if receipt.status == "conflict":
+        return receipt.error
+    files = "\n".join(f"{change.kind} {change.path}" for change in receipt.changes)
+    return "\n\n".join([f"Applied:\n{fenced(files)}" if receipt.applied else "Applied in part.", *receipt.warnings])
+
+
 async def _check(opened: OpenSession, command: str) -> str:
     if command:
         await opened.options.remember("check", "" if command == "off" else command)
@@ -134,6 +146,7 @@ async def _check(opened: OpenSession, command: str) -> str:
 
 
 COMMANDS = {
+    "apply": Command(_apply, "Merge the work from the private copy into the project", "paths (optional)"),
     "compact": Command(_compact, "Summarise the older conversation", "what the summary should keep (optional)"),
     "context": Command(_context, "Show where the context's tokens go"),
     "rewind": Command(_rewind, "Take the conversation back to before a prompt", "its number; none lists them"),

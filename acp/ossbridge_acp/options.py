@@ -8,6 +8,7 @@ from acp import schema
 from ossbridge import (
     LOCAL_AGENT,
     MODES,
+    Apply,
     BadInput,
     Bridge,
     Effort,
@@ -33,6 +34,12 @@ MODE_NAMES: dict[Mode, tuple[str, str]] = {
     "bypassPermissions": ("Bypass permissions", "Never asks, and uses no sandbox."),
 }
 EFFORT_NAMES = {"low": "Low effort", "medium": "Medium effort", "high": "High effort", "off": "No effort setting"}
+APPLY_NAMES: dict[Apply, tuple[str, str]] = {
+    "direct": ("Edit in place", "Works in the project's own files."),
+    "on_success": ("Apply if it passes", "Works in a private copy, and merges it if the task completes."),
+    "manual": ("Apply by hand", "Works in a private copy, and waits for `/apply`."),
+}
+TRIES = {"1": "One try", "2": "Up to 2 tries", "4": "Up to 4 tries", "8": "Up to 8 tries"}
 PERCENTAGES = (50, 60, 70, 80, 90)
 
 
@@ -45,6 +52,7 @@ class Options:
         self._bridge = bridge
         self._models = models
         self._session_id = session.id
+        self._root = session.cwd
         self._host = host
         self._chosen = dict(session.preferences)
         self._inherited = _last_used(past)
@@ -73,7 +81,7 @@ class Options:
         return any(model.id != UNKNOWN_MODEL for model in self._models.of(self.agent))
 
     def for_task(self) -> TaskOptions:
-        model = self._own("model")
+        model, tries = self._own("model"), int(self._tries) if self.check and self.mode != "plan" else 1
         return TaskOptions(
             session_id=self._session_id,
             mode=self.mode,
@@ -82,6 +90,8 @@ class Options:
             effort=cast(Effort | None, self._own("effort")),
             auto_compact=self._chosen.get("auto_compact"),
             check=self.check,
+            apply=cast(Apply | None, self._chosen.get("apply")) if tries == 1 or self._apply != "direct" else None,
+            best_of=tries if tries > 1 else None,
             # After `/check off`, not even an unfinished task's check holds.
             inherit=self._chosen.get("check") != "",
         )
@@ -132,7 +142,23 @@ class Options:
         if self.agent == LOCAL_AGENT:
             efforts = [_choice(*entry) for entry in EFFORT_NAMES.items()]
             selects += [_select("effort", "Reasoning effort", "thought_level", self._effort, efforts), self._compaction]
-        return selects
+        places = [_choice(apply, *names) for apply, names in APPLY_NAMES.items()]
+        tries = [
+            _choice(*entry, "Counts once `/check` is set. Tries work in private copies.") for entry in TRIES.items()
+        ]
+        return [
+            *selects,
+            _select("apply", "Changes", "_apply", self._apply, places),
+            _select("best_of", "Tries", "_best_of", self._tries, tries),
+        ]
+
+    @property
+    def _apply(self) -> str:
+        return self._chosen.get("apply") or self._bridge.settings.for_project(self._root).apply
+
+    @property
+    def _tries(self) -> str:
+        return self._chosen.get("best_of", "1")
 
     @property
     def _modes(self) -> tuple[Mode, ...]:

@@ -131,7 +131,12 @@ class View:
         if receipt.check:
             verdict = "passed" if receipt.check.passed else f"still fails (exit {receipt.check.exit_code})"
             yield self._paragraph(f"**The check {verdict}.**")
-        if receipt.status == "limit" or (receipt.error and not self._live):
+        if receipt.status == "blocked":
+            yield self._paragraph(f"**The model cannot go on:** {receipt.answer}")
+        if receipt.applied is not None and receipt.changes:
+            held = "**Your files are unchanged.** Send `/apply` to take the work, or `/undo` to discard it."
+            yield self._paragraph("**The work was merged into your files.**" if receipt.applied else held)
+        if receipt.status in ("limit", "conflict") or (receipt.error and not self._live):
             yield self._paragraph(receipt.error)
         elif receipt.status in STOPPED and not self._live:
             yield self._paragraph(f"*{STOPPED[receipt.status]}*")

@@ -21,7 +21,7 @@ from ossbridge.options import OfferedOption, TaskOptions, offered_options
 from ossbridge.providers.local import ContextUsage
 from ossbridge.receipt import Change, CheckResult, Item, LastTest, Receipt, Status, Usage
 from ossbridge.receipts.brief import brief, narrowed, transcript
-from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Effort, McpServer, Mode, Settings
+from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat
 from ossbridge.store.issues import Issue
 from ossbridge.store.journal import activity_of, conversation
@@ -42,6 +42,7 @@ __all__ = [
     "AgentConfig",
     "AgentError",
     "Answer",
+    "Apply",
     "AttachedPrompt",
     "Backlog",
     "BadInput",

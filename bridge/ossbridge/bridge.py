@@ -35,7 +35,9 @@ from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tools.extras import AttachedPrompt, ExtraTools
 from ossbridge.workflows.backlog import Backlog
+from ossbridge.workflows.dispatch import Dispatcher
 from ossbridge.workflows.doctor import Doctor, Finding
+from ossbridge.workflows.whole_batch import apply_batch, undo_batch
 from ossbridge.workspace.workspace import Workspaces
 
 T = TypeVar("T")
@@ -81,6 +83,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
                 try:
                     async with anyio.create_task_group() as tasks:
                         self._scheduler = Scheduler(self._access, self._keeper, self._providers, self._queues, tasks)
+                        self._dispatcher = Dispatcher(settings, self._scheduler, self._keeper, self._providers)
                         self._control = TaskControl(self._keeper, self._scheduler.running)
                         yield self
                         tasks.cancel_scope.cancel()
@@ -93,11 +96,11 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def run(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> Receipt:
         """Run one task to its end. Cancelling this call cancels the task."""
-        return (await self._scheduler.run(TaskRequest.of(prompt, options), host)).receipt
+        return (await self._dispatcher.run(TaskRequest.of(prompt, options), host)).receipt
 
     async def start(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> str:
         """Start a task, and return its session's id."""
-        return (await self._scheduler.start(TaskRequest.of(prompt, options), host)).session.id
+        return (await self._dispatcher.start(TaskRequest.of(prompt, options), host)).session.id
 
     async def wait(
         self,
@@ -119,6 +122,8 @@ class Bridge(anyio.AsyncContextManagerMixin):
     async def session_diff(self, receipt: Receipt, *, host: Host = NOBODY) -> Receipt:
         """`receipt` with `changes` and `diff` for its whole session: the net change of the tasks that stand."""
         self._access.session(receipt.session_id, host)
+        if receipt.items:
+            return receipt
         return await with_session_diff(receipt, self._store, self._workspaces.changes)
 
     async def cancel(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> Receipt:
@@ -131,15 +136,23 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any. Again, it goes one task further back."""
-        session = self._access.session(session_id, host)
-        self._access.root(session.cwd, host)
-        return await undo(self._keeper, session, host)
+
+        async def of_one(session: Session, paths: Sequence[str]) -> Receipt:
+            return await undo(self._keeper, session, host)
+
+        session = self._access.writable_session(session_id, host)
+        is_batch = self._store.has_items(session.id)
+        return await (undo_batch(self._keeper, session, (), of_one) if is_batch else of_one(session, ()))
 
     async def apply(self, session_id: str, paths: Sequence[str] = (), *, host: Host = NOBODY) -> Receipt:
         """Merge the session's unapplied work, or what lies in `paths`, into its folder: all of that, or nothing."""
-        session = self._access.session(session_id, host)
-        self._access.root(session.cwd, host)
-        return await apply_task(self._keeper, self._access, self._queues, session, host, paths)
+
+        async def of_one(session: Session, paths: Sequence[str]) -> Receipt:
+            return await apply_task(self._keeper, self._access, self._queues, session, host, paths)
+
+        session = self._access.writable_session(session_id, host)
+        is_batch = self._store.has_items(session.id)
+        return await (apply_batch(self._keeper, session, paths, of_one) if is_batch else of_one(session, paths))
 
     async def compact(self, session_id: str, instruction: str = "", *, host: Host = NOBODY) -> Compacted:
         """Summarise the older part of the conversation. `cancel` stops that, from any process."""
@@ -194,7 +207,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return findings
 
     def backlog(self, cwd: str | Path, *, host: Host = NOBODY) -> Backlog:
-        return Backlog(self._scheduler, self._keeper, self._queues, self._access.root(cwd, host))
+        return Backlog(self._dispatcher, self._keeper, self._queues, self._access.root(cwd, host))
 
     @property
     def agents(self) -> tuple[str, ...]:

@@ -106,6 +106,10 @@ class Stuck(LimitReached):
     """The model is getting nowhere. Unlike a limit that the caller set, this is a reason to escalate."""
 
 
+SHARED_FAULTS = (ServerUnavailable, AgentError, StoreError)
+"""They are no fault of the task, and would fail every other task in turn."""
+
+
 def first_error(error: BaseException) -> BaseException:
     """The first error in a group, however deep. Any other error is itself."""
     return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -217,6 +217,27 @@ class Applied:
 
 
 @dataclass(frozen=True)
+class Planned:
+    """This task is a batch. `{item}` in its prompt and options stands for each of `items`."""
+
+    items: tuple[str, ...]
+    prompt: str
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Delegated:
+    """A batch's item, or one of a task's tries, runs in a session of its own."""
+
+    session_id: str
+    item: str | None = None
+    refusal: str = ""
+    """Why its task could not be started."""
+    earlier: bool = False
+    """An earlier task of the batch has done it."""
+
+
+@dataclass(frozen=True)
 class TaskEnded:
     receipt: Receipt
     """Uncut."""
@@ -249,6 +270,9 @@ class Activity:
     text: str
     held_up: bool = False
     """It cannot go on for now, for a reason outside it: a queue, a download, an outage."""
+    done: int = 0
+    total: int = 0
+    """Of a batch's items."""
 
 
 @dataclass(frozen=True)
@@ -277,6 +301,8 @@ StoredEvent = (
     | Rewound
     | Undone
     | Applied
+    | Planned
+    | Delegated
     | TaskEnded
 )
 LiveEvent = TextDelta | ThoughtDelta | OutputDelta | Activity | CompactionStarted | CompactionFailed

@@ -14,6 +14,9 @@ from ossbridge.settings import Apply, Effort, Mode, percentage
 
 MAX_CHECK_CHARACTERS = 100_000
 MAX_FILES = 200
+MAX_TRIES = 16
+MAX_ITEMS = 500
+MAX_ITEM_CHARACTERS = 10_000
 
 Command = Literal["run", "ask"]
 
@@ -74,14 +77,6 @@ class TaskOptions(TypedDict, total=False):
             "COMMAND",
         ),
     ]
-    apply: Annotated[
-        Apply | None,
-        Offer(
-            "direct: work in the folder. on_success: work in a private copy, and merge it if the task completes. "
-            "manual: work in a private copy, and wait for `ossbridge apply`. Default: direct.",
-            "on_success: work in a private copy, merged if it completes. manual: wait for apply_task.",
-        ),
-    ]
     mode: Annotated[
         Mode | None,
         Offer(
@@ -115,6 +110,42 @@ class TaskOptions(TypedDict, total=False):
             "The agent or model that takes over if the first one fails.",
             "An agent or model that takes over if this one gets stuck.",
             "NAME",
+        ),
+    ]
+    apply: Annotated[
+        Apply | None,
+        Offer(
+            "Work in place (the default), or in a private copy that is merged if the task completes, or on `apply`.",
+            "direct (usual): work in cwd. on_success: in a private copy, merged only if it completes. manual: in a "
+            "copy, until apply_task.",
+        ),
+    ]
+    best_of: Annotated[
+        int | None,
+        Field(ge=1, le=MAX_TRIES),
+        Offer(
+            "Try up to N times, each in a fresh private copy, until the check passes.",
+            f"Up to this many tries (at most {MAX_TRIES}) until `check` passes.",
+            "N",
+        ),
+    ]
+    each: Annotated[
+        list[Annotated[str, Field(min_length=1, max_length=MAX_ITEM_CHARACTERS)]] | None,
+        Field(max_length=MAX_ITEMS),
+        Offer(
+            "One task for each ITEM, which replaces {item}. Give the flag again for more.",
+            "A batch: one task for each string, which replaces {item} in prompt, files, allowed_paths and check.",
+            "ITEM",
+            commands=BOTH,
+        ),
+    ]
+    each_file: Annotated[
+        str | None,
+        Offer(
+            "As --each, for each file that matches and is not ignored. Put GLOB in quotes.",
+            "As `each`, over the files that match this glob, such as src/**/*.py.",
+            "GLOB",
+            commands=BOTH,
         ),
     ]
     allowed_paths: Annotated[

@@ -68,7 +68,7 @@ def _flag(option: OfferedOption) -> Callable[[F], F]:
     origin, arguments = get_origin(option.type), get_args(option.type)
     kinds: dict[object, dict[str, Any]] = {
         Literal: {"type": click.Choice(arguments)},
-        list: {"multiple": True},
+        list: {"multiple": True, "callback": lambda context, option, values: list(values) or None},
         dict: {"callback": _json_object},
     }
     kind = kinds.get(origin, {"type": option.type})

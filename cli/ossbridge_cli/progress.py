@@ -16,6 +16,7 @@ from ossbridge_cli.questions import ask_person
 from ossbridge_cli.terminal import console, styled
 
 TAIL_CHARACTERS = 400
+BAR_WIDTH = 24
 ROUTINE = ("Starting", "Waiting for the model", "Thinking", "Writing", "Waiting for permission")
 """Activities that would fill a log with a line for every round."""
 
@@ -30,6 +31,8 @@ class TerminalHost(Host):
         self._asking = anyio.Lock()
         self._began = time.monotonic()
         self._activity, self._tail = "Starting", ""
+        self._share: float | None = None
+        """Of a batch's items that are done."""
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
 
@@ -47,6 +50,7 @@ class TerminalHost(Host):
             case events.TextDelta() | events.ThoughtDelta() | events.OutputDelta():
                 self._tail = (self._tail + event.text)[-TAIL_CHARACTERS:]
             case events.Activity():
+                self._share = event.done / event.total if event.total else self._share
                 await self.doing(event.text)
             case _:
                 self._activity, self._tail = activity_of(event) or self._activity, ""
@@ -83,6 +87,9 @@ class TerminalHost(Host):
         now = time.monotonic()
         frame = self._spinner.render(now)
         assert isinstance(frame, Text)
+        if self._share is not None:
+            filled = round(self._share * BAR_WIDTH)
+            frame = frame + styled(" ", ("━" * filled, "cyan"), ("─" * (BAR_WIDTH - filled), "dim"))
         status = frame + styled(f" {self._activity}", (f"  {now - self._began:.0f} s", "dim"))
         tail = styled(("  " + " ".join(self._tail.split())[4 - self._screen.width :], "dim italic"))
         # A line that wrapped would not be erased.

@@ -28,7 +28,7 @@ class Invocation:
     def of(cls, flags: dict[str, Any]) -> "Invocation":
         own = {name: flags.pop(name) for name in ("wait_seconds", "launch", "verbose", "as_json")}
         options: Any = flags | ({} if flags["cwd"] or flags["session_id"] else {"cwd": _current_project()})
-        if "-" in options["files"]:
+        if "-" in (options["files"] or ()):
             options |= {"files": [name for name in options["files"] if name != "-"], "texts": {STDIN: read_prompt("-")}}
         return cls(options, **own)
 

@@ -92,6 +92,15 @@ class SteerTask(Arguments):
     message: str
 
 
+class ApplyTask(Arguments):
+    """Merge a session's unapplied work from its private copy into `cwd`: all of it or, on a conflict, nothing."""
+
+    name, title, hints = "apply_task", "Apply a task's work", WRITES
+
+    session_id: str
+    paths: list[str] | None = Field(None, description="Only these.")
+
+
 class CancelTask(Arguments):
     """Stop a session's running task. Its changes so far stay, and are in the receipt."""
 
@@ -137,7 +146,10 @@ def _with_options(tool: type[Delegation], options: Iterable[OfferedOption]) -> t
 
 
 _DELEGATIONS = (_with_options(RunTask, offered_options("run")), _with_options(Ask, offered_options("ask")))
-TOOLS = {tool.name: tool for tool in (*_DELEGATIONS, GetTask, SteerTask, CancelTask, UndoTask, Compact, ListModels)}
+TOOLS = {
+    tool.name: tool
+    for tool in (*_DELEGATIONS, GetTask, SteerTask, ApplyTask, CancelTask, UndoTask, Compact, ListModels)
+}
 
 
 class _PlainSchema(GenerateJsonSchema):

@@ -25,6 +25,7 @@ from ossbridge_mcp import results
 from ossbridge_mcp.caller import Caller
 from ossbridge_mcp.catalog import (
     TOOLS,
+    ApplyTask,
     Arguments,
     Ask,
     CancelTask,
@@ -85,6 +86,8 @@ class ToolHandler:
                 return await self._get(call, session_id, arguments)
             case SteerTask(session_id=session_id, message=message):
                 return results.of_receipt(brief(await self.bridge.steer(session_id, message, host=McpHost())))
+            case ApplyTask(session_id=session_id, paths=paths):
+                return results.of_receipt(brief(await self.bridge.apply(session_id, paths or (), host=McpHost())))
             case CancelTask(session_id=session_id):
                 return results.of_receipt(brief(await self.bridge.cancel(session_id, host=McpHost())))
             case UndoTask(session_id=session_id):

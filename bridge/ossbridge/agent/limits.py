@@ -3,7 +3,7 @@
 import json
 import re
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ossbridge.errors import LimitReached, Stuck
 from ossbridge.events import Notice, RoundUsage, ToolCall
@@ -26,12 +26,18 @@ class Meter:
     cost_usd: float = 0.0
     default_turns: int = DEFAULT_TURNS
     """Where the task counts as stuck if the caller set no `max_turns`."""
+    shared: "Meter | None" = None
+    """That of the task whose try this is. Its limits bind all the tries together."""
+    _under_way: set[int] = field(default_factory=set)
+    """The tries that have been admitted to a round, and have not recorded it yet."""
     _warned: bool = False
 
     async def record(self, usage: RoundUsage) -> None:
-        self.turns += usage.turns
-        self.tokens += usage.input_tokens + usage.output_tokens
-        self.cost_usd += usage.cost_usd or 0.0
+        for meter in filter(None, (self, self.shared)):
+            meter._under_way.discard(id(self))
+            meter.turns += usage.turns
+            meter.tokens += usage.input_tokens + usage.output_tokens
+            meter.cost_usd += usage.cost_usd or 0.0
         await self.journal.emit(usage)
 
     async def unpriced(self, cure: str) -> None:
@@ -46,15 +52,39 @@ class Meter:
 
     def admit(self) -> None:
         """Raises `LimitReached` if no further round may begin."""
-        if self.max_turns is not None and self.turns >= self.max_turns:
+        self.check()
+        if self.shared:
+            self.shared._under_way.add(id(self))
+
+    def check(self) -> None:
+        """As `admit`, but no round is about to begin."""
+        if self.shared:
+            self.shared._check_limits(len(self.shared._under_way - {id(self)}))
+        self._check_limits(0)
+        if self._turn_limit is None and self.turns >= self.default_turns:
+            raise Stuck("max_turns", f"Stopped at the default max_turns ({DEFAULT_TURNS}).", GO_ON)
+
+    @property
+    def is_spent(self) -> bool:
+        """A limit that the caller set is reached, or will be by the rounds under way."""
+        try:
+            self._check_limits(len(self._under_way))
+        except LimitReached:
+            return True
+        return False
+
+    @property
+    def _turn_limit(self) -> int | None:
+        return (self.shared or self).max_turns
+
+    def _check_limits(self, rounds_under_way: int) -> None:
+        if self.max_turns is not None and self.turns + rounds_under_way >= self.max_turns:
             raise LimitReached("max_turns", f"Stopped at max_turns ({self.max_turns}). {GO_ON}")
         if self.max_tokens is not None and self.tokens >= self.max_tokens:
             raise LimitReached("max_tokens", f"Stopped at max_tokens: {self.tokens:,} of {self.max_tokens:,}. {GO_ON}")
         if self.max_budget is not None and self.cost_usd >= self.max_budget:
             spent = f"${self.cost_usd:.4f} of ${self.max_budget:g}"
             raise LimitReached("max_budget", f"Stopped at max_budget: {spent}. {GO_ON}")
-        if self.max_turns is None and self.turns >= self.default_turns:
-            raise Stuck("max_turns", f"Stopped at the default max_turns ({DEFAULT_TURNS}).", GO_ON)
 
 
 CYCLES = {1: (3, 6), 2: (4, 7), 3: (6, 9), 4: (8, 10)}

@@ -27,13 +27,21 @@ class Job:
 
     @classmethod
     async def of(
-        cls, journal: Journal, workspace: Workspace, permissions: Permissions, options: TaskOptions, settings: Settings
+        cls,
+        journal: Journal,
+        workspace: Workspace,
+        permissions: Permissions,
+        options: TaskOptions,
+        settings: Settings,
+        shared: Meter | None = None,
     ) -> Self:
         return cls(
             journal,
             Context(workspace, settings, journal.host.editor),
             Gate(permissions, journal, workspace, await workspace.sandboxed()),
-            Meter(journal, options.get("max_turns"), options.get("max_tokens"), options.get("max_budget")),
+            Meter(
+                journal, options.get("max_turns"), options.get("max_tokens"), options.get("max_budget"), shared=shared
+            ),
             options,
         )
 

@@ -11,6 +11,7 @@ from ossbridge.events import (
     AgentSession,
     Applied,
     Checked,
+    Delegated,
     Notice,
     Record,
     Reply,
@@ -20,6 +21,7 @@ from ossbridge.events import (
     ToolStarted,
 )
 from ossbridge.receipt import CheckResult, LastTest, Receipt, Status, Usage
+from ossbridge.receipts.batch import with_items
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_test
 from ossbridge.receipts.warnings.check_runs import check_doubts
@@ -59,6 +61,8 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
                 receipt = replace(receipt, agent=event.agent, applied=False if private else None)
             case Applied():
                 receipt = replace(receipt, applied=not event.partial)
+            case Delegated(item=None):
+                receipt = replace(receipt, attempts=(receipt.attempts or 0) + 1)
             case AgentChosen():
                 receipt = replace(receipt, agent=event.agent, model=event.model)
             case Reply():
@@ -127,7 +131,7 @@ async def final_receipt(
         last_test=tested,
         warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),
     )
-    return scrub(receipt)
+    return scrub(with_items(receipt, journal.store, task))
 
 
 def _check_doubts(task: Sequence[Record], last: CheckResult | None, earlier: EarlierWork) -> list[TaskWarning]:

@@ -39,6 +39,12 @@ class Access:
             raise BadInput(f"Session {session_id} works outside allowed_roots. Start a new session.")
         return session
 
+    def writable_session(self, session_id: str, host: Host) -> Session:
+        """One whose folder is still there."""
+        session = self.session(session_id, host)
+        self.root(session.cwd, host)
+        return session
+
     def admit(self, session_id: str, host: Host) -> None:
         """As `session`, for an operation that has nothing to do if the session is gone."""
         if host.remote and self.store.exists(session_id):

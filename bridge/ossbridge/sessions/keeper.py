@@ -1,7 +1,7 @@
 """Holding a session, which is the right to write its log, and the short operations that need only that."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,9 +62,18 @@ class SessionKeeper:
                 )
             await journal.emit(Rewound(seq))
 
-    async def delete(self, session: Session) -> None:
-        async with self.hold(session, Host()), self.store.database.writing():
-            self.store.delete(session.id)
+    async def delete(self, *sessions: Session) -> None:
+        """With the sessions of their items and tries."""
+
+        async def remove(session: Session) -> None:
+            async with self.hold(session, Host()):
+                for child in self.store.children(session.id):
+                    await remove(child)
+                async with self.store.database.writing():
+                    self.store.delete(session.id)
+
+        for session in sessions:
+            await remove(session)
         await self.workspaces.changes.prune()
         self.workspaces.copies.prune(self.store.exists)
 
@@ -92,6 +101,10 @@ class SessionKeeper:
             await self.workspaces.copies.remove(session.id)
 
     async def _end(self, session: Session, task: TaskId) -> None:
+        for child in self.store.children(session.id):
+            with suppress(SessionBusy):
+                async with self.hold(child, Host()):
+                    pass
         journal = Journal(self.store, session.id, Host())
         records = latest_task(journal.records)
         copy = abandoned_copy(self.workspaces, session, records)

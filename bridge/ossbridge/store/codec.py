@@ -27,6 +27,8 @@ TYPES: dict[str, type[StoredEvent]] = {
     "rewound": events.Rewound,
     "undone": events.Undone,
     "applied": events.Applied,
+    "planned": events.Planned,
+    "delegated": events.Delegated,
     "task_ended": events.TaskEnded,
 }
 NAMES = {kind: name for name, kind in TYPES.items()}

@@ -31,7 +31,7 @@ class Journal:
         self.session_id = session_id
         self.host = host
         self.activity = ""
-        self._sessions = sessions
+        self.store = sessions
         self._first = sessions.summarised_before(session_id)
         self.records = sessions.records(session_id, self._first)
         """The log without the tasks that a summary stands in for, so that a long session costs no more to go on."""
@@ -42,13 +42,13 @@ class Journal:
 
     def whole(self, *kinds: type[StoredEvent]) -> list[Record]:
         """The log from its beginning, or only its events of these kinds. It costs time that grows with the session."""
-        earlier = self._sessions.records(self.session_id, 0, self._first, kinds)
+        earlier = self.store.records(self.session_id, 0, self._first, kinds)
         return earlier + [record for record in self.records if not kinds or isinstance(record.event, kinds)]
 
     @cached_property
     def control(self) -> Control:
         """That of the task which this journal's owner has begun."""
-        return Control(self._sessions.database, self.session_id, self._sessions.get(self.session_id).tasks)
+        return Control(self.store.database, self.session_id, self.store.get(self.session_id).tasks)
 
     async def pass_on_messages(self) -> bool:
         """Log, for the agent, what callers have sent to the running task. False if there was nothing."""
@@ -60,8 +60,8 @@ class Journal:
         """`stored` is what the log keeps in the event's place."""
         event = scrub(event)
         if not isinstance(event, LiveEvent):
-            async with self._sessions.database.writing():
-                record = self._sessions.append(self.session_id, self.next_seq, scrub(stored) if stored else event)
+            async with self.store.database.writing():
+                record = self.store.append(self.session_id, self.next_seq, scrub(stored) if stored else event)
             self.records.append(record)
         self.activity = activity_of(event) or self.activity
         try:

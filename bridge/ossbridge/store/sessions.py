@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ossbridge.errors import BadInput, StoreError, UnknownSession
-from ossbridge.events import Compacted, Record, Rewound, StoredEvent, TaskStarted
+from ossbridge.events import Compacted, Planned, Record, Rewound, StoredEvent, TaskStarted
 from ossbridge.receipt import Status
 from ossbridge.store import codec
 from ossbridge.store.database import Database
@@ -90,6 +90,10 @@ class Sessions:
         """Sessions that have had a task and have no parent, the most recently active first."""
         sql = f"{SELECT} WHERE title != '' AND parent IS NULL AND cwd = coalesce(?, cwd) ORDER BY updated DESC"
         return map(self._session, self.database.execute(sql, os.fsencode(cwd) if cwd else None))
+
+    def has_items(self, session_id: str) -> bool:
+        """Whether it is a batch, whose first task logs its plan before all else."""
+        return bool(self.task_records(TaskId(session_id, 1), Planned))
 
     def children(self, session_id: str) -> list[Session]:
         return [*map(self._session, self.database.execute(f"{SELECT} WHERE parent = ? ORDER BY created", session_id))]

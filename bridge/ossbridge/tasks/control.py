@@ -11,9 +11,9 @@ import anyio
 from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
+from ossbridge.receipts.batch import current_receipt, with_items
 from ossbridge.receipts.from_log import receipt_so_far
 from ossbridge.receipts.steps import steps_of
-from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.compact import COMPACTING, compaction
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.control import Control
@@ -82,8 +82,8 @@ class TaskControl:
         records = self.keeper.store.task_records(task)
         async with self.keeper.workspaces.lease(session.cwd, session.id, records[0].seq) as workspace:
             changes = await workspace.changes_so_far()
-        so_far = receipt_so_far(task, session.cwd, records, time.time())
-        return replace(so_far, answer="", changes=changes, steps=steps_of(records)[-STEPS_SHOWN:])
+        so_far = replace(receipt_so_far(task, session.cwd, records, time.time()), answer="", changes=changes)
+        return replace(with_items(so_far, self.keeper.store, records), diff="", steps=steps_of(records)[-STEPS_SHOWN:])
 
     async def _find(self, session: Session, number: int | None) -> tuple[TaskId, Task | None]:
         while (own := self.running.get(session.id)) and not own.started.is_set():
@@ -103,7 +103,7 @@ class TaskControl:
             with suppress(SessionBusy):
                 async with self.keeper.hold(store.get(session.id), Host()):
                     pass
-        receipt = stored_receipt(store, task)
+        receipt = current_receipt(store, task)
         return receipt and replace(receipt, activity=COMPACTING if compaction(store, session.id) else "")
 
     def _control(self, task: TaskId) -> Control:

@@ -53,13 +53,19 @@ class TaskRequest:
                 f"Bad argument: `prompt`: is over {MAX_PROMPT_CHARACTERS:,} characters; "
                 "put the bulk in a file and name that."
             )
-        given: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, "", [], ())}
+        given: dict[str, Any] = {
+            name: value
+            for name, value in options.items()
+            if value not in (None, "") and (name == "each" or value not in ([], ()))
+        }
         # A folder's name may hold bytes that are not UTF-8.
         values = {name: value if name == "cwd" else scrub(value) for name, value in given.items()}
         try:
             request = cls(scrub(prompt), _validator().validate_python(values))
         except ValidationError as error:
             raise BadInput(f"Bad argument: {explain(error)}.") from None
+        if request.options.get("each") == [] and not request.options.get("each_file"):
+            raise BadInput("`each` is empty, so there is nothing to do. Give at least one item, or leave it out.")
         if (schema := request.options.get("schema")) is not None:
             check_schema(schema)
         if patterns := request.options.get("allowed_paths"):

@@ -77,7 +77,7 @@ class Review:
     def _has_a_round_left(self) -> bool:
         """An objection must not turn finished work into a `limit`."""
         try:
-            self.job.meter.admit()
+            self.job.meter.check()
         except LimitReached:
             return False
         return True

@@ -1,6 +1,7 @@
 """Starts this process's tasks."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import anyio
 from anyio import to_thread
@@ -12,9 +13,10 @@ from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.keeper import SessionKeeper, busy
 from ossbridge.store.queues import Queues
+from ossbridge.store.sessions import Session
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.task import Task
+from ossbridge.tasks.task import Parent, Task, Workflow
 from ossbridge.tools.attachments import attachments
 from ossbridge.tools.policy import Permissions
 
@@ -34,15 +36,23 @@ class Scheduler:
         self._group = group
         self._always: dict[str, set[str]] = {}
 
-    async def start(self, request: TaskRequest, host: Host) -> Task:
-        """Raises whatever is wrong with the request. The task has its `id` when this returns."""
+    def place(self, request: TaskRequest, host: Host) -> tuple[Session | None, Path]:
+        """The session that it continues, if any, and its workspace."""
         access, options = self._access, request.options
-        session = access.session(session_id, host) if (session_id := options.get("session_id")) else None
+        session_id = options.get("session_id")
+        session = access.session(session_id, host) if session_id else None
         if not (cwd := options.get("cwd") or (session and session.cwd)):
             raise BadInput("`cwd` is missing. Give the absolute path of the project's folder.")
         root = access.root(cwd, host)
         if session and root != session.cwd:
             raise BadInput(f"Session {session.id} works in {session.cwd}. Leave `cwd` out, or start a new session.")
+        return session, root
+
+    async def start(
+        self, request: TaskRequest, host: Host, workflow: Workflow | None = None, parent: Parent | None = None
+    ) -> Task:
+        """Raises whatever is wrong with the request. The task has its `id` when this returns."""
+        access, options, (session, root) = self._access, request.options, self.place(request, host)
         mode = "plan" if options.get("question") else access.mode(options.get("mode"), host)
         self._providers.vet(options.get("agent"), options.get("escalate_to"), mode)
         if options.get("files") or options.get("texts"):
@@ -52,7 +62,7 @@ class Scheduler:
             request = replace(request, files=files)
         settings = access.settings.for_project(root)
         session = session or await self._keeper.create(root)
-        permissions = Permissions(mode, self._always.setdefault(session.id, set()))
+        permissions = (parent and parent.permissions) or Permissions(mode, self._always.setdefault(session.id, set()))
         task = Task(
             session,
             request,
@@ -62,6 +72,8 @@ class Scheduler:
             self._keeper,
             self._providers,
             self._queues,
+            workflow,
+            parent or Parent(),
         )
         # Once its prompt may be in the log, the caller must get hold of the task, if only to cancel it.
         with anyio.CancelScope(shield=True):
@@ -70,12 +82,7 @@ class Scheduler:
 
     async def run(self, request: TaskRequest, host: Host) -> Task:
         """The task, once it has ended. Cancelling this cancels it."""
-        task = await self.start(request, host)
-        try:
-            await task.done.wait()
-        finally:
-            await _stopped(task)
-        return task
+        return await until_done(await self.start(request, host))
 
     async def release(self, session_id: str) -> None:
         """Cancel our task in the session, and free its agents, servers and remembered permissions."""
@@ -96,6 +103,15 @@ class Scheduler:
             task.done.set()
             if not self._always.get(session_id):
                 self._always.pop(session_id, None)
+
+
+async def until_done(task: Task) -> Task:
+    """Cancelling this cancels the task."""
+    try:
+        await task.done.wait()
+    finally:
+        await _stopped(task)
+    return task
 
 
 async def _stopped(task: Task) -> None:

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 import anyio
 
+from ossbridge.agent.limits import Meter
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, Notice, TaskEnded
 from ossbridge.providers.base import Job
@@ -34,6 +35,18 @@ from ossbridge.workspace.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 
+Workflow = Callable[[Job, TaskRequest, Delivery], Awaitable[Ending | None]]
+"""Does a task's work through other tasks. With None, the task goes on by itself from where that left it."""
+
+
+@dataclass(frozen=True)
+class Parent:
+    """What a task shares with the one that it works for, if there is one."""
+
+    permissions: Permissions | None = None
+    meter: Meter | None = None
+
+
 @dataclass
 class Task:
     """What is wrong with the request is raised before it has an `id`. After that it always ends with a receipt."""
@@ -46,6 +59,8 @@ class Task:
     keeper: SessionKeeper
     providers: ProviderRegistry
     queues: Queues
+    workflow: Workflow | None
+    parent: Parent
     id: TaskId = field(init=False)
     receipt: Receipt = field(init=False)
     ending: Ending = field(default=Ending("interrupted"), init=False)
@@ -64,15 +79,18 @@ class Task:
                 try:
                     async with self._until_stopped():
                         await journal.emit(Activity("Starting"))
-                        job = await Job.of(journal, workspace, self.permissions, self.request.options, self.settings)
-                        await job.gate.claim()
+                        job = await Job.of(
+                            journal, workspace, self.permissions, self.request.options, self.settings, self.parent.meter
+                        )
                         delivery = Delivery(job, self.keeper, slot, self._earlier)
-                        await delivery.make_copy()
-                        await note_survey(job, self.request.survey)
-                        work = await Work.prepare(job, self.providers, slot, self._earlier)
-                        await work.check_first()
-                        ending = await delivery.run(work, self.id)
-                        self._stop(ending if workspace.disk.is_dir() else _deleted(workspace))
+                        if not (ending := self.workflow and await self.workflow(job, self.request, delivery)):
+                            await job.gate.claim()
+                            await delivery.make_copy()
+                            await note_survey(job, self.request.survey)
+                            work = await Work.prepare(job, self.providers, slot, self._earlier)
+                            await work.check_first()
+                            ending = await delivery.run(work, self.id)
+                        self._stop(ending if workspace.root.is_dir() else _deleted(workspace))
                 finally:
                     # Also when the Bridge is closing, which leaves the task interrupted.
                     self.host.dismiss()

@@ -8,12 +8,10 @@ from typing import Unpack
 import anyio
 
 from ossbridge.errors import (
-    AgentError,
+    SHARED_FAULTS,
     BadInput,
     BridgeError,
     NothingToUndo,
-    ServerUnavailable,
-    StoreError,
     UndoRefused,
 )
 from ossbridge.events import Activity, Notice
@@ -27,22 +25,23 @@ from ossbridge.sessions.undo import undo
 from ossbridge.store.issues import Issue, Issues
 from ossbridge.store.queues import Queues, Slots
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.warning import TaskWarning, kind_of
-
-NOT_THE_ISSUES_FAULT = (ServerUnavailable, AgentError, StoreError)
-"""These would block every issue in turn, so they stop the run and leave the issue open."""
+from ossbridge.workflows.dispatch import Dispatcher
 
 
 def _is_done(receipt: Receipt) -> bool:
-    return receipt.status == "completed" and "work_not_done" not in map(kind_of, receipt.warnings)
+    return (
+        receipt.status == "completed"
+        and receipt.applied is not False
+        and "work_not_done" not in map(kind_of, receipt.warnings)
+    )
 
 
 class Backlog:
     """One workspace's issues."""
 
-    def __init__(self, scheduler: Scheduler, keeper: SessionKeeper, queues: Queues, root: Path) -> None:
-        self._scheduler = scheduler
+    def __init__(self, dispatcher: Dispatcher, keeper: SessionKeeper, queues: Queues, root: Path) -> None:
+        self._dispatcher = dispatcher
         self._keeper = keeper
         self._queues = queues
         self._issues = Issues(keeper.store.database)
@@ -70,8 +69,12 @@ class Backlog:
 
         `on_issue` hears of each as it begins and as it ends. An issue's own check wins over `check`.
         """
-        if options.get("session_id") or options.get("question"):
-            raise BadInput("Each issue is a task in a fresh session. Leave out the session, and do not ask.")
+        if options.get("session_id") or options.get("question") or options.get("each") or options.get("each_file"):
+            raise BadInput(
+                "Each issue is a task in a fresh session. Leave out the session and the items, and do not ask."
+            )
+        if options.get("apply") == "manual":
+            raise BadInput("Each issue builds on those before it, so `apply` cannot be manual here.")
         watcher, ended = host or Host(), list[Issue]()
 
         async def waiting() -> None:
@@ -108,18 +111,18 @@ class Backlog:
         session = await self._keeper.create(self._root)
         await self._issues.begin(issue, session.id)
         try:
-            task = await self._scheduler.run(
+            task = await self._dispatcher.run(
                 replace(request, options=request.options | {"session_id": session.id}), host
             )
         finally:
             with anyio.CancelScope(shield=True):
-                await self._scheduler.release(session.id)
+                await self._dispatcher.scheduler.release(session.id)
         receipt = replace(task.receipt, warnings=(*task.receipt.warnings, *earlier))
         if _is_done(receipt):
             return await self._issues.end(issue, "done", receipt)
         undone = await self._take_back(session.id, host, "These changes were undone, since the issue is not done.")
         never_began = receipt.status == "failed" and not receipt.model
-        if receipt.status == "cancelled" or never_began or isinstance(task.ending.cause, NOT_THE_ISSUES_FAULT):
+        if receipt.status == "cancelled" or never_began or isinstance(task.ending.cause, SHARED_FAULTS):
             cause = receipt.error or "Its task was cancelled."
             raise BridgeError(" ".join((f"Issue {issue.id} stays open.", cause, *undone)))
         warnings = tuple(dict.fromkeys((*undone, *receipt.warnings)))

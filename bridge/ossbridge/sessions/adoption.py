@@ -1,0 +1,37 @@
+"""Makes one try's conversation and work those of the task that it was a try for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ossbridge.events import Compacted, Reply, RoundUsage, Steer, TaskEnded, TaskStarted, TextDelta
+from ossbridge.sessions.apply import hand_over
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.store.exports.facts import total
+from ossbridge.store.journal import Journal, latest_task
+
+
+async def adopt(keeper: SessionKeeper, journal: Journal, chosen: str, tries: Sequence[str]) -> None:
+    """Of the other sessions in `tries` only the usage is kept. All of them are deleted."""
+    store = keeper.store
+    hand_over(keeper.workspaces, chosen, journal.session_id, latest_task(journal.records)[0].seq)
+    spent = (record.event for other in tries if other != chosen for record in store.records(other, kinds=[RoundUsage]))
+    if (usage := total(spent)).turns:
+        await journal.emit(usage)
+    moved: list[int] = []
+    """For each `seq` of the chosen try, where the same point is in the journal."""
+    for record in store.records(chosen):
+        moved.append(journal.next_seq)
+        match event := record.event:
+            case TaskStarted() if record.seq:
+                await journal.emit(Steer(event.prompt))
+            case TaskStarted() | TaskEnded():
+                pass
+            case Compacted() if event.kept_from:
+                await journal.emit(replace(event, kept_from=moved[event.kept_from]))
+            case Reply() if event.text:
+                # A host shows a reply's text as it streams, and this one's did so elsewhere.
+                await journal.emit(TextDelta(event.text))
+                await journal.emit(event)
+            case _:
+                await journal.emit(event)
+    await keeper.delete(*map(store.get, tries))

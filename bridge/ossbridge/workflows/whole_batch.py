@@ -1,0 +1,112 @@
+"""Applying and undoing a batch as a whole, through the sessions of its items."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ossbridge.errors import BadInput, NothingToUndo, SessionBusy, UndoRefused
+from ossbridge.events import Applied
+from ossbridge.host import Host
+from ossbridge.receipt import Change, Receipt
+from ossbridge.receipts.batch import current_receipt, is_sound
+from ossbridge.receipts.stored import stored_receipt
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.store.sessions import Session, Sessions
+from ossbridge.text import one_line
+from ossbridge.warning import TaskWarning, kind_of
+
+OnSession = Callable[[Session, Sequence[str]], Awaitable[Receipt]]
+"""Applies or undoes one session's work, or what lies in the paths."""
+
+
+async def apply_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str], apply: OnSession) -> Receipt:
+    """Only items that were done with their tests intact. Any other must be applied through its own session."""
+    async with keeper.hold(batch, Host()):
+        due, conflicts = [], {}
+        for item in _receipt(keeper.store, batch).items:
+            if (
+                item.status in ("completed", "conflict")
+                and is_sound(item)
+                and keeper.workspaces.copies.unapplied(item.session_id)
+            ):
+                session = keeper.store.get(item.session_id)
+                if (own := _within(keeper.store, session, paths)) or not paths:
+                    due.append((session, own))
+        if not due:
+            where = " in those paths" if paths else ""
+            raise BadInput(
+                f"No item of this batch has finished work to apply{where}. Apply any other by its own session_id."
+            )
+        for session, own in due:
+            if (applied := await apply(session, own)).status == "conflict":
+                conflicts[session.id] = applied
+        receipt = _receipt(keeper.store, batch)
+    items = (
+        replace(item, status="conflict", error=conflicts[item.session_id].error)
+        if item.session_id in conflicts
+        else item
+        for item in receipt.items
+    )
+    whole = receipt.status == "partial" and receipt.applied
+    return replace(
+        receipt,
+        status="partial" if conflicts else "completed" if whole else receipt.status,
+        items=tuple(items),
+        conflicts=tuple(path for one in conflicts.values() for path in one.conflicts),
+    )
+
+
+async def undo_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str], undo: OnSession) -> Receipt:
+    """The last to be merged goes first, and unapplied work is discarded. One item's refusal costs no other."""
+    store, undone, warnings, acted = keeper.store, list[Change](), list[str](), False
+    async with keeper.hold(batch, Host()):
+        for session in sorted(store.children(batch.id), key=lambda child: -_merged_at(store, child)):
+            if paths and not (own := _within(store, session, paths)):
+                continue
+            try:
+                with suppress(NothingToUndo):
+                    while True:
+                        discarding = bool(keeper.workspaces.copies.unapplied(session.id))
+                        result, acted = await undo(session, own if paths else ()), True
+                        undone += () if discarding else result.undone
+                        warnings += [one for one in result.warnings if kind_of(one) not in ("kept", "discarded")]
+                        if paths:
+                            break
+            except (UndoRefused, SessionBusy) as error:
+                warnings.append(
+                    TaskWarning("not_undone", f"Session {session.id} ({one_line(session.title, 60)}): {error}")
+                )
+        receipt = _receipt(store, batch)
+    if not acted:
+        raise (
+            UndoRefused(" ".join(warnings[:3]))
+            if warnings
+            else NothingToUndo("No item of this batch has changes to undo.")
+        )
+    return Receipt(
+        receipt.status,
+        batch.id,
+        receipt.cwd,
+        receipt.agent,
+        warnings=tuple(dict.fromkeys(warnings)),
+        undone=tuple(undone),
+        task=receipt.task,
+    )
+
+
+def _receipt(store: Sessions, batch: Session) -> Receipt:
+    receipt = current_receipt(store, store.task(store.get(batch.id)))
+    assert receipt, "Every task of a session that is held has ended."
+    return receipt
+
+
+def _merged_at(store: Sessions, session: Session) -> float:
+    return max((record.time for record in store.records(session.id, kinds=[Applied])), default=0)
+
+
+def _within(store: Sessions, session: Session, paths: Sequence[str]) -> list[str]:
+    """The session's changed files that are, or lie in, `paths`."""
+    folders = tuple(f"{os.path.relpath(session.cwd / path, session.cwd)}/".removeprefix("./") for path in paths)
+    receipt = (task := store.latest_task(session.id)) and stored_receipt(store, task)
+    return [change.path for change in receipt.changes if f"{change.path}/".startswith(folders)] if receipt else []
