@@ -206,9 +206,9 @@ class Workspace:
         """What `report` leaves out."""
         return await self._tracker.folders()
 
-    async def revert(self) -> Restored:
-        """Put the task's files back, or raise `UndoRefused`. The caller has taken the lock."""
-        return await self._tracker.restore()
+    async def revert(self, paths: Sequence[str] | None = None) -> Restored:
+        """Put the task's files back, or only `paths`, or raise `UndoRefused`. The caller has taken the lock."""
+        return await self._tracker.restore(paths)
 
     async def aclose(self) -> None:
         await self._tracker.aclose()
