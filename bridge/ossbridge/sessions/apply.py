@@ -22,7 +22,7 @@ from ossbridge.workspace.changes.report import Kind, report
 from ossbridge.workspace.changes.state import as_file, same
 from ossbridge.workspace.copies.copy import Copy
 from ossbridge.workspace.copies.unapplied import Merging, Steps, Unapplied, Work
-from ossbridge.workspace.copies.writing import has_begun, write_all
+from ossbridge.workspace.copies.writing import has_begun
 from ossbridge.workspace.workspace import Waiter, Workspace, Workspaces
 
 ROUNDS = 3
@@ -99,7 +99,7 @@ async def merge(
                 return Conflict(check=result)
         with anyio.CancelScope(shield=True):
             copy.unapplied.save(work := replace(work, merging=Merging(merged.steps, tuple(chosen), journal.next_seq)))
-            await _complete(users, journal, copy.unapplied, work)
+            await _complete(users, journal, copy, work)
     return None
 
 
@@ -118,7 +118,7 @@ async def settle_merge(workspaces: Workspaces, journal: Journal, root: Path) -> 
             with suppress(SessionBusy):
                 await users.lock()
             with suppress(NotWritten):
-                await _complete(users, journal, unapplied, work)
+                await _complete(users, journal, workspaces.copies.of(root, journal.session_id, work.task), work)
 
 
 def abandoned_copy(workspaces: Workspaces, session: Session, task: Sequence[Record]) -> Copy | None:
@@ -186,12 +186,12 @@ class NotWritten(BridgeError):
     """The merge could not write a file, and took back the others."""
 
 
-async def _complete(users: Workspace, journal: Journal, unapplied: Unapplied, work: Work) -> None:
+async def _complete(users: Workspace, journal: Journal, copy: Copy, work: Work) -> None:
     assert work.merging
-    steps = work.merging.steps
+    steps, unapplied = work.merging.steps, copy.unapplied
     try:
         async with users.merging(steps, unapplied.content):
-            await to_thread.run_sync(write_all, users.root, steps, unapplied.content)
+            await copy.write(steps)
     except OSError as error:
         unapplied.save(replace(work, merging=None))
         raise NotWritten(

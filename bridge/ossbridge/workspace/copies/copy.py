@@ -1,15 +1,17 @@
 """One task's private copy: the user's files as they are now, with the session's unapplied work laid over them."""
 
 import os
+import secrets
 import stat
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 from anyio import from_thread, to_thread
 
+from ossbridge.store.locks import FileLock
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, Tracker, named
 from ossbridge.workspace.changes.ledger import NoteKind, Step
@@ -22,13 +24,15 @@ from ossbridge.workspace.copies.private_git import make_git_folder
 from ossbridge.workspace.copies.survey import Survey, fingerprint
 from ossbridge.workspace.copies.three_way import Merged, three_way
 from ossbridge.workspace.copies.unapplied import Steps, Unapplied, Work
-from ossbridge.workspace.copies.writing import overwrite
-from ossbridge.workspace.git import Repository
+from ossbridge.workspace.copies.writing import overwrite, write_all
+from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.ignore import Ignores
 
 PACKAGES = frozenset({".venv", "venv", "node_modules"})
 LEFT_BEHIND: Mapping[NoteKind, str] = {
     "damaged": "Commands changed or deleted ignored paths in the private copy, which is not merged: {}.",
+    "created": "Commands created ignored paths in the private copy, which are not merged: {}.",
+    "moved": "Commands moved ignored paths in the private copy, which is not merged: {}.",
     "head": "Git's HEAD moved in the private copy (in {}). Files are merged, not commits or branches.",
 }
 
@@ -67,7 +71,7 @@ class Copy:
             Overlay(Path(path), self.root / path, self.disk / path, self._folder / "layers" / str(number))
             for number, path in enumerate(mirror.overlays)
         )
-        borrowed = tuple(Borrowed(objects, Path(path)) for path, objects in mirror.objects.items())
+        borrowed = tuple(Borrowed(source, Path(path)) for path, source in mirror.borrowed.items())
         layout = Layout(self.root, self.disk, tuple(overlays), borrowed)
         if self._sources and (history := Repository.around(self.root)):
             folders = {Path(os.path.realpath(folder)) for folder in (history.common, history.private)}
@@ -129,6 +133,17 @@ class Copy:
         """Of the user's files now."""
         return await to_thread.run_sync(fingerprint, self.root, self._private, from_thread.check_cancelled)
 
+    async def write(self, steps: Steps) -> None:
+        """Into the user's files, all or none. Raises `OSError`. The caller has the write lock."""
+
+        def work() -> None:
+            with self._no_merges():
+                self._folder.with_name("merged").write_text(secrets.token_hex(8))
+                write_all(self.root, steps, self.unapplied.content)
+
+        self.claim()
+        await to_thread.run_sync(work)
+
     async def put(self, states: Mapping[str, State | None], content: Content) -> None:
         await to_thread.run_sync(overwrite, self.disk, states, content)
 
@@ -146,11 +161,23 @@ class Copy:
     def _work(self) -> Work:
         return self.unapplied.load() or Work(self.task)
 
+    def _no_merges(self) -> AbstractContextManager[None]:
+        return FileLock(self._folder.with_name("writing")).held()
+
+    def _last_merge(self) -> str:
+        return text(self._folder.with_name("merged"))
+
     def _fill(self, abilities: Abilities) -> tuple[str, ...]:
         self.claim()
         mirror = self._mirror = self._mirror or self._new_mirror(abilities)
         own = None if mirror.original == self.root else fingerprint(self.root, self._private)
+        with self._no_merges():
+            last_merge = self._last_merge()
         self.basis = mirror.run(from_thread.check_cancelled)
+        with self._no_merges():
+            if self._last_merge() != last_merge:
+                # It may have caught half of that merge.
+                self.basis = mirror.run(from_thread.check_cancelled)
         self.basis = own or self.basis
         for overlay in self.layout.overlays:
             overlay.work.mkdir(parents=True, exist_ok=True)

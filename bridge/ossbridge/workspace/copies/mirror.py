@@ -1,11 +1,13 @@
 """Makes a folder hold the user's files as they are now. Run again, it copies only what differs."""
 
 import os
+import shutil
 import stat
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ossbridge.errors import BadInput
 from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.copies.cloning import Listing, clone, listing, listings, remove
 from ossbridge.workspace.copies.private_git import borrow_objects, make_git_folder
@@ -16,6 +18,8 @@ from ossbridge.workspace.git import Repository
 WRITERS = 4
 SMALL_PATHS, SMALL_BYTES = 300, 20_000_000
 """An ignored folder within both is never overlaid: a clone is a snapshot, and needs no mount."""
+LARGE_FILE_BYTES = 100_000_000
+"""An ignored file above this, such as a model's weights, is mounted read-only where it can be."""
 
 
 @dataclass
@@ -33,13 +37,15 @@ class Mirror:
     """A folder whose files stand in for those of `original` that are not ignored. Then there is no `.git`."""
     overlays: list[str] = field(default_factory=list)
     """The ignored folders that were left empty, to be mounted. The first run decides."""
-    objects: dict[str, Path] = field(default_factory=dict)
-    """For each `.git/objects` in the copy, the user's."""
+    borrowed: dict[str, Path] = field(default_factory=dict)
+    """What is only read, and so not copied: git's objects, and large ignored files."""
     _runs: int = 0
+    _room: int = 0
 
     def run(self, checkpoint: Checkpoint) -> str:
         """Returns the fingerprint of the sources."""
         self.target.mkdir(parents=True, exist_ok=True)
+        self._room = shutil.disk_usage(self.target).free // 2
         survey = Survey(self.sources or self.original, self.private, checkpoint)
         pool = ThreadPoolExecutor(WRITERS)
         try:
@@ -76,6 +82,7 @@ class Mirror:
                 remove(f"{place}/{name}")
                 del there[name]
         missing = {name: status for name, status in folder.sources.items() if name not in there}
+        self._reserve(folder.path, missing)
         for name in [name for name, status in missing.items() if stat.S_ISDIR(status.st_mode)]:
             clone("", f"{place}/{name}", missing.pop(name), os.readlink)
         return missing
@@ -95,13 +102,19 @@ class Mirror:
             if git.is_symlink() or git.is_file():
                 git.unlink()
             make_git_folder(repository, git)
-            self.objects[folder.inner(".git/objects")] = objects
+            self.borrowed[folder.inner(".git/objects")] = objects
             if not self.mounted:
                 borrow_objects(git, objects)
 
     def _add_ignored(self, folder: Folder, pool: ThreadPoolExecutor, checkpoint: Checkpoint) -> list[Future[None]]:
         """What the task has put into an ignored folder stays, unless the user's is newer."""
-        self._clone_ignored(folder.path, folder.ignored)
+        for name, status in folder.ignored.items() if self.mounted and not self._runs else ():
+            if stat.S_ISREG(status.st_mode) and status.st_size > LARGE_FILE_BYTES:
+                self.borrowed[folder.inner(name)] = self.original / folder.inner(name)
+                (self.target / folder.inner(name)).touch()
+        own = {name: status for name, status in folder.ignored.items() if folder.inner(name) not in self.borrowed}
+        self._reserve(folder.path, own)
+        self._clone_ignored(folder.path, own)
         jobs = []
         for name, status in folder.ignored.items():
             path = folder.inner(name)
@@ -114,6 +127,7 @@ class Mirror:
                 checkpoint()
                 if self._is_ours(path + below) or (self._runs and not self._has_folder(path + below)):
                     found.clear()
+                self._reserve(path, found)
                 folders = {name: status for name, status in found.items() if stat.S_ISDIR(status.st_mode)}
                 self._clone_ignored(path + below, folders)
                 if files := {name: status for name, status in found.items() if name not in folders}:
@@ -133,6 +147,15 @@ class Mirror:
             if relocation and stat.S_ISREG(status.st_mode):
                 relocation.rewrite(target, status)
 
+    def _reserve(self, folder: str, found: Listing) -> None:
+        """Listing runs far ahead of cloning, so a folder of data is refused before it has filled the disk."""
+        self._room -= 0 if self._runs else sum(status.st_size for status in found.values())
+        if self._room < 0:
+            raise BadInput(
+                f"With {self.original / folder}, a private copy would take over half of the free space in "
+                f"{self.target.parent}. Move large data out of the workspace, or set `apply` to direct."
+            )
+
     def _relink(self, source: str) -> str:
         if self.mounted or not Path(source).is_relative_to(self.original):
             return os.readlink(source)
@@ -144,7 +167,7 @@ class Mirror:
         return place.is_dir() and os.path.realpath(place) == str(place)
 
     def _holds_mount(self, path: str) -> bool:
-        return any(f"{mount}/".startswith(f"{path}/") for mount in (*self.overlays, *self.objects))
+        return any(f"{mount}/".startswith(f"{path}/") for mount in (*self.overlays, *self.borrowed))
 
     def _is_ours(self, path: str) -> bool:
         """Our own folders may lie inside the workspace."""
