@@ -130,6 +130,10 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """Stop the task, in whichever process. One that has ended is left as it is."""
         return await self._control.cancel(self._access.session(session_id, host), task)
 
+    async def interrupt(self) -> None:
+        """End this process's tasks as closing would, but while those who wait for them can still be told."""
+        await self._scheduler.interrupt()
+
     async def steer(self, session_id: str, message: str, *, host: Host = NOBODY) -> Receipt:
         """The running task's model reads `message` before its next request. Raises `BadInput` if no task runs."""
         return await self._control.steer(self._access.session(session_id, host), message)

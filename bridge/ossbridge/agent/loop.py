@@ -83,7 +83,7 @@ class Agent:
         tools, size = self.toolbox.offered(), self.history.size()
         room = self.compactor.reply_room(min(REPLY_TOKENS[self.effort], self.metered.meter.tokens_left(size)))
         request = Request(self.system(), self.history.messages(), tools, self.effort, room, self.journal.session_id)
-        stream = Stream(self.journal, room)
+        stream = Stream(self.journal, room, gpt_oss=self.metered.model.is_gpt_oss)
         await self.journal.emit(Activity("Waiting for the model"))
         try:
             replies = repair(

@@ -59,7 +59,7 @@ class LocalProvider:
     async def open(self, job: Job) -> LocalWorker:
         journal, root, settings, options = job.journal, job.context.root, job.context.settings, job.options
         model = await self.server.model(options.get("model"), journal.emit)
-        extras = await self.extras.tools(journal, root, browser=model.wire == "harmony")
+        extras = await self.extras.tools(journal, root, browser=model.wire == "harmony", window=model.window)
         extras += [] if options.get("question") else [report_blocked()]
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 

@@ -26,7 +26,7 @@ from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_test
 from ossbridge.receipts.warnings.check_runs import check_doubts
 from ossbridge.receipts.warnings.doubts import doubts
-from ossbridge.receipts.warnings.packages import changed_packages
+from ossbridge.receipts.warnings.packages import changed_packages, unmerged_packages
 from ossbridge.store.journal import Journal, latest_task
 from ossbridge.store.sessions import TaskId
 from ossbridge.text import scrub
@@ -142,6 +142,8 @@ def _check_doubts(task: Sequence[Record], last: CheckResult | None, earlier: Ear
 
 
 async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: CheckResult | None) -> list[TaskWarning]:
+    if workspace.copy:
+        return await unmerged_packages(workspace.disk, task)
     return await changed_packages(workspace.disk, task) if last and last.passed else []
 
 

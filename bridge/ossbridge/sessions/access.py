@@ -1,6 +1,7 @@
 """What a host may reach: which folders, which sessions and which modes. Every way in asks here."""
 
 import itertools
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from ossbridge.host import Host
 from ossbridge.settings import MODES, Mode, Settings
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.text import one_line, scrub
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Access:
             raise BadInput(f"`cwd` must be an absolute path, not {shown!r}.")
         root = Path(os.path.realpath(cwd))
         if not self._allows(root, host):
+            logger.info("refused a folder outside allowed_roots")
             allowed = ", ".join(map(str, self.settings.allowed_roots))
             raise BadInput(f"`cwd` {shown} is outside allowed_roots. Use a folder in: {allowed}.")
         if not os.path.isdir(root):
@@ -36,6 +40,7 @@ class Access:
         """A session outside `allowed_roots` may not even be read."""
         session = self.store.get(session_id)
         if not self._allows(session.cwd, host):
+            logger.info("refused session %s, which is outside allowed_roots", session.id)
             raise BadInput(f"Session {session_id} works outside allowed_roots. Start a new session.")
         return session
 
@@ -62,6 +67,7 @@ class Access:
         if not host.remote or MODES.index(mode) <= MODES.index(ceiling):
             return mode
         if asked:
+            logger.info("refused mode %s, which is above max_mode", mode)
             raise BadInput(
                 f"Mode {asked} is above this server's max_mode, {ceiling}. "
                 "Ask for less, or have the operator raise max_mode in ossbridge's settings."

@@ -84,6 +84,13 @@ class Scheduler:
         """The task, once it has ended. Cancelling this cancels it."""
         return await until_done(await self.start(request, host))
 
+    async def interrupt(self) -> None:
+        tasks = list(self.running.values())
+        for task in tasks:
+            task.interrupt()
+        for task in tasks:
+            await task.done.wait()
+
     async def release(self, session_id: str) -> None:
         """Cancel our task in the session, and free its agents, servers and remembered permissions."""
         if task := self.running.get(session_id):

@@ -14,7 +14,7 @@ from ossbridge.events import Activity, Notice, TaskEnded
 from ossbridge.providers.base import Job
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
-from ossbridge.receipt import Receipt
+from ossbridge.receipt import Receipt, Usage
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import Ending, final_receipt, receipt_so_far
 from ossbridge.receipts.trajectory import save_trajectory
@@ -96,6 +96,7 @@ class Task:
                     self.host.dismiss()
                     with anyio.CancelScope(shield=True):
                         self.receipt = await self._log_receipt(workspace)
+                    logger.info("%s", _log_line(self.receipt, self.session))
 
     @property
     def activity(self) -> str:
@@ -103,6 +104,9 @@ class Task:
 
     def cancel(self) -> None:
         self._stop(Ending("cancelled"))
+
+    def interrupt(self) -> None:
+        self._stop(Ending("interrupted"))
 
     def set_mode(self, mode: Mode) -> None:
         """From the next call on. A question stays read-only."""
@@ -172,6 +176,15 @@ class Task:
             so_far = receipt_so_far(self.id, workspace.root, latest_task(journal.records), time.time())
             return replace(so_far, status="failed", error=_failure(error).error)
         return receipt
+
+
+def _log_line(receipt: Receipt, session: Session) -> str:
+    """Nothing that a caller or a model wrote is in it, since that may hold a secret."""
+    used = receipt.usage or Usage()
+    return (
+        f"task {receipt.task} of session {receipt.session_id} {receipt.status}: seconds={used.seconds:.1f} "
+        f"turns={used.turns} changes={len(receipt.changes)} cwd={str(session.cwd)!r}"
+    )
 
 
 def _deleted(workspace: Workspace) -> Ending:
