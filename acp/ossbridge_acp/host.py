@@ -16,6 +16,7 @@ class ClientHost(Host):
     """A client, outside any session."""
 
     default_mode = "default"
+    previews = True
 
     def __init__(self, remote: bool) -> None:
         self.remote = remote

@@ -131,6 +131,8 @@ class View:
         if receipt.check:
             verdict = "passed" if receipt.check.passed else f"still fails (exit {receipt.check.exit_code})"
             yield self._paragraph(f"**The check {verdict}.**")
+        for preview in receipt.previews if self._live else ():
+            yield self._paragraph(f"Preview `{preview.name}`: <{preview.url}>")
         if receipt.status == "blocked":
             yield self._paragraph(f"**The model cannot go on:** {receipt.answer}")
         if receipt.applied is not None and receipt.changes:

@@ -79,7 +79,11 @@ def _file(number: int) -> tuple[str, str]:
 async def _workspaces(room: Room) -> AsyncIterator[Workspaces]:
     """What a new process has."""
     database = Database(room.home)
-    async with aclosing(Workspaces(Settings(home=room.home), database, Queues(database, nested=False))) as workspaces:
+    settings, queues = Settings(home=room.home), Queues(database, nested=False)
+    async with (
+        anyio.create_task_group() as group,
+        aclosing(Workspaces(settings, database, queues, group)) as workspaces,
+    ):
         yield workspaces
 
 

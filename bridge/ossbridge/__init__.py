@@ -19,7 +19,7 @@ from ossbridge.host import Answer, Editor, Host, Question
 from ossbridge.model.server import ModelInfo, ServerInfo
 from ossbridge.options import OfferedOption, TaskOptions, offered_options
 from ossbridge.providers.local import ContextUsage
-from ossbridge.receipt import Change, CheckResult, Item, LastTest, Receipt, Status, Usage
+from ossbridge.receipt import Change, CheckResult, Item, LastTest, PreviewLink, Receipt, Status, Usage
 from ossbridge.receipts.brief import brief, narrowed, transcript
 from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings
 from ossbridge.store.exports import ExportFormat
@@ -64,6 +64,7 @@ __all__ = [
     "Mode",
     "ModelInfo",
     "OfferedOption",
+    "PreviewLink",
     "Question",
     "Receipt",
     "ServerError",

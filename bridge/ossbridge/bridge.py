@@ -72,11 +72,11 @@ class Bridge(anyio.AsyncContextManagerMixin):
         self._store = Sessions(database)
         self._access = Access(settings, self._store)
         self._queues = Queues(database, nested=settings.nested)
-        self._workspaces = Workspaces(settings, database, self._queues)
-        self._keeper = SessionKeeper(self._store, self._workspaces)
         with ungrouped():
             async with anyio.create_task_group() as background:
                 self._background = background
+                self._workspaces = Workspaces(settings, database, self._queues, background)
+                self._keeper = SessionKeeper(self._store, self._workspaces)
                 self._server, self._extras = ModelServer(settings), ExtraTools(settings, background)
                 self._providers = ProviderRegistry(settings, LocalProvider(self._server, self._extras), background)
                 self._context = SessionContext(self._keeper, self._access, self._providers, self._queues)

@@ -43,6 +43,8 @@ class Host:
 
     editor: Editor | None = None
     default_mode: Mode = "auto"
+    previews: bool = False
+    """Whether the model is offered `preview`, unless the setting says."""
     remote: bool = False
     """The caller is a program or comes over the network, so `max_mode` binds it."""
 

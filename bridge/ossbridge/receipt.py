@@ -57,6 +57,14 @@ class LastTest:
 
 
 @dataclass(frozen=True)
+class PreviewLink:
+    """A dev server that still ran when the task ended."""
+
+    name: str
+    url: str
+
+
+@dataclass(frozen=True)
 class Item:
     """One task of a batch. One that has not begun is `running`, and has no session."""
 
@@ -124,6 +132,7 @@ class Receipt:
     digest: str = ""
     """Stands in for a diff that is too long to show."""
     last_test: LastTest | None = None
+    previews: tuple[PreviewLink, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
@@ -152,6 +161,7 @@ class Receipt:
             "undone": _change_lines(self.undone),
             "check": _check_lines(self.check) if self.check else "",
             "last_test": _last_test_line(self.last_test) if self.last_test else "",
+            "previews": [f"  {preview.name} {preview.url}" for preview in self.previews],
             "warnings": [f"- {warning}" for warning in self.warnings],
             "usage": ", ".join(f"{name} {value}" for name, value in self.to_dict().get("usage", {}).items()),
             "items": [line for item in self.items for line in _item_lines(item)],

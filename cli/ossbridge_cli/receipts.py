@@ -75,6 +75,8 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]
     if test := receipt.last_test:
         verdict = (f"failed (exit {test.exit_code})", "red") if test.exit_code else ("passed", "green")
         yield _row("tested", verdict, f": {test.command}")
+    for preview in receipt.previews:
+        yield _row("preview", f"{preview.name}  {preview.url}")
     for warning in receipt.warnings:
         yield _row("warning", (warning, "yellow"))
     if receipt.usage and receipt.usage.turns:

@@ -8,6 +8,7 @@ from ossbridge.agent.history import History
 from ossbridge.agent.limits import Repetition
 from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.repair import repair
+from ossbridge.agent.running import reminder
 from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import Cut, Unusable
 from ossbridge.errors import ContextOverflow, UnusableReplies
@@ -55,6 +56,8 @@ class Agent:
             self.metered.meter.admit()
             await self.journal.pass_on_messages()
             await self.compactor.make_room()
+            if forgotten := reminder(self.toolbox.still_running(), self.history.messages):
+                await self.journal.emit(Steer(forgotten))
             try:
                 return await self._sample()
             except ContextOverflow as overflow:

@@ -112,7 +112,7 @@ class ExternalProvider:
         self._refuse_loophole(job)
         try:
             child = self._children.get(session_id)
-            if child and child.process.alive and child.basis == basis:
+            if child and child.process.alive and child.basis == basis and _sees_the_same_files(child.job, job):
                 child.busy = True
                 child.process.stop_after()
                 if child.job is not job:
@@ -153,7 +153,8 @@ class ExternalProvider:
         profile, root = self.profile, job.context.root
         env = profile.environment(self._settings)
         env |= profile.restrain(env)
-        process = await AgentProcess.start(profile, root, env, Redactor(self._settings), self._background)
+        argv = await job.context.workspace.runner.unconfined(profile.command, root)
+        process = await AgentProcess.start(profile, argv, root, env, Redactor(self._settings), self._background)
         child = self._children[job.journal.session_id] = Child(process, _driver(process), job, basis)
         async with answering(process, START_SECONDS):
             child.blank = not await child.driver.begin(job, native_id)
@@ -201,6 +202,8 @@ class ExternalWorker:
             await job.journal.emit(Activity(f"Waiting for {name}"))
             async with self._exchange(child) as exchange:
                 await child.driver.prompt(exchange, text)
+        if job.context.workspace.copy:
+            await self.provider.release(job.journal.session_id)
         if not exchange.answer:
             raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
         return exchange.answer
@@ -255,6 +258,12 @@ class ExternalWorker:
         text = "\n\n".join(filter(None, parts))
         # The agent would take `/logout` for a command of its own.
         return f"Task:\n{text}" if text.lstrip().startswith("/") else text
+
+
+def _sees_the_same_files(one: Job, other: Job) -> bool:
+    """A process is bound to the private copy that it was started in, and that lasts for one task."""
+    first, second = one.context.workspace, other.context.workspace
+    return first is second or not (first.copy or second.copy)
 
 
 def _driver(process: AgentProcess) -> Driver:

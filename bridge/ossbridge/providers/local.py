@@ -16,6 +16,7 @@ from ossbridge.store.queues import Slots
 from ossbridge.tools.blocked import report_blocked
 from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.lookup import roots_of
+from ossbridge.tools.preview import preview_tool
 from ossbridge.tools.toolbox import Toolbox
 from ossbridge.workspace.survey import survey
 
@@ -61,6 +62,9 @@ class LocalProvider:
         model = await self.server.model(options.get("model"), journal.emit)
         extras = await self.extras.tools(journal, root, browser=model.wire == "harmony", window=model.window)
         extras += [] if options.get("question") else [report_blocked()]
+        previews = journal.host.previews if settings.previews is None else settings.previews
+        if previews and not options.get("question"):
+            extras.append(preview_tool(job.context.workspace.runner.previews, job.context.workspace.start_preview))
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 
         noted = next((each.event for each in journal.whole(Surveyed) if isinstance(each.event, Surveyed)), None)

@@ -3,7 +3,7 @@
 import json
 import math
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -43,12 +43,18 @@ class AgentProcess:
 
     @classmethod
     async def start(
-        cls, profile: Profile, root: Path, env: Mapping[str, str], redact: Redactor, owner: TaskGroup
+        cls,
+        profile: Profile,
+        argv: Sequence[str],
+        root: Path,
+        env: Mapping[str, str],
+        redact: Redactor,
+        owner: TaskGroup,
     ) -> "AgentProcess":
         mark = f"_OSSBRIDGE_AGENT_{secrets.token_hex(8)}"
 
         async def keep(*, task_status: TaskStatus[AgentProcess]) -> None:
-            async with child(profile.command, cwd=root, env={**env, mark: "1"}, grace=GRACE_SECONDS) as process:
+            async with child(argv, cwd=root, env={**env, mark: "1"}, grace=GRACE_SECONDS) as process:
                 link = cls(profile, process, redact, mark)
                 task_status.started(link)
                 await link._live()

@@ -20,7 +20,7 @@ from ossbridge.events import (
     ToolFinished,
     ToolStarted,
 )
-from ossbridge.receipt import CheckResult, LastTest, Receipt, Status, Usage
+from ossbridge.receipt import CheckResult, LastTest, PreviewLink, Receipt, Status, Usage
 from ossbridge.receipts.batch import with_items
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_test
@@ -129,6 +129,7 @@ async def final_receipt(
         diff=report.diff,
         earlier_changes=earlier.paths,
         last_test=tested,
+        previews=tuple(PreviewLink(each.name, each.url) for each in workspace.runner.previews.running() if each.lasts),
         warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),
     )
     return scrub(with_items(receipt, journal.store, task))

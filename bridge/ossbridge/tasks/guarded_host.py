@@ -18,6 +18,7 @@ class GuardedHost(Host):
 
     def __init__(self, host: Host, settings: Settings) -> None:
         self.editor, self.default_mode, self.remote = host.editor, host.default_mode, host.remote
+        self.previews = host.previews
         self._host = host
         self._may_ask = settings.caller_approvals or not host.remote
         self._ending = self._given_up = False

@@ -97,6 +97,7 @@ class Scheduler:
             await _stopped(task)
         self._always.pop(session_id, None)
         await self._providers.release(session_id)
+        await self._keeper.workspaces.commands.release(session_id)
 
     async def _supervise(self, task: Task, *, task_status: TaskStatus[None]) -> None:
         session_id = task.session.id

@@ -44,6 +44,10 @@ class Toolbox:
         """Every tool that a call may name, those of the model's own vocabulary first."""
         return tuple(self._tools[name].spec for name in (*self._declared, *self._tools))
 
+    def still_running(self) -> list[str]:
+        """A sentence for each job and preview."""
+        return self._context.workspace.runner.still_running()
+
     async def call(self, call: ToolCall, output_limit: int) -> ToolFinished:
         """Whatever goes wrong in a tool is a result that the model reads. Raises `Blocked` if the model gives up."""
         emit = self._gate.journal.emit

@@ -1,10 +1,13 @@
 """A folder as one task has it. Nothing else pairs a command with the tracker, or takes the write lock."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
+
+import anyio
+from anyio.abc import TaskGroup
 
 from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.receipt import Change
@@ -17,7 +20,7 @@ from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.report import Content
 from ossbridge.workspace.changes.restore import Restored
-from ossbridge.workspace.commands.layout import Abilities, Layout
+from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
 from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.copies.copy import Copy
@@ -63,6 +66,10 @@ class Workspace:
         self._allowed = allowed
         self._untold: list[TaskWarning] = []
         self._commands = commands
+        self._session_id = session_id
+        self.runner = commands.runner(Layout(self.root, self.disk), session_id)
+        """Ask it what still runs. Commands go through `run`."""
+        self._watching_jobs = AsyncExitStack()
         self._tracker = changes.tracker(self.disk, session_id, seq)
         self._queues = queues
         self._waiter = waiter
@@ -94,10 +101,15 @@ class Workspace:
                 "A private copy needs a sandbox, or its check could run on the original files. "
                 "None works here (see `ossbridge doctor`): mend that, or set `apply` to direct."
             )
-        return await self.copy.fill(Abilities())
+        await self.stop_jobs()
+        await self.runner.aclose()
+        conflicts = await self.copy.fill(await self._commands.abilities())
+        self.runner = self._commands.runner(self.copy.layout, self._session_id)
+        return conflicts
 
     async def collect(self) -> None:
-        """Keep what the task has done in its private copy as the session's unapplied work."""
+        """Stop the task's jobs, and keep what it has done in a private copy as the session's unapplied work."""
+        await self.stop_jobs()
         if self.copy:
             await self.copy.collect(self._tracker)
 
@@ -116,22 +128,46 @@ class Workspace:
         on_output: Callable[[str], Awaitable[None]],
         is_check: bool = False,
     ) -> CommandResult:
-        """Run a command, and count what it changes as the task's."""
+        """Run a command, and count what it and its jobs change as the task's. A check meets no job, and leaves none."""
+        if is_check:
+            await self.stop_jobs()
         if self.copy:
             await self.copy.outdate_builds()
         # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
         counts = confinement != "read" and (self.copy is None or self.copy.is_tracked)
         async with self.watching(is_check=is_check) if counts else nullcontext(Watched()) as watched:
-            result = await self._commands.run(
-                argv,
-                root=self.disk,
-                workdir=Layout(self.root, self.disk).on_disk(workdir),
-                confinement=confinement,
-                seconds=seconds,
-                limit=limit,
-                on_output=on_output,
-            )
+            if counts:
+                await self._watching_jobs.aclose()
+            try:
+                result = await self.runner.run(
+                    argv,
+                    workdir=workdir,
+                    confinement=confinement,
+                    seconds=seconds,
+                    limit=limit,
+                    on_output=on_output,
+                    alone=is_check,
+                )
+            finally:
+                if counts and self.runner.has_jobs:
+                    with anyio.CancelScope(shield=True):
+                        await self._watching_jobs.enter_async_context(self.watching())
         return replace(result, changed=watched.paths, warnings=(*result.warnings, *self.take_warnings()))
+
+    async def start_preview(self, name: str, argv: Sequence[str], confinement: Confinement) -> CommandResult:
+        """Only what it writes until it answers counts as the task's."""
+        async with nullcontext() if confinement == "read" else self.watching():
+            return await self.runner.previews.start(name, argv, self.runner.site, confinement)
+
+    async def stop_jobs(self) -> None:
+        """Before the files are judged. What was put back is for `take_warnings`."""
+        self._untold += await self.runner.stop_jobs()
+        await self._watching_jobs.aclose()
+
+    @property
+    def logs(self) -> Path:
+        """The task's folder for long outputs and jobs' logs."""
+        return self.runner.logs
 
     def refusal(self, path: Path) -> str:
         """Why `allowed_paths` keeps the task from changing this resolved path, as it is seen. Empty if it may."""
@@ -142,7 +178,8 @@ class Workspace:
         """Wrap a write to these resolved paths on disk. They count as the task's even if they are ignored."""
         paths = tuple(paths)
         async with self._tracker.editing(paths):
-            yield
+            with self.runner.editing(paths):
+                yield
         self._credit([scrub(self._relative(path)) for path in paths])
 
     @asynccontextmanager
@@ -208,9 +245,12 @@ class Workspace:
 
     async def revert(self, paths: Sequence[str] | None = None) -> Restored:
         """Put the task's files back, or only `paths`, or raise `UndoRefused`. The caller has taken the lock."""
-        return await self._tracker.restore(paths)
+        with self.runner.editing([self.disk]):
+            return await self._tracker.restore(paths)
 
     async def aclose(self) -> None:
+        await self.runner.aclose()
+        await self._watching_jobs.aclose()
         await self._tracker.aclose()
         if self._lock:
             self._lock.close()
@@ -229,8 +269,11 @@ class Workspace:
 class Workspaces:
     """What the workspaces of one Bridge share. Creating it touches neither disk nor network."""
 
-    def __init__(self, settings: Settings, database: Database, queues: Queues) -> None:
-        self.commands = Commands(settings)
+    def __init__(self, settings: Settings, database: Database, queues: Queues, background: TaskGroup) -> None:
+        def exists(session_id: str) -> bool:
+            return bool(database.execute("SELECT 1 FROM sessions WHERE id = ?", session_id))
+
+        self.commands = Commands(settings, background, exists)
         self.changes = Changes(settings, database)
         self.copies = Copies(settings)
         self._queues = queues
