@@ -1,6 +1,8 @@
+import json
 import math
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,3 +58,31 @@ async def test_a_diff_past_its_limit_leaves_whole_files_out_and_says_which(proje
         == "diff --git a/short b/short\nnew file mode 100644\n--- /dev/null\n+++ b/short\n@@ -0,0 +1 @@\n+1\n"
     )
     assert found.warnings == ("The diff leaves out what is too large for it: binary, long.",)
+
+
+def notebook(source, picture="", indent=1):
+    outputs = [{"output_type": "display_data", "data": {"image/png": picture}, "metadata": {}}]
+    cell = {"cell_type": "code", "metadata": {}, "outputs": outputs, "source": [source]}
+    return json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=indent).encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "shown"),
+    [
+        ("a.txt", "été = 1\n".encode("utf-16"), "été = 2\n".encode("utf-16"), "# -été = 1\n# +été = 2\n"),
+        ("a.ipynb", notebook("x = 1", "A" * 5000), notebook("x = 2", "B" * 5000), "# -x = 1\n# +x = 2\n"),
+        ("a.ipynb", notebook("x = 1", "A" * 5000), notebook("x = 2", "A" * 5000), '+    "x = 2"\n'),
+    ],
+    ids=["UTF-16", "a notebook that was run", "a notebook that was edited"],
+)
+async def test_a_patch_that_cannot_be_read_comes_with_one_that_can(project, name, old, new, shown):
+    fill(project, {name: old})
+    async with working(project) as work:
+        await work.write(name, new)
+        await work.write("z", b"\0")
+        found = await work.report()
+    assert (shown in found.diff, "as the file reads" in found.diff) == (True, shown.startswith("#"))
+    assert (found.changes[0], found.changes[0].counted) == (Change(name, "modified", 1, 1), True)
+    assert found.texts[name][1] == new.decode("utf-16" if name == "a.txt" else "utf-8")
+    sh(project, "git apply -R", input=found.diff.encode())
+    assert (project / name).read_bytes() == old

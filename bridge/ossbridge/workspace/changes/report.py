@@ -13,7 +13,8 @@ from ossbridge.workspace.changes.moves import Move
 from ossbridge.workspace.changes.plan import Plan
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.changes.state import State, as_file, is_folder
-from ossbridge.workspace.diff.patch import Patch, Version, patch
+from ossbridge.workspace.diff.patch import Patch, Version, patch, with_view
+from ossbridge.workspace.files.notebook import SUFFIX, readable
 
 Kind = Literal["added", "modified", "deleted"]
 Content = Callable[[State | None], bytes | None]
@@ -81,8 +82,14 @@ def report(
             old, new = versions
             found = patch(path, old, new, deadline)
             one, other = (version.content if version else b"" for version in versions)
-            if b"\0" not in one + other and (text_bytes := text_bytes + len(one) + len(other)) <= MAX_TEXT_BYTES:
-                texts[scrub(path)] = one.decode(errors="replace"), other.decode(errors="replace")
+            is_notebook = path.lower().endswith(SUFFIX)
+            views = _views(path, one, other) if is_notebook or found.encoded or found.text is None else None
+            if views:
+                found = with_view(found, *views, deadline)
+            is_text = views or b"\0" not in one + other
+            if is_text and (text_bytes := text_bytes + len(one) + len(other)) <= MAX_TEXT_BYTES:
+                plain = one.decode(errors="replace"), other.decode(errors="replace")
+                texts[scrub(path)] = views if views and not is_notebook else plain
         changes.append(Change(scrub(path), _kind(before, after), found.added, found.removed, counted=found.counted))
         if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:
             left_out.append(path)
@@ -119,6 +126,14 @@ def move_changes(moves: Iterable[Move]) -> tuple[Change, ...]:
 
 def _kind(before: State | None, after: State | None) -> Kind:
     return "modified" if before and after else "added" if after else "deleted"
+
+
+def _views(path: str, old: bytes, new: bytes) -> tuple[str, str] | None:
+    """Of a notebook, or of text that is not UTF-8. None for any other file."""
+    before, after = (readable(path, data) if data else None for data in (old, new))
+    if (before is None and b"\0" in old) or (after is None and b"\0" in new) or before is after is None:
+        return None
+    return scrub(before or old.decode(errors="replace")), scrub(after or new.decode(errors="replace"))
 
 
 def _versions(content: Content, *states: State | None) -> list[Version | None] | None:

@@ -13,6 +13,8 @@ from ossbridge.workspace.diff.lines import Span, differences, split
 
 CONTEXT = 3
 MAX_ENCODED_BYTES = 100_000
+VIEW_MARGIN = 500
+"""A patch that is hardly longer than its view can be read as it is."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def patch(path: str, old: Version | None, new: Version | None, deadline: float) 
     if counted := b"\0" not in before and b"\0" not in after:
         old_lines, new_lines = split(before), split(after)
         spans = differences(old_lines, new_lines, deadline)
-        added, removed = sum(s.new_end - s.new_start for s in spans), sum(s.end - s.start for s in spans)
+        added, removed = _counts(spans)
         hunks = b"".join(_hunks(old_lines, new_lines, spans))
         # Bytes that are not UTF-8 would not survive the way to the caller, so they go encoded.
         if (text := hunks.decode(errors="replace")).encode() == hunks:
@@ -61,6 +63,23 @@ def patch(path: str, old: Version | None, new: Version | None, deadline: float) 
         return Patch(None, added, removed, counted=counted)
     body = f"index {_object_name(old)}..{_object_name(new)}\nGIT binary patch\n{_literal(after)}{_literal(before)}"
     return Patch(head + body, added, removed, encoded=True, counted=counted)
+
+
+def with_view(found: Patch, old: str, new: str, deadline: float) -> Patch:
+    """For a file that is read in another form than its bytes. `git apply` passes over the lines that this adds."""
+    old_lines, new_lines = split(old.encode(errors="replace")), split(new.encode(errors="replace"))
+    spans = differences(old_lines, new_lines, deadline)
+    if not spans:
+        return found
+    hunks = b"".join(b"# " + line for line in split(b"".join(_hunks(old_lines, new_lines, spans)))).decode()
+    if found.text and not found.encoded and len(found.text) < 2 * len(hunks) + VIEW_MARGIN:
+        return found
+    text = found.text and f"{found.text}# The same change, as the file reads:\n{hunks}"
+    return Patch(text, *_counts(spans), found.encoded)
+
+
+def _counts(spans: Sequence[Span]) -> tuple[int, int]:
+    return sum(span.new_end - span.new_start for span in spans), sum(span.end - span.start for span in spans)
 
 
 def _modes(old: Version | None, new: Version | None) -> str:
