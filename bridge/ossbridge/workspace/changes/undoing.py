@@ -54,7 +54,7 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
     skipped = frozenset(plan.not_kept)
     done = frozenset(plan.steps.keys() - skipped - set(left) | plan.ends)
     partial = paths is not None and bool(whole.steps.keys() - done or set(whole.moves) - set(plan.moves))
-    if partial:
+    if paths is not None:
         ledger.drop(done)
     warnings = [TaskWarning("kept", KEPT.format(kept) + (FOR_GOOD if lasting else FOR_NOW))] if kept.exists() else []
     if merged:
