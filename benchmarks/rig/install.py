@@ -28,7 +28,9 @@ PYTHON = "3.13"
 
 def install() -> None:
     """The peers once, and this checkout afresh."""
-    if missing := [name for name in (*SHARED_PROGRAMS, "npm", "uv", "unshare", "ip") if not shutil.which(name)]:
+    if missing := [
+        name for name in (*SHARED_PROGRAMS, "llama-server", "npm", "uv", "unshare", "ip") if not shutil.which(name)
+    ]:
         sys.exit(f"The benchmark needs Linux, and these programs on PATH: {', '.join(missing)}.")
     (CACHE / "bin").mkdir(parents=True, exist_ok=True)
     for name in SHARED_PROGRAMS:
