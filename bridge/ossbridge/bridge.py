@@ -138,15 +138,15 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """The running task's model reads `message` before its next request. Raises `BadInput` if no task runs."""
         return await self._control.steer(self._access.session(session_id, host), message)
 
-    async def undo(self, session_id: str, *, host: Host = NOBODY) -> Receipt:
-        """Restore the files of the latest task that changed any. Again, it goes one task further back."""
+    async def undo(self, session_id: str, paths: Sequence[str] = (), *, host: Host = NOBODY) -> Receipt:
+        """Restore the files of the latest task that changed any, or only `paths`. Again, it goes further back."""
 
         async def of_one(session: Session, paths: Sequence[str]) -> Receipt:
-            return await undo(self._keeper, session, host)
+            return await undo(self._keeper, session, host, paths=paths)
 
         session = self._access.writable_session(session_id, host)
         is_batch = self._store.has_items(session.id)
-        return await (undo_batch(self._keeper, session, (), of_one) if is_batch else of_one(session, ()))
+        return await (undo_batch(self._keeper, session, paths, of_one) if is_batch else of_one(session, paths))
 
     async def apply(self, session_id: str, paths: Sequence[str] = (), *, host: Host = NOBODY) -> Receipt:
         """Merge the session's unapplied work, or what lies in `paths`, into its folder: all of that, or nothing."""

@@ -15,11 +15,13 @@ INSTRUCTIONS = """\
 Delegate to a coding agent on the user's own GPU: `ask` for a question that means reading many files, `run_task` for \
 bulk or mechanical edits that a command can check. Do small fixes, and work on files you have already read, yourself.
 
-The agent sees nothing of your conversation: name the goal, the files and the constraints, and pass `cwd` and a \
-`check`. In a receipt, `status`, `changes`, `check` and `warnings` are measured by ossbridge; `answer` is the model's \
-claim. `completed` means a real final answer and, if you gave a check, that it passed on the final files. Read the \
-warnings before you rely on it. On `running`, call `get_task`; never start the task again. Pass `session_id` to follow \
-up, and use `undo_task` to take a task back."""
+The agent sees nothing of your conversation: name the goal and the constraints, and pass `cwd`, `files` and a \
+`check`. Its time is nearly free. For the same job on many files send one batch (`each_file`), for a hard one set \
+`best_of`, and with `apply="on_success"` you can go on working: all three use private copies, and only what passes \
+reaches `cwd`. In a receipt all but `answer` and `data` is measured by ossbridge. `completed` means a real final \
+answer and, if you gave a check, that it passed on the final files. Read the warnings before you rely on it. On \
+`running`, call `get_task`; never start the task again. Pass `session_id` to follow up, and use `undo_task` to take \
+a task back."""
 
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=True)
@@ -27,7 +29,7 @@ HARMLESS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_wo
 
 Wait = Annotated[
     float | None,
-    Field(ge=0, description="Return `running` after this long; the task goes on. Default: what your client allows."),
+    Field(ge=0, description="Return `running` after this long; the task goes on."),
 ]
 
 
@@ -110,12 +112,13 @@ class CancelTask(Arguments):
 
 
 class UndoTask(Arguments):
-    """Restore the files that a session's latest task changed; call again to go further back. Refuses if they have
-    changed since."""
+    """Restore the files that a session's latest task changed; call again to go further back. Keeps later work, and
+    refuses on a conflict."""
 
     name, title, hints = "undo_task", "Undo a task", WRITES
 
     session_id: str
+    paths: list[str] | None = Field(None, description="Only these files or folders.")
 
 
 class Compact(Arguments):

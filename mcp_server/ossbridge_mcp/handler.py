@@ -90,8 +90,9 @@ class ToolHandler:
                 return results.of_receipt(brief(await self.bridge.apply(session_id, paths or (), host=McpHost())))
             case CancelTask(session_id=session_id):
                 return results.of_receipt(brief(await self.bridge.cancel(session_id, host=McpHost())))
-            case UndoTask(session_id=session_id):
-                return results.of_receipt(brief(await self.bridge.undo(session_id, host=McpHost())), undo=True)
+            case UndoTask(session_id=session_id, paths=paths):
+                undone = await self.bridge.undo(session_id, paths or (), host=McpHost())
+                return results.of_receipt(brief(undone), undo=True)
             case Compact(session_id=session_id, instruction=instruction):
                 done = await self.bridge.compact(session_id, instruction, host=McpHost())
                 sizes = {"tokens_before": done.tokens_before, "tokens_after": done.tokens_after}

@@ -25,7 +25,11 @@ def of_error(error: Exception) -> CallToolResult:
 
 
 def of_sessions(sessions: Sequence[Session]) -> CallToolResult:
-    listed = [{"session_id": one.id, "status": one.status, "cwd": str(one.cwd), "title": one.title} for one in sessions]
+    listed = [
+        {"session_id": one.id, "status": one.status, "cwd": str(one.cwd), "title": one.title}
+        | ({"undone": True} if one.undone else {})
+        for one in sessions
+    ]
     return result({"sessions": listed})
 
 

@@ -1,6 +1,7 @@
 import json
 import shlex
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -9,7 +10,7 @@ from ossbridge import BadInput, Bridge, Settings, brief, events, kind_of
 from ossbridge.workflows.items import request_for
 from support.hosts import Watcher, until
 from support.mcp_clients import stdio, use
-from support.outside import OSSBRIDGE
+from support.outside import OSSBRIDGE, REPOSITORY
 from support.scripted import Failure, hang, say, write
 from support.workspaces import fill, picture
 
@@ -172,3 +173,12 @@ def test_the_command_line_lists_the_items_and_fails_for_a_partial_batch(model, p
     done = subprocess.run([OSSBRIDGE, *command], cwd=project, capture_output=True, text=True)
     assert (done.returncode, "bad.txt  check_failed, not applied" in done.stdout) == (1, True)
     assert "2 of 2 items done" in done.stderr
+
+
+def test_the_example_gives_each_item_its_tries(model, project):
+    fill(project, {"a.txt": "old\n"})
+    model.play(write("a.txt", "wrong\n"), *[say("Done.")] * 3)
+    model.otherwise = editor
+    command = [sys.executable, REPOSITORY / "examples/batch.py", project, "*.txt", *EDIT.values(), "--best-of", "2"]
+    assert "a.txt: completed, applied" in subprocess.check_output(command, text=True)
+    assert (project / "a.txt").read_text() == "new\n"

@@ -1,6 +1,7 @@
 import itertools
 import json
 import sys
+import threading
 
 import pytest
 
@@ -122,3 +123,14 @@ async def test_a_check_that_passes_already_cannot_tell_tries_apart(bridge, model
 async def test_tries_that_could_not_work_are_refused(bridge, project, options, cause):
     with pytest.raises(BadInput, match=cause):
         await bridge.run(**TASK | {"cwd": project, "best_of": 2} | options)
+
+
+async def test_a_message_reaches_the_running_try_and_those_after_it(bridge, model, project):
+    go = threading.Event()
+    model.play(lambda body: go.wait() and WRONG, say("Done."), RIGHT, say("Done."))
+    session = await bridge.start(**TASK, cwd=project, best_of=2)
+    await until(lambda: model.requests)
+    await bridge.steer(session, "Use ones")
+    go.set()
+    assert (await bridge.wait(session)).warnings == ()
+    assert ["Use ones" in json.dumps(request) for request in model.requests] == [False, True, True, True]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ossbridge.events import Applied, TaskEnded, Undone
 from ossbridge.receipt import Receipt
 from ossbridge.store.sessions import Sessions, TaskId
+from ossbridge.text import one_line
 from ossbridge.warning import TaskWarning, kind_of
 
 SINCE_UNDONE = TaskWarning("undone", "These changes have since been undone.")
@@ -14,7 +15,13 @@ def stored_receipt(store: Sessions, task: TaskId) -> Receipt | None:
     ending = next((record.event for record in store.task_records(task, TaskEnded)), None)
     if not isinstance(ending, TaskEnded):
         return None
-    undone = [SINCE_UNDONE] * is_undone(store, task.session_id, store.start_of(task))
+    undos = _undos(store, task.session_id, store.start_of(task))
+    undone = [SINCE_UNDONE] * any(not undo.partial for undo in undos)
+    if undos and not undone:
+        paths = one_line(", ".join(path for undo in undos for path in undo.paths), 600)
+        partly = [TaskWarning("partly_undone", f"Of these changes, those to {paths} have since been undone.")]
+    else:
+        partly = []
     receipt = ending.receipt
     if receipt.applied is False and any(
         not one.partial for one in merges(store, task.session_id, store.start_of(task))
@@ -25,7 +32,9 @@ def stored_receipt(store: Sessions, task: TaskId) -> Receipt | None:
         receipt = replace(receipt, status="completed", error="", check=passed) if solved else receipt
     receipt = replace(receipt, applied=False) if receipt.applied and undone else receipt
     # A fork's log holds the receipts of the session that it was copied from, and format 1 stored no number.
-    return replace(receipt, session_id=task.session_id, task=task.number, warnings=(*undone, *receipt.warnings))
+    return replace(
+        receipt, session_id=task.session_id, task=task.number, warnings=(*undone, *partly, *receipt.warnings)
+    )
 
 
 def merges(store: Sessions, session_id: str, seq: int) -> list[Applied]:
@@ -35,6 +44,10 @@ def merges(store: Sessions, session_id: str, seq: int) -> list[Applied]:
 
 
 def is_undone(store: Sessions, session_id: str, seq: int) -> bool:
-    """Of the task that began at `seq`."""
-    undos = (record.event for record in store.records(session_id, seq, kinds=[Undone]))
-    return any(isinstance(undo, Undone) and undo.task == seq for undo in undos)
+    """Whether all of the task that began at `seq` is."""
+    return any(not undo.partial for undo in _undos(store, session_id, seq))
+
+
+def _undos(store: Sessions, session_id: str, seq: int) -> list[Undone]:
+    found = (record.event for record in store.records(session_id, seq, kinds=[Undone]))
+    return [event for event in found if isinstance(event, Undone) and event.task == seq]

@@ -24,7 +24,10 @@ SELECT = """
     SELECT id, cwd, title, created,
         coalesce((SELECT time FROM events WHERE session_id = id ORDER BY seq DESC LIMIT 1), created) AS updated,
         latest.status, coalesce((SELECT control.activity FROM control WHERE session_id = id), ''), preferences,
-        coalesce(latest.number, 0), parent
+        coalesce(latest.number, 0), parent,
+        (SELECT NOT coalesce(json_extract(body, '$.partial'), 0) AND type = 'undone' FROM events
+            WHERE session_id = id AND seq > latest.seq AND type IN ('undone', 'applied')
+            AND json_extract(body, '$.task') = latest.seq ORDER BY seq DESC LIMIT 1)
     FROM sessions LEFT JOIN tasks AS latest
         ON latest.session_id = id AND latest.number = (SELECT max(number) FROM tasks WHERE session_id = id)
 """
@@ -55,6 +58,8 @@ class Session:
     """How many it has had, which is the number of the latest."""
     parent: str | None = None
     """The session of the batch, or of the `best_of`, that it works for."""
+    undone: bool = False
+    """Whether its latest task has been undone, whole. `status` still says how that task had ended."""
 
 
 class Sessions:
@@ -210,10 +215,20 @@ class Sessions:
             ) from error
 
     def _session(self, row: tuple[Any, ...]) -> Session:
-        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent = row
+        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent, undone = row
         if tasks and not status:
             status = self.status(TaskId(session_id, tasks))
         path = Path(os.fsdecode(cwd))
         return Session(
-            session_id, path, title, created, updated, status, activity, json.loads(preferences), tasks, parent
+            session_id,
+            path,
+            title,
+            created,
+            updated,
+            status,
+            activity,
+            json.loads(preferences),
+            tasks,
+            parent,
+            bool(undone),
         )

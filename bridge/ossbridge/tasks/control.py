@@ -73,9 +73,15 @@ class TaskControl:
             raise BadInput(f"`message` must be text of at most {MAX_MESSAGE_CHARACTERS:,} characters.")
         task, _ = await self._find(session, None)
         store = self.keeper.store
+        if store.has_items(session.id):
+            raise BadInput("A batch has no model of its own. Steer a running item by its `session_id`.")
+        # While tries run, each has a model, and the message is kept for those that begin later.
+        tries = [store.latest_task(child.id) for child in store.children(session.id) if child.status == "running"]
         async with store.database.writing():
             if store.status(task) != "running" or not self._control(task).send(scrub(message)):
                 raise BadInput(f"No task is running in session {session.id}. Send the message as a follow-up task.")
+            for one in filter(None, tries):
+                self._control(one).send(scrub(message))
         return await self.wait(session, task.number, 0)
 
     async def _so_far(self, session: Session, task: TaskId) -> Receipt:

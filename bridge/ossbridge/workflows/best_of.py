@@ -42,6 +42,8 @@ ALIKE = "The check passed before any work, so it cannot tell the tries apart. Th
 class BestOf:
     children: Children
     _sessions: list[str] = field(default_factory=list)
+    _added: list[str] = field(default_factory=list)
+    """The caller's messages so far. The tries that ran when one came have had it already."""
     _fault: Ending | None = None
     """An ending that every further try would have too."""
 
@@ -59,6 +61,7 @@ class BestOf:
                     await self._escalate(job, one_try, name, best := self._best())
         finally:
             with anyio.CancelScope(shield=True):
+                await job.journal.control.receive()
                 if best := (best and self._receipt(best.session_id)) or self._best():
                     await adopt(self.children.keeper, job.journal, best.session_id, self._sessions)
         if clock.cancelled_caught and not (best and _wins(best)):
@@ -88,7 +91,9 @@ class BestOf:
                     self._sessions.append(session_id := await self.children.create(job))
                 keeper = self.children.keeper
                 hand_over(keeper.workspaces, job.journal.session_id, session_id, 0)
-                if _wins(await self._run(job, session_id, request, f"Try {number}")):
+                self._added += await job.journal.control.receive()
+                own = replace(request, prompt="\n\nThe user adds: ".join((request.prompt, *self._added)))
+                if _wins(await self._run(job, session_id, own, f"Try {number}")):
                     group.cancel_scope.cancel()
                     return
 

@@ -42,11 +42,12 @@ def command(cwd: str | None, limit: int, as_json: bool) -> None:
 
 def _fields(session: Session) -> dict[str, object]:
     kept = {name: value for name, value in asdict(session).items() if name in ("title", "status", "created", "updated")}
-    return {"session_id": session.id, "cwd": str(session.cwd), **kept}
+    return {"session_id": session.id, "cwd": str(session.cwd), **kept, **({"undone": True} if session.undone else {})}
 
 
 def _row(session: Session) -> tuple[Text, ...]:
-    status = (session.status, STATUS_STYLES[session.status]) if session.status else ""
+    ending = (session.status, STATUS_STYLES[session.status]) if session.status else ""
+    status = ("undone", "yellow") if session.undone else ending
     return tuple(map(styled, (session.id, status, _age(session.updated), session.cwd.name, session.title)))
 
 
