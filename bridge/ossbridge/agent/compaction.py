@@ -74,7 +74,7 @@ class Compactor:
             await self._force(self.window)
         elif self.percent != "off":
             full = size >= max(self.window * self.percent / 100, self._not_before)
-            if full or self._feared_size() > max(self.window * 7 // 8, size):
+            if full or self._feared_size() > max(self.window * 7 // 8, size + TELLING_TOKENS):
                 await self._shrink(self.window, self.percent)
 
     async def overflowed(self, error: ContextOverflow) -> None:
@@ -115,7 +115,7 @@ class Compactor:
         await self.journal.emit(CompactionStarted())
         try:
             change = await self._summarised(Compacted(size, size), self.window or UNKNOWN_WINDOW, instruction)
-        except (ServerError, UnusableReplies) as error:
+        except (ServerError, UnusableReplies, LimitReached) as error:
             await self.journal.emit(CompactionFailed(str(error)))
             raise
         return await self._commit(change)
@@ -168,6 +168,9 @@ class Compactor:
                 await self.journal.emit(
                     Notice(f"The conversation could not be summarised. {error}", kind="compaction_failed")
                 )
+            except LimitReached as limit:
+                await self.journal.emit(CompactionFailed(str(limit)))
+                raise
         await self._commit(change)
         await self._measure(window)
         self._not_before = self.history.size() + int(window * PAUSE)

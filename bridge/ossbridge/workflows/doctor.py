@@ -47,6 +47,8 @@ class Doctor:
     async def findings(self, host: Host) -> AsyncIterator[Finding]:
         yield await self._store()
         yield await _sandbox(self.keeper.workspaces.commands)
+        for gap in await self.keeper.workspaces.commands.sandbox_gaps():
+            yield Finding("sandbox", "warning", gap)
         for agent in self.providers.states():
             usable = (
                 f"{agent.name} runs {agent.program}, in the modes {', '.join(agent.modes)}. Its login was not tried."
