@@ -95,40 +95,43 @@ def puppet_file(script):
 @contextmanager
 def llama_server(script, *flags, window=32768):
     """Yields the URL of a llama-server with one slot, which stops with the block."""
-    port = _free_port()
+    port = free_port()
     command = [program("llama-server"), "-m", puppet_file(script), "--jinja", "-t", "1", "-np", "1", "-c", str(window)]
     command += ["--no-warmup", "--host", "127.0.0.1", "--port", str(port), *flags]
-    with _running(command, {}, f"http://127.0.0.1:{port}", "/health") as url:
+    with running(command, {}, f"http://127.0.0.1:{port}", "/health") as url:
         yield url
 
 
 @contextmanager
 def ollama(script):
     """Yields the URL of an Ollama that has the puppet as `OLLAMA_MODEL`. Use it where only loopback exists."""
-    binary, weights, address = program("ollama"), puppet_file(script), f"127.0.0.1:{_free_port()}"
+    binary, weights, address = program("ollama"), puppet_file(script), f"127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory() as home:
         variables = {"HOME": home, "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
         modelfile = Path(home, "Modelfile")
         modelfile.write_text(f'FROM {weights}\nTEMPLATE """{OLLAMA_TEMPLATE}"""\nPARAMETER num_thread 1\n')
-        with _running([binary, "serve"], variables, f"http://{address}", "/api/version") as url:
+        with running([binary, "serve"], variables, f"http://{address}", "/api/version") as url:
             subprocess.run(
                 [binary, "create", OLLAMA_MODEL, "-f", modelfile], env=variables, capture_output=True, check=True
             )
             yield url
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
 @contextmanager
-def _running(command, variables, url, health):
+def running(command, variables, url, health, log_path=None, seconds=120):
     variables = {"PATH": os.defpath, **variables}
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, env=variables, stdout=log, stderr=log) as process:
+    with (
+        open(log_path, "w+b") if log_path else tempfile.TemporaryFile() as log,
+        subprocess.Popen(command, env=variables, stdout=log, stderr=log) as process,
+    ):
         try:
-            deadline = time.monotonic() + 120
+            deadline = time.monotonic() + seconds
             with httpx2.Client(trust_env=False) as client:
                 while process.poll() is None and time.monotonic() < deadline:
                     with suppress(httpx2.TransportError):
