@@ -213,7 +213,8 @@ async def test_undo_discards_unapplied_work_and_tells_the_model(bridge, model, p
     before = picture(project)
     model.play(shell("echo B > b.txt; touch c.txt"), say("Done."))
     session = (await bridge.run("Go", cwd=project, apply="manual")).session_id
-    assert paths((await bridge.undo(session)).undone) == ["b.txt", "c.txt"]
+    assert paths((await bridge.undo(session, ["c.txt"])).undone) == ["c.txt"]
+    assert paths((await bridge.undo(session)).undone) == ["b.txt"]
     assert (picture(project), list(home.glob("unapplied/*"))) == (before, [])
     for again in (bridge.undo, bridge.apply):
         with pytest.raises(BridgeError, match=r"changes to undo|no unapplied work"):

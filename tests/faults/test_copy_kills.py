@@ -1,0 +1,151 @@
+"""SIGKILL while a private copy is made, worked in or merged. The user's files are wholly before or wholly after."""
+
+import time
+from pathlib import Path
+
+import anyio
+import pytest
+
+from faults.runs import LONG, seeded
+from faults.victim import victim
+from ossbridge import Bridge
+from support.hosts import until
+from support.outside import OSSBRIDGE
+from support.scripted import say, shell, write
+from support.workspaces import commit, fill, picture, sh
+
+MOMENTS = ("copying", "merging", "applying", "merging the best try", "working", "trying", "ending")
+KILLS, BATCH_KILLS = (175, 25) if LONG else (4, 1)
+FILES = {
+    **{f"src/{number:03}.txt": f"{number}\n" for number in range(120)},
+    **{f"node_modules/{number}.js": "" for number in range(320)},
+    "old/gone": "gone\n",
+    "swapped": "a file\n",
+    ".gitignore": "node_modules\n",
+}
+WORK = "sed -i 's/$/ done/' src/*; rm -r old swapped; mkdir swapped; touch swapped/inside"
+STEPS = (
+    write("new/first", "first\n"),
+    shell(f"setsid sleep 300 >/dev/null 2>&1 & touch node_modules/private; {WORK}"),
+    say("Done."),
+)
+
+
+def tool_calls(body):
+    return sum(message["role"] == "tool" for message in body["messages"])
+
+
+def assert_nothing_is_left(home):
+    assert list(home.glob("cache/copies/*-*")) == []
+    assert str(home.parent) not in Path("/proc/self/mountinfo").read_text()
+
+
+def spin(condition):
+    """A merge lasts some milliseconds, which `until` would sleep through."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.0005)
+
+
+async def kill_at(moment, model, project, home, chance):
+    options = ["--check", "grep -q done src/119.txt", "--apply"]
+    command = [OSSBRIDGE, "run", "Work", *options, "on_success"]
+    if "try" in moment:
+        # The first try does nothing, and so fails. Two more then run side by side.
+        command += ["--best-of", "3"]
+        model.play(say("Done."))
+    if moment == "applying":
+        async with Bridge() as bridge:
+            receipt = await bridge.run("Work", cwd=project, check=options[1], apply="manual")
+        command = [OSSBRIDGE, "apply", receipt.session_id]
+    requests = chance.randrange(len(STEPS) + 1)
+    began = {
+        "copying": lambda: any(home.glob("cache/copies/*/files")),
+        "working": lambda: len(model.requests) >= max(requests, 1),
+        "trying": lambda: len(model.requests) > requests,
+        "ending": lambda: (project / "src/119.txt").read_text() != FILES["src/119.txt"],
+    }.get(moment, lambda: not (project / "swapped").is_file())
+    return await kill(
+        command, project, began, (0.3 if moment in ("working", "trying") else 0.06) * chance.random() ** 2
+    )
+
+
+async def kill(command, project, began, delay):
+    """Whether it still ran."""
+    with victim(command, screen := project.parent / "screen", project) as run:
+        await anyio.to_thread.run_sync(spin, began)
+        await anyio.sleep(delay)
+        killed = run.kill()
+        await until(lambda: not run.orphans())
+        assert run.spared_the_bystander()
+    assert "Traceback" not in screen.read_text(errors="replace")
+    return killed
+
+
+@pytest.mark.parametrize("number", range(KILLS))
+async def test_a_kill_leaves_the_files_whole_and_no_copy(model, project, home, tmp_path, number, tally, monkeypatch):
+    chance, moment = seeded("copy kill", number), MOMENTS[number % len(MOMENTS)]
+    monkeypatch.setenv("OSSBRIDGE_SANDBOX", chance.choice(["bubblewrap", "landlock"]))
+    monkeypatch.setenv("OSSBRIDGE_CHECK_ATTEMPTS", "1")
+    for folder in (project, tmp_path / "expected"):
+        fill(folder, FILES)
+    sh(tmp_path / "expected", f"mkdir new; echo first > new/first; {WORK}")
+    if chance.random() < 0.5:
+        commit(project)
+    before, after = picture(project), picture(tmp_path / "expected")
+    model.otherwise = lambda body: STEPS[tool_calls(body)]
+    killed = await kill_at(moment, model, project, home, chance)
+    tally["runs"] += 1
+    tally["runs that had ended before the kill"] += not killed
+    tally["kills that cut a merge in two"] += picture(project) not in (before, after)
+
+    async with Bridge() as bridge:
+        receipt = await bridge.wait(bridge.sessions()[0].id)
+        assert picture(project) == (after if receipt.applied else before)
+        assert_nothing_is_left(home)
+        tally[f"{moment}: found {'after' if receipt.applied else 'before'}"] += 1
+        if "try" not in moment and len(model.requests) == len(STEPS):
+            if not receipt.applied:
+                assert (await bridge.apply(receipt.session_id)).applied
+                tally["kept work, applied afterwards"] += 1
+            assert picture(project) == after
+        if picture(project) != before or receipt.changes:
+            await bridge.undo(receipt.session_id)
+        assert picture(project) == before
+        await bridge.delete(receipt.session_id)
+        assert list(home.glob("unapplied/*")) == []
+
+
+@pytest.mark.parametrize("number", range(BATCH_KILLS))
+async def test_a_kill_leaves_each_item_of_a_batch_whole(model, project, home, number, tally):
+    chance, items = seeded("batch kill", number), ("one", "two", "three")
+    fill(project, {f"{item}/{file:02}": "old\n" for item in items for file in range(60)})
+    before = picture(project)
+
+    def reply(body):
+        item = next(item for item in items if f"Work on {item}" in str(body["messages"]))
+        return say("Done.") if tool_calls(body) else shell(f"sed -i s/old/new/ {item}/*")
+
+    def contents(item):
+        return {path.read_text() for path in project.glob(f"{item}/*")}
+
+    model.otherwise, merges = reply, chance.randrange(len(items)) + 1
+    command = [OSSBRIDGE, "run", "Work on {item}", "--check", "grep -q new {item}/59"]
+    command += [word for item in items for word in ("--each", item)]
+
+    def began():
+        return sum((project / item / "00").read_text() == "new\n" for item in items) >= merges
+
+    killed = await kill(command, project, began, 0.1 * chance.random() ** 3)
+    tally["runs"] += 1
+    tally["runs that had ended before the kill"] += not killed
+    tally["kills that cut a merge in two"] += any(len(contents(item)) > 1 for item in items)
+    async with Bridge() as bridge:
+        receipt = await bridge.wait(bridge.sessions()[0].id)
+        applied = {item.item for item in receipt.items if item.applied}
+        assert [contents(item) for item in items] == [{"new\n" if item in applied else "old\n"} for item in items]
+        assert_nothing_is_left(home)
+        tally[f"batch: found {len(applied)} of 3 items applied"] += 1
+        await bridge.undo(receipt.session_id)
+        assert picture(project) == before
