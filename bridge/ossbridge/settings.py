@@ -191,6 +191,7 @@ class Settings(Strict):
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
     sandbox_network: bool = False
     sandbox_writable: Paths = ()
+    sandbox_hidden: Paths = ()
     sandbox_hosts: Hosts = ()
     sandbox_ports: Ports = ()
     pass_env: Names = ()
