@@ -100,7 +100,9 @@ async def test_no_byte_is_lost(model, project, monkeypatch, number, tally):
             world.judge(receipt := await bridge.undo(session))
         except UndoRefused as refusal:
             assert picture(project) == before, refusal
-            tally["undos refused, with nothing changed"] += not isinstance(refusal, NothingToUndo)
+            if not isinstance(refusal, NothingToUndo):
+                assert re.search("changed since|pruned", str(refusal))
+                tally[f"undos refused for {'pruning' if 'pruned' in str(refusal) else 'a conflict'}"] += 1
             return False
         tally["undos"] += 1
         tally["undos that merged round later work"] += any(warning.kind == "merged" for warning in receipt.warnings)

@@ -5,7 +5,8 @@ read. What differs goes into the task's `Ledger`, and the contents into the `Vau
 """
 
 from ossbridge.workspace.changes.allowed import AllowedPaths
+from ossbridge.workspace.changes.changes import Changes
 from ossbridge.workspace.changes.report import Report, named
-from ossbridge.workspace.changes.tracker import Changes, Tracker, Watched
+from ossbridge.workspace.changes.tracker import Tracker, Watched
 
 __all__ = ["AllowedPaths", "Changes", "Report", "Tracker", "Watched", "named"]

@@ -1,8 +1,7 @@
-"""The async doors to change tracking. The work is done in threads."""
+"""The async door to one task's change tracking. The work is done in threads."""
 
 import os
 import secrets
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
@@ -14,10 +13,8 @@ from typing import TypeVar
 import anyio
 from anyio import from_thread, to_thread
 
-from ossbridge.errors import BadInput, UndoRefused
+from ossbridge.errors import UndoRefused
 from ossbridge.receipt import Change
-from ossbridge.settings import Settings
-from ossbridge.store.database import Database
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
@@ -283,52 +280,3 @@ class Tracker:
         if self._recorder:
             self._recorder.close()
             self._recorder = None
-
-
-class Changes:
-    """One for the Bridge."""
-
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self._database = database
-        self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
-        self._snapshots = SnapshotCache()
-
-    def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
-        return Tracker(root, session_id, task, self._vault, self._snapshots)
-
-    async def net_report(self, session_id: str, tasks: Sequence[int], running: int | None = None) -> Report:
-        """What these ended tasks, and then the `running` one so far, changed between them.
-
-        Raises `BadInput` if the record of an ended one was pruned.
-        """
-
-        def work() -> Report:
-            ledgers = [ledger for task in tasks if (ledger := Ledger.find(self._vault, session_id, task))]
-            if len(ledgers) < len(tasks):
-                raise BadInput(PRUNED)
-            if running is not None and (last := Ledger.find(self._vault, session_id, running)):
-                ledgers.append(last)
-            return net_report(self._vault, ledgers)
-
-        return await to_thread.run_sync(work)
-
-    async def prune(self) -> None:
-        """Remove all that was kept for sessions which have been deleted."""
-        if not os.path.exists(self._vault.path):
-            return
-        # In this order, a session that begins meanwhile is not taken for a deleted one.
-        known = set(await to_thread.run_sync(self._vault.sessions))
-        deleted = {one for one in known if not self._database.execute("SELECT 1 FROM sessions WHERE id = ?", one)}
-        if deleted:
-            await to_thread.run_sync(self._forget, deleted)
-
-    async def aclose(self) -> None:
-        """Free what is kept between tasks."""
-        await to_thread.run_sync(self._snapshots.clear)
-        await to_thread.run_sync(self._vault.close)
-
-    def _forget(self, sessions: set[str]) -> None:
-        for session_id in sessions:
-            for folder in self._vault.kept.glob(f"{session_id}-*"):
-                shutil.rmtree(folder, ignore_errors=True)
-        self._vault.forget(sessions)

@@ -32,9 +32,8 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
     """`name` is that of the folder for what it displaces. Raises `UndoRefused`."""
     vault, notes, whole = ledger.vault, ledger.notes(), Plan.of(ledger.steps(), ledger.moves())
     plan = whole if paths is None else whole.under(paths)
-    lasting = bool(notes["damaged"] or notes["uncertain"] or notes["unwatched"]) or _may_hold_more(
-        whole, ledger.began()
-    )
+    in_doubt = notes["damaged"] or notes["uncertain"] or notes["unwatched"]
+    lasting = bool(in_doubt) or _may_hold_more(whole, ledger.began())
     kept, contents = vault.only_copies / name if lasting else vault.kept / (name + PRUNABLE), Contents(vault)
     merged = _around_later_work(root, plan, contents)
     try:
