@@ -107,3 +107,24 @@ def test_a_remote_client_is_held_to_max_mode_and_allowed_roots_and_starts_no_com
             editor.set("mode", "bypassPermissions")
         assert "'planted' was left out" in editor.reply_to("Hello")
         assert not (project / "ran").exists()
+
+
+def test_without_caller_approvals_an_editor_over_http_is_never_asked(model, project):
+    with served(env={"OSSBRIDGE_CALLER_APPROVALS": "false", "OSSBRIDGE_MAX_MODE": "default"}) as server:
+        for transport in (over_http, over_websocket):
+            with transport(server) as editor:
+                editor.new(project)
+                model.play(write("a", "a"), say("Refused."))
+                editor.prompt("Go")
+                assert editor.calls("session/request_permission") == []
+    assert (len(model.requests), list(project.iterdir())) == (4, [])
+
+
+def test_stopping_the_server_answers_an_editors_prompt(model, project):
+    with served() as server, over_websocket(server) as editor:
+        editor.new(project)
+        model.play(hang())
+        turn = editor.begin("Wait")
+        wait_for(lambda: model.requests)
+        assert " interrupted: " in server.stop()
+        assert editor.result(turn)["stopReason"] == "cancelled"

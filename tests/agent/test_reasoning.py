@@ -105,3 +105,19 @@ async def test_it_reaches_neither_the_receipt_nor_the_host_nor_the_next_task(bri
     assert (receipt.answer, joined(watcher.of(events.TextDelta), events.TextDelta)) == ("Four.", "Four.Four.")
     assert MUSING in joined(watcher.of(events.ThoughtDelta), events.ThoughtDelta)
     assert MUSING not in str(model.requests[1])
+
+
+async def test_text_waits_until_a_reply_shows_whether_the_template_opens_the_reasoning(bridge, model, project):
+    async def shown_before_the_reply_is_whole(session, text):
+        model.play(say(text))
+        await bridge.run("Add", session_id=session, host=(watcher := Watcher()))
+        assert joined(watcher.of(events.TextDelta), events.TextDelta) == "Four."
+        kinds = [type(event) for event in watcher.of(object)]
+        return kinds.index(events.TextDelta) < kinds.index(events.RoundUsage)
+
+    model.models = ["qwen3-thinking"]
+    thinking, plain = (bridge.new_session(project).id for _ in range(2))
+    for _ in range(2):
+        await shown_before_the_reply_is_whole(thinking, f"{MUSING}</think>Four.")
+    assert MUSING not in str(model.requests[1])
+    assert [await shown_before_the_reply_is_whole(plain, "Four.") for _ in range(2)] == [False, True]

@@ -1,17 +1,19 @@
 import json
+import re
 import socket
 import subprocess
 
 import anyio
 import httpx2
 import pytest
+from mcp_types import ElicitResult
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from support.hosts import until
 from support.mcp_clients import refusal, served, use
 from support.outside import OSSBRIDGE
-from support.scripted import hang, say, write
+from support.scripted import hang, say, shell, write
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 OPENINGS = {
@@ -91,7 +93,9 @@ def test_a_body_past_a_limit_is_refused():
             assert (reply.status_code, cause in reply.text) == (status, True)
         cut = OPENINGS["/mcp"] | {"params": HELLO | {"clientInfo": {"name": "\ud83d", "version": "1"}}}
         assert "serverInfo" in http.post("/mcp", content=json.dumps(cut), headers=server.headers).text
-        assert server.stop() == ""
+        assert re.findall(r"refused POST (/\w+) from 127.0.0.1: (\d+)", server.stop()) == [
+            (case[0], str(case[2])) for case in cases
+        ]
 
 
 async def test_a_caller_is_held_to_allowed_roots_and_never_gets_the_servers_folder(bridge, model, project, tmp_path):
@@ -127,23 +131,67 @@ async def test_a_hundred_clients_at_once_each_get_their_own_result(model, tmp_pa
         async with anyio.create_task_group() as group:
             for number in range(100):
                 group.start_soon(delegate, number)
-        assert server.stop() == ""
+        assert [" completed: " in line for line in server.stop().splitlines()] == [True] * 100
     assert {n: receipt["answer"] for n, receipt in receipts.items()} == {n: f"Wrote {n}" for n in range(100)}
     assert all((tmp_path / str(number) / "n.txt").read_text() == str(number) for number in range(100))
 
 
-async def test_stopping_the_server_leaves_tasks_interrupted(bridge, model, tmp_path):
+async def test_stopping_the_server_gives_each_waiting_caller_its_receipt(bridge, model, tmp_path):
     async def delegate(era):
         (folder := tmp_path / era).mkdir()
-        with pytest.raises(ExceptionGroup):
-            async with server.client(era) as client:
-                await use(client, "run_task", prompt="Go", cwd=folder)
+        async with server.client(era) as client:
+            await client.list_tools()
+            statuses.append(
+                (await client.call_tool("run_task", {"prompt": "Go", "cwd": str(folder)})).structured_content["status"]
+            )
 
     model.play(hang(), hang())
+    statuses = []
     with served() as server:
         async with anyio.create_task_group() as group:
             group.start_soon(delegate, "auto")
             group.start_soon(delegate, "legacy")
             await until(lambda: len(model.requests) == 2)
-            assert (await anyio.to_thread.run_sync(server.stop), server.process.returncode) == ("", 0)
-    assert [session.status for session in bridge.sessions()] == ["interrupted"] * 2
+            log = await anyio.to_thread.run_sync(server.stop)
+        assert ([" interrupted: " in line for line in log.splitlines()], server.process.returncode) == ([True] * 2, 0)
+    assert [session.status for session in bridge.sessions()] == statuses == ["interrupted"] * 2
+
+
+async def test_the_log_has_each_task_and_each_refusal_and_no_secret(model, project, tmp_path):
+    secret = "hunter2-hunter2"
+    model.play(write(secret, secret), say(f"It is {secret}."))
+    with served(env={"OSSBRIDGE_ALLOWED_ROOTS": str(project)}) as server, client_of(server) as http:
+        assert "a caller may approve more" in server.limit
+        http.post(f"/mcp?token={secret}", json={}, headers={"Authorization": f"Bearer {secret}"})
+        http.get(f"/{server.token}%0Aforged", headers=server.headers)
+        with pytest.raises(InvalidStatus):
+            connect(f"{server.url.replace('http', 'ws')}/acp", proxy=None)
+        async with server.client() as client:
+            receipt = await use(client, "run_task", prompt=f"Use {secret}", cwd=project)
+            await refusal(client, "run_task", prompt=secret, cwd=str(tmp_path / secret))
+            await refusal(client, "run_task", prompt=secret, cwd=str(project), mode="bypassPermissions")
+        log = server.stop()
+    assert [re.sub(r"^ossbridge: \S+ |seconds=\S+ ", "", line) for line in log.splitlines()] == [
+        "refused POST /mcp from 127.0.0.1: 401 Unauthorized",
+        "refused GET another path from 127.0.0.1: 404 Not Found",
+        "refused WebSocket /acp from 127.0.0.1: 403 Forbidden",
+        f"task 1 of session {receipt['session_id']} completed: turns=2 changes=1 cwd='{project}'",
+        "refused a folder outside allowed_roots",
+        "refused mode bypassPermissions, which is above max_mode",
+    ]
+
+
+async def test_without_caller_approvals_max_mode_is_a_hard_limit(model, project):
+    async def approve(context, form):
+        asked.append(form)
+        return ElicitResult(action="accept", content={"allow": "yes"})
+
+    asked = []
+    with served(env={"OSSBRIDGE_CALLER_APPROVALS": "false", "OSSBRIDGE_MAX_MODE": "default"}) as server:
+        assert server.limit == "max_mode is default, a hard limit: no caller is asked to approve more."
+        for era in ("auto", "legacy"):
+            model.play(write("a", "a"), shell("touch b"), say("Refused."))
+            async with server.client(era, elicitation_callback=approve) as client:
+                receipt = await use(client, "run_task", prompt="Go", cwd=project)
+            assert sum("Denied" in warning for warning in receipt["warnings"]) == 2
+    assert (asked, list(project.iterdir())) == ([], [])

@@ -81,6 +81,8 @@ class Served:
     url: str
     """Without a route."""
     token: str
+    limit: str
+    """What it said of `max_mode` at its start."""
 
     @property
     def headers(self):
@@ -112,6 +114,6 @@ def served(*flags, env=None, cwd=None):
             assert port, greeting + process.stderr.read()
             place = process.stderr.readline().removeprefix("The token is in ").strip()
             token = environment.get("OSSBRIDGE_TOKEN") or Path(place).read_text().strip()
-            yield Served(process, f"http://127.0.0.1:{port[1]}", token)
+            yield Served(process, f"http://127.0.0.1:{port[1]}", token, process.stderr.readline().strip())
         finally:
             process.kill()

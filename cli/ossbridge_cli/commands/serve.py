@@ -22,6 +22,7 @@ def command(host: str, port: int, launch: bool | None) -> None:
     `ossbridge setup CLIENT --url URL` prints a client's configuration.
     """
     with importing_an_sdk():
+        from ossbridge_cli.http.log import start_log
         from ossbridge_cli.http.server import listen, serve
 
     settings = Settings.load(launch=launch)
@@ -32,6 +33,7 @@ def command(host: str, port: int, launch: bool | None) -> None:
         lines = [
             f"Serving MCP at {url}/mcp and ACP at {url}/acp",
             f"The token is in {'the token setting' if settings.token else token_file(settings)}",
+            _limit(settings),
         ]
         if address not in LOOPBACK:
             lines.append("This is plain HTTP: on a network that you do not trust, use an SSH tunnel or a TLS proxy.")
@@ -41,4 +43,14 @@ def command(host: str, port: int, launch: bool | None) -> None:
 
         # As a setting, the token is kept out of every log and export.
         settings = settings.model_copy(update={"token": SecretStr(token)})
+        start_log()
         serve_until_stopped(settings, lambda bridge: serve(bridge, listener, host, token, ready))
+
+
+def _limit(settings: Settings) -> str:
+    mode = f"max_mode is {settings.max_mode}"
+    if settings.max_mode == "bypassPermissions":
+        return f"{mode}: a caller may run any command, outside the sandbox."
+    if settings.caller_approvals:
+        return f"{mode}, and a caller may approve more for itself. Set caller_approvals = false for a hard limit."
+    return f"{mode}, a hard limit: no caller is asked to approve more."

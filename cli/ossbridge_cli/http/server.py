@@ -15,8 +15,10 @@ import ossbridge_acp
 import ossbridge_mcp
 from ossbridge import BadInput, Bridge
 from ossbridge_cli.http.guard import Guard
+from ossbridge_cli.http.log import logging_refusals
 
 GRACE_SECONDS = 2
+QUIET_SECONDS = 0.25
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -30,32 +32,44 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
     """Until it is cancelled."""
     routes: dict[str, ASGIApp] = {}
     acp_limit = ossbridge_acp.MAX_MESSAGE_BYTES
-    app = _Interruptible(Guard(routes, token, (host, *bridge.settings.allowed_hosts)))
+    app = _Interruptible(logging_refusals(Guard(routes, token, (host, *bridge.settings.allowed_hosts)), routes))
     config = uvicorn.Config(
-        app, lifespan="off", log_config=None, ws_max_size=acp_limit, timeout_graceful_shutdown=GRACE_SECONDS
+        app,
+        lifespan="off",
+        log_config=None,
+        proxy_headers=False,
+        ws_max_size=acp_limit,
+        timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _Server(config)
+    stopping = anyio.Event()
 
     async def run() -> None:
+        """Shielded, so that a caller who waits for a task can still be given its receipt."""
         with anyio.CancelScope(shield=True):
-            await server.serve([listener])
-
-    async with anyio.create_task_group() as group:
-        try:
-            async with ossbridge_mcp.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
-                routes |= {"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, acp_limit)}
-                group.start_soon(run)
-                ready()
-                bridge.warm_up()
+            async with anyio.create_task_group() as group:
                 try:
-                    await anyio.sleep_forever()
+                    async with ossbridge_mcp.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
+                        routes.update({"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, acp_limit)})
+                        group.start_soon(server.serve, [listener])
+                        ready()
+                        bridge.warm_up()
+                        await stopping.wait()
+                        await bridge.interrupt()
+                        await app.answered()
+                        # The SDK would warn of each open call that it can no longer answer.
+                        logging.getLogger("mcp").setLevel(logging.ERROR)
                 finally:
-                    # The SDK would warn of each open call that it can no longer answer.
-                    logging.getLogger("mcp").setLevel(logging.ERROR)
+                    # After the apps have closed, so that they do not take the end of a request for its client's wish.
+                    server.should_exit = True
+                    app.interrupt()
+
+    async with anyio.create_task_group() as outer:
+        outer.start_soon(run)
+        try:
+            await anyio.sleep_forever()
         finally:
-            # After the apps have closed, so that they do not take the end of a request for its client's wish.
-            server.should_exit = True
-            app.interrupt()
+            stopping.set()
 
 
 class _Server(uvicorn.Server):
@@ -71,6 +85,15 @@ class _Interruptible:
         self._app = app
         self._requests: set[anyio.CancelScope] = set()
         self._interrupted = False
+        self._calls: set[anyio.CancelScope] = set()
+
+    async def answered(self) -> None:
+        """Until no call is open, after a pause for what ACP sends on its streams."""
+        with anyio.move_on_after(GRACE_SECONDS):
+            while self._requests:
+                await anyio.sleep(QUIET_SECONDS)
+                if not self._calls:
+                    return
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -87,11 +110,14 @@ class _Interruptible:
 
         with anyio.CancelScope() as request:
             self._requests.add(request)
+            if scope.get("method") == "POST":
+                self._calls.add(request)
             try:
                 if not self._interrupted:
                     await self._app(scope, receive, note)
             finally:
                 self._requests.remove(request)
+                self._calls.discard(request)
         if self._interrupted and scope["type"] == "http":
             if last is None:
                 await Response("ossbridge is stopping.", 503)(scope, receive, send)

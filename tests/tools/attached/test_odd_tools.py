@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from ossbridge import Bridge, Settings
+from ossbridge import Bridge, Settings, events
+from support.hosts import Watcher
 from support.scripted import call, say
 
 
@@ -89,3 +90,36 @@ async def test_structured_content_is_shown_unless_the_text_is_that_value(serving
     async with serving(tools) as bridge:
         await bridge.run("Go", cwd=project)
     assert results(model) == [shown for _, _, shown in cases]
+
+
+async def test_declarations_that_would_crowd_the_window_are_offered_on_demand(serving, model, project):
+    schema = {"type": "object", "properties": {"id": {"type": "string", "description": "Which one. " * 30}}}
+    tools = {f"tool{n}": {"description": f"Handles topic{n}x. " * 30, "inputSchema": schema} for n in range(60)}
+    model.window = 8192
+    model.play(
+        call("mcp_find", query="topic42x"),
+        call("mcp_call", name="mcp_odd_tool42", arguments='{"id": "a"}'),
+        call("mcp_odd_tool42", id="b"),
+        call("mcp_call", name="mcp_odd_tool42", id="c"),
+        call("mcp_call", name="nonesuch", arguments={}),
+        say("Done."),
+    )
+    async with serving(tools) as bridge:
+        receipt = await bridge.run("Go", cwd=project, host=(host := Watcher()))
+    assert (receipt.status, receipt.warnings) == ("completed", ())
+    assert [name for name in declared(model) if "mcp" in name] == ["mcp_find", "mcp_call"]
+    assert "mcp_odd_tool59" in declared(model)["mcp_find"]["description"]
+    found, first, second, misplaced, unknown = results(model)
+    assert (found.startswith("mcp_odd_tool42: Handles"), "Which one." in found) == (True, True)
+    assert (first, second) == ('{"id": "a"}', '{"id": "b"}')
+    assert ("into `arguments`" in misplaced, "no attached tool" in unknown) == (True, True)
+    assert [notice.kind for notice in host.of(events.Notice)] == ["tools_on_demand"]
+
+
+async def test_a_call_on_demand_asks_as_the_tool_itself_would(serving, odd, model, project):
+    model.window = 8192
+    model.play(call("mcp_call", name="mcp_odd_tool1", arguments={}), say("No."))
+    async with serving({f"tool{n}": {"description": "Long. " * 150} for n in range(20)}, trust="none") as bridge:
+        await bridge.run("Go", cwd=project, host=(host := Watcher()))
+    assert [question.action.title.strip() for question in host.questions] == ["odd: tool1"]
+    assert not odd.heard("tools/call")
