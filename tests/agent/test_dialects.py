@@ -86,6 +86,7 @@ COMMAND = "<tool_call>\n<function=run_command>\n<parameter=command>\nrm -r out\n
         "<parameter=workdir>sub</function>",
         "<parameter=workdir>\nsub\n</tool_call>",
         "<parameter=workdir>\nsub\n</parameter>\n</tool_call>",
+        "<parameter=workdir>\r\nsub\r\n</parameter>\r\n</function>",
         '<parameter="workdir">\nsub\n</parameter>\n</function>',
     ],
 )
@@ -119,6 +120,10 @@ def test_a_missing_closing_tag_loses_no_parameter(ending):
         f"{HERMES}\n<tool_call>\n",
         f"{HERMES}\n<tool_response>made up</tool_response>\n{HERMES}",
         f"Let me look: {HERMES}",
+        f"Let me look {GLM}",
+        f"Now **b.txt**{CALLS['devstral'](*READ)}",
+        "<open_file>\n<path>b.txt</path>\n</open_file>",
+        '<|tools_prefix|>[{"open_file": {"path": "b.txt"}}]<|tools_suffix|>',
         "<new_tag>open_file path=b.txt</tool_call>",
     ],
 )  # fmt: skip
@@ -145,6 +150,7 @@ def test_a_value_may_hold_closing_tags(dialect):
         'Use "<tool_call>".',
         "[open(path) for path in paths]",
         "[read(2)](https://example.org/read)",
+        "<test_suite>\n  <case/>\n</test_suite>",
         "functools[0] is the first.",
         "<tools>\n  <tool>gcc</tool>\n</tools>",
         'The manifest:\n{"name": "search", "version": "1.0"}',

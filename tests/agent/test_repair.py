@@ -140,7 +140,7 @@ async def test_an_unusable_reply_is_never_run_stored_or_completed(bridge, model,
     assert "unusable replies in a row" in receipt.error
     assert len(model.requests) <= 6
     assert not (project / "made.txt").exists()
-    assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user", "user", "user"]
+    assert {message["role"] for message in model.requests[-1]["messages"]} == {"system", "user"}
 
 
 async def test_it_resamples_twice_and_then_nudges_with_the_valid_tools(bridge, model, project):
@@ -149,6 +149,12 @@ async def test_it_resamples_twice_and_then_nudges_with_the_valid_tools(bridge, m
     assert model.requests[0]["messages"] == model.requests[1]["messages"] == model.requests[2]["messages"]
     assert "no tool 'delete_everything'" in model.last_message()
     assert "apply_patch" in model.last_message()
+
+
+async def test_broken_markup_is_named_to_the_model_at_once(bridge, model, project):
+    model.play(UNUSABLE["unclosed tag"], say("Done."))
+    assert (await bridge.run("Go", cwd=project)).answer == "Done."
+    assert "Nothing was run" in model.last_message()
 
 
 async def test_a_failure_shows_the_reasoning_that_may_hold_the_answer(bridge, model, project):

@@ -19,7 +19,7 @@ _STOP_STARTS = {stop[:length] for stop in _STOPS for length in range(1, len(stop
 _LONGEST = max(map(len, _STOPS))
 _OPENINGS = (*OPENINGS, *(dialect.begins for dialect in DIALECTS if dialect.begins), *THOUGHTS)
 # A first word may yet turn out to be a tool's name, with its arguments right behind it.
-_NAME_FIRST = re.compile(r"\[\s*+(?:\{|[\w.]*+(?:\(|\Z))|[a-z]\w*+(?:\{|\[ARGS|\n?<arg_key|(?:\[\w*+|\n?<?\w*+)\Z)")
+_NAME_FIRST = re.compile(r"\[\s*+(?:\{|[\w.]*+(?:\(|\Z))|[a-z]\w*+(?: ?\{|\[ARGS|\n?<arg_key|(?:\[\w*+|\n?<?\w*+)\Z)")
 
 
 class LiveText:

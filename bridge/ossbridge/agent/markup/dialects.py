@@ -39,7 +39,7 @@ DIALECTS = (
         rf"{NAME}>",
         syntax.parameters,
         "</function>",
-        _wrapped("tool_call", "seed:tool_call"),
+        _wrapped("tool_call", "seed:tool_call", "zyphra_tool_call"),
     ),
     Dialect("GLM", "<tool_call>", rf"{NAME}\s*+(?=<arg_key>|</tool_call>)", syntax.keys_and_values, "</tool_call>"),
     Dialect("GLM, with JSON", "<tool_call>", NAME + _OBJECT, syntax.arguments, "</tool_call>"),
@@ -118,7 +118,7 @@ DIALECTS = (
     Dialect(
         "JSON",
         "",
-        r"(?=(?:\[\s*+)?\{\s*+\"(?:name|tool\w*|function|recipient_name|type|id)\")",
+        r"(?=(?:\[\s*+)?\{\s*+\"(?:name|tool\w*|function|recipient_name|arguments|parameters|type|id)\")",
         syntax.envelopes,
         everyday=True,
     ),
@@ -126,7 +126,7 @@ DIALECTS = (
     Dialect(
         "Devstral, tokens stripped",
         "",
-        r"\b(?P<name>[a-z]\w{0,127}+)(?:\[ARGS\]|(?=\{\"))",
+        r"\b(?P<name>[a-z]\w{0,127}+)(?:\[ARGS\]| ?(?=\{\"))",
         syntax.arguments,
         everyday=True,
     ),

@@ -13,7 +13,7 @@ from ossbridge.model.messages import RawCall
 MAX_READS = 200
 """Each try to read a call may take the whole text, so their number is bounded."""
 
-Place = Literal["own", "after a colon", "in a sentence"]
+Place = Literal["own", "unclear", "in a sentence", "quoted"]
 IsCall = Callable[[str, bool], bool]
 """Whether unmarked text with this tool's name is a call. The flag says that nothing else is in the reply."""
 
@@ -38,8 +38,12 @@ _TOKEN = re.compile(
 )
 _PADDING = re.compile(rf"[\s;,]*+({_any_of(_AROUND | (_ENDS - {'```'}) | set(END_OF_TURN))})")
 _GAP = re.compile(r"[\s;,]*+")
-_DEBRIS = tuple(marker for marker in (*_ENDS, *_AROUND, "</arg_value>") if re.search("/.*(call|arg)|end", marker))
-_QUOTED_LINE = re.compile(r" {4}|\t| *+>")
+_DEBRIS = re.compile(
+    r"<[^<>\s]{0,40}(?:(?:tool|function)s?[_▁]?(?:call|request|suffix)|/(?:arg_value|function|invoke))[^<>\s]{0,20}>\Z"
+    r"|</(?P<name>[a-z]+_\w+)>\Z"
+)
+"""The end of a call in a dialect that no row knows."""
+_QUOTED_LINE = re.compile(r"(?: {4}|\t)\s*+\Z| *+>|\s*+\d+\. \Z")
 _TALK = re.compile(r"[.,;:!?)]++(?:[ \t]++\w|[ \t]*+$)|[ \t]++[a-z(—–-]", re.MULTILINE)
 _REST_OF_TAG = re.compile(r"(?:[^<>\n]{0,40}>)?")
 _RESULT = re.compile(r"(?:tool|function).(?:response|result|output)s?[|｜>\]]", re.IGNORECASE)
@@ -84,7 +88,7 @@ class _Scan:
             found.text += rest
             if found.calls and rest.strip():
                 found.fault = "call_amid_prose"
-            elif rest.rstrip().endswith(_DEBRIS) and self._is_debris(len(text.rstrip())):
+            elif self._ends_in_debris():
                 found.fault = "broken_markup"
         return found
 
@@ -118,7 +122,8 @@ class _Scan:
             # Reasoning may talk about its own opening tag. A line of its own then shows where it ends.
             if not text.startswith(f"\n{token[0]}\n", start - 1):
                 return token.end()
-        if self._place(start) != "own" or _TALK.match(text, token.end()):
+        talk = _TALK.match(text, token.end())
+        if self._place(start) != "own" or (talk and (text[start - 1 : start].isspace() or talk[0][0] != " ")):
             return token.end()
         self._found = Sorted(
             reasoning=self._found.reasoning + self._found.text + text[self._kept : start], lone_end=True
@@ -135,19 +140,18 @@ class _Scan:
         calls, end, whole = self._run_from(start)
         if token["everyday"] is not None and not self._is_meant(start, calls, end):
             return end
-        # The closing half of `<function=NAME>` belongs to the marker.
-        after = (
-            end if calls else token.end() if token[0].endswith((">", "]")) else skip(_REST_OF_TAG, text, token.end())
-        )
-        if place == "in a sentence" or ((whole or not calls) and token["marker"] and _TALK.match(text, after)):
+        after = end if calls else _end_of_tag(token)
+        if place == "in a sentence" and whole and self._ends_the_reply(start, end):
+            place = "unclear"
+        # Words after a call that broke off may be its arguments.
+        talk = (whole or (token["marker"] and not calls)) and _TALK.match(text, after)
+        if talk or place in ("in a sentence", "quoted"):
             line_end = text.find("\n", after)
             self._quiet_until = len(text) + 1 if line_end < 0 else line_end
             return after
-        if whole and _TALK.match(text, after):
-            return after
         if not whole:
             found.fault = "broken_markup"
-        elif place == "after a colon" or (found.calls and _RESULT.search(text, self._kept, start)):
+        elif place == "unclear" or (found.calls and _RESULT.search(text, self._kept, start)):
             found.fault = "call_amid_prose"
         found.text += text[self._kept : start]
         found.calls += calls
@@ -194,19 +198,31 @@ class _Scan:
             for dialect, head in self._heads(start)
         )
 
-    def _is_debris(self, end: int) -> bool:
-        """The end of a call whose beginning no row knows."""
-        start = end - max(len(marker) for marker in _DEBRIS if self._text.endswith(marker, 0, end))
-        return start >= self._quiet_until and self._place(start) == "own"
+    def _ends_the_reply(self, start: int, end: int) -> bool:
+        """With its closing marker, if it has one. A sentence about a call would go on, if only to its full stop."""
+        closed = self._text[end - 1] == ">" or any(not dialect.ends for dialect, _ in self._heads(start))
+        return closed and not self._text[end:].strip()
+
+    def _ends_in_debris(self) -> bool:
+        end = len(self._text.rstrip())
+        debris = _DEBRIS.search(self._text, max(end - 100, self._kept, self._quiet_until), end)
+        if not debris or (debris["name"] and not self._is_call(debris["name"], False)):
+            return False
+        return self._place(debris.start()) == "own"
 
     def _place(self, start: int) -> Place:
         """A model starts markup on a new line, after a sentence, or with no space before it."""
         line = max(self._text.rfind("\n", max(start - 2000, 0), start) + 1, self._begin, start - 2000)
         before = self._text[line:start]
-        if _QUOTED_LINE.match(before) or re.fullmatch(r"\s*\d+\. ", before):
-            return "in a sentence"
+        if _QUOTED_LINE.match(before):
+            return "quoted"
         if not before.strip() or re.search(r"(?<!e\.g)(?<!i\.e)[.!?] +$", before):
             return "own"
         if before.endswith(": "):
-            return "after a colon"
+            return "unclear"
         return "in a sentence" if before[-1] in " \"'“‘([{*_/=|" else "own"
+
+
+def _end_of_tag(token: re.Match[str]) -> int:
+    """The rest of `<function=NAME>` belongs to its marker."""
+    return token.end() if token[0].endswith((">", "]")) else skip(_REST_OF_TAG, token.string, token.end())

@@ -41,6 +41,7 @@ _PREFIX = r"(?:｜DSML｜ ?|steptml:)?"
 _TAG = f"{_PREFIX}parameter"
 _PARAMETER = re.compile(rf"<{_TAG}(?:=| name=)[\"']?([\w.-]++)[\"']?(?: string=\"\w++\")?>")
 _PARAMETER_END = re.compile(rf"</{_TAG}>\s*+\Z")
+_PADDING = re.compile(r"\A\r?\n|\r?\n\Z")
 _PAIR = re.compile(r"\s*+<arg_key>\s*+([\w.-]++)\s*+</arg_key>\s*+<arg_value>")
 _PAIR_TAG = re.compile(r"</?arg_(?:key|value)>")
 _GEMMA_TOKEN = re.compile(
@@ -78,7 +79,7 @@ def parameters(body: Body) -> Read | None:
         value, position = _parameter(body, opening, len(text) if following < 0 else following)
         if value is None or opening[1] in found:
             return None
-        found[opening[1]] = value.removeprefix("\n").removesuffix("\n") if _is_padded(opening, value) else value
+        found[opening[1]] = _PADDING.sub("", value) if _is_padded(opening, value) else value
     if found:
         return body.called(found, position) if text.startswith((body.ends, "</tool_call>"), position) else None
     end = text.find(body.ends, position)
