@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from ossbridge.tools.web.addresses import is_public
+from ossbridge.workspace.commands.network.addresses import is_public
 from support.outside import program
 from support.scripted import call
 

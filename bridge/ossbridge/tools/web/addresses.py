@@ -1,27 +1,12 @@
 """Keeps fetches on the public internet. A page, or a model that has read one, must not reach the user's own network."""
 
-import ipaddress
 import socket
 
 import anyio
 import httpx2
 
 from ossbridge.errors import ToolError
-
-GLOBAL_V6 = ipaddress.ip_network("2000::/3")
-NAT64 = ipaddress.ip_network("64:ff9b::/96")
-ALSO_PRIVATE = (
-    ipaddress.ip_network("192.0.0.0/24"),  # Older Pythons take most of it for global.
-    ipaddress.ip_network("168.63.129.16/32"),  # Azure's host agent.
-)
-
-
-def is_public(text: str) -> bool:
-    address = ipaddress.ip_address(text)
-    if isinstance(address, ipaddress.IPv6Address):
-        inner = ipaddress.IPv4Address(address.packed[-4:]) if address in NAT64 else address.sixtofour
-        return is_public(str(inner)) if inner else address in GLOBAL_V6 and address.is_global
-    return address.is_global and not address.is_multicast and not any(address in net for net in ALSO_PRIVATE)
+from ossbridge.workspace.commands.network.addresses import is_public
 
 
 class PublicTransport(httpx2.AsyncHTTPTransport):
