@@ -123,3 +123,11 @@ async def test_a_call_on_demand_asks_as_the_tool_itself_would(serving, odd, mode
         await bridge.run("Go", cwd=project, host=(host := Watcher()))
     assert [question.action.title.strip() for question in host.questions] == ["odd: tool1"]
     assert not odd.heard("tools/call")
+
+
+async def test_in_a_private_copy_only_tools_that_read_are_called(serving, model, project):
+    model.play(call("mcp_odd_look", at="a"), call("mcp_odd_save", at="a"), say("Done."))
+    async with serving({"look": {"annotations": {"readOnlyHint": True}}, "save": {}}) as bridge:
+        await bridge.run("Go", cwd=project, apply="manual")
+    looked, saved = results(model)
+    assert (looked, "cannot be used in a private copy" in saved) == ('{"at": "a"}', True)

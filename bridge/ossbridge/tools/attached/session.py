@@ -9,7 +9,7 @@ from typing import Any
 
 import anyio
 
-from ossbridge.errors import BadInput
+from ossbridge.errors import BadInput, ToolError
 from ossbridge.events import Activity, Notice
 from ossbridge.model.messages import ToolSpec
 from ossbridge.store.journal import Journal
@@ -100,6 +100,11 @@ class Attached:
         trusted = trust == "all" or (trust == "read-only" and tool.read_only)
 
         async def prepare(arguments: Mapping[str, Any], context: Context) -> Action:
+            if context.workspace.copy and not tool.read_only:
+                raise ToolError(
+                    f"{public} cannot be used in a private copy: its server could change the user's own files. "
+                    "Go on without it."
+                )
             arguments = unquoted(arguments, tool.own_schema)
             shown = json.dumps(arguments, ensure_ascii=False) if arguments else ""
             run = partial(self._call, name, tool, arguments, context)
