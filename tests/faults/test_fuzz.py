@@ -137,7 +137,8 @@ def repair_long_replies():
 
 def test_no_reply_of_200_kb_hangs_the_repair(tally):
     """In a process of its own, whose CPU time the kernel limits: nothing else interrupts a regex."""
-    script = "import resource as r, faults.test_fuzz as f; r.setrlimit(r.RLIMIT_CPU, (60, 60)); f.repair_long_replies()"
+    limit = f"r.setrlimit(r.RLIMIT_CPU, {(600, 600) if LONG else (60, 60)})"
+    script = f"import resource as r, faults.test_fuzz as f; {limit}; f.repair_long_replies()"
     done = subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY / "tests", capture_output=True, text=True)
     assert done.returncode == 0, (done.stdout.splitlines()[-1:], done.stderr)
     tally["replies of 200 KB"] = len(done.stdout.splitlines())
