@@ -47,7 +47,7 @@ class Task:
             async with aclosing(other := Task(self.commands, Layout(root, root), self.usual)):
                 return await other(script, on_output=on_output, **more)
         argv = ["bash", "-c", script] if isinstance(script, str) else script
-        defaults = {"workdir": self.layout.seen, "confinement": self.usual, "seconds": 120, "limit": 16_000}
+        defaults = {"workdir": self.layout.seen, "confinement": self.usual, "seconds": 60, "limit": 16_000}
         return await self.runner.run(argv, on_output=on_output, **defaults | more)
 
     async def aclose(self):

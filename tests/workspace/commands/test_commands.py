@@ -166,6 +166,10 @@ def test_the_seatbelt_profile_lets_deeper_paths_decide_and_holds_no_file_name():
         '(deny file-write* (subpath (param "PATH2")))',
     ]
     assert "(deny file-write*)\n(deny network*)" in profile and "remote ip" not in profile and "Users" not in profile
+    named = seatbelt.options(Plan(root, Path("/scratch"), rights, ports=frozenset({5432}), proxy=40000))[1]
+    assert set(named.splitlines()) - set(profile.splitlines()) == {
+        f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in (5432, 40000)
+    }
     assert "remote ip" in seatbelt.options(Plan(root, Path("/scratch"), rights, network=True))[1]
 
 

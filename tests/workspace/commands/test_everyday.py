@@ -142,3 +142,26 @@ async def test_root_works_in_another_users_checkout(run, project):
     os.chown(project, 65534, 65534)
     result = await run("echo new > a.txt; echo new > ../outside")
     assert (project / "a.txt").exists() and "outside the workspace" in result.blocked
+
+
+async def test_git_compares_large_files(run, project, git):
+    if not shutil.which("git-lfs"):
+        pytest.skip("git-lfs is not on PATH")
+    git("lfs", "install", "--local")
+    git("lfs", "track", "*.bin")
+    (project / "a.bin").write_text("old")
+    git("add", ".")
+    git("commit", "-m", "Large")
+    result = await run("printf new > a.bin; git status --short && git diff")
+    assert result.exit_code == 0 and " M a.bin\n" in result.output and "\n+oid sha256:" in result.output
+    assert not result.warnings
+
+
+async def test_java_has_a_temp_folder(run, project):
+    if not shutil.which("javac"):
+        pytest.skip("Java is not on PATH")
+    code = (
+        'class A { public static void main(String[] a) throws Exception { java.io.File.createTempFile("abc", null); }}'
+    )
+    (project / "A.java").write_text(code)
+    assert (await run("java A.java")).exit_code == 0

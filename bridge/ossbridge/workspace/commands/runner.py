@@ -4,15 +4,14 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
-from ossbridge.errors import BadInput, ungrouped
+from ossbridge.errors import BadInput
 from ossbridge.settings import Settings
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.confined_shell import open_shell
@@ -186,7 +185,7 @@ class Commands:
     def __init__(
         self,
         settings: Settings,
-        background: TaskGroup | None = None,
+        background: TaskGroup,
         session_exists: Callable[[str], bool] = lambda _: True,
     ) -> None:
         self._session_exists = session_exists
@@ -221,19 +220,8 @@ class Commands:
 
     def runner(self, layout: Layout, session_id: str = "") -> Runner:
         """With the settings of the project that `layout.seen` is in. It starts nothing."""
-        assert self._background
         site = Site(layout, self._settings.for_project(layout.seen), self._sandbox, Mounts(layout), self._background)
         return Runner(site, Previews(self._previews, session_id, self._session_exists))
-
-    async def run(self, argv: Sequence[str], *, root: Path, **options: Any) -> CommandResult:
-        """One command in a sandbox of its own."""
-        layout = Layout(root, root)
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                site = Site(layout, self._settings.for_project(root), self._sandbox, Mounts(layout), group)
-                async with aclosing(Runner(site, Previews({}, "", self._session_exists))) as runner:
-                    result = await runner.run(argv, alone=True, **options)
-        return result
 
     async def release(self, session_id: str) -> None:
         """Stop the session's previews."""

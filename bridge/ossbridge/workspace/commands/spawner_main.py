@@ -148,6 +148,7 @@ def monitor(line: int, output: int) -> None:
         os.write(line, b"%d %s\n\n" % (-(error.errno or errno.EINVAL), step))
         return
     os.close(output)
+    os.chdir("/")
     told = False
     try:
         while True:

@@ -29,9 +29,9 @@ class Watch:
     def join(self, exposure: Exposure) -> None:
         """Before anything runs in that sandbox."""
         if exposure not in self._sandboxes:
-            self._guard = self._guard or Guard(self._root, self._attic)
             self._sandboxes.append(exposure)
-            self._guard.cover(*exposure())
+        self._guard = self._guard or Guard(self._root, self._attic)
+        self._guard.cover(*exposure())
 
     def sweep(self, leaving: Exposure | None = None) -> list[TaskWarning]:
         """Put back what has changed. `leaving` is a sandbox in which nothing runs any more."""
