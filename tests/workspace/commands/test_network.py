@@ -170,5 +170,5 @@ async def test_the_doctor_says_what_the_sandbox_cannot_give(model, project, comm
     settings = Settings.load(sandbox="landlock", previews=True, projects={project: {"sandbox_ports": [5432]}})
     model.play(say("No."))
     async with Bridge(settings) as bridge:
-        said = [finding.text async for finding in bridge.() if finding.verdict == "warning"]
+        said = [finding.text for finding in await bridge.diagnose() if finding.verdict == "warning"]
     assert "cannot open sandbox_ports" in said[0] and "a preview cannot run" in said[1]
