@@ -9,7 +9,7 @@ import click
 import report
 from chart import chart
 from figures import Findings
-from measures import batches, crowd, footprint, large_repository, long_session, many_tasks, slips
+from measures import batches, crowd, footprint, large_repository, long_session, many_tasks, private_copy, slips
 from rig.install import CHECKOUT, install
 from rig.isolation import restart_offline
 from rig.server import serving
@@ -21,6 +21,7 @@ PARTS = {
     "long-session": long_session.measure,
     "many-tasks": many_tasks.measure,
     "large-repository": large_repository.measure,
+    "private-copy": private_copy.measure,
     "batches": batches.measure,
     "crowd": crowd.measure,
 }
@@ -37,6 +38,7 @@ def main(parts: tuple[str, ...], runs: int, picture: Path | None, offline: bool)
     if not offline:
         install()
         batches.puppet()
+        private_copy.install()
         restart_offline("--offline")
     print(report.machine(), flush=True)
     findings, invalid = Findings(), []

@@ -164,6 +164,9 @@ async def _successor(job: Job, providers: ProviderRegistry, first_agent: str, fi
         except BadInput as error:
             agents = ", ".join(providers.names)
             raise BadInput(f"`escalate_to` takes a model, or one of these agents: {agents}. {error}") from None
+    else:
+        # It raises where another agent cannot be held to a private copy.
+        await job.context.workspace.runner.unconfined(["true"], job.context.root)
     if agent == first_agent and model in (None, first.model):
         raise BadInput(
             f"`escalate_to` names {agent} ({first.model}), which does the task in the first place. "

@@ -11,7 +11,7 @@ from ossbridge.errors import ToolError
 from ossbridge.events import FileDiff, Location, ToolCall, ToolKind, ToolStarted
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access
-from ossbridge.workspace.files.paths import is_protected, resolve, show
+from ossbridge.workspace.files.paths import Roots
 
 PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "move_path", "destination", "grantRoot")
 EDITS = ("edit", "delete", "move")
@@ -25,7 +25,7 @@ class Call:
 
     id: str
     """Ours: an agent's ids need not be unique beyond one of its processes."""
-    root: Path
+    roots: Roots
     state: schema.ToolCallUpdate
     hides_moves: bool
     shown: bool = False
@@ -52,7 +52,7 @@ class Call:
         diffs = tuple(FileDiff(str(self._resolve(diff.path)), diff.old_text, diff.new_text) for diff in self._diffs())
         title = self.state.title or call.name
         if self.kind in EDITS and (unnamed := [path for path in self._paths() if path.name not in title]):
-            title += f": {', '.join(dict.fromkeys(show(self.root, path) for path in unnamed))}"
+            title += f": {', '.join(dict.fromkeys(self.roots.show(path) for path in unnamed))}"
         return ToolStarted(call, self.kind, title, locations, diffs)
 
     def access(self) -> Access:
@@ -63,9 +63,9 @@ class Call:
         if self.kind in EDITS:
             if self.hides_moves and len({diff.path for diff in self._diffs()}) < len(self.state.locations or ()):
                 return "edit_outside"
-            return "edit" if paths and not any(is_protected(self.root, path) for path in paths) else "edit_outside"
+            return "edit" if paths and not any(map(self.roots.is_protected, paths)) else "edit_outside"
         if self.kind in ("read", "search"):
-            return "read" if all(path.is_relative_to(self.root) for path in paths) else "read_outside"
+            return "read" if all(map(self.roots.holds, paths)) else "read_outside"
         return "web" if self.kind == "fetch" else "read" if self.kind == "think" else "attached"
 
     def scope(self) -> str:
@@ -105,6 +105,6 @@ class Call:
 
     def _resolve(self, path: str) -> Path:
         try:
-            return resolve(self.root, path)
+            return self.roots.resolve(path)
         except ToolError:
             return Path("/", one_line(ascii(path)))

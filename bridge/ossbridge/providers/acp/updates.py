@@ -10,6 +10,7 @@ from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Not
 from ossbridge.providers.acp.calls import Call, Update
 from ossbridge.providers.exchange import OUTPUT_CHARACTERS, Exchange
 from ossbridge.text import one_line
+from ossbridge.tools.lookup import roots_of
 from ossbridge.tools.policy import Denied
 
 
@@ -100,7 +101,10 @@ class Updates:
             await self.exchange.end_message()
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
             call = Call(
-                secrets.token_hex(6), self.exchange.job.context.root, state, self.exchange.process.profile.hides_moves
+                secrets.token_hex(6),
+                roots_of(self.exchange.job.context),
+                state,
+                self.exchange.process.profile.hides_moves,
             )
             self._calls[update.tool_call_id] = call
         call.merge(update)
