@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from anyio import to_thread
 
-from ossbridge.errors import BadInput, BridgeError
+from ossbridge.errors import BadInput, BridgeError, ungrouped
 from ossbridge.events import Activity, Notice, Steer, TaskStarted
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
@@ -49,9 +49,9 @@ class Delivery:
     earlier: EarlierWork
 
     async def make_copy(self) -> None:
-        """If the task is to have one."""
+        """If the task is to have one. No task begins on half of a merge that was killed."""
+        await self.keeper.sweep()
         if copy := self._workspace.copy:
-            await self.keeper.sweep()
             await self.job.journal.emit(Activity("Copying the workspace"))
             conflicts = await self._workspace.fill_copy()
             copy.is_tracked = not self.job.options.get("question")
@@ -61,15 +61,22 @@ class Delivery:
     async def run(self, work: Work, task: TaskId) -> Ending:
         """Have the work done, and under `on_success` merge it. After a conflict it is done once more."""
         ending, conflict = await self._deliver(await work.run(), work.check, task)
-        if conflict and (copy := self._workspace.copy):
-            conflicts = await self._workspace.fill_copy()
-            copy.is_tracked = True
-            await self.job.journal.emit(Steer(await _news(copy, replace(conflict, paths=conflicts))))
-            ending, again = await self._deliver(await work.run(), work.check, task)
-            if again or ending.status == "check_failed":
-                conflict = again or Conflict(_unresolved(copy), conflict.check)
-                return replace(ending, status="conflict", error=str(conflict), conflicts=conflict.paths)
-        return ending
+        if not (conflict and (copy := self._workspace.copy)):
+            return ending
+        conflicts = await self._workspace.fill_copy()
+        copy.is_tracked = True
+        await self.job.journal.emit(Steer(await _news(copy, replace(conflict, paths=conflicts))))
+        try:
+            with ungrouped():
+                redone = await work.run()
+        except BridgeError as error:
+            await self.job.journal.emit(Notice(f"The work could not be redone: {error.problem}", kind="not_redone"))
+            redone = replace(ending, status="failed", cause=error)
+        ending, again = await self._deliver(redone, work.check, task)
+        if ending.status == "completed" and not again:
+            return ending
+        conflict = again or Conflict(_unresolved(copy), conflict.check)
+        return replace(ending, status="conflict", error=str(conflict), conflicts=conflict.paths)
 
     async def merge(
         self, check: Check | None = None, paths: Sequence[str] = (), patience: float | None = None

@@ -6,7 +6,7 @@ import threading
 import anyio
 import pytest
 
-from ossbridge import BadInput, Bridge, BridgeError, Settings, events, kind_of
+from ossbridge import BadInput, Bridge, BridgeError, Host, Settings, events, kind_of
 from support.hosts import until
 from support.scripted import call, hang, say, shell, write
 from support.workspaces import commit, fill, picture, sh
@@ -189,6 +189,29 @@ async def test_a_conflict_that_is_not_redone_ends_the_task_and_a_follow_up_can_m
     model.play(edit("a.txt", "theirs", "theirs and ours"))
     assert (await bridge.run("Again", session_id=receipt.session_id)).applied
     assert "theirs and ours" in (project / "a.txt").read_text()
+
+
+async def test_a_conflict_with_no_turn_left_to_redo_it_is_still_a_conflict(bridge, model, project):
+    model.play(edit("a.txt", "line 5", "ours"), meanwhile(project, "sed -i 's/line 5/theirs/' a.txt"))
+    receipt = await bridge.run("Go", cwd=project, apply="on_success", max_turns=2)
+    assert (receipt.status, receipt.conflicts, kinds(receipt)) == ("conflict", ("a.txt",), {"not_redone"})
+
+
+async def test_an_edit_during_the_check_on_the_merged_files_is_kept_and_checked(bridge, model, project):
+    class Editing(Host):
+        checks = 0
+
+        async def observe(self, event):
+            self.checks += isinstance(event, events.Checked)
+            if isinstance(event, events.Checked) and self.checks == 3:
+                sh(project, "sed -i 's/line 9/last/' a.txt")
+
+    model.play(edit("a.txt", "line 1", "first"), meanwhile(project, "touch other"))
+    receipt = await bridge.run(
+        "Go", cwd=project, apply="on_success", check="grep first a.txt", host=(host := Editing())
+    )
+    assert (receipt.applied, host.checks) == (True, 4)
+    assert (project / "a.txt").read_text() == LINES.replace("line 1", "first").replace("line 9", "last")
 
 
 async def test_follow_ups_and_questions_go_on_in_the_unapplied_copy(bridge, model, project):

@@ -97,6 +97,24 @@ async def test_absolute_paths_and_links_reach_the_copy(confined, model, project)
     assert (project / "file").read_text() == "original\n"
 
 
+async def test_what_is_merged_names_the_users_path_and_links_that_were_moved_can_be_deleted(confined, model, project):
+    fill(project, {"file": "", "../outside": ""})
+    sh(project, f"ln -s {project}/file absolute; ln -s ../outside escaping")
+    model.play(shell("pwd > where; ln -s $PWD/file made; rm absolute escaping"), say("Done."))
+    assert (await confined.run("Go", cwd=project, apply="on_success")).applied
+    assert ((project / "where").read_text(), (project / "made").readlink()) == (f"{project}\n", project / "file")
+    assert sorted(os.listdir(project)) == ["file", "made", "where"]
+
+
+async def test_a_file_that_git_tracks_is_merged_although_it_is_ignored(confined, model, project):
+    fill(project, {"kept.out": "old\n"})
+    commit(project)
+    fill(project, {".gitignore": "*.out\n", "other.out": "old\n"})
+    model.play(shell("echo new > kept.out"), say("Done."))
+    assert (await confined.run("Go", cwd=project, apply="on_success")).warnings == ()
+    assert (project / "kept.out").read_text() == "new\n"
+
+
 async def test_a_command_that_is_let_out_of_the_sandbox_still_cannot_reach_the_users_files(confined, model, project):
     fill(project, {"file": "original\n"})
     commit(project)

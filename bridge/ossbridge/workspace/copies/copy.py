@@ -21,6 +21,7 @@ from ossbridge.workspace.commands.layout import Abilities, Borrowed, Layout, Ove
 from ossbridge.workspace.copies.cloning import clone, remove
 from ossbridge.workspace.copies.mirror import Mirror
 from ossbridge.workspace.copies.private_git import make_git_folder
+from ossbridge.workspace.copies.relocation import Relocation
 from ossbridge.workspace.copies.survey import Survey, fingerprint
 from ossbridge.workspace.copies.three_way import Merged, three_way
 from ossbridge.workspace.copies.unapplied import Steps, Unapplied, Work
@@ -209,14 +210,21 @@ class Copy:
                 clone(os.path.realpath(rules), str(self._tree / folder / ".gitignore"), rules.stat(), os.readlink)
 
     def _add(self, steps: Steps, content: Content) -> None:
+        relocation = Relocation(self._top, self._tree)
+
         def kept(state: State | None, place: Path | None = None) -> State | None:
             if state and (data := content(as_file(state))) is not None:
-                return self.unapplied.keep(state, data)
+                return self.unapplied.keep(state, relocation.reversed(data))
             # The vault had no room for it.
             return self.unapplied.take(place) if place and as_file(state) else state
 
         work = self._work()
         own = {path: Step(kept(step.before), kept(step.after, self.disk / path)) for path, step in steps.items()}
+        for path, step in steps.items():
+            # A link that leads out of the workspace was given an absolute path, which the user's does not have.
+            if step.before and stat.S_ISLNK(step.before.mode) and (theirs := self.root / path).is_symlink():
+                is_the_same = content(step.before) == os.fsencode(relocation.link(str(theirs)))
+                own[path] = replace(own[path], before=self.unapplied.take(theirs)) if is_the_same else own[path]
         conflicts = tuple(path for path in work.conflicts if path not in own)
         check = "" if own else work.check
         self.unapplied.save(replace(work, task=self.task, steps=_joined(work, own), conflicts=conflicts, check=check))

@@ -39,6 +39,10 @@ class Relocation:
             os.chmod(path, status.st_mode & 0o777)
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
+    def reversed(self, content: bytes) -> bytes:
+        """A command that writes down where it runs has named the copy, which will be gone."""
+        return content if b"\0" in content else content.replace(os.fsencode(self.new), os.fsencode(self.old))
+
     @cached_property
     def _old(self) -> re.Pattern[bytes]:
         return re.compile(rb"(?<![\w.-])" + re.escape(os.fsencode(self.old)) + rb"(?![\w.-])")
