@@ -118,25 +118,35 @@ class Repository:
             files.update(found.included)
         return found
 
-    def _ask(self, *command: str, options: Iterable[str] = _OPTIONS, **variables: str) -> str:
-        """Empty if git is missing or fails."""
+    def plumbing(
+        self,
+        *command: str,
+        stdin: bytes = b"",
+        seconds: float = GIT_SECONDS,
+        options: Iterable[str] = _OPTIONS,
+        **variables: str,
+    ) -> bytes:
+        """What the command prints. Raises `OSError` if git is missing, and `SubprocessError` if it fails."""
         folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
         programs = filter(None, (shutil.which("git", path=folder) for folder in folders))
         if (program := next(filter(self._is_trusted, programs), None)) is None:
-            return ""
+            raise FileNotFoundError("git is not installed")
+        return subprocess.run(
+            [program, *options, f"--git-dir={self.private}", f"--work-tree={self.top}", *command],
+            cwd=self.top,
+            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | _VARIABLES | variables,
+            input=stdin,
+            capture_output=True,
+            timeout=seconds,
+            check=True,
+        ).stdout
+
+    def _ask(self, *command: str, options: Iterable[str] = _OPTIONS, **variables: str) -> str:
+        """Empty if git is missing or fails."""
         try:
-            done = subprocess.run(
-                [program, *options, f"--git-dir={self.private}", f"--work-tree={self.top}", *command],
-                cwd=self.top,
-                env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | _VARIABLES | variables,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=GIT_SECONDS,
-                check=True,
-            )
+            return os.fsdecode(self.plumbing(*command, stdin=b"", seconds=GIT_SECONDS, options=options, **variables))
         except (OSError, ValueError, subprocess.SubprocessError):
             return ""
-        return os.fsdecode(done.stdout)
 
     def _is_trusted(self, program: str) -> bool:
         forms = Path(os.path.abspath(program)), Path(os.path.realpath(program))
