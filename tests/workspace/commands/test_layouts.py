@@ -80,3 +80,9 @@ def test_only_whole_paths_are_rewritten():
     assert layout.text_on_disk(text) == text.replace("/app /app/a", "{0} {0}/a").replace("'/app'", "'{0}'").format(
         layout.disk
     )
+
+
+def test_where_a_whole_repository_is_copied_all_of_its_paths_are_rewritten():
+    layout = Layout(Path("/repo/app"), Path("/copy/app"), hidden=(Path("/repo"),), readable=(Path("/copy"),))
+    assert layout.text_on_disk("/repo/.venv/bin:/repo/app") == "/copy/.venv/bin:/copy/app"
+    assert layout.text_as_seen("/copy/.venv/bin") == "/repo/.venv/bin"

@@ -141,3 +141,10 @@ async def test_the_environment_of_another_process_cannot_be_read(run):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"PATH": os.defpath, "KEY": "made-up"}) as other:
         result = await run(f"cat /proc/{other.pid}/environ")
     assert result.exit_code == 1 and "made-up" not in result.output
+
+
+async def test_sandbox_hidden_closes_a_folder(runner, mechanism, tmp_path):
+    (tmp_path / "answers").mkdir()
+    (tmp_path / "answers/key").write_text("made-up")
+    result = await (await runner(sandbox=mechanism, sandbox_hidden=[tmp_path / "answers"]))("cat ../answers/key")
+    assert "made-up" not in result.output and "which the sandbox hides" in result.blocked

@@ -74,7 +74,7 @@ class ConfinedShell(Shell):
         return replace(result, output=self.as_seen(result.output), warnings=tuple(warnings))
 
     def as_seen(self, text: str) -> str:
-        return text.replace(str(self.site.layout.disk), str(self.site.layout.seen)) if self._rewrites else text
+        return self.site.layout.text_as_seen(text) if self._rewrites else text
 
     def expire(self) -> None:
         self._stamp = frozenset()

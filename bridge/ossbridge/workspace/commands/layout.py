@@ -52,9 +52,22 @@ class Layout:
         return self.disk / path.relative_to(self.seen)
 
     def text_on_disk(self, text: str) -> str:
-        """With each path in `seen` turned into the one in `disk`."""
-        either = "|".join(re.escape(str(path)) for path in (self.disk, self.seen))
-        return re.sub(rf"(?<![\w.-])(?:{either})(?![\w-]|\.\w)", lambda _: str(self.disk), text)
+        """With each path in the user's folders turned into the one in the copy."""
+        seen, disk = self.tops
+        either = "|".join(re.escape(str(path)) for path in (disk, seen))
+        return re.sub(rf"(?<![\w.-])(?:{either})(?![\w-]|\.\w)", lambda _: str(disk), text)
+
+    def text_as_seen(self, text: str) -> str:
+        seen, disk = self.tops
+        return text.replace(str(disk), str(seen))
+
+    @property
+    def tops(self) -> tuple[Path, Path]:
+        """`seen` and `disk`, or the hidden folder above the one and its copy above the other."""
+        for hidden in (path for path in self.hidden if path in self.seen.parents):
+            if copied := [path for path in self.readable if path / self.seen.relative_to(hidden) == self.disk]:
+                return hidden, copied[0]
+        return self.seen, self.disk
 
     def as_seen(self, path: Path) -> Path:
         return self.seen / path.relative_to(self.disk) if path.is_relative_to(self.disk) else path

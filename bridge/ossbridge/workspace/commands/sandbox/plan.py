@@ -123,6 +123,7 @@ def private_paths(settings: Settings) -> list[Path]:
         *(home / name for name in CREDENTIALS),
         *(config / name for config in configs for name in CONFIGURED_CREDENTIALS),
         Path("/run/secrets"),
+        *settings.sandbox_hidden,
         settings.config_dir,
         settings.state_dir,
         platformdirs.user_config_path("ossbridge"),

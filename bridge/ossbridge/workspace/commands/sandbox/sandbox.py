@@ -53,7 +53,7 @@ class Sandbox:
             return Abilities()
         async with self._choosing:
             if self._overlays is None:
-                self._overlays = await _overlays_work(mechanism, self._settings.state_dir)
+                self._overlays = await _overlays_work(mechanism, self._settings.cache_dir)
         return Abilities(moves_paths=True, overlays=self._overlays)
 
 
@@ -101,11 +101,11 @@ async def _tried(mechanism: Mechanism, *, network: bool) -> Mechanism:
     return mechanism
 
 
-async def _overlays_work(mechanism: Bubblewrap, state: Path) -> bool:
+async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
     """Tried where copies are kept, since not every file system can hold one."""
     try:
-        state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="trial-", dir=state, ignore_cleanup_errors=True) as folder:
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="trial-", dir=cache, ignore_cleanup_errors=True) as folder:
             top = real(folder)
             lower, upper, work = top / "user/ignored", top / "copy/ignored", top / "work"
             for each in (lower / "inner", upper, work):
