@@ -164,14 +164,15 @@ async def discard(
         receipt.agent,
         receipt.model,
         warnings=(DISCARDED,),
-        undone=scrub(tuple(map(_reversed, changes))),
+        undone=scrub(tuple(map(opposite, changes))),
         task=receipt.task,
         applied=False,
     )
 
 
-def _reversed(change: Change) -> Change:
-    return Change(change.path, OPPOSITE[change.kind], change.removed, change.added)
+def opposite(change: Change) -> Change:
+    """What taking it back does."""
+    return Change(change.path, OPPOSITE[change.kind], change.removed, change.added, counted=change.counted)
 
 
 def hand_over(workspaces: Workspaces, session_id: str, to_session: str, task: int) -> None:
