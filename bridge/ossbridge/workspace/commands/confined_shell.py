@@ -85,7 +85,7 @@ class ConfinedShell(Shell):
             self.site.watch.hold(self.site.watch.sweep(self._exposure))
 
     async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
-        layout, mechanism, workdir, env = self.site.layout, self.mechanism, self._inside(workdir), self._environment()
+        layout, mechanism, workdir, env = self.site.layout, self.mechanism, self._inside(workdir), self._environment
         if self._rewrites:
             argv = [layout.text_on_disk(word) for word in argv]
             env = {name: layout.text_on_disk(value) for name, value in env.items()}
@@ -153,8 +153,12 @@ class ConfinedShell(Shell):
         safe = [path for path, pin in self._pins.items() if pin is None or _is_at(pin, path)]
         safe += [path for path in self._planner.writable if root in path.parents]
 
+        depth, closed = len(root.parts), {path.parts for path in safe}
+
         def at_risk(path: Path) -> bool:
-            return path != root and within(path, root) and not any(within(path, each) for each in safe)
+            parts = path.parts
+            inside = len(parts) > depth and within(path, root)
+            return inside and not any(parts[:end] in closed for end in range(depth + 1, len(parts) + 1))
 
         folders = [*filter(at_risk, self._controls.git_folders)]
         return [*filter(at_risk, Controls(tuple(folders), self._controls.entries).compared())], folders

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import anyio
@@ -129,13 +130,14 @@ class Shell:
             launch = Launch(await self.site.unconfined(ARGV, layout.seen))
             self._spawner = await self._open.enter_async_context(spawner(launch, self.site.background))
         workdir = layout.as_seen(workdir)
-        return await self._spawner.start(*self._command(argv, workdir, self._environment(), layout.seen), workdir)
+        return await self._spawner.start(*self._command(argv, workdir, self._environment, layout.seen), workdir)
 
     async def _inner_socket(self, family: socket.AddressFamily) -> Connection:
         if not self._spawner:
             raise OSError("the sandbox has ended")
         return await self._spawner.socket(family)
 
+    @cached_property
     def _environment(self) -> dict[str, str]:
         return command_environment(self.site.settings) | _UNATTENDED
 

@@ -97,7 +97,7 @@ def _rights(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
         if plan.right(path) == "read" and os.path.exists(plan.source(path)):
             rights[path] = "read"
     rights |= plan.rights
-    so_far = Plan(plan.root, plan.scratch, rights)
+    so_far = Plan(plan.root, plan.scratch, dict(rights))
     for path in _listening_sockets():
         shown = so_far.right(path) != "hidden" and plan.source(path) == path
         if shown and path not in plan.rights and not path.is_relative_to("/dev"):
@@ -108,11 +108,11 @@ def _rights(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
 def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> set[Path]:
     """What must show through the covers on /tmp and /run: the project's surroundings, and programs."""
     programs = [Path(folder) for folder in os.get_exec_path(env) if folder.startswith(("/tmp/", "/run/"))]
-    named = [Path(found) for text in (*argv, *env.values()) for found in _UNDER_TMP.findall(text)]
+    named = [Path(found) for text in (*argv, *env.values()) if "/tmp/" in text for found in _UNDER_TMP.findall(text)]
     links = [workdir / ".venv/bin/python", plan.root / ".venv/bin/python", plan.root / "node_modules", *programs]
     paths = [INTERPRETER, plan.root, workdir, *plan.having("read"), *programs, *existing([*named, *links])]
-    tops = {Path(*path.parts[:3]) for path in paths if path.parts[1:2] == ("tmp",) and len(path.parts) > 2}
-    needed = {top for top in tops if top.is_dir()}
+    tops = {path.parts[2] for path in paths if path.parts[1:2] == ("tmp",) and len(path.parts) > 2}
+    needed = {top for name in tops if (top := TMP / name).is_dir()}
     needed |= {path.parent if len(path.parts) > 3 else path for path in programs if path.is_relative_to(RUN)}
     needed |= {RUN / "current-system", RUN / "opengl-driver"}  # NixOS keeps its programs here.
     if plan.network and (resolver := real("/etc/resolv.conf")).is_relative_to(RUN):

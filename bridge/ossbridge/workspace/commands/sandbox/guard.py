@@ -100,12 +100,12 @@ class Guard:
 
     def _remember(self, path: Path) -> None:
         entry, here = self._top, self._root
-        for name in path.parts[len(self._root.parts) :]:
+        for depth, name in enumerate(path.parts[len(self._root.parts) :], len(self._root.parts) + 1):
             if entry.whole or (entry.mode and not stat.S_ISDIR(entry.mode)):
                 return
-            here /= name
-            if here == path or name not in entry.children:
-                entry.children[name] = _snapshot(here) if here == path else _look(here)
+            here = path if depth == len(path.parts) else here / name
+            if here is path or name not in entry.children:
+                entry.children[name] = _snapshot(here) if here is path else _look(here)
             entry = entry.children[name]
 
     def put_back(self) -> list[TaskWarning]:
@@ -170,7 +170,9 @@ class Guard:
                 self._replace(path, before, occupied=bool(now.mode))
             if stays_a_folder or stat.S_ISDIR(before.mode):
                 for name in sorted({*before.children, *(_listing(path) if before.whole else ())}):
-                    self._restore(path / name, before.children.get(name, _Entry(whole=True)))
+                    child = before.children.get(name) or _Entry(whole=True)
+                    if child.mode or os.path.lexists(f"{path}/{name}"):
+                        self._restore(path / name, child)
         except OSError:
             self._failed.append(path)
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -59,7 +60,13 @@ class Plan:
         return self.sources[above] / path.relative_to(above) if above else path
 
     def right(self, path: Path) -> Right:
-        return next((self.rights[above] for above in (path, *path.parents) if above in self.rights), "read")
+        parts, known = path.parts, self._rights_by_parts
+        return next((known[parts[:depth]] for depth in range(len(parts), 0, -1) if parts[:depth] in known), "read")
+
+    @cached_property
+    def _rights_by_parts(self) -> dict[tuple[str, ...], Right]:
+        """Making a path's parents costs more than the rest of a command's planning."""
+        return {path.parts: right for path, right in self.rights.items()}
 
     def having(self, right: Right) -> list[Path]:
         return [path for path, its in self.rights.items() if its == right]
@@ -108,7 +115,7 @@ def within(path: Path, folder: Path) -> bool:
 
 
 def existing(paths: Iterable[Path]) -> Iterator[Path]:
-    return (real(path) for path in paths if os.path.exists(path))
+    return (real(path) for path in paths if os.access(path, os.F_OK))
 
 
 def outermost_first(rights: Mapping[Path, Right]) -> list[tuple[Path, Right]]:
