@@ -10,7 +10,7 @@ from ossbridge.errors import BadInput, NothingToUndo, UndoRefused
 from ossbridge.events import Undone
 from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
-from ossbridge.sessions.apply import OPPOSITE, discard
+from ossbridge.sessions.apply import discard, opposite
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.sessions.standing import EVENTS, standing
 from ossbridge.store.journal import Journal
@@ -93,7 +93,7 @@ async def _revert(
             return [change for change in asked if change.path not in skipped]
 
         made = {c.path: c for c in (*restored.moves, *(taken_back(receipt.changes) or taken_back(folders)))}
-        undone = tuple(_reversed(made[path]) for path in sorted(made))
+        undone = tuple(opposite(made[path]) for path in sorted(made))
         await journal.emit(Undone(seq, tuple(change.path for change in undone), partial=restored.partial))
     return Receipt(
         receipt.status,
@@ -106,7 +106,3 @@ async def _revert(
         undone=undone,
         task=receipt.task,
     )
-
-
-def _reversed(change: Change) -> Change:
-    return Change(change.path, OPPOSITE[change.kind], change.removed, change.added, counted=change.counted)
