@@ -92,11 +92,10 @@ async def test_logs_and_jobs_are_capped(run, monkeypatch):
 
 
 @pytest.mark.parametrize("mechanism", ["bubblewrap", "landlock"])
-async def test_a_job_that_keeps_planting_configuration_never_gets_it_accepted(run, project):
+async def test_a_job_that_keeps_planting_configuration_is_stopped(run, project):
     await run("(while :; do echo planted > .mcp.json; done) 2>/dev/null &")
-    await run("true")
-    await run.runner.stop_jobs()
-    assert not (project / ".mcp.json").exists()
+    await run("sleep 0.1")
+    assert not (project / ".mcp.json").exists() and not run.runner.has_jobs
 
 
 def replace(path, text):

@@ -90,9 +90,7 @@ class Runner:
                     running = await shell.start(argv, workdir, () if alone else self.previews.ports())
                     result = await self._follow(running, seconds, output, keep=not alone)
                 finally:
-                    with anyio.CancelScope(shield=True):
-                        found = await shell.settle()
-                    self.site.watch.hold(found)
+                    await self._settle(shell)
         except (OSError, BadInput, subprocess.SubprocessError) as error:
             return failed_to_start(argv, error)
         if running.exit.code < 0:
@@ -137,6 +135,14 @@ class Runner:
             if self._logs:
                 self._logs.cleanup()
                 self._logs = None
+
+    async def _settle(self, shell: Shell) -> None:
+        with anyio.CancelScope(shield=True):
+            found = await shell.settle()
+            # If a job did it, it could do it again as soon as we look away.
+            if self._jobs and any(warning.kind.startswith("configuration") for warning in found):
+                found += await self.stop_jobs()
+        self.site.watch.hold(found)
 
     @contextmanager
     def _accounted(self, confinement: Confinement) -> Iterator[None]:
