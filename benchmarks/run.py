@@ -9,7 +9,7 @@ import click
 import report
 from chart import chart
 from figures import Findings
-from measures import batches, crowd, footprint, large_repository, long_session, many_tasks, private_copy, slips
+from measures import batches, crowd, footprint, large_repository, long_session, many_tasks, private_copy, slips, stats
 from rig.install import CHECKOUT, install
 from rig.isolation import restart_offline
 from rig.server import serving
@@ -23,6 +23,7 @@ PARTS = {
     "large-repository": large_repository.measure,
     "private-copy": private_copy.measure,
     "batches": batches.measure,
+    "stats": stats.measure,
     "crowd": crowd.measure,
 }
 CHART = CHECKOUT / "docs" / "benchmarks.svg"

@@ -26,6 +26,7 @@ from ossbridge.store.exports import ExportFormat
 from ossbridge.store.issues import Issue
 from ossbridge.store.journal import activity_of, conversation
 from ossbridge.store.sessions import Session
+from ossbridge.store.stats import Stats
 from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS
 from ossbridge.text import clip, one_line, scrub
 from ossbridge.tools.extras import AttachedPrompt
@@ -33,6 +34,7 @@ from ossbridge.version import __version__
 from ossbridge.warning import kind_of
 from ossbridge.workflows.backlog import Backlog
 from ossbridge.workflows.doctor import Finding
+from ossbridge.workflows.evaluation.results import Evaluation, Setting
 from ossbridge.workspace.diff.preview import unified_diff
 
 __all__ = [
@@ -54,6 +56,7 @@ __all__ = [
     "ContextUsage",
     "Editor",
     "Effort",
+    "Evaluation",
     "ExportFormat",
     "Finding",
     "Host",
@@ -71,8 +74,10 @@ __all__ = [
     "ServerInfo",
     "Session",
     "SessionBusy",
+    "Setting",
     "Settings",
     "SettingsError",
+    "Stats",
     "Status",
     "StoreError",
     "TaskOptions",

@@ -1,5 +1,6 @@
 """The one door for every front end, and the Python API."""
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from ossbridge.store.database import Database
 from ossbridge.store.exports import ExportFormat, export
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, Sessions
+from ossbridge.store.stats import Stats, stats
 from ossbridge.tasks.control import OnActivity, TaskControl
 from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
@@ -37,6 +39,7 @@ from ossbridge.tools.extras import AttachedPrompt, ExtraTools
 from ossbridge.workflows.backlog import Backlog
 from ossbridge.workflows.dispatch import Dispatcher
 from ossbridge.workflows.doctor import Doctor, Finding
+from ossbridge.workflows.evaluation.results import Evaluation, Setting
 from ossbridge.workflows.whole_batch import apply_batch, undo_batch
 from ossbridge.workspace.workspace import Workspaces
 
@@ -209,6 +212,39 @@ class Bridge(anyio.AsyncContextManagerMixin):
             if on_finding:
                 await on_finding(finding)
         return findings
+
+    async def evaluate(
+        self,
+        cwd: str | Path | None = None,
+        check: str | None = None,
+        *,
+        commits: int = 100,
+        tasks: int | None = None,
+        settings: Sequence[Setting] = (Setting(),),
+        max_turns: int | None = None,
+        max_seconds: float | None = None,
+        host: Host = NOBODY,
+    ) -> Evaluation:
+        """Measure the model on the last `commits` of `cwd`, or without a `check` on the built-in suite."""
+        from ossbridge.workflows.evaluation.evaluator import Evaluator
+
+        @asynccontextmanager
+        async def open_with(sealed: Settings) -> AsyncIterator[Dispatcher]:
+            async with Bridge(sealed) as bridge:
+                yield bridge._dispatcher
+
+        self._access.mode("auto", host)
+        root = None if check is None else self._access.root(cwd or "", host)
+        limits: TaskOptions = {"max_turns": max_turns, "max_seconds": max_seconds}
+        grid = list(dict.fromkeys(settings))
+        return await Evaluator(self.settings, root, check or "", commits, tasks, grid, limits, host).run(open_with)
+
+    def stats(self, cwd: str | Path | None = None, since: float = 0, *, host: Host = NOBODY) -> Stats:
+        """Sums up the tasks that ended after the Unix time `since`, in `cwd` and below it."""
+        folder = Path(os.path.realpath(cwd or "/"))
+        return stats(
+            self._store.database, since, lambda root: root.is_relative_to(folder) and self._access.allows(root, host)
+        )
 
     def backlog(self, cwd: str | Path, *, host: Host = NOBODY) -> Backlog:
         return Backlog(self._dispatcher, self._keeper, self._queues, self._access.root(cwd, host))

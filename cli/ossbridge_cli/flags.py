@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import sys
+import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -13,6 +16,8 @@ import click
 from ossbridge import MAX_PROMPT_CHARACTERS, BadInput, OfferedOption, offered_options
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the receipt alone on stdout, as JSON.")
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results.")
@@ -36,6 +41,24 @@ def wait_option(help: str) -> Callable[[F], F]:
         return value
 
     return click.option("--wait-seconds", type=float, callback=check, metavar="SECONDS", help=help)
+
+
+def moment_option(flag: str, help: str) -> Callable[[F], F]:
+    """An age or a date, which the command gets as a Unix time."""
+
+    def parse(context: click.Context, option: click.Parameter, value: str | None) -> float | None:
+        if value is None:
+            return None
+        if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", value.strip()):
+            return time.time() - float(age[1]) * UNIT_SECONDS[age[2]]
+        try:
+            return datetime.fromisoformat(value.strip()).timestamp()
+        except (ValueError, OverflowError):
+            raise click.BadParameter(
+                "must be an age such as 30m, 12h, 7d or 2w, or a date such as 2026-01-31"
+            ) from None
+
+    return click.option(flag, callback=parse, metavar="WHEN", help=help)
 
 
 def text_argument(name: str, *, required: bool = True) -> Callable[[F], F]:

@@ -13,7 +13,7 @@ from rich.text import Text
 from ossbridge import Answer, Host, Question, activity_of, events, one_line
 from ossbridge_cli.narration import narrate
 from ossbridge_cli.questions import ask_person
-from ossbridge_cli.terminal import console, styled
+from ossbridge_cli.terminal import console, duration, styled
 
 TAIL_CHARACTERS = 400
 BAR_WIDTH = 24
@@ -33,6 +33,7 @@ class TerminalHost(Host):
         self._activity, self._tail = "Starting", ""
         self._share: float | None = None
         """Of a batch's items that are done."""
+        self._first: tuple[float, events.Activity] | None = None
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
 
@@ -50,8 +51,7 @@ class TerminalHost(Host):
             case events.TextDelta() | events.ThoughtDelta() | events.OutputDelta():
                 self._tail = (self._tail + event.text)[-TAIL_CHARACTERS:]
             case events.Activity():
-                self._share = event.done / event.total if event.total else self._share
-                await self.doing(event.text)
+                await self.doing(event.text + self._count(event))
             case _:
                 self._activity, self._tail = activity_of(event) or self._activity, ""
                 for line in narrate(event, verbose=self._verbose):
@@ -72,6 +72,19 @@ class TerminalHost(Host):
                 return await ask_person(self._screen, question)
             finally:
                 self._show_status()
+
+    def _count(self, activity: events.Activity) -> str:
+        """Move the bar, and return the time that is left, once it can be told."""
+        if not activity.total:
+            return ""
+        self._share, now = activity.done / activity.total, time.monotonic()
+        if self._first is None or self._first[1].total != activity.total or self._first[1].done > activity.done:
+            self._first = now, activity
+        began, first = self._first
+        if not first.done < activity.done < activity.total:
+            return ""
+        left = (now - began) / (activity.done - first.done) * (activity.total - activity.done)
+        return f", about {duration(left)} left"
 
     def _show_status(self) -> None:
         if sys.stderr.isatty() and self._screen.is_interactive:

@@ -26,7 +26,7 @@ class Access:
         if not os.path.isabs(cwd) or "\0" in str(cwd):
             raise BadInput(f"`cwd` must be an absolute path, not {shown!r}.")
         root = Path(os.path.realpath(cwd))
-        if not self._allows(root, host):
+        if not self.allows(root, host):
             logger.info("refused a folder outside allowed_roots")
             allowed = ", ".join(map(str, self.settings.allowed_roots))
             raise BadInput(f"`cwd` {shown} is outside allowed_roots. Use a folder in: {allowed}.")
@@ -39,7 +39,7 @@ class Access:
     def session(self, session_id: str, host: Host) -> Session:
         """A session outside `allowed_roots` may not even be read."""
         session = self.store.get(session_id)
-        if not self._allows(session.cwd, host):
+        if not self.allows(session.cwd, host):
             logger.info("refused session %s, which is outside allowed_roots", session.id)
             raise BadInput(f"Session {session_id} works outside allowed_roots. Start a new session.")
         return session
@@ -57,7 +57,7 @@ class Access:
 
     def recent(self, cwd: str | Path | None, limit: int, offset: int, host: Host) -> list[Session]:
         found = self.store.recent(Path(os.path.realpath(cwd)) if cwd else None)
-        return list(itertools.islice((one for one in found if self._allows(one.cwd, host)), offset, offset + limit))
+        return list(itertools.islice((one for one in found if self.allows(one.cwd, host)), offset, offset + limit))
 
     def mode(self, asked: Mode | None, host: Host) -> Mode:
         """A default above a remote caller's ceiling is lowered to it; a mode that it asks for is refused."""
@@ -78,6 +78,6 @@ class Access:
         """For an attached server. A remote host may only if `max_mode` lets it run any command."""
         return not host.remote or self.settings.max_mode == "bypassPermissions"
 
-    def _allows(self, root: Path, host: Host) -> bool:
+    def allows(self, root: Path, host: Host) -> bool:
         allowed = self.settings.allowed_roots if host.remote else ()
         return not allowed or any(root.is_relative_to(os.path.realpath(folder)) for folder in allowed)

@@ -1,5 +1,9 @@
 """The store's format. A released migration is never edited: a change is one more entry."""
 
+COUNTED = """(type IN ('task_ended', 'checked', 'undone', 'applied')
+    OR (type = 'reply' AND instr(body, '"slips":["')) OR (type = 'notice' AND instr(body, '"kind":"slip:')))"""
+"""The events that `stats` reads. It is part of a migration, and a query must spell it alike to use the index."""
+
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE sessions (
@@ -28,6 +32,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             FROM events AS start WHERE type = 'task_started'""",
         "ALTER TABLE sessions ADD COLUMN parent TEXT",
         "CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL",
+        f"CREATE INDEX counted ON events (session_id, seq) WHERE {COUNTED}",
         # `subject` is a task's number, or `compaction`.
         """CREATE TABLE control (
             session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, subject NOT NULL,

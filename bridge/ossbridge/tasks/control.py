@@ -109,6 +109,9 @@ class TaskControl:
             with suppress(SessionBusy):
                 async with self.keeper.hold(store.get(session.id), Host()):
                     pass
+        if store.has_items(session.id):
+            # A process that was killed while it applied the batch may have left an item's merge half written.
+            await self.keeper.sweep()
         receipt = current_receipt(store, task)
         return receipt and replace(receipt, activity=COMPACTING if compaction(store, session.id) else "")
 

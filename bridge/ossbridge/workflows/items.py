@@ -1,7 +1,6 @@
 """The items of a batch, and the task that each becomes."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,13 +9,12 @@ from ossbridge.errors import BadInput
 from ossbridge.options import MAX_ITEMS, TaskOptions
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import one_line, scrub
+from ossbridge.workflows.quoting import filled
 from ossbridge.workspace.ignore import Ignores
 from ossbridge.workspace.ignore_rules import Rules
 
 MARK = "{item}"
 _GLOB_CHARACTER = re.compile(r"[\\*?\[\]!# ]")
-_SHELL_TOKEN = re.compile(rf"{re.escape(MARK)}|\\[^{{]|\$\(|<<|.", re.DOTALL)
-_READ_AGAIN = re.compile(r"(?:\b(?:ba|da|z)?sh|\bpython[\d.]*|\bnode|\bperl|\bruby)\s+-\w*[ce]\s[^;&|]*$|\beval\s")
 
 
 def items_of(request: TaskRequest, root: Path) -> list[str]:
@@ -56,7 +54,7 @@ def request_for(item: str, prompt: str, options: TaskOptions) -> TaskRequest:
     own: TaskOptions = {
         "each": None,
         "each_file": None,
-        "check": _in_command(options.get("check") or "", item),
+        "check": filled(options.get("check") or "", MARK, [item]),
         "files": [name.replace(MARK, item) for name in options.get("files") or ()],
         "allowed_paths": [allowed.replace(MARK, pattern) for allowed in options.get("allowed_paths") or ()],
     }
@@ -68,28 +66,3 @@ def _matching(root: Path, glob: str) -> Iterator[str]:
     for path in Ignores(root).walk():
         if rules.ignores(path, Path(path).name):
             yield scrub(str(Path(path).relative_to(root)))
-
-
-def _in_command(command: str, item: str) -> str:
-    """Shell-quoted. Inside the caller's own quotes, those are closed around it."""
-    quoted = shlex.quote(item)
-    if quoted == item:
-        return command.replace(MARK, item)
-    done, quote, nested = "", "", False
-    for token in _SHELL_TOKEN.findall(command):
-        if token == MARK:
-            # Past these, the shell or another program would read the item a second time, as code.
-            if nested or _READ_AGAIN.search(done) or done.endswith(("\\", "$")):
-                raise BadInput(
-                    f"The item {one_line(item)!r} cannot be kept as text where {MARK} stands in `check`. "
-                    f"Make {MARK} a plain argument there."
-                )
-            token = f"{quote}{quoted}{quote}"
-        elif quote == "'":
-            quote = "" if token.endswith("'") else quote
-        elif token in ("'", '"'):
-            quote = "" if quote == token else quote or token
-        elif token == "`" or token == ("$(" if quote else "<<"):
-            nested = True
-        done += token
-    return done

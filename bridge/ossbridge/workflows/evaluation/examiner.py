@@ -1,0 +1,95 @@
+"""Runs a check on a tree of its own, in a private copy and with no model."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import anyio
+from anyio import to_thread
+from anyio.lowlevel import checkpoint
+
+from ossbridge.host import Host
+from ossbridge.receipts.runs import counts_of, summary_of
+from ossbridge.receipts.warnings.check_files import CONFIGURATION
+from ossbridge.receipts.warnings.tests import is_test_file
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.tasks.check import READ_CHARACTERS
+from ossbridge.workflows.evaluation.case import Case
+from ossbridge.workspace.commands.runner import CommandResult
+from ossbridge.workspace.copies.cloning import remove
+from ossbridge.workspace.copies.unapplied import Unapplied
+
+JUDGES = {name for names in CONFIGURATION.values() for name in names} | {"unittest.py", "usercustomize.py", "*.pth"}
+
+
+@dataclass(frozen=True)
+class Examiner:
+    keeper: SessionKeeper
+    parent: str
+    """The evaluation's own session."""
+    folder: Path
+    """For the trees. It lies in our state folder, which no command may read."""
+    seconds: float
+
+    @asynccontextmanager
+    async def tree(self, write: Callable[[Path], None]) -> AsyncIterator[Path]:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = Path(os.path.realpath(tempfile.mkdtemp(dir=self.folder)))
+        try:
+            await to_thread.run_sync(write, folder)
+            yield folder
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(remove, folder)
+
+    async def run(
+        self,
+        root: Path,
+        tree: Path,
+        check: str,
+        *,
+        seconds: float | None = None,
+        work: tuple[Case, Unapplied] | None = None,
+    ) -> CommandResult:
+        """With `work`, on the files as that left them, but for what judges it."""
+        keeper, session = self.keeper, await self.keeper.create(root, self.parent)
+        copy = keeper.workspaces.copies.of(root, session.id, 0, tree)
+        try:
+            async with (
+                keeper.hold(session, Host()),
+                keeper.workspaces.lease(root, session.id, 0, copy=copy) as workspace,
+            ):
+                await workspace.fill_copy()
+                if work and (done := work[1].load()):
+                    kept = {path: step.after for path, step in done.steps.items() if not _judges(path, work[0])}
+                    await copy.put(kept, work[1].content)
+                return await workspace.run(
+                    ["bash", "-c", check],
+                    workdir=root,
+                    confinement="write",
+                    seconds=seconds or self.seconds,
+                    limit=READ_CHARACTERS,
+                    on_output=lambda text: checkpoint(),
+                    is_check=True,
+                )
+        finally:
+            with anyio.CancelScope(shield=True):
+                async with keeper.store.database.writing():
+                    keeper.store.delete(session.id)
+
+    async def solves(self, case: Case, tree: Path, work: Unapplied) -> bool:
+        """The check passes afresh, with the case's own tests, and no fewer of them pass than after the true change."""
+        result = await self.run(case.root, tree, case.check, work=(case, work))
+        return result.exit_code == 0 and passing(result) >= case.passing
+
+
+def passing(result: CommandResult) -> int:
+    counts = counts_of(summary_of(result.output))
+    return counts.passed if counts else 0
+
+
+def _judges(path: str, case: Case) -> bool:
+    return is_test_file(path) or (path not in case.solution and any(map(PurePosixPath(path).match, JUDGES)))
