@@ -45,7 +45,7 @@ class Room:
         command = ["git", *settings, *arguments]
         subprocess.run(command, cwd=self.project, env=self.environment, check=True, capture_output=True)
 
-    def commit(self, files: Mapping[str, str]) -> None:
+    def commit(self, files: Mapping[str, str | bytes]) -> None:
         """Make the project a repository of `files`."""
         write(self.project, files)
         for arguments in (("init",), ("add", "-A"), ("commit", "-m", "First")):
@@ -88,10 +88,10 @@ def fresh_room() -> Iterator[Room]:
         yield Room(*folders)
 
 
-def write(root: Path, files: Mapping[str, str]) -> None:
+def write(root: Path, files: Mapping[str, str | bytes]) -> None:
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+        (root / name).write_bytes(text.encode() if isinstance(text, str) else text)
 
 
 def family(pid: int) -> list[psutil.Process]:

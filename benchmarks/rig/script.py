@@ -11,6 +11,9 @@ from rig.server import BYTES_PER_TOKEN, Request
 TASK = "Inspect the files in this repository and do the scripted task."
 READ_TOOLS = ("read", "read_file", "read_text_file", "open_file")
 SHELL_TOOLS = ("bash", "run_shell_command", "exec_command", "execute", "shell", "exec")
+EDIT_TOOLS = ("edit", "edit_file")
+WRITE_TOOLS = ("write", "write_file", "write_text_file")
+SEARCH_TOOLS = ("search", "grep", "grep_search")
 SIDE_MARKERS = ("[SUGGESTION MODE", "You are the component that summarizes")
 """Qwen Code's side requests carry the task's tools, so only their text gives them away."""
 SUMMARY = f"<state_snapshot>{'The agent read several Python files, and has one more to write. ' * 8}</state_snapshot>"
@@ -49,11 +52,40 @@ class Tools:
         return Call(name, dict.fromkeys(self.schemas[name].get("required", ()), "run") | {key: value})
 
     def read(self, number: int) -> Call:
+        return self.open(f"{self.project}/f{number}.py")
+
+    def open(self, path: str) -> Call:
         """Codex has no tool for it, and reads through its shell."""
-        path = f"{self.project}/f{number}.py"
-        for name in self.schemas.keys() & READ_TOOLS:
-            return Call(name, {next(key for key in self.schemas[name]["properties"] if "path" in key.lower()): path})
-        return self.shell(f"cat {path}")
+        return self._call(READ_TOOLS, {"path": path}) or self.shell(f"cat {path}")
+
+    def patch(self, path: str, hunk: str) -> Call | None:
+        """Codex tells the model to send a patch through its shell."""
+        patch = f"*** Begin Patch\n*** Update File: {path}\n{hunk}\n*** End Patch"
+        if "exec_command" in self.schemas:
+            return self.shell(f"apply_patch <<'EOF'\n{patch}\nEOF")
+        return self._call(("apply_patch",), {"patch": patch})
+
+    def edit(self, path: str, hunk: str) -> Call | None:
+        """As a patch, or else as the hunk's old text and its new one."""
+        old, new = ("\n".join(line[1:] for line in hunk.split("\n") if line[0] != sign) for sign in "+-")
+        values = {"path": f"{self.project}/{path}", "old": old, "new": new, "edits": [{"oldText": old, "newText": new}]}
+        return self.patch(path, hunk) or self._call(EDIT_TOOLS, values)
+
+    def write(self, path: str, content: object) -> Call | None:
+        """ossbridge takes `write_file` from any model, but declares it only to those that are not GPT-OSS."""
+        values = {"path": f"{self.project}/{path}", "content": content}
+        return Call("write_file", values) if "print_tree" in self.schemas else self._call(WRITE_TOOLS, values)
+
+    def search(self, query: str, folder: str) -> Call | None:
+        return self._call(SEARCH_TOOLS, {"query": query, "pattern": query, "path": f"{self.project}/{folder}"})
+
+    def _call(self, names: Sequence[str], values: Json) -> Call | None:
+        """Each value goes to the first argument whose name holds its key."""
+        for name in self.schemas.keys() & names:
+            declared = self.schemas[name]["properties"]
+            keys = {word: next((key for key in declared if word in key.lower()), None) for word in values}
+            return Call(name, {key: values[word] for word, key in keys.items() if key})
+        return None
 
 
 class Overflow:

@@ -43,7 +43,7 @@ class Trial:
 
 
 @contextmanager
-def started(server: Server, harness: Harness, plan: Plan, files: Mapping[str, str]) -> Iterator[Trial]:
+def started(server: Server, harness: Harness, plan: Plan, files: Mapping[str, str | bytes]) -> Iterator[Trial]:
     """In a repository of `files`."""
     with fresh_room() as room:
         room.commit(files)

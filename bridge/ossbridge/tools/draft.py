@@ -95,9 +95,7 @@ class Draft:
     async def action(self, kind: ToolKind, verb: str, work: Callable[[], Awaitable[None]]) -> Action:
         """Do `work` on this draft, and describe the result."""
         touched = list(dict.fromkeys(self._paths.values()))
-        if self._roots.is_copy and (outside := [path for path in touched if not self._roots.holds(path)]):
-            raise ToolError(f"{outside[0]} is outside the project, which this task may not leave. No file was changed.")
-        if refusal := next(filter(None, map(self._context.workspace.refusal, touched)), ""):
+        if refusal := next(filter(None, map(self._refusal, touched)), ""):
             raise ToolError(f"{refusal} No file was changed.")
         title = f"{verb} {one_line(', '.join(self._roots.show(path) for path in touched), 200)}"
         guarded = sorted({str(path) for target, path in self._paths.items() if self._is_guarded(target, path)})
@@ -186,6 +184,14 @@ class Draft:
 
     def _changes(self) -> dict[Path, Entry | None]:
         return {path: entry for path, entry in self._wanted.items() if entry != self._found[path]}
+
+    def _refusal(self, path: Path) -> str:
+        """Why nobody can allow this task to change `path`. Empty if it may be allowed."""
+        if self._roots.is_copy and not self._roots.holds(path):
+            return f"{path} is outside the project, which this task may not leave."
+        if overlay := self._roots.overlay_of(path):
+            return f"What is changed in {self._roots.show(overlay)} is not kept, and only a command can change it."
+        return self._context.workspace.refusal(path)
 
     def _is_guarded(self, target: Target, path: Path) -> bool:
         settings = self._context.settings

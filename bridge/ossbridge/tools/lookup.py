@@ -26,7 +26,9 @@ NAMED_FILES = 8
 
 
 def roots_of(context: Context) -> Roots:
-    return Roots(context.workspace.root, context.workspace.disk)
+    workspace = context.workspace
+    overlays = workspace.copy.layout.overlays if workspace.copy else ()
+    return Roots(workspace.root, workspace.disk, tuple(workspace.root / overlay.folder for overlay in overlays))
 
 
 def editor_for(context: Context, path: Path) -> Editor | None:

@@ -15,6 +15,7 @@ class Tools:
 
     def __init__(self, root):
         self.root = self.disk = root
+        self.copy = None
         self.tracked = []
         self.context = Context(self, Settings.load())
         self._tools = {tool.spec.name: tool for tool in file_tools()}

@@ -1,6 +1,11 @@
 """The file tools in a workspace whose files are not where the model believes them to be."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
+
+from ossbridge.workspace.commands.layout import Layout, Overlay
 
 
 class UnusableEditor:
@@ -13,7 +18,7 @@ class UnusableEditor:
 
 @pytest.fixture(autouse=True)
 def copy(tools, project, tmp_path):
-    tools.make({"src/f": "user\n", "theirs": "user\n"})
+    tools.make({"src/f": "user\n", "theirs": "user\n", "deps/a": "old\n", "deps/b": "old\n"})
     before = tools.files()
     tools.disk = tmp_path / "copies/hidden"
     tools.make({"src/f": "copy\n", ".git/HEAD": ""})
@@ -71,6 +76,17 @@ async def test_what_is_outside_can_be_read_but_not_edited(tools, project):
     (project.parent / "beside").write_text("real\n")
     assert await tools.ok("open_file", path="../beside") == "1:real"
     assert "outside the project" in await tools.refused("write_file", path="../beside", content="x")
+
+
+async def test_an_overlay_is_read_through_to_the_users_folder_and_never_edited(tools, project, copy):
+    overlay = Overlay(Path("deps"), project / "deps", copy / "deps", copy.parent / "work")
+    tools.copy = SimpleNamespace(layout=Layout(project, copy, (overlay,)))
+    tools.make({"deps/b": "installed\n"})
+    assert [await tools.ok("open_file", path=f"deps/{name}") for name in "ab"] == ["1:old", "1:installed"]
+    assert await tools.ok("print_tree", path="deps") == "a\nb"
+    assert (await tools.ok("search", path="deps", query="old")).startswith("deps/a:1:old")
+    for name in "abc":
+        assert "deps is not kept" in await tools.refused("write_file", path=f"deps/{name}", content="x")
 
 
 async def test_a_protected_link_in_the_copy_still_protects(tools, project, copy):

@@ -50,6 +50,7 @@ def patched(tools, project):
         f'15:    write(path, "a\\n")\n{BUMP}',
         f'     write(path, \\"a\\\\n\\")\n{BUMP}',
         f"     return 2\n{BUMP}",
+        f'     check(path)\n     write(path, "a\\n")\n{BUMP}\n import os',
     ],
 )
 async def test_a_near_miss_is_applied_and_shown(patched, hunk):
@@ -64,6 +65,8 @@ async def test_a_near_miss_is_applied_and_shown(patched, hunk):
         ("@@ def save(path):\n-import os\n+import sys", "import os", "import sys"),
         ('-    write(path, \\"a\\\\n\\")\n+    write(path, \\"b\\\\n\\")', '"a', '"b'),
         ('-    write(path, "a\\\\n")\n+    write(path, "b\\n")', '"a', '"b'),
+        ('     write(path, \\"a\\\\n\\")\n-    return 2\n+    return \\"b\\"', "return 2", 'return "b"'),
+        (" 14:    check(file)\n-    return 2\n+16:    return 3", "return 2", "return 3"),
         (" def save(file):\n     check(path)\n+    log()", "check(path)\n", "check(path)\n    log()\n"),
         ("-    text = read(path)\n+    text = 1\n-    for line in text:", "read(path)\n\n    for line in text:", "1\n"),
     ],
@@ -98,6 +101,8 @@ async def test_context_that_may_have_been_meant_as_a_new_line_is_named(patched):
         pytest.param(SOURCE, "@@ def save(path):\n-    return 1\n+    pass", id="the anchor has a line like it"),
         pytest.param(SOURCE, " def save(path):\n+    log()\n     return 2", id="new lines between distant context"),
         pytest.param(SOURCE, "     text = read(path)\n+    log()\n     for line in text:", id="which side of a blank"),
+        pytest.param("a\\b\nx\n", " a\\\\b\n-x\n+c\\\\d", id="new lines that may be doubled too"),
+        pytest.param("def a:\n p\n q\n one\ndef b:\n p\n q\n two\n", " def a:\n  p\n  q\n- two", id="shared context"),
         pytest.param("a\nx\nb\nx\n", " aa\n-x\n+y", id="two places"),
         pytest.param("a\nx\nb\nx\n", "@@ absent\n-x\n+y", id="two places and no anchor"),
         pytest.param("[a]\nn = 1\n[b]\nsize = 2\n", " [a]\n-size = 2\n+size = 3", id="another section"),

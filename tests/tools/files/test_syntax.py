@@ -44,6 +44,7 @@ def test_a_fault_is_found_with_its_line(name, saved):
         ("a.json", "{}", "[" * 100_000),
         ("a.json", "{}", "[" + "1," * 600_000),
         ("chart.yaml", "", "{{- if .Values.on }}\na: 1\n{{- end }}\n"),
+        ("a.sh", "", "exec 3<>file\ncat <<A <<B\na\nA\nb\nB\n"),
         ("a.txt", "", "def f(x:"),
     ],
     ids=lambda value: value[:20],

@@ -65,36 +65,29 @@ def apply_hunks(text: Text, hunks: Sequence[Hunk], label: str = "") -> Patched:
     return Patched(new, (" ".join([*notes[:5], lines_now(new, splices, loose)]),) if loose else ())
 
 
-def _fit(file: Lines, hunk: Hunk, cursor: int, *, forgiving: bool) -> _Fit:
+def _fit(file: Lines, written: Hunk, cursor: int, *, forgiving: bool) -> _Fit:
     """As it was written; then mended of a slip; then without its anchors; then by its `-` lines alone."""
-    readings = list(slips.readings(hunk)) if forgiving else [hunk]
-    anchors = _anchors(file, hunk, cursor)
-    if anchors is not None:
-        for reading in readings:
-            if fit := _whole(file, reading, anchors, cursor):
-                return replace(fit, is_near_miss=reading is not hunk)
-    added = any(line[0] == "+" and line[1:].strip() for line in hunk.lines)
-    done = added and any(file.find(reading.new, range(len(file.lines))) for reading in readings)
-    doubt = None
+    anchors, everywhere = _anchors(file, written, cursor), range(len(file.lines))
+    if anchors is not None and (fit := _whole(file, written, anchors, cursor)):
+        return fit
+    hunk = slips.mended(file, written) if forgiving else written
+    if anchors is not None and hunk != written and (fit := _whole(file, hunk, anchors, cursor)):
+        return replace(fit, is_near_miss=True)
+    done = any(line[0] == "+" and line[1:].strip() for line in hunk.lines) and file.find(hunk.new, everywhere)
     if forgiving and hunk.old:
-        candidates = [replace(each, number=None) for each in readings]
-        fit = next(filter(None, (_whole(file, each, [], 0) for each in candidates)), None) if hunk.anchors else None
+        fit = _whole(file, hunk, [], 0) if hunk.anchors else None
         # With context, new lines that are there already mean that the hunk was sent twice.
-        for reading in () if done and any(line[0] == " " for line in hunk.lines) else candidates:
-            try:
-                if not fit and (places := near.place(file, reading)):
-                    fit = _Fit(reading, places)
-            except ToolError as error:
-                doubt = error
-        if fit and not _anchors_object(file, fit, anchors or []):
-            return replace(fit, is_near_miss=True)
-        if fit:
+        if not fit and not (done and any(line[0] == " " for line in hunk.lines)):
+            fit = _Fit(hunk, places) if (places := near.place(file, hunk)) else None
+        if fit and _anchors_object(file, fit, anchors or []):
             raise ToolError(f"fits at line {min(fit.places.values()) + 1}, but that is not below its `@@` line.")
+        if fit:
+            return replace(fit, is_near_miss=True)
     if anchors is None:
-        anchor = next((a for a in hunk.anchors if not file.find_anchor(a, range(len(file.lines)))), hunk.anchors[-1])
+        anchor = next((each for each in hunk.anchors if not file.find_anchor(each, everywhere)), hunk.anchors[-1])
         raise ToolError(f"names `{one_line(anchor)}` after `@@`, which was not found. {file.nearest([anchor])}")
-    verdict = doubt or f"does not match the file.{' Its new lines are there already.' if done else ''}"
-    raise ToolError(f"{verdict} {file.nearest(readings[-1].old)}")
+    already = " Its new lines are there already." if done else ""
+    raise ToolError(f"does not match the file.{already} {file.nearest(hunk.old)}")
 
 
 def _whole(file: Lines, hunk: Hunk, anchors: list[int], cursor: int) -> _Fit | None:

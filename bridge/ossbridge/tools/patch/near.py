@@ -13,6 +13,7 @@ MAX_WRONG_LINES = 8
 """Lines of context that are nowhere in the file."""
 MAX_SKIPPED_LINES = 60
 """Between two lines of context, unless `...` stands for them."""
+CONFIRMING_LINES = 2
 ALIKE = 0.6
 """How much of a line is right where it is misremembered, and not made up."""
 TWIN = 0.75
@@ -23,8 +24,13 @@ Places = dict[int, int]
 
 def place(file: Lines, hunk: Hunk) -> Places | None:
     """Raises `ToolError` if the `-` lines fit in several places."""
-    if len(hunk.lines) > MAX_HUNK_LINES or not (places := _changed_lines(file, hunk)):
+    if len(hunk.lines) > MAX_HUNK_LINES or not (changed := _changed_lines(file, hunk)):
         return None
+    return _with_all_context(file, hunk, dict(changed)) or _despite_stray_context(file, hunk, dict(changed))
+
+
+def _with_all_context(file: Lines, hunk: Hunk, places: Places) -> Places | None:
+    """If every line of context is in its order and its scope, or else nowhere in the file."""
     if not _add_context(file, hunk, places):
         return None
     removed = {index for change in hunk.changes for index in change.old}
@@ -38,6 +44,32 @@ def place(file: Lines, hunk: Hunk) -> Places | None:
             return None
         if not is_declared and (len(skipped) > MAX_SKIPPED_LINES or has_twin(file, skipped, beside)):
             return None
+    return places
+
+
+def _despite_stray_context(file: Lines, hunk: Hunk, places: Places) -> Places | None:
+    """If intact context confirms the place, and no other line leads to one that is like the hunk."""
+    old, confirming = list(map(folded, hunk.old)), 0
+    for step in (1, -1):
+        for index in range(len(old))[::step]:
+            at = places.get(index - step, -2) + step
+            if index not in places and 0 <= at < len(file.lines) and file.folded[at] == old[index]:
+                places[index] = at
+                confirming += _tells(old[index])
+    strays = [index for index, line in enumerate(old) if index not in places and _tells(line)]
+    if confirming < CONFIRMING_LINES or len(strays) > MAX_WRONG_LINES:
+        return None
+    removed = [line[1:] for line in hunk.lines if line[0] == "-"]
+    for index in strays:
+        nearest = min(places, key=lambda each: abs(each - index))
+        expected = places[nearest] + index - nearest
+        meant = _meant(file, old[index], file.folded[max(0, expected - 2) : expected + 3])
+        found = [at for at, line in enumerate(file.folded) if line == meant]
+        others = set(filter(_tells, old)) - {old[index], meant}
+        for at in found[:MAX_PLACES] if all(abs(at - expected) > 2 for at in found) else ():
+            around = range(max(0, at - index - 2), min(len(file.lines), at - index + len(old) + 2))
+            if others.intersection(file.folded[around.start : around.stop]) or has_twin(file, around, removed):
+                return None
     return places
 
 
@@ -82,7 +114,8 @@ def _changed_lines(file: Lines, hunk: Hunk) -> Places:
     for starts, earliest, latest in zip(found, first, last, strict=True):
         if earliest != latest or len(starts) == MAX_PLACES:
             if any(change.old for change in hunk.changes):
-                raise ToolError(f"has `-` lines that fit in {several(starts)}, but its other lines fit in none.")
+                nearest = file.nearest(hunk.old)
+                raise ToolError(f"has `-` lines that fit in {several(starts)}, and context that fits none. {nearest}")
             return {}
     return {index: start + index - core.start for core, start in zip(cores, first, strict=True) for index in core}
 
@@ -109,17 +142,21 @@ def _add_context(file: Lines, hunk: Hunk, places: Places) -> bool:
         # Models repeat a `-` line as context.
         if meant in changed and meant not in adjacent:
             continue
-        if meant not in file.folded:
-            if (wrong := wrong + 1) > MAX_WRONG_LINES:
-                return False
-            closest = max([*adjacent, *file.alike(meant)], key=lambda real: _likeness(meant, real), default="")
-            if _likeness(meant, closest) < ALIKE:
-                continue
-            meant = closest
-        if (at := next((at for at in room if file.folded[at] == meant), None)) is None:
+        if (wrong := wrong + (meant not in file.folded)) > MAX_WRONG_LINES:
             return False
-        places[index] = at
+        if real := _meant(file, meant, adjacent):
+            if (at := next((at for at in room if file.folded[at] == real), None)) is None:
+                return False
+            places[index] = at
     return True
+
+
+def _meant(file: Lines, line: str, adjacent: list[str]) -> str | None:
+    """The folded line of the file that `line` stands for, if any. An adjacent one wins a tie."""
+    if line in file.folded:
+        return line
+    closest = max([*adjacent, *file.alike(line)], key=lambda real: _likeness(line, real), default="")
+    return closest if _likeness(line, closest) >= ALIKE else None
 
 
 def _changes_scope(file: Lines, skipped: range) -> bool:

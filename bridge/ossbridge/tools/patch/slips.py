@@ -1,29 +1,26 @@
-"""Other readings of a hunk that does not match: without our line numbers, and with doubled escapes undone."""
+"""Mends a hunk whose old lines are not in the file: takes out our line numbers, and undoes doubled escapes."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
+from ossbridge.errors import ToolError
+from ossbridge.tools.patch.lines import Lines, folded
 from ossbridge.tools.patch.parser import Hunk
 
 _NUMBER = re.compile(r"([ +-]) ?(\d{1,9}):(.*)", re.DOTALL)
 _DOUBLED = re.compile(r'\\([\\"])')
+_ESCAPE = re.compile(r'\\.?|"')
 
 
-def readings(hunk: Hunk) -> Iterator[Hunk]:
-    """The hunk as it was written comes first."""
-    yield hunk
-    if (bare := _unnumbered(hunk)) != hunk:
-        yield bare
-    if (single := _unescaped(bare)) != bare:
-        yield single
+def mended(file: Lines, hunk: Hunk) -> Hunk:
+    known = set(file.folded)
+    return _unescaped(_unnumbered(hunk, known), known)
 
 
-def _unnumbered(hunk: Hunk) -> Hunk:
-    found = [_NUMBER.fullmatch(line) for line in hunk.lines]
+def _unnumbered(hunk: Hunk, known: set[str]) -> Hunk:
+    found = [None if line[0] != "+" and folded(line[1:]) in known else _NUMBER.fullmatch(line) for line in hunk.lines]
     old = [each for line, each in zip(hunk.lines, found, strict=True) if line[0] != "+"]
-    numbers = [(index, int(each[2])) for index, each in enumerate(old) if each]
-    if not numbers or [number for _, number in numbers] != sorted(number for _, number in numbers):
+    if not (numbers := [(index, int(each[2])) for index, each in enumerate(old) if each]):
         return hunk
     # A new line may begin with a number of its own, but hardly with one of these.
     plausible = range(numbers[0][1] - len(hunk.lines), numbers[-1][1] + len(hunk.lines) + 1)
@@ -34,17 +31,21 @@ def _unnumbered(hunk: Hunk) -> Hunk:
     return replace(hunk, lines=tuple(lines), number=numbers[0][1] - numbers[0][0])
 
 
-def _unescaped(hunk: Hunk) -> Hunk:
-    """New lines are read like the old ones, where anything shows that they were or were not written alike."""
-
-    def written(sign: str) -> str:
-        return "\n".join(line for line in hunk.lines if line[0] == sign)
-
-    def is_doubled(text: str) -> bool:
-        return bool(_DOUBLED.search(text)) and "\\" not in _DOUBLED.sub("", text)
-
-    signs = "".join(sign for sign in " -+" if is_doubled(written(sign)))
-    if signs in ("+", " +"):
+def _unescaped(hunk: Hunk, known: set[str]) -> Hunk:
+    """The file shows which old lines are doubled. The new lines must show it themselves."""
+    old = (line for line in hunk.lines if line[0] != "+")
+    doubled = {line for line in old if folded(line[1:]) not in known and folded(_single(line[1:])) in known}
+    if not doubled:
         return hunk
-    lines = (_DOUBLED.sub(r"\1", line) if line[0] in signs else line for line in hunk.lines)
-    return replace(hunk, lines=tuple(lines))
+    added = [line for line in hunk.lines if line[0] == "+"]
+    theirs, ours = (set(_ESCAPE.findall("\n".join(lines))) for lines in (doubled, added))
+    quote = '\\"' if '\\"' in theirs or ('"' not in theirs and '"' not in ours) else '"'
+    if ours - {'"'} and ours <= {"\\\\", quote}:
+        if '\\"' not in ours and not any(line[0] == "-" for line in doubled):
+            raise ToolError("has doubled escapes in its context, and perhaps in its new lines. Write them once.")
+        doubled.update(added)
+    return replace(hunk, lines=tuple(_single(line) if line in doubled else line for line in hunk.lines))
+
+
+def _single(line: str) -> str:
+    return _DOUBLED.sub(r"\1", line)

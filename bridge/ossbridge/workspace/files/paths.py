@@ -33,14 +33,24 @@ class Roots:
 
     root: Path
     disk: Path
+    overlays: tuple[Path, ...] = ()
+    """Ignored folders under `root`, of which `disk` has only what commands wrote. The user's folder has the rest."""
 
     @property
     def is_copy(self) -> bool:
         return self.root != self.disk
 
     def on_disk(self, path: Path) -> Path:
-        """Where the file at the resolved `path` is."""
-        return self.disk / path.relative_to(self.root) if self.is_copy and self.holds(path) else path
+        """Where the file at the resolved `path` is. In an overlay that may be the user's own: never write there."""
+        if not (self.is_copy and self.holds(path)):
+            return path
+        own = self.disk / path.relative_to(self.root)
+        if self.overlay_of(path) and (not os.path.lexists(own) or (os.path.isdir(own) and os.path.isdir(path))):
+            return path
+        return own
+
+    def overlay_of(self, path: Path) -> Path | None:
+        return next((folder for folder in self.overlays if path.is_relative_to(folder)), None)
 
     def from_disk(self, path: Path) -> Path:
         return self.root / path.relative_to(self.disk) if self.is_copy and path.is_relative_to(self.disk) else path

@@ -3,7 +3,10 @@
 import ast
 import importlib
 import json
+import os
 import re
+import shutil
+import subprocess
 import time
 import warnings
 from collections import deque
@@ -134,6 +137,16 @@ def _yaml(text: str) -> Fault | None:
     return None
 
 
+def _shell(text: str) -> Fault | None:
+    """The grammar rejects many a good script, so bash has the last word. With `-n` it only parses."""
+    if (found := _tree_sitter("bash", "language", text)) and (bash := shutil.which("bash", path=os.defpath)):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            argv = [bash, "--norc", "-n", "-O", "extglob"]
+            done = subprocess.run(argv, input=text.encode(), capture_output=True, env={}, timeout=REPORT_SECONDS)
+            return found if done.returncode else None
+    return found
+
+
 def _tree_sitter(grammar: str, dialect: str, text: str) -> Fault | None:
     from tree_sitter import Language, Parser
 
@@ -166,5 +179,5 @@ _PARSERS: dict[str, Callable[[str], Fault | None]] = {
     ".tsx": partial(_tree_sitter, "typescript", "language_tsx"),
     ".go": partial(_tree_sitter, "go", "language"),
     ".rs": partial(_tree_sitter, "rust", "language"),
-    **dict.fromkeys((".sh", ".bash"), partial(_tree_sitter, "bash", "language")),
+    **dict.fromkeys((".sh", ".bash"), _shell),
 }
