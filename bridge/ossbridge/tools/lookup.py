@@ -86,7 +86,7 @@ async def reading(
 
     title = f"{verb} {one_line(roots.show(path), 200)}"
     locations = (Location(str(path), line),)
-    if roots.holds(path):
+    if roots.holds(path) or path.is_relative_to(context.workspace.logs):
         return Action(kind, title, "read", run, locations)
     scope = f"reading in {path if os.path.isdir(path) else path.parent}"
     return Action(kind, title, "read_outside", run, locations, scope=scope)

@@ -16,6 +16,7 @@ class Tools:
     def __init__(self, root):
         self.root = self.disk = root
         self.copy = None
+        self.logs = root.parent / "logs"
         self.tracked = []
         self.context = Context(self, Settings.load())
         self._tools = {tool.spec.name: tool for tool in file_tools()}
