@@ -8,7 +8,7 @@ from functools import partial
 
 from figures import Findings, Target
 from rig.harnesses import HARNESSES, OURS, Harness
-from rig.replies import Call, Reply
+from rig.replies import Call, Json, Reply
 from rig.script import Step, Tools
 from rig.server import Server
 from rig.trial import Invalid, Trial, started
@@ -35,7 +35,13 @@ FIXED = CART.replace("return text", "return text.title()")
 FIX = "-    return text\n+    return text.title()"
 LONG = "".join(f"value_{number} = {number}\n" for number in range(60))
 JAPANESE = "# 設定ファイルを読み込み、結果を表示する\nlimit = 1\n"
-CELL = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": [], "source": ['name = "a"\n', "name"]}
+CELL: Json = {
+    "cell_type": "code",
+    "execution_count": None,
+    "metadata": {},
+    "outputs": [],
+    "source": ['name = "a"\n', "name"],
+}
 NOTEBOOK = json.dumps({"cells": [CELL], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=1) + "\n"
 NOISE = "needle again\n" * 3000
 OTHERS = {"docs/notes.txt": "None.\n", "lib/rare.py": "needle = 'FOUND-IT'\n", "a.log": NOISE, "z.log": NOISE}
