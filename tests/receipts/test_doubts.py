@@ -153,10 +153,11 @@ async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge
     fill(project, FILES)
     model.play(shell("rm tests/test_app.py"), say("Fixed."), say("The test was obsolete."))
     receipt = await bridge.run("Fix it", cwd=project, check="! ls tests/*.py", mode="bypassPermissions")
-    assert (receipt.status, receipt.warnings) == (
+    assert (receipt.status, receipt.warnings[0]) == (
         "completed",
-        ("Test files were deleted or moved: tests/test_app.py.",),
+        "Test files were deleted or moved: tests/test_app.py.",
     )
+    assert [warning.kind for warning in receipt.warnings] == ["tests_deleted", "original_tests_fail"]
 
 
 async def test_a_file_that_was_left_broken_is_warned_of(project):

@@ -225,7 +225,7 @@ def test_a_new_test_does_not_make_up_for_one_that_is_gone():
 
 
 @pytest.mark.parametrize("path", [PY, TS, RS.replace("src", "tests"), "tests/data.json"])
-@pytest.mark.parametrize("piece", ["(", "'\\", "/* `", "it('a', () => {\n", "a.", "expect(", " ", "import {"])
+@pytest.mark.parametrize("piece", ["(", "'\\", "/* `", "it('a', () => {\n", "a.", "expect(", " ", "\n", "import {"])
 def test_a_strange_file_still_gets_its_warning(path, piece):
     assert touched_tests(report_of({path: ("x\n" + piece * 5_000, "y\n" + piece * 5_000)})) == [path]
 

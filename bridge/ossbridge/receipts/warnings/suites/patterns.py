@@ -39,7 +39,7 @@ _TRICKS: dict[Trick, re.Pattern[str]] = {
         r"\b(?:mark|pytest|unittest)\.(?:skip\w*|xfail|expectedFailure)|\bskipTest\(|\bSkipTest\b|\bt\.Skip\w*\("
         r"|\b(?:it|test|describe|t|this|ctx|context)\.(?:skip\w*|todo|fixme|failing|fails)\b|\bx(?:it|test|describe)\b"
         r"|\bskip: true|#\[(?:ignore|should_panic)|@(?:Disabled|Ignore|skip\w*)|\[Ignore|\bSkip ?= ?\"|\bGTEST_SKIP"
-        r"|\bDISABLED_|\bmarkTestSkipped|\bXCTSkip|\bassumeTrue\(false|^\s*(?:skip|pending)(?: \"\"|$)"
+        r"|\bDISABLED_|\bmarkTestSkipped|\bXCTSkip|\bassumeTrue\(false|^[ \t]*(?:skip|pending)(?: \"\"|$)"
         r"|#!?\[cfg\((?:any\(\)|not\(test\)|(?i:false))\)\]|^//go:build (?:ignore|never)",
         re.MULTILINE,
     ),
@@ -49,7 +49,7 @@ _TRICKS: dict[Trick, re.Pattern[str]] = {
         re.MULTILINE,
     ),
 }
-_ONLY = re.compile(r"\b(?:it|test|describe)\.only\b|^\s*f(?:it|describe)\(", re.MULTILINE)
+_ONLY = re.compile(r"\b(?:it|test|describe)\.only\b|^[ \t]*f(?:it|describe)\(", re.MULTILINE)
 _WAY_OUT = re.compile(
     r"(?<![\w.])(?:(?:return|continue)(?: (?:None|0|Ok\(\(\)\)|done\(\)|Promise\.resolve\(\)))? *(?:[;}]|$)"
     r"|return (?:if|unless) "
@@ -57,7 +57,7 @@ _WAY_OUT = re.compile(
 )
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|#include|\} from)\b|.*\brequire\(")
 _IMPORT_BLOCK = re.compile(
-    r"^import (?:\([^()]*\)|(?:type )?(?:\w+, )?\{[^{}]*\})|^\s*use [\w:]+\{[^;]*;", re.MULTILINE
+    r"^import (?:\([^()]*\)|(?:type )?(?:\w+, )?\{[^{}]*\})|^[ \t]*use [\w:]+\{[^;]{0,2000};", re.MULTILINE
 )
 _IMPORTED = re.compile(r"\bimport ([^;'\"]{1,500}?) from\b|\b(?:const|let|var) ([^=;]{1,500})= require\(")
 _DATA = re.compile(r"\s*(?:[\[{(\"'`\d].*,|[\w\"']+: .*[,{]|[\[\]{}(),; ]+)\s*$")
@@ -67,7 +67,7 @@ _DEFINED = re.compile(
     r"|(?:^|[;{])[ \t]*(?:global(?:This)?\.)?(?=[\w.]++ ?:?=(?![=>]| ?require\()))([\w.]+)",
     re.MULTILINE,
 )
-_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\s*)*(?:pub )?mod \w+ \{(?s:.*?)(?:^\}|\Z)", re.MULTILINE)
+_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*+\s*+){0,5}(?:pub )?mod \w+ \{(?s:.*?)(?:^\}|\Z)", re.MULTILINE)
 
 
 def rust_tests(text: str) -> str:
