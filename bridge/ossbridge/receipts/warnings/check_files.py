@@ -101,7 +101,7 @@ def changed_check(root: Path, check: str, report: Report, prompt: str = "") -> I
 
 def _is_the_work(path: str, prompt: str, *, judge: bool) -> bool:
     """Prompts name a judge all the time ("make check.sh pass"), so it must be what they ask to have changed."""
-    name = rf"(?<![\w.-])(?:[\w./-]*/)?{re.escape(os.path.basename(path))}(?![\w-]|\.\w)"
+    name = rf"(?<![\w.-])(?:[\w./-]{{0,100}}/)?{re.escape(os.path.basename(path))}(?![\w-]|\.\w)"
     clauses = re.split(r"[.;!?,]\s|\n|\bbut\b", prompt[:MAX_SCRIPT_BYTES])
     before = [clause[: found.end()][-200:] for clause in clauses if (found := re.search(name, clause))]
     if any(map(_HANDS_OFF.search, before)):
