@@ -252,23 +252,42 @@ class Settings(Strict):
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """`flags` that are not None, then the environment, then `.env`, then `config.toml`."""
-        flags = {name: value for name, value in flags.items() if value is not None}
+        return cls._load({name: value for name, value in flags.items() if value is not None})[0]
+
+    @classmethod
+    def sources(cls) -> dict[str, str]:
+        """For each setting that `load` finds, where: `config.toml`, `NAME in .env` or `$NAME`."""
+        return cls._load({})[1]
+
+    @classmethod
+    def _load(cls, flags: dict[str, Any]) -> tuple[Self, dict[str, str]]:
         home = flags.get("home") or os.environ.get(f"{PREFIX}HOME") or None
         folder = cls._checked({"home": home}, f"{PREFIX}HOME").config_dir
         dotenv = _read_dotenv(folder / ".env")
         values = _read_toml(folder / "config.toml")
         cls._checked(values, str(folder / "config.toml"))
+        sources = dict.fromkeys(values, "config.toml")
+
+        def place(variable: str) -> str:
+            return f"${variable}" if os.environ.get(variable, "").strip() else f"{variable} in .env"
+
         for source, given in ((str(folder / ".env"), dotenv), ("the environment", os.environ)):
             spellings = _setting_variables(given)
             layer = {name: given[variable].strip() for name, variable in spellings.items()}
             cls._checked(layer, source, spellings)
             values |= layer
+            sources |= {name: place(variable) for name, variable in spellings.items()}
         cls._checked(flags, "the flags")
         values |= flags
         variables = {**dotenv, **os.environ}
         if "server_url" not in values and (url := variables.get("OPENAI_BASE_URL")):
             values = {"server_url": url, "api_key": variables.get("OPENAI_API_KEY") or None} | values
-        return cls._checked(values | {"home": home}, "OPENAI_BASE_URL")
+            sources["server_url"] = place("OPENAI_BASE_URL")
+            if values["api_key"]:
+                sources.setdefault("api_key", place("OPENAI_API_KEY"))
+        if not home:
+            sources.pop("home", None)
+        return cls._checked(values | {"home": home}, "OPENAI_BASE_URL"), sources
 
     @classmethod
     def _checked(cls, values: Mapping[str, Any], source: str, variables: Mapping[str, str] | None = None) -> Self:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,18 @@ class Database:
             await anyio.sleep(RETRY_SECONDS)
         with self._committed():
             yield
+
+    async def shrink(self) -> None:
+        """Give the room of deleted rows back to the disk."""
+
+        def work() -> None:
+            with self._explained(), closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as connection:
+                # VACUUM rewrites the whole file while others wait, so it is run once, to make the quick way possible.
+                converted = connection.execute("PRAGMA auto_vacuum").fetchall()[0][0]
+                vacuum = "PRAGMA incremental_vacuum" if converted else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
+                connection.executescript(f"{vacuum}; PRAGMA wal_checkpoint(TRUNCATE)")
+
+        await anyio.to_thread.run_sync(work)
 
     def lock(self, name: str) -> FileLock:
         """The lock of that name, among all processes that share this store."""

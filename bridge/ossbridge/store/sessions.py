@@ -96,12 +96,26 @@ class Sessions:
         sql = f"{SELECT} WHERE title != '' AND parent IS NULL AND cwd = coalesce(?, cwd) ORDER BY updated DESC"
         return map(self._session, self.database.execute(sql, os.fsencode(cwd) if cwd else None))
 
+    def matching(self, prefix: str) -> Iterator[Session]:
+        """Those whose id begins so, items and tries included, the most recently active first."""
+        sql = f"{SELECT} WHERE id >= ?1 AND id < ?1 || '~' ORDER BY updated DESC"
+        return map(self._session, self.database.execute(sql, scrub(prefix)))
+
+    def idle_since(self, moment: float) -> list[Session]:
+        """Those without a parent in which, and in whose descendants, nothing has happened since that Unix time."""
+        old = map(self._session, self.database.execute(f"{SELECT} WHERE parent IS NULL AND updated < ?", moment))
+        return [one for one in old if all(child.updated < moment for child in self.descendants(one.id))]
+
     def has_items(self, session_id: str) -> bool:
         """Whether it is a batch, whose first task logs its plan before all else."""
         return bool(self.task_records(TaskId(session_id, 1), Planned))
 
     def children(self, session_id: str) -> list[Session]:
         return [*map(self._session, self.database.execute(f"{SELECT} WHERE parent = ? ORDER BY created", session_id))]
+
+    def descendants(self, session_id: str) -> list[Session]:
+        """A batch's items, and the tries of each."""
+        return [one for child in self.children(session_id) for one in (child, *self.descendants(child.id))]
 
     def fork(self, session_id: str, cwd: Path) -> Session:
         with self.database.transaction():
