@@ -40,8 +40,9 @@ def editor_for(context: Context, path: Path) -> Editor | None:
 async def located(context: Context, name: str) -> str:
     """`name`, or if that is not there, the path of the one file in the project that ends with it."""
     roots = roots_of(context)
-    path = roots.resolve(name)
-    if not roots.holds(path) or Path(name).is_absolute() or os.path.lexists(roots.on_disk(roots.root / name)):
+    if name.startswith("/") or os.path.lexists(roots.on_disk(roots.root / name)):
+        return name
+    if not roots.holds(path := roots.resolve(name)):
         return name
     found = await anyio.to_thread.run_sync(_ending_with, roots, name)
     if not found or ((editor := editor_for(context, path)) and await editor.read(path)):
