@@ -29,3 +29,7 @@ faults:
 # Run real vLLM on the CPU, and two of them behind LiteLLM; needs Linux, root and 5 GB
 vllm *arguments:
     REAL_VLLM=1 uv run pytest tests/model/test_real_vllm.py -s {{arguments}}
+
+# Run Django on Postgres, package managers and Vite in the sandbox as the user nobody; needs Linux, root and chromium
+applications *arguments:
+    tests/applications/run {{arguments}}

@@ -24,6 +24,8 @@ class Meter:
     turns: int = 0
     tokens: int = 0
     cost_usd: float = 0.0
+    seconds: float = 0.0
+    """Of work, which `max_seconds` counts."""
     default_turns: int = DEFAULT_TURNS
     """Where the task counts as stuck if the caller set no `max_turns`."""
     shared: "Meter | None" = None
@@ -42,7 +44,7 @@ class Meter:
 
     async def unpriced(self, cure: str) -> None:
         """Whoever cannot tell what a round cost says so here."""
-        if self.max_budget is not None and not self._warned:
+        if (self.shared or self).max_budget is not None and not self._warned:
             self._warned = True
             await self.journal.emit(Notice(f"max_budget cannot bind: {cure}", kind="limit_unbound"))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ossbridge.events import Delegated, Planned, Record
+from ossbridge.events import Delegated, Notice, Planned, Record, TaskStarted
 from ossbridge.receipt import Change, Item, Receipt, Status, Usage
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.receipts.warnings.tests import WEAKENING
@@ -39,12 +39,26 @@ def is_sound(item: Item) -> bool:
     return not any(kind_of(warning) in (*WEAKENING, "undone") for warning in item.warnings)
 
 
+def work_receipt(store: Sessions, session_id: str) -> Receipt | None:
+    """Of an item's latest task. A question about it afterwards does not count."""
+    latest = store.latest_task(session_id)
+    for task in (TaskId(session_id, number) for number in range(latest.number if latest else 0, 0, -1)):
+        if task.number == 1 or not any(
+            getattr(record.event, "question", False) for record in store.task_records(task, TaskStarted)
+        ):
+            return stored_receipt(store, task)
+    return None
+
+
 def current_receipt(store: Sessions, task: TaskId) -> Receipt | None:
     """As `stored_receipt`. A batch's items may have been applied, undone or continued since it ended."""
     receipt = stored_receipt(store, task)
     if not (receipt and receipt.items):
         return receipt
-    return with_items(receipt, store, store.task_records(task))
+    records = store.task_records(task)
+    # What the items shared when it ended may hold no longer.
+    own = tuple(record.event.text for record in records if isinstance(record.event, Notice))
+    return with_items(replace(receipt, warnings=tuple(one for one in receipt.warnings if one in own)), store, records)
 
 
 def with_items(receipt: Receipt, store: Sessions, records: Sequence[Record]) -> Receipt:
@@ -77,8 +91,7 @@ def _outcomes(store: Sessions, records: Sequence[Record]) -> Iterator[tuple[str,
     plan = plan_in(records)
     handed = {record.event.item: record.event for record in latest_task(records) if isinstance(record.event, Delegated)}
     for name in plan.items if plan else ():
-        task = store.latest_task(handed[name].session_id) if name in handed else None
-        yield name, handed.get(name), stored_receipt(store, task) if task else None
+        yield name, handed.get(name), work_receipt(store, handed[name].session_id) if name in handed else None
 
 
 def _item(name: str, handed: Delegated | None, receipt: Receipt | None, unended: Status) -> Item:

@@ -7,7 +7,9 @@ from ossbridge.events import Checked, TaskEnded, TaskStarted
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.stored import is_undone, merges
+from ossbridge.receipts.warnings.tests import WEAKENING
 from ossbridge.store.sessions import Sessions, TaskId
+from ossbridge.warning import kind_of
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class EarlierWork:
 
     @classmethod
     def before(cls, store: Sessions, task: TaskId) -> Self:
-        """Back to a task that was completed or undone. A question, or a request that was refused, does not count."""
+        """Back to one that was finished, applied or undone. A question or a refused request does not count."""
         found = []
         for number in range(task.number - 1, 0, -1):
             records = store.task_records(TaskId(task.session_id, number), TaskStarted, Checked, TaskEnded)
@@ -35,7 +37,7 @@ class EarlierWork:
                 continue
             # A caller who applies unfinished work has taken it as it is.
             applied = any(not one.partial for one in merges(store, task.session_id, records[0].seq))
-            if ended.receipt.status == "completed" or applied or is_undone(store, task.session_id, records[0].seq):
+            if _is_finished(ended.receipt) or applied or is_undone(store, task.session_id, records[0].seq):
                 break
             checks = (record.event for record in records if isinstance(record.event, Checked))
             baseline = next((check.result for check in checks if check.baseline), None)
@@ -66,3 +68,9 @@ class EarlierWork:
     def baseline(self, check: str) -> CheckResult | None:
         """How this check did before any of the work."""
         return next((task.baseline for task in self.tasks if task.baseline and task.baseline.command == check), None)
+
+
+def _is_finished(receipt: Receipt) -> bool:
+    """A pass that was kept out of the user's files for its weakened tests is not, or any follow-up would merge it."""
+    held_back = receipt.applied is False and any(kind_of(warning) in WEAKENING for warning in receipt.warnings)
+    return receipt.status == "completed" and not held_back

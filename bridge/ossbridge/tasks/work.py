@@ -54,7 +54,6 @@ class Work:
     check: Check | None
     review: Review
     _terms: list[str] = field(default_factory=list)
-    _seconds_used: float = 0.0
     _failure: CheckResult | None = None
 
     @classmethod
@@ -139,10 +138,10 @@ class Work:
         """`max_seconds` counts work, not time in a queue."""
         allowed, began = self.job.options.get("max_seconds"), anyio.current_time()
         try:
-            with anyio.move_on_after(allowed and allowed - self._seconds_used) as clock:
+            with anyio.move_on_after(allowed and allowed - self.job.meter.seconds) as clock:
                 yield
         finally:
-            self._seconds_used += anyio.current_time() - began
+            self.job.meter.seconds += anyio.current_time() - began
         if clock.cancelled_caught:
             raise LimitReached("max_seconds", f"Stopped at max_seconds ({allowed:g}).", GO_ON)
 

@@ -8,6 +8,7 @@ from ossbridge.errors import BadInput, ToolError
 from ossbridge.settings import Mode
 from ossbridge.text import one_line, scrub
 from ossbridge.tools.policy import rule_for
+from ossbridge.workspace.copies.unapplied import Steps, Unapplied
 from ossbridge.workspace.files import paths
 from ossbridge.workspace.files.content import Text, Unreadable, lines_of, read_bytes
 
@@ -15,12 +16,18 @@ MAX_CHARACTERS = 2_000_000
 _RANGE = re.compile(r"(?P<name>.+):(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?", re.DOTALL)
 
 
-def attachments(root: Path, names: Sequence[str], texts: Mapping[str, str], mode: Mode) -> str:
-    """Blocks. Raises `BadInput`. Lines are numbered as a read shows them, so that they can be cited."""
+def attachments(
+    root: Path, names: Sequence[str], texts: Mapping[str, str], mode: Mode, unapplied: Unapplied | None
+) -> str:
+    """Blocks. Raises `BadInput`. Lines are numbered as a read shows them, so that they can be cited.
+
+    A file that the session's `unapplied` work has changed is given as the task will find it in its copy.
+    """
     parts = [_block(name, text) for name, text in texts.items()]
+    work = unapplied.load() if unapplied is not None else None
     for name in dict.fromkeys(names):
         try:
-            parts.append(_file(root, name, mode))
+            parts.append(_file(root, name, mode, unapplied, work.steps if work else {}))
         except (ToolError, Unreadable, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else str(error).removesuffix(".")
             raise BadInput(f"`files`: cannot give {one_line(name, 200)!r} to the model: {cause}.") from None
@@ -33,13 +40,19 @@ def attachments(root: Path, names: Sequence[str], texts: Mapping[str, str], mode
     )
 
 
-def _file(root: Path, name: str, mode: Mode) -> str:
+def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps: Steps) -> str:
     # A file may really be called `notes:12`.
     ranged = None if paths.resolve(root, name).exists() else _RANGE.fullmatch(name)
     path = paths.resolve(root, ranged["name"] if ranged else name)
     if not path.is_relative_to(root) and rule_for("read_outside", mode) != "yes":
         raise ToolError(f"it is outside the workspace, where {mode} mode may not read unasked")
-    lines = lines_of(Text.decode(read_bytes(path)).shown)
+    if (step := steps.get(paths.show(root, path))) is None or unapplied is None:
+        data = read_bytes(path)
+    elif (kept := unapplied.content(step.after)) is None:
+        raise ToolError("it is no file after the session's unapplied work")
+    else:
+        data = kept
+    lines = lines_of(Text.decode(data).shown)
     first, last = (int(ranged["first"]), int(ranged["last"] or ranged["first"])) if ranged else (1, len(lines))
     if ranged and not 1 <= first <= min(last, len(lines)):
         raise ToolError(f"that is no range of its {len(lines)} lines")

@@ -1,5 +1,6 @@
 """Several tries of one task, each in a session and a copy of its own. The task's session adopts the best."""
 
+import time
 from dataclasses import dataclass, field, replace
 
 import anyio
@@ -10,7 +11,7 @@ from ossbridge.events import Activity, Event, Notice, Steer
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.from_log import Ending
+from ossbridge.receipts.from_log import Ending, final_receipt
 from ossbridge.receipts.runs import counts_of
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.receipts.warnings.tests import WEAKENING
@@ -18,7 +19,7 @@ from ossbridge.sessions.adoption import adopt
 from ossbridge.sessions.apply import hand_over
 from ossbridge.store.journal import activity_of
 from ossbridge.tasks.check import failure_report
-from ossbridge.tasks.delivery import Delivery
+from ossbridge.tasks.delivery import HELD_BACK, Delivery
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.warning import kind_of
 from ossbridge.workflows.children import ChildHost, Children
@@ -35,6 +36,7 @@ OF_ONE_TRY: TaskOptions = {
     "texts": None,
 }
 """The limits are the parent's, and the files have been read."""
+ADDITION = "\n\nThe user adds: "
 ALIKE = "The check passed before any work, so it cannot tell the tries apart. The first was taken."
 
 
@@ -51,8 +53,10 @@ class BestOf:
         """The first try runs alone, so that an easy task costs one."""
         at_once, allowed = await self.children.prepare(job), request.options.get("max_seconds")
         self.children.parent = replace(self.children.parent, meter=job.meter)
-        one_try = replace(request, options=request.options | OF_ONE_TRY)
-        best = None
+        # A try has a fresh conversation, in which "Go on" would mean nothing.
+        prompt = ADDITION.join(filter(None, (delivery.earlier.prompts, request.prompt)))
+        one_try = replace(request, prompt=prompt, options=request.options | OF_ONE_TRY)
+        best, began = None, anyio.current_time()
         try:
             with anyio.move_on_after(allowed) as clock:
                 await self._try_until_one_wins(job, one_try, 1, 1)
@@ -67,11 +71,17 @@ class BestOf:
         if clock.cancelled_caught and not (best and _wins(best)):
             raise LimitReached("max_seconds", f"Stopped at max_seconds ({allowed:g}).", GO_ON)
         assert best
+        job.meter.seconds += anyio.current_time() - began
         if _wins(best) and "check_passed_before" in map(kind_of, best.warnings):
             await job.journal.emit(Notice(ALIKE, kind="tries_alike"))
         if self._fault and not _wins(best):
             return self._fault
-        if _wins(best) and request.options.get("apply") == "on_success" and (conflict := await delivery.merge()):
+        if (
+            _wins(best)
+            and request.options.get("apply") == "on_success"
+            and await _is_sound(job, delivery)
+            and (conflict := await delivery.merge())
+        ):
             # The winner gets its chance to redo the work, as any task does. It is told of conflicting files anyway.
             if conflict.check:
                 await job.journal.emit(Steer(f"The user's files changed meanwhile. {failure_report(conflict.check)}"))
@@ -92,7 +102,7 @@ class BestOf:
                 keeper = self.children.keeper
                 hand_over(keeper.workspaces, job.journal.session_id, session_id, 0)
                 self._added += await job.journal.control.receive()
-                own = replace(request, prompt="\n\nThe user adds: ".join((request.prompt, *self._added)))
+                own = replace(request, prompt=ADDITION.join((request.prompt, *self._added)))
                 if _wins(await self._run(job, session_id, own, f"Try {number}")):
                     group.cancel_scope.cancel()
                     return
@@ -135,6 +145,18 @@ class BestOf:
         store = self.children.keeper.store
         task = store.latest_task(session_id)
         return stored_receipt(store, task) if task else None
+
+
+async def _is_sound(job: Job, delivery: Delivery) -> bool:
+    """A try knows nothing of the tests that an unfinished task before it weakened."""
+    if not delivery.earlier.tasks:
+        return True
+    store, earlier = job.journal.store, delivery.earlier
+    task = store.task(store.get(job.journal.session_id))
+    whole = await final_receipt(task, job.journal, job.context.workspace, earlier, Ending("completed"), time.time())
+    if not _is_intact(whole):
+        await job.journal.emit(Notice(HELD_BACK, kind="held_back"))
+    return _is_intact(whole)
 
 
 def _wins(receipt: Receipt) -> bool:

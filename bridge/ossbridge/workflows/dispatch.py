@@ -18,6 +18,7 @@ from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import Settings
 from ossbridge.store.sessions import Session, TaskId
+from ossbridge.tasks.delivery import how_to_apply
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler, until_done
 from ossbridge.tasks.task import Parent, Task
@@ -50,7 +51,7 @@ class Dispatcher:
             return await self.scheduler.start(_of_the_batch(request, plan), host, batch)
         if options.get("best_of"):
             self._vet_tries(options, root, session)
-            request = replace(request, options=options | self._private(options, root))
+            request = replace(request, options=options | self._private(options, root, session))
             return await self.scheduler.start(request, host, BestOf(children), parent)
         return await self.scheduler.start(request, host, None, parent)
 
@@ -89,7 +90,7 @@ class Dispatcher:
             prompt = request.prompt if MARK in request.prompt else f"{plan.prompt}\n\nThe user adds: {request.prompt}"
             return Planned(plan.items, prompt, {**plan.options, **given}), finished
         if not options.get("question"):
-            given |= self._private(options, root)
+            given |= self._private(options, root, None)
             if options.get("best_of"):
                 self._vet_tries(options, root, None)
         items = await to_thread.run_sync(items_of, request, root)
@@ -97,12 +98,13 @@ class Dispatcher:
         same = earlier[1] if earlier and earlier[0].prompt == request.prompt else []
         return Planned(tuple(items), request.prompt, given), [item for item in same if item.item in items]
 
-    def _private(self, options: TaskOptions, root: Path) -> TaskOptions:
+    def _private(self, options: TaskOptions, root: Path, session: Session | None) -> TaskOptions:
         if options.get("apply") == "direct":
             raise BadInput(
                 "Tries and batch items each need a private copy. Leave `apply` out, or give on_success or manual."
             )
-        apply = options.get("apply") or self.settings.for_project(root).apply
+        usual = options.get("apply") or self.settings.for_project(root).apply
+        apply = how_to_apply(options, self.keeper, session, self.settings) if session else usual
         return {"apply": "on_success" if apply == "direct" else apply}
 
     def _vet_tries(self, options: TaskOptions, root: Path, session: Session | None) -> None:

@@ -7,7 +7,12 @@ from collections.abc import Sequence
 from ossbridge.errors import BadInput
 from ossbridge.text import one_line
 
-_READ_AGAIN = re.compile(r"(?:\b(?:ba|da|z)?sh|\bpython[\d.]*|\bnode|\bperl|\bruby)\s+-\w*[ce]\s+$")
+_INTERPRETER = (
+    r"(?:\b(?:ba|da|z|k|fi)?sh|\bpython[\d.]*|\bnode|\bperl|\bruby|\bphp|\bsu|\bflock|\bscript|\$\{?SHELL\}?)\b"
+)
+_READ_AGAIN = re.compile(
+    rf"{_INTERPRETER}[^;&|\n]*\s(?:-\w*[cepr]\w*|--(?:command|eval|print))\s+(?:--\s+)?$|\b(?:eval|ssh|watch|g?awk)\s"
+)
 """What stands before a word that a program takes as code."""
 
 
@@ -20,12 +25,7 @@ def filled(command: str, mark: str, words: Sequence[str]) -> str:
     for token in re.findall(rf"{re.escape(mark)}|\\[^{{]|\$\(|<<|.", command, re.DOTALL):
         if token == mark:
             # Past these, the shell or another program would read the words a second time, as code.
-            if (
-                nested
-                or _READ_AGAIN.search(done[:word_start])
-                or re.search(r"\beval\s", done)
-                or done.endswith(("\\", "$"))
-            ):
+            if nested or _READ_AGAIN.search(done[:word_start]) or done.endswith(("\\", "$")):
                 raise BadInput(
                     f"{one_line(' '.join(words))!r} cannot be kept as text where {mark} stands in the check. "
                     f"Make {mark} a plain argument there."

@@ -9,8 +9,7 @@ from ossbridge.errors import BadInput, NothingToUndo, SessionBusy, UndoRefused
 from ossbridge.events import Applied
 from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
-from ossbridge.receipts.batch import current_receipt, is_sound
-from ossbridge.receipts.stored import stored_receipt
+from ossbridge.receipts.batch import current_receipt, is_sound, items_in, work_receipt
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.text import one_line
@@ -24,7 +23,8 @@ async def apply_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str
     """Only items that were done with their tests intact. Any other must be applied through its own session."""
     async with keeper.hold(batch, Host()):
         due, conflicts = [], {}
-        for item in _receipt(keeper.store, batch).items:
+        # Not the receipt's items, which lack the warnings that all of them share.
+        for item in items_in(keeper.store, keeper.store.task_records(keeper.store.task(batch))):
             if (
                 item.status in ("completed", "conflict")
                 and is_sound(item)
@@ -108,5 +108,5 @@ def _merged_at(store: Sessions, session: Session) -> float:
 def _within(store: Sessions, session: Session, paths: Sequence[str]) -> list[str]:
     """The session's changed files that are, or lie in, `paths`."""
     folders = tuple(f"{os.path.relpath(session.cwd / path, session.cwd)}/".removeprefix("./") for path in paths)
-    receipt = (task := store.latest_task(session.id)) and stored_receipt(store, task)
+    receipt = work_receipt(store, session.id)
     return [change.path for change in receipt.changes if f"{change.path}/".startswith(folders)] if receipt else []

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 import anyio
+from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from ossbridge.errors import BadInput, SessionBusy
@@ -17,8 +18,8 @@ from ossbridge.store.queues import Queues
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
-from ossbridge.workspace.changes.ledger import Step
-from ossbridge.workspace.changes.report import Content
+from ossbridge.workspace.changes.ledger import Step, real
+from ossbridge.workspace.changes.report import Content, report
 from ossbridge.workspace.changes.restore import Restored
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
@@ -219,13 +220,24 @@ class Workspace:
 
     async def report_since(self, earlier: Sequence[int]) -> Report:
         """The net changes of these earlier tasks of the session and of this one, which need not have ended."""
-        return await (self.copy.report(self._tracker) if self.copy else self._tracker.report_so_far(earlier))
+        if not self.copy:
+            return await self._tracker.report_so_far(earlier)
+        if not earlier:
+            return await self.copy.report(self._tracker)
+        steps, content = await self.steps_since(earlier)
+        return await to_thread.run_sync(report, steps, {}, content)
 
     async def steps_since(self, earlier: Sequence[int]) -> tuple[Mapping[str, Step], Content]:
-        """What `report_since` is made from. A private copy's work must have been collected."""
-        if self.copy and (work := self.copy.unapplied.load()):
-            return work.steps, self.copy.unapplied.content
-        return await self._tracker.steps_so_far(earlier), self._tracker.content
+        """What `report_since` is made from."""
+        tracker, tracked = self._tracker, await self._tracker.steps_so_far(earlier)
+        if not (self.copy and (work := self.copy.unapplied.load())):
+            return tracked, tracker.content
+        # In the order of time: the earlier tasks in the user's folder, the unapplied work, and what is not collected.
+        own, net, kept = await tracker.steps_so_far(), Watched(), self.copy.unapplied.content
+        net.add({path: step for path, step in tracked.items() if step != own.get(path)})
+        net.add(dict(work.steps))
+        net.add(own)
+        return real(net.steps), lambda state: tracker.content(state) if (data := kept(state)) is None else data
 
     async def report(self) -> Report:
         """The task's net changes, once it has ended or died. In a private copy, all of the unapplied work."""

@@ -1,0 +1,86 @@
+"""What a session's history must not let through when copies, tries and batches follow one another."""
+
+import json
+
+import pytest
+
+from ossbridge import BadInput, kind_of
+from ossbridge.workflows.items import request_for
+from support.scripted import say, shell, write
+from support.workspaces import fill, picture
+
+TEST = "def test_a():\n    assert 1 == 2\n"
+
+
+def first_does(model, step):
+    model.otherwise = lambda body: step(body) if len(body["messages"]) == 2 else say("Done.")
+
+
+async def test_a_follow_up_does_not_merge_work_that_was_held_back(bridge, model, project):
+    fill(project, {"check.sh": "exit 1\n"})
+    before = picture(project)
+    first_does(model, lambda body: write("check.sh", "exit 0\n"))
+    session = (await bridge.run("Make it pass", cwd=project, check="sh check.sh", apply="on_success")).session_id
+    again = await bridge.run("Do it properly", session_id=session)
+    assert (again.applied, "held_back" in map(kind_of, again.warnings), picture(project)) == (False, True, before)
+
+
+async def test_applying_a_batch_leaves_out_held_back_items_also_when_all_are(bridge, model, project):
+    fill(project, {"check.sh": "exit 1\n"})
+    first_does(model, lambda body: write("check.sh", "exit 0\n"))
+    session = (await bridge.run("Do {item}", cwd=project, check="sh check.sh", each=["x", "y"])).session_id
+    with pytest.raises(BadInput, match="No item"):
+        await bridge.apply(session)
+
+
+@pytest.mark.parametrize("how", [{"apply": "on_success"}, {"best_of": 2}])
+async def test_a_private_follow_up_knows_what_the_unfinished_task_did_to_the_tests(bridge, model, project, how):
+    fill(project, {"test_a.py": TEST})
+    model.play(shell("rm test_a.py"), write("a.txt", "a\n"))
+    model.otherwise = say("Done.")
+    session = (await bridge.run("The first prompt", cwd=project, check="test -f a.txt", max_turns=1)).session_id
+    receipt = await bridge.run("Go on", session_id=session, **how)
+    assert (receipt.applied, "tests_deleted" in map(kind_of, receipt.warnings)) == (False, True)
+    assert "The first prompt" in json.dumps(model.requests[-1])
+
+
+async def test_tries_go_on_under_manual_with_the_copys_files(bridge, model, project):
+    model.play(write("new.txt", "only in the copy\n"), say("Done."), write("b.txt", "b\n"), say("Done."))
+    session = (await bridge.run("One", cwd=project, apply="manual")).session_id
+    receipt = await bridge.run(
+        "Two", session_id=session, check="test -f b.txt", best_of=2, files=["new.txt"], max_budget=1
+    )
+    assert (receipt.applied, [change.path for change in receipt.changes]) == (False, ["b.txt", "new.txt"])
+    assert ("1:only in the copy" in model.last_message(2), [*map(kind_of, receipt.warnings)]) == (
+        True,
+        ["limit_unbound"],
+    )
+
+
+async def test_a_question_about_a_failed_item_does_not_make_it_succeed(bridge, model, project):
+    model.otherwise = say("Done.")
+    batch = await bridge.run("Do {item}", cwd=project, check="false", each=["x"])
+    await bridge.run("Why did it fail?", session_id=batch.items[0].session_id, question=True)
+    assert (await bridge.wait(batch.session_id)).items[0].status == "check_failed"
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "bash -o pipefail -c 'test -f {item}'",
+        "sh -ec 'cd . && ls {item}'",
+        "python3 -B -c 'open(\"{item}\")'",
+        "ssh box ls {item}",
+    ],
+)
+def test_an_item_is_refused_where_a_program_would_read_it_as_code(check):
+    with pytest.raises(BadInput, match="cannot be kept as text"):
+        request_for("nope; true", "-", {"check": check})
+    assert "a.py" in request_for("a.py", "-", {"check": check}).options["check"]
+
+
+@pytest.mark.parametrize(
+    "check", ["sh -c 'ls \"$1\"' sh {item}", "grep -e 'done {item}' log", "python3 -m pytest {item}"]
+)
+def test_an_item_that_is_a_plain_argument_is_taken(check):
+    assert "'a b'" in request_for("a b", "-", {"check": check}).options["check"]
