@@ -9,7 +9,18 @@ import click
 import report
 from chart import chart
 from figures import Findings
-from measures import batches, crowd, footprint, large_repository, long_session, many_tasks, private_copy, slips, stats
+from measures import (
+    batches,
+    crowd,
+    footprint,
+    large_repository,
+    long_session,
+    many_tasks,
+    private_copy,
+    slips,
+    stats,
+    tool_slips,
+)
 from rig.install import CHECKOUT, install
 from rig.isolation import restart_offline
 from rig.server import serving
@@ -24,6 +35,7 @@ PARTS = {
     "private-copy": private_copy.measure,
     "batches": batches.measure,
     "stats": stats.measure,
+    "tool-slips": tool_slips.measure,
     "crowd": crowd.measure,
 }
 CHART = CHECKOUT / "docs" / "benchmarks.svg"

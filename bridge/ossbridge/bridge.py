@@ -23,6 +23,7 @@ from ossbridge.receipts.parts import text_of
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.compact import SessionContext
 from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.sessions.removal import Removal, remove
 from ossbridge.sessions.standing import with_session_diff
 from ossbridge.sessions.undo import undo
 from ossbridge.settings import McpServer, Mode, Settings
@@ -284,6 +285,14 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """Those that have had a task, the most recently active first."""
         return self._access.recent(cwd, limit, offset, host)
 
+    def matching_sessions(self, prefix: str, *, host: Host = NOBODY) -> list[Session]:
+        """Those whose id begins with `prefix`, a batch's items included, the most recently active first."""
+        return [one for one in self._store.matching(prefix) if self._access.allows(one.cwd, host)]
+
+    def idle_sessions(self, since: float, *, host: Host = NOBODY) -> list[Session]:
+        """Those in which nothing has happened since that Unix time. A batch counts as one, with its items."""
+        return [one for one in self._store.idle_since(since) if self._access.allows(one.cwd, host)]
+
     def records(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> list[Record]:
         """The whole log, or with `task` that task's part. `conversation` leaves out what was rewound."""
         session = self._access.session(session_id, host)
@@ -315,6 +324,13 @@ class Bridge(anyio.AsyncContextManagerMixin):
         session = self._access.session(session_id, host)
         await self._scheduler.release(session.id)
         await self._keeper.delete(session)
+
+    async def remove(self, session_ids: Sequence[str], *, force: bool = False, host: Host = NOBODY) -> Removal:
+        """Delete sessions and give their space back. One that runs stays, as does unapplied work without `force`."""
+        removal = await remove(self._keeper, [self._access.session(one, host) for one in session_ids], force=force)
+        for session_id in removal.removed:
+            await self._scheduler.release(session_id)
+        return removal
 
     def attach(self, session_id: str, servers: Mapping[str, McpServer], *, host: Host = NOBODY) -> list[str]:
         """Give the session these MCP servers beside the operator's. They connect in the background.
