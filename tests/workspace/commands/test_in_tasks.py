@@ -10,6 +10,7 @@ import pytest
 from ossbridge import Answer, Bridge, Settings, events
 from ossbridge.warning import kind_of
 from ossbridge.workspace.commands import previews
+from support.editor import StdioEditor
 from support.hosts import Watcher, until
 from support.scripted import call, say, shell
 
@@ -125,14 +126,36 @@ async def test_a_preview_that_dies_returns_its_log(bridge, model, project):
     assert model.last_message() == "no such script\n[The preview did not start. It ended with exit code 3.]"
 
 
-async def test_previews_on_one_port_get_their_own_urls_up_to_the_limit(bridge, model, project, monkeypatch):
-    monkeypatch.setattr(previews, "MOST_PER_SESSION", 2)
+async def test_two_sessions_previews_on_one_port_get_their_own_urls(bridge, model, project):
     (project / "b").mkdir()
     (project / "b/page").write_text("other page")
-    model.play(start(name="a"), start(f"cd b; {SERVE} &", name="b"), start(name="c"), say("Two run."))
-    receipt = await bridge.run("Show them", cwd=project)
-    assert [await fetch(f"{each.url}page") for each in receipt.previews] == ["hello page", "other page"]
-    assert "Stop one of: a, b" in model.last_message()
+    model.play(start(), say("It runs."), start(f"cd b; {SERVE} &"), say("It runs."))
+    receipts = [await bridge.run("Show it", cwd=project) for _ in "ab"]
+    assert [await fetch(f"{each.previews[0].url}page") for each in receipts] == ["hello page", "other page"]
+
+
+async def test_a_preview_reaches_an_earlier_one_and_their_number_is_limited(bridge, model, project, monkeypatch):
+    monkeypatch.setattr(previews, "MOST_PER_SESSION", 2)
+    web = start(f"({GET}) > got; {SERVE.replace('8123', '8124')}", name="web")
+    model.play(start(name="api"), web, start(name="third"), say("Two run."))
+    await bridge.run("Show them", cwd=project)
+    assert "hello page" in await fetch("http://127.0.0.1:8124/got")
+    assert "Stop one of: api, web" in model.last_message()
+
+
+async def test_an_editor_is_offered_previews_and_shows_the_link(commands, model, project, tmp_path):
+    await commands(sandbox="bubblewrap")
+    model.play(start(), say("It runs."))
+    editor = StdioEditor(tmp_path / "stderr")
+    try:
+        editor.initialize()
+        editor.new(project)
+        editor.set("mode", "auto")
+        assert "Preview `app`: <http://127.0.0.1:8123/>" in editor.reply_to("Show it")
+        editor.request("session/close", sessionId=editor.session)
+        assert not working_in(project)
+    finally:
+        editor.close()
 
 
 async def test_between_tasks_a_preview_changes_nothing_of_a_task_and_is_guarded(bridge, model, project, monkeypatch):

@@ -135,3 +135,25 @@ async def test_an_approved_command_may_change_configuration_while_a_job_runs(run
     result = await run("echo planted > .git/hooks/pre-commit")
     assert (project / ".mcp.json").read_text() == "approved\n" and (project / ".git/HEAD").exists()
     assert not (project / ".git/hooks/pre-commit").exists() and result.warnings
+
+
+@bubblewrap
+async def test_the_users_commit_stands_in_a_repository_that_was_made_while_a_job_ran(run, project):
+    await run("sleep 300 &")
+    await run("git init -q", confinement="none")
+    commit = "git -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m First"
+    subprocess.run(commit.split(), cwd=project, check=True)
+    assert (await run("git rev-list --count HEAD")).output == "1\n" and run.runner.has_jobs
+
+
+@pytest.mark.parametrize("neighbours", [300, 3500])
+async def test_a_crowded_home_folder_is_shown_without_its_credentials(runner, tmp_path, monkeypatch, neighbours):
+    (user := tmp_path / "user").mkdir()
+    for name in (".netrc", *map(str, range(neighbours))):
+        (user / name).write_text("made-up" if name == ".netrc" else "plain")
+    monkeypatch.setenv("HOME", str(user))
+    run = await runner(sandbox="bubblewrap")
+    await run("true")
+    replace(user / ".netrc", "made-up")
+    output = (await run("cat ~/7 ~/.netrc")).output
+    assert output.startswith("plain") and "made-up" not in output

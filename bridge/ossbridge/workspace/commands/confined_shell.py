@@ -148,7 +148,8 @@ class ConfinedShell(Shell):
                         self._open.callback(os.close, pin)
         self._open.callback(self._pins.clear)
 
-    def _exposure(self) -> tuple[list[Path], list[Path]]:
+    def _exposure(self, anew: bool) -> tuple[list[Path], list[Path]]:
+        self._controls = self._planner.controls() if anew else self._controls
         root = self.site.layout.disk
         safe = [path for path, pin in self._pins.items() if pin is None or _is_at(pin, path)]
         safe += [path for path in self._planner.writable if root in path.parents]

@@ -56,10 +56,10 @@ class Preview:
     def describe(self) -> str:
         return f"The preview {self.name} runs at {self.url}"
 
-    async def start(self, argv: Sequence[str], workdir: Path) -> CommandResult:
-        """Returns once it answers, with exit code 0, or has been stopped."""
+    async def start(self, argv: Sequence[str], workdir: Path, ports: set[int]) -> CommandResult:
+        """Returns once it answers, with exit code 0, or has been stopped. `ports` are those of other previews."""
         try:
-            self._running = running = await self.shell.start(argv, workdir)
+            self._running = running = await self.shell.start(argv, workdir, ports)
             running.read_on()
             self.shell.site.background.start_soon(self._live, running)
             with anyio.move_on_after(SECONDS_TO_ANSWER):
@@ -102,21 +102,27 @@ class Preview:
                 self._listener.close()
             with anyio.CancelScope(shield=True):
                 await running.aclose()
-                await self.shell.aclose()
+                with suppress(OSError):
+                    await self.shell.aclose()
             self._done.set()
 
     async def _look_after(self, running: Running) -> None:
         while not self.ending:
             await anyio.sleep(SECONDS_BETWEEN_LOOKS)
-            watch = self.shell.site.watch
-            changes = watch.sweep() if self.shell.guarded and not watch.commands else []
-            # The user commits all the time. Any other change may be theirs too: stopping means that it is undone once.
-            if found := [warning for warning in changes if warning.kind != "head"]:
-                self.ending = "what configures git or an agent changed while it ran"
-                watch.hold([*found, TaskWarning("preview_stopped", f"Stopped the preview {self.name}: {self.ending}.")])
-            with suppress(StoreError):
-                self.ending = self.ending or ("" if self._wanted() else "its session was deleted")
+            # This runs beside all else in the Bridge, which a passing fault must not bring down.
+            with suppress(OSError, StoreError):
+                self.ending = self.ending or self._reason_to_stop()
         await running.stop()
+
+    def _reason_to_stop(self) -> str:
+        watch = self.shell.site.watch
+        changes = watch.sweep() if self.shell.guarded and not watch.commands else []
+        # The user commits all the time. Any other change may be theirs too: stopping means that it is undone once.
+        if found := [warning for warning in changes if warning.kind != "head"]:
+            reason = "what configures git or an agent changed while it ran"
+            watch.hold([*found, TaskWarning("preview_stopped", f"Stopped the preview {self.name}: {reason}.")])
+            return reason
+        return "" if self._wanted() else "its session was deleted"
 
     async def _publish(self) -> bool:
         """A port whose URL it has printed comes first: the others may be a debugger's, or an API's."""
@@ -204,7 +210,7 @@ class Previews:
         try:
             preview = Preview(name, await open_shell(site, confinement, None), self._wanted)
             self._admit(preview)
-            result = await preview.start(argv, site.layout.seen)
+            result = await preview.start(argv, site.layout.seen, self.ports())
         except (OSError, BadInput) as error:
             return failed_to_start(argv, error)
         return replace(result, warnings=(*site.watch.take(), *result.warnings, *_exposed(preview)))

@@ -97,7 +97,8 @@ class Runner:
             result = not_started(argv, workdir, -running.exit.code, running.exit.detail)
         # A task that only reads may run beside one that writes, whose warnings these would be.
         warnings = (*earlier, *(self.site.watch.take() if confinement != "read" else ()))
-        result = replace(result, warnings=warnings, jobs=(*await self._ended_jobs(), *result.jobs))
+        ended = [] if alone else await self._ended_jobs()
+        result = replace(result, warnings=warnings, jobs=(*ended, *result.jobs))
         return shell.explain(result, argv, workdir)
 
     async def stop_jobs(self) -> tuple[TaskWarning, ...]:

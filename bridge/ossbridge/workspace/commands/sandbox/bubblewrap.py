@@ -49,8 +49,7 @@ def _mounts(plan: Plan) -> Iterator[str]:
     blank.touch()
     # A cover on a file comes off when the user's program saves that file by renaming, as most do. So its folder is
     # made anew without it, where commands may not write in that folder anyway.
-    files = [path for path in plan.having("hidden") if not plan.source(path).is_dir()]
-    rebuilt = {path.parent for path in files if plan.right(path.parent) == "read" and len(path.parts) > 2}
+    rebuilt = {path.parent for path in plan.having("hidden") if plan.can_leave_out(path)}
     rights: dict[Path, Right] = {**plan.rights, **dict.fromkeys(rebuilt, "read")}
     sealed = []
     for path, right in outermost_first(rights):

@@ -91,8 +91,6 @@ class Guard:
         """Take what is covered in, or above, these paths as it is now."""
         for path in {each for one in changed for each in self._covered if within(one, each) or within(each, one)}:
             self._remember(path)
-        for history in self._histories.values():
-            history.renew()
 
     def close(self) -> None:
         for history in self._histories.values():

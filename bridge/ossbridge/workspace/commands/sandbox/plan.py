@@ -18,6 +18,8 @@ Right = Literal["hidden", "read", "write"]
 
 INTERPRETER = Path(os.path.realpath(sys.base_prefix))
 """Every sandbox shows it, since it runs the program that starts commands there."""
+MOST_NEIGHBOURS = 400
+"""Each mount takes longer than the last, and bubblewrap takes only 9,000 arguments."""
 
 # fmt: off
 CREDENTIALS = (
@@ -67,6 +69,13 @@ class Plan:
     def _rights_by_parts(self) -> dict[tuple[str, ...], Right]:
         """Making a path's parents costs more than the rest of a command's planning."""
         return {path.parts: right for path, right in self.rights.items()}
+
+    def can_leave_out(self, path: Path) -> bool:
+        """Whether this hidden file's folder can be made anew without it, from a mount for each of the others."""
+        source = self.source(path)
+        if len(path.parts) < 3 or self.right(path.parent) != "read" or not os.path.isfile(source):
+            return False
+        return os.access(source.parent, os.R_OK) and len(os.listdir(source.parent)) <= MOST_NEIGHBOURS
 
     def having(self, right: Right) -> list[Path]:
         return [path for path, its in self.rights.items() if its == right]

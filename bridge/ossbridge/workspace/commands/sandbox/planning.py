@@ -1,7 +1,6 @@
 """Draws up a task's `Plan`, and tells when a running sandbox no longer carries it out."""
 
 import os
-import stat
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -75,9 +74,8 @@ def stamp(plan: Plan) -> Stamp:
     found = set()
     for path, right in plan.rights.items():
         with suppress(OSError):
-            status = os.lstat(plan.source(path))
-            left_out = right == "hidden" and stat.S_ISREG(status.st_mode) and plan.right(path.parent) != "write"
-            found.add((str(path), str(right), 0 if left_out else status.st_ino))
+            left_out = right == "hidden" and plan.can_leave_out(path)
+            found.add((str(path), str(right), 0 if left_out else os.lstat(plan.source(path)).st_ino))
     # Where a file is hidden, what stands beside it is allowed one by one.
     hidden = {str(path) for path in plan.having("hidden")}
     if plan.right(home := Path.home()) == "read":

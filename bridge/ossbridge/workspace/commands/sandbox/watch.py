@@ -7,8 +7,8 @@ from pathlib import Path
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.sandbox.guard import Guard
 
-Exposure = Callable[[], tuple[Collection[Path], Collection[Path]]]
-"""Gives the paths, and the git folders, that one sandbox cannot keep read-only at this moment."""
+Exposure = Callable[[bool], tuple[Collection[Path], Collection[Path]]]
+"""Gives the paths, and the git folders, that one sandbox cannot keep read-only. True has it look for them anew."""
 
 
 class Watch:
@@ -31,7 +31,7 @@ class Watch:
         if exposure not in self._sandboxes:
             self._sandboxes.append(exposure)
         self._guard = self._guard or Guard(self._root, self._attic)
-        self._guard.cover(*exposure())
+        self._guard.cover(*exposure(False))
 
     def sweep(self, leaving: Exposure | None = None) -> list[TaskWarning]:
         """Put back what has changed. `leaving` is a sandbox in which nothing runs any more."""
@@ -41,7 +41,7 @@ class Watch:
         if leaving in self._sandboxes:
             self._sandboxes.remove(leaving)
         for exposure in self._sandboxes:
-            self._guard.cover(*exposure())
+            self._guard.cover(*exposure(False))
         if not self._sandboxes:
             self._guard.close()
             self._guard = None
@@ -64,7 +64,13 @@ class Watch:
             yield
         finally:
             self._excuses -= 1
-            if self._guard:
+            if self._guard and self._root in paths:
+                # Anything may be different: after `git init`, all of .git would otherwise be held as it is now.
+                self._guard.close()
+                self._guard = Guard(self._root, self._attic)
+                for exposure in self._sandboxes:
+                    self._guard.cover(*exposure(True))
+            elif self._guard:
                 self._guard.accept(paths)
 
 
