@@ -1,41 +1,45 @@
 """A coding agent for your own model server. `Bridge` is the way in; docs/python.md describes it."""
 
-from ossbridge import events
-from ossbridge.bridge import Bridge, Catalog
-from ossbridge.errors import (
-    AgentError,
-    BadInput,
-    BridgeError,
-    ServerError,
-    SessionBusy,
-    SettingsError,
-    StoreError,
-    UndoRefused,
-    UnknownSession,
-    explain,
-    ungrouped,
-)
-from ossbridge.host import Answer, Editor, Host, Question
-from ossbridge.model.server import ModelInfo, ServerInfo
-from ossbridge.options import OfferedOption, TaskOptions, offered_options
-from ossbridge.providers.local import ContextUsage
-from ossbridge.receipt import Change, CheckResult, Item, LastTest, PreviewLink, Receipt, Status, Usage
-from ossbridge.receipts.brief import brief, narrowed, transcript
-from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings
-from ossbridge.store.exports import ExportFormat
-from ossbridge.store.issues import Issue
-from ossbridge.store.journal import activity_of, conversation
-from ossbridge.store.sessions import Session
-from ossbridge.store.stats import Stats
-from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS
-from ossbridge.text import clip, one_line, scrub
-from ossbridge.tools.extras import AttachedPrompt
-from ossbridge.version import __version__
-from ossbridge.warning import kind_of
-from ossbridge.workflows.backlog import Backlog
-from ossbridge.workflows.doctor import Finding
-from ossbridge.workflows.evaluation.results import Evaluation, Setting
-from ossbridge.workspace.diff.preview import unified_diff
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ossbridge import events
+    from ossbridge.bridge import Bridge, Catalog
+    from ossbridge.errors import (
+        AgentError,
+        BadInput,
+        BridgeError,
+        ServerError,
+        SessionBusy,
+        SettingsError,
+        StoreError,
+        UndoRefused,
+        UnknownSession,
+        explain,
+        ungrouped,
+    )
+    from ossbridge.host import Answer, Editor, Host, Question
+    from ossbridge.model.server import ModelInfo, ServerInfo
+    from ossbridge.options import OfferedOption, TaskOptions, offered_options
+    from ossbridge.providers.local import ContextUsage
+    from ossbridge.receipt import Change, CheckResult, Item, LastTest, PreviewLink, Receipt, Status, Usage
+    from ossbridge.receipts.brief import brief, narrowed, transcript
+    from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings
+    from ossbridge.store.exports import ExportFormat
+    from ossbridge.store.issues import Issue
+    from ossbridge.store.journal import activity_of, conversation
+    from ossbridge.store.sessions import Session
+    from ossbridge.store.stats import Stats
+    from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS
+    from ossbridge.text import clip, one_line, scrub
+    from ossbridge.tools.extras import AttachedPrompt
+    from ossbridge.version import __version__
+    from ossbridge.warning import kind_of
+    from ossbridge.workflows.backlog import Backlog
+    from ossbridge.workflows.doctor import Finding
+    from ossbridge.workflows.evaluation.results import Evaluation, Setting
+    from ossbridge.workspace.diff.preview import unified_diff
 
 __all__ = [
     "LOCAL_AGENT",
@@ -100,3 +104,46 @@ __all__ = [
     "ungrouped",
     "unified_diff",
 ]
+
+_EXPORTS = {
+    "bridge": "Bridge Catalog",
+    "errors": "AgentError BadInput BridgeError ServerError SessionBusy SettingsError StoreError "
+    "UndoRefused UnknownSession explain ungrouped",
+    "host": "Answer Editor Host Question",
+    "model.server": "ModelInfo ServerInfo",
+    "options": "OfferedOption TaskOptions offered_options",
+    "providers.local": "ContextUsage",
+    "receipt": "Change CheckResult Item LastTest PreviewLink Receipt Status Usage",
+    "receipts.brief": "brief narrowed transcript",
+    "settings": "LOCAL_AGENT MODES AgentConfig Apply Effort McpServer Mode Settings",
+    "store.exports": "ExportFormat",
+    "store.issues": "Issue",
+    "store.journal": "activity_of conversation",
+    "store.sessions": "Session",
+    "store.stats": "Stats",
+    "tasks.request": "MAX_PROMPT_CHARACTERS",
+    "text": "clip one_line scrub",
+    "tools.extras": "AttachedPrompt",
+    "version": "__version__",
+    "warning": "kind_of",
+    "workflows.backlog": "Backlog",
+    "workflows.doctor": "Finding",
+    "workflows.evaluation.results": "Evaluation Setting",
+    "workspace.diff.preview": "unified_diff",
+}
+"""By module. Each is imported when it is first used, so that a command pays only for what it needs."""
+
+# Hidden from type checkers, for whom it would make every misspelt name exist.
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name == "events":
+            return import_module("ossbridge.events")
+        for module, names in _EXPORTS.items():
+            if name in names.split():
+                value = globals()[name] = getattr(import_module(f"ossbridge.{module}"), name)
+                return value
+        raise AttributeError(f"module 'ossbridge' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -10,11 +10,15 @@ import os
 import pkgutil
 import signal
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ossbridge_cli import commands
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class Subcommands(click.Group):
@@ -28,6 +32,17 @@ class Subcommands(click.Group):
             raise click.NoSuchCommand(cmd_name, possibilities=self.list_commands(ctx), ctx=ctx)
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self._outline(ctx).format_commands(ctx, formatter)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        outline = self._outline(ctx)
+        return outline.shell_complete(click.Context(outline, **self.context_settings), incomplete)
+
+    def _outline(self, ctx: click.Context) -> click.Group:
+        """The commands' names and help alone. Listing the real ones would import every one."""
+        return click.Group(commands=[*map(_outline_of, self.list_commands(ctx))], params=self.params)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -45,6 +60,17 @@ class Subcommands(click.Group):
                 sys.stdout = None  # Or Python would try again on its way out.
                 raise click.ClickException("Cannot write the output: its disk is full. Make room.") from None
             raise
+
+
+def _outline_of(name: str) -> click.Command:
+    """The help of a command, read from its source."""
+    import ast
+
+    tree = ast.parse(Path(commands.__path__[0], f"{name}.py").read_bytes())
+    function = next(node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "command")
+    keywords = (keyword for call in function.decorator_list if isinstance(call, ast.Call) for keyword in call.keywords)
+    short = next((ast.literal_eval(keyword.value) for keyword in keywords if keyword.arg == "short_help"), None)
+    return click.Command(name, help=ast.get_docstring(function), short_help=short)
 
 
 @click.group(cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -20,8 +20,11 @@ DRAIN_SECONDS = 5
 Server = Callable[[Bridge, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]]
 
 
-async def serve_stdio(serve: Server, max_line_bytes: int, bridge: Bridge) -> None:
-    """Serve until the input ends or nobody reads the output. Tasks that still run are left to `bridge`."""
+async def serve_stdio(serve: Server, max_line_bytes: int, bridge: Bridge, unread: bytes = b"") -> None:
+    """Serve until the input ends or nobody reads the output. Tasks that still run are left to `bridge`.
+
+    `unread` was taken from the input already, and comes first.
+    """
     source, sink = _claim_descriptors()
     # One task does all the writing, so that a sender who is cancelled leaves no half of a line.
     outbox, waiting = anyio.create_memory_object_stream[bytes](WAITING_LINES)
@@ -43,7 +46,7 @@ async def serve_stdio(serve: Server, max_line_bytes: int, bridge: Bridge) -> Non
 
     async with anyio.create_task_group() as group:
         group.start_soon(write)
-        async with outbox, aclosing(_lines(source, max_line_bytes)) as lines:
+        async with outbox, aclosing(_lines(source, max_line_bytes, unread)) as lines:
             await serve(bridge, lines, send)
         group.cancel_scope.deadline = anyio.current_time() + DRAIN_SECONDS
 
@@ -57,15 +60,12 @@ def _claim_descriptors() -> tuple[int, int]:
     return source, sink
 
 
-async def _lines(source: int, limit: int) -> AsyncGenerator[bytes, None]:
+async def _lines(source: int, limit: int, chunk: bytes) -> AsyncGenerator[bytes, None]:
     """Those that are not blank. One over the limit stays over it, and keeps its two ends, where its id is."""
     # A file or /dev/null cannot be watched by the event loop, and is always ready.
     watchable, line = _is_pipe(source) or os.isatty(source), bytearray()
     with suppress(OSError):
         while True:
-            await (anyio.wait_readable(source) if watchable else checkpoint())
-            if not (chunk := os.read(source, CHUNK_BYTES)):
-                break
             *ends, rest = chunk.split(b"\n")
             for end in ends:
                 if (whole := bytes(line + end)).strip():
@@ -73,6 +73,9 @@ async def _lines(source: int, limit: int) -> AsyncGenerator[bytes, None]:
                 line.clear()
             line += rest
             del line[limit + EDGE_BYTES : -EDGE_BYTES]
+            await (anyio.wait_readable(source) if watchable else checkpoint())
+            if not (chunk := os.read(source, CHUNK_BYTES)):
+                break
     if line.strip():
         yield bytes(line)
 

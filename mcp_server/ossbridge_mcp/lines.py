@@ -1,7 +1,7 @@
 """MCP as one JSON message a line, which is how it travels on stdio."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import anyio
@@ -16,8 +16,16 @@ from ossbridge_mcp.server import open_server
 DRAIN_SECONDS = 1
 
 
-async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Callable[[bytes], Awaitable[None]]) -> None:
-    """Serve the client that started this process, until `lines` ends or `send` raises ConnectionError."""
+async def serve_lines(
+    bridge: Bridge,
+    lines: AsyncIterator[bytes],
+    send: Callable[[bytes], Awaitable[None]],
+    replay: Sequence[bytes] = (),
+) -> None:
+    """Serve the client that started this process, until `lines` ends or `send` raises ConnectionError.
+
+    `replay` are earlier messages, which the client has had its answers to.
+    """
     to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
     unanswered: set[object] = set()
@@ -49,6 +57,10 @@ async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Callabl
     with to_server, incoming, outgoing, from_server:
         async with anyio.create_task_group() as group, open_server(bridge, local=True) as server:
             group.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
+            for message in map(_message, replay):
+                await to_server.send(SessionMessage(message))
+                if isinstance(message, JSONRPCRequest):
+                    await from_server.receive()
             group.start_soon(write)
             with suppress(anyio.BrokenResourceError, ConnectionError):
                 await read()

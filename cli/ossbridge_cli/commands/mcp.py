@@ -1,25 +1,48 @@
-"""`ossbridge mcp`: MCP on stdio."""
+"""`ossbridge mcp`: MCP on stdio. Most clients never call a tool, so all that a call needs is imported at the first."""
 
+import signal
+import sys
 from functools import partial
 
 import click
 
-from ossbridge import Settings
-from ossbridge_cli.flags import launch_option
-from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
-from ossbridge_cli.stdio import serve_stdio
+import ossbridge
+from ossbridge_mcp.idle import Idle
+from ossbridge_mcp.known_settings import KnownSettings
 
 
 @click.command()
-@launch_option
+# Not the one in `flags`, which imports pydantic.
+@click.option(
+    "--launch", is_flag=True, default=None, help="Use a llama-server that ossbridge starts, in place of your own."
+)
 def command(launch: bool | None) -> None:
     """Serve MCP on stdio.
 
     A client starts this; `ossbridge setup` prints its configuration. Tasks that still run when the client leaves are
     left `interrupted`, and can be continued or undone.
     """
-    settings = Settings.load(launch=launch)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: sys.exit())
+    known, settings, idle = KnownSettings(), None, Idle()
+    if launch or not known.are_good:
+        settings = ossbridge.Settings.load(launch=launch)
+        if settings.agents:
+            ossbridge.Bridge(settings)  # It checks their tables.
+        if not settings.launch:
+            known.remember()
+    # With `launch`, the model server is started as soon as the tools have been listed.
+    if idle.serve(until_listed=bool(settings and settings.launch)):
+        _hand_over(settings, idle)
+
+
+def _hand_over(settings: "ossbridge.Settings | None", idle: Idle) -> None:
+    from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
+    from ossbridge_cli.stdio import serve_stdio
+
     with importing_an_sdk():
         from ossbridge_mcp import MAX_MESSAGE_BYTES, serve_lines
 
-    serve_until_stopped(settings, partial(serve_stdio, serve_lines, MAX_MESSAGE_BYTES))
+    serve = partial(serve_stdio, partial(serve_lines, replay=idle.replay), MAX_MESSAGE_BYTES, unread=idle.unread)
+    serve_until_stopped(settings or ossbridge.Settings.load(), serve)
