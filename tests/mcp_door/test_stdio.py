@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 
+from ossbridge_mcp.catalog import TOOLS
 from support.mcp_clients import Wire
 from support.outside import OSSBRIDGE
 from support.scripted import call, say, shell
@@ -30,7 +31,7 @@ def test_garbage_gets_an_error_with_its_id_and_the_server_goes_on(model):
             reply = server.read()
             assert (reply["id"], cause in reply["error"]["message"]) == (request_id, True), reply
         server.write(b'{"jsonrpc":"2.0","id":99,"result":{}}\n{"jsonrpc":"2.0","method":"notifications/unheard"}\n')
-        assert len(server.request("tools/list")["tools"]) == 7
+        assert len(server.request("tools/list")["tools"]) == len(TOOLS)
 
 
 def test_lone_surrogates_and_noisy_commands_never_reach_the_wire(model, tmp_path, project):
@@ -52,7 +53,7 @@ def test_requests_from_a_file_are_answered_into_a_file(tmp_path):
     with (tmp_path / "in").open() as stdin, (tmp_path / "out").open("w") as stdout:
         subprocess.run([OSSBRIDGE, "mcp"], stdin=stdin, stdout=stdout, check=True)
     first, second = map(json.loads, (tmp_path / "out").read_text().splitlines())
-    assert (first["result"]["serverInfo"]["name"], len(second["result"]["tools"])) == ("ossbridge", 7)
+    assert (first["result"]["serverInfo"]["name"], len(second["result"]["tools"])) == ("ossbridge", len(TOOLS))
 
 
 def test_it_exits_when_nobody_reads_its_replies():
