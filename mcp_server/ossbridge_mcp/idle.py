@@ -20,7 +20,7 @@ VERSION, CLIENT, CAPABILITIES = (
 INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
 # A shape is a type, a list of one shape, or an object's shapes by key. `...` is any key, and `!` marks a required one.
-_OPEN = {...: (str, bool, int, [str], {...: (str, bool, int, [str], {})})}
+_OPEN: object = {...: (str, bool, int, [str], {...: (str, bool, int, [str], {})})}
 _ICON = {"src!": str, "mimeType": str, "sizes": [str]}
 _CLIENT = {"name!": str, "version!": str, "title": str, "description": str, "websiteUrl": str, "icons": [_ICON]}
 _CAPABILITIES = {

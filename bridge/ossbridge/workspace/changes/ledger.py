@@ -208,6 +208,11 @@ class Ledger:
             database.execute(f"DELETE FROM snapshots WHERE task = :task OR (task IS NULL AND root = {root})", values)
             database.execute("DELETE FROM tasks WHERE id = :task", values)
 
+    def discard(self) -> None:
+        """Once it has ended. The snapshot that it left stays."""
+        with self.vault.writing() as database:
+            database.execute("DELETE FROM tasks WHERE id = ?", (self.number,))
+
     def end(self, *, prunable: bool = True) -> Edition | None:
         """Leave the snapshot to the next task, and the rest to pruning."""
         with self.vault.writing() as database:
@@ -222,6 +227,19 @@ class Ledger:
             database.execute("UPDATE snapshots SET task = NULL, used = :now WHERE task = :task", values)
             database.execute("UPDATE tasks SET ended = :ended, scope = NULL, used = :now WHERE id = :task", values)
         return left
+
+
+def left_snapshot(vault: Vault, root: Path, at_least: int) -> Edition | None:
+    """The one that the last task in `root` left, if it has so many paths."""
+    if not os.path.exists(vault.path):
+        return None
+    with vault.reading() as database:
+        found: Edition | None = database.execute(
+            "SELECT id, used FROM snapshots WHERE task IS NULL AND root = ? "
+            "AND EXISTS (SELECT 1 FROM files WHERE snapshot = snapshots.id LIMIT 1 OFFSET ?)",
+            (os.fsencode(root), at_least - 1),
+        ).fetchone()
+    return found
 
 
 def _rows(owner: int, states: States) -> list[tuple[int, bytes, bytes | None]]:

@@ -76,6 +76,17 @@ class Recorder:
         self._watching, self._pending, self._orphaned = watching, entry.pending, False
         return steps
 
+    def survey(self, checkpoint: Callable[[], None]) -> None:
+        """Only bring the snapshot up to date. `end` may follow a failure, and then keeps just what is saved."""
+        entry = Entry()
+        try:
+            self._scan(entry, checkpoint)
+            self.ledger.write(Entry(files=entry.files))
+        except BaseException:
+            if self._snapshot:
+                self._snapshot.close()
+            raise
+
     def settle(self) -> None:
         """Record what a cut-off action did, and what else the task's commands may have cost."""
         with suppress(OSError):

@@ -17,6 +17,9 @@ class SnapshotCache:
         self._snapshots: dict[Edition, Snapshot] = {}
         self._lock = threading.Lock()
 
+    def __contains__(self, edition: Edition) -> bool:
+        return edition in self._snapshots
+
     def take(self, edition: Edition) -> Snapshot | None:
         with self._lock:
             return self._snapshots.pop(edition, None)

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +13,7 @@ from typing import TypeVar
 import anyio
 from anyio import from_thread, to_thread
 
-from ossbridge.errors import UndoRefused
+from ossbridge.errors import StoreError, UndoRefused
 from ossbridge.receipt import Change
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
@@ -21,6 +21,7 @@ from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step, real
 from ossbridge.workspace.changes.net import net_report
 from ossbridge.workspace.changes.plan import Plan
+from ossbridge.workspace.changes.preload import preload
 from ossbridge.workspace.changes.recorder import Recorder, adopt, settle_dead
 from ossbridge.workspace.changes.report import Content, Report, folder_changes, report
 from ossbridge.workspace.changes.restore import Restored
@@ -94,6 +95,14 @@ class Tracker:
                     with anyio.CancelScope(shield=True):
                         async with self._lock:
                             watched.warnings = await to_thread.run_sync(self._put_back, watched, allowed)
+
+    async def preload(self) -> None:
+        """Do now what would hold up the process's first command. That command reports any failure."""
+        async with self._lock:
+            with suppress(StoreError, OSError):
+                await to_thread.run_sync(
+                    preload, self._vault, *self._key, self.root, self._snapshots, from_thread.check_cancelled
+                )
 
     async def catch_up(self) -> None:
         """Record what the actions under way have done so far, such as another agent's long turn."""
