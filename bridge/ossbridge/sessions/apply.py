@@ -70,6 +70,7 @@ async def merge(
         return None
     wanted = _wanted(copy.root, work, paths)
     copy.claim()
+    can_check = bool(work.check)
     async with workspaces.lease(copy.root, journal.session_id, work.task, waiter) as users:
         with anyio.move_on_after(patience) as wait:
             await users.lock()
@@ -85,7 +86,7 @@ async def merge(
                 path for path, step in merged.steps.items() if not same(step.before, chosen.get(path, step).before)
             ]
             # The user may never pause, so only a change to the files about to be written calls for a second check.
-            if not work.check or not (moved or (not rounds and await copy.fingerprint() != work.checked_on)):
+            if not can_check or not (moved or (not rounds and await copy.fingerprint() != work.checked_on)):
                 break
             if rounds == ROUNDS:
                 return Conflict(tuple(moved))
@@ -93,8 +94,7 @@ async def merge(
                 if mine := tuple(filter(wanted, conflicts)):
                     return Conflict(mine)
                 # The check needs the whole work, and what the caller left out cannot be merged.
-                work = replace(copy.unapplied.load() or work, check="")
-                copy.unapplied.save(work)
+                can_check = False
             elif not (result := await recheck(work.check)).passed:
                 return Conflict(check=result)
         with anyio.CancelScope(shield=True):

@@ -37,6 +37,7 @@ from ossbridge.workspace.workspace import Waiter, Workspace
 
 DIFF_CHARACTERS = 6_000
 HELD_BACK = "Not applied, because the pass may rest on weakened tests. Read the diff, and apply it if it is right."
+NOT_REDONE = "The work could not be redone on the present files, so its first version is kept."
 PATIENCE_SECONDS = 20
 """How long a caller who applies work waits for another task that writes in the folder."""
 
@@ -66,17 +67,22 @@ class Delivery:
         conflicts = await self._workspace.fill_copy()
         copy.is_tracked = True
         await self.job.journal.emit(Steer(await _news(copy, replace(conflict, paths=conflicts))))
+        cause = None
         try:
             with ungrouped():
                 redone = await work.run()
         except BridgeError as error:
-            await self.job.journal.emit(Notice(f"The work could not be redone: {error.problem}", kind="not_redone"))
-            redone = replace(ending, status="failed", cause=error)
-        ending, again = await self._deliver(redone, work.check, task)
-        if ending.status == "completed" and not again:
+            redone, cause = Ending("failed"), error
+        if redone.status == "completed":
+            ending, conflict = await self._deliver(redone, work.check, task)
+        else:
+            # `conflict` means finished work, which the caller may yet apply. So the first version is the one to keep.
+            copy.give_up()
+            why = cause.problem if cause else "The check kept failing."
+            await self.job.journal.emit(Notice(f"{NOT_REDONE} {why}", kind="not_redone"))
+        if conflict is None:
             return ending
-        conflict = again or Conflict(_unresolved(copy), conflict.check)
-        return replace(ending, status="conflict", error=str(conflict), conflicts=conflict.paths)
+        return replace(ending, status="conflict", error=str(conflict), conflicts=conflict.paths, cause=cause)
 
     async def merge(
         self, check: Check | None = None, paths: Sequence[str] = (), patience: float | None = None
@@ -194,11 +200,6 @@ def _start_of(keeper: SessionKeeper, session: Session, seq: int) -> TaskStarted:
     started = keeper.store.records(session.id, seq, seq + 1)[0].event
     assert isinstance(started, TaskStarted)
     return started
-
-
-def _unresolved(copy: Copy) -> tuple[str, ...]:
-    work = copy.unapplied.load()
-    return work.conflicts if work else ()
 
 
 async def _news(copy: Copy, conflict: Conflict) -> str:

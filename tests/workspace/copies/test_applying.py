@@ -191,6 +191,32 @@ async def test_a_conflict_that_is_not_redone_ends_the_task_and_a_follow_up_can_m
     assert "theirs and ours" in (project / "a.txt").read_text()
 
 
+@pytest.mark.parametrize("options", [{"check": "grep -q ours a.txt"}, {"max_turns": 3}])
+async def test_a_redo_that_fails_is_never_what_is_applied(bridge, model, project, options):
+    model.play(
+        edit("a.txt", "line 5", "ours"),
+        meanwhile(project, "sed -i 's/line 5/theirs/' a.txt"),
+        edit("a.txt", "theirs", "broken"),
+    )
+    model.otherwise = say("Done.")
+    receipt = await bridge.run("Go", cwd=project, apply="on_success", **options)
+    assert (receipt.status, "+ours" in receipt.diff, "broken" in receipt.diff) == ("conflict", True, False)
+    assert (await bridge.apply(receipt.session_id)).conflicts == ("a.txt",)
+    fill(project, FILES)
+    assert (await bridge.apply(receipt.session_id)).status == "completed"
+    assert (project / "a.txt").read_text() == LINES.replace("line 5", "ours")
+
+
+async def test_applying_what_does_not_conflict_does_not_spare_the_rest_its_check(bridge, model, project):
+    model.play(shell("sed -i 's/line 5/ours/' a.txt; echo B > b.txt"), say("Done."))
+    session = (await bridge.run("Go", cwd=project, apply="manual", check="grep ours a.txt && [ ! -e veto ]")).session_id
+    sh(project, "sed -i 's/line 5/theirs/' a.txt")
+    await bridge.apply(session, ["b.txt"])
+    sh(project, "sed -i 's/theirs/line 5/' a.txt; touch veto")
+    receipt = await bridge.apply(session)
+    assert (receipt.status, receipt.check.passed, (project / "b.txt").read_text()) == ("conflict", False, "B\n")
+
+
 async def test_a_conflict_with_no_turn_left_to_redo_it_is_still_a_conflict(bridge, model, project):
     model.play(edit("a.txt", "line 5", "ours"), meanwhile(project, "sed -i 's/line 5/theirs/' a.txt"))
     receipt = await bridge.run("Go", cwd=project, apply="on_success", max_turns=2)

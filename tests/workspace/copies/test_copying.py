@@ -8,7 +8,7 @@ import pytest
 
 from ossbridge import kind_of
 from ossbridge.workspace.copies import mirror
-from support.scripted import say, shell, write
+from support.scripted import call, say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
 
@@ -122,6 +122,13 @@ async def test_a_command_that_is_let_out_of_the_sandbox_still_cannot_reach_the_u
     script = f"echo copy > {project}/file; git -c user.name=a -c user.email=a@example.org commit -qam mine"
     await output_of(confined, model, project, script, mode="bypassPermissions")
     assert picture(project, without=()) == before
+
+
+async def test_file_tools_read_a_large_ignored_folder(confined, model, project):
+    packages = install_editably(project, large=True)
+    model.play(call("open_file", path=f"{packages}/pkg.pth"), say("Done."))
+    await confined.run("Go", cwd=project, apply="manual")
+    assert "/src" in model.last_message()
 
 
 async def test_a_build_of_the_users_does_not_pass_for_one_of_the_copy(confined, model, project):

@@ -60,6 +60,7 @@ class Copy:
         self._sources = sources
         self._mirror: Mirror | None = None
         self._is_claimed = False
+        self._is_given_up = False
         self._top = root if sources else Ignores(root).top
         self._tree = folder / "files" / self._top.name
         self.disk = self._tree / root.relative_to(self._top)
@@ -93,6 +94,10 @@ class Copy:
         """Make it, or bring it up to date. Returns the paths where the work conflicts, which hold the user's files."""
         return await to_thread.run_sync(self._fill, abilities)
 
+    def give_up(self) -> None:
+        """What has been done in it since the last `collect` is not to be kept."""
+        self._is_given_up = True
+
     async def collect(self, tracker: Tracker) -> None:
         """Add what the task did to the unapplied work, and track no more. It is safe to repeat after a kill."""
         if not self.is_tracked:
@@ -100,7 +105,7 @@ class Copy:
         with anyio.CancelScope(shield=True):
             # If the cache was emptied after a kill, a last look would find that the task had deleted every file.
             steps, notes = await tracker.ended() if self.disk.is_dir() else (await tracker.steps_so_far(), {})
-            await to_thread.run_sync(self._add, steps, tracker.content)
+            await to_thread.run_sync(self._add, {} if self._is_given_up else steps, tracker.content)
             await tracker.forget()
             self.is_tracked = False
         self.warnings += noted({kind: paths for kind, paths in notes.items() if kind not in LEFT_BEHIND})
