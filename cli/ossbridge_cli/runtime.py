@@ -3,16 +3,22 @@
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
-from ossbridge import Bridge, Settings, ungrouped
+from ossbridge import Settings, ungrouped
+
+if TYPE_CHECKING:
+    from ossbridge import Bridge
 
 T = TypeVar("T")
 
 
-def with_bridge(settings: Settings, work: Callable[[Bridge], Awaitable[T]]) -> T:
+def with_bridge(settings: Settings, work: Callable[["Bridge"], Awaitable[T]]) -> T:
+    # It brings in the whole package, which a command that only reads may turn out not to need.
+    from ossbridge import Bridge
+
     async def main() -> T:
         async with Bridge(settings) as bridge:
             return await work(bridge)
