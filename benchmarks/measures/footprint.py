@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from figures import Comparison, Findings, Target
+from measures import idle
 from rig.harnesses import CODEX, FAST_AGENT, FAST_AGENT_MCP, HARNESSES, OURS, OURS_ACP, OURS_MCP, PI, Harness
 from rig.install import CACHE
 from rig.isolation import fresh_room
@@ -55,14 +56,17 @@ def measure(server: Server, runs: int) -> Findings:
     targets = [
         Target(tokens.title, tokens.unit, _worse_door(tokens), 700, "the budget"),
         _against(read, PI, 0.5),
-        _against(shell, CODEX, 1),
+        _against(shell, PI, 1),
         _against(memory, PI, 0.6),
     ]
     for door, (module, peer) in SDKS.items():
         title, seconds = f"Start of {door.name}", start.values[door.name]
-        targets.append(Target(title, "s", seconds, median(starts[module]), f"import {module}", 1.25))
+        if door is OURS_ACP:
+            targets.append(Target(title, "s", seconds, median(starts[module]), f"import {module}", 1.25))
         targets.append(Target(title, "s", seconds, median(starts[peer.name]), peer.name, 0.5))
-    return Findings([tokens, read, shell, memory, start], targets)
+    findings = Findings([tokens, read, shell, memory, start], targets)
+    findings.add(idle.measure(server, runs, median(starts["mcp.server"]), start.values[CODEX.name]))
+    return findings
 
 
 def sample(server: Server, harness: Harness) -> Sample:

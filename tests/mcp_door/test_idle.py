@@ -149,3 +149,18 @@ def test_a_signal_ends_an_idle_server_quietly(number):
         server.request("tools/list")
         os.kill(server.pid, number)
         assert (server.wait(60), server.stderr.read()) == (0, b"")
+
+
+@pytest.mark.parametrize("arguments", [["--launch"], []])
+def test_with_launch_the_model_server_is_started_once_the_tools_are_listed(arguments, monkeypatch):
+    code = (
+        "import ossbridge, sys; ossbridge.Bridge.warm_up = lambda self: print(self.settings.launch, file=sys.stderr);"
+        "from ossbridge_cli.main import main; main()"
+    )
+    if not arguments:
+        monkeypatch.setenv("OSSBRIDGE_LAUNCH", "1")
+    lines = b"".join(line + b"\n" for line in encoded([hello(), INITIALIZED, request("tools/list", id=2)]))
+    # The second start has seen these settings before.
+    for _ in range(2):
+        done = subprocess.run([sys.executable, "-c", code, "mcp", *arguments], input=lines, capture_output=True)
+        assert ([json.loads(line)["id"] for line in done.stdout.splitlines()], done.stderr) == ([1, 2], b"True\n")
