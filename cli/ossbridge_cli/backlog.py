@@ -19,12 +19,15 @@ class Unattended(TerminalHost):
         return None
 
 
-async def work_through(bridge: Bridge, guidance: str, options: TaskOptions, *, verbose: bool, as_json: bool) -> int:
+async def work_through(
+    bridge: Bridge, guidance: str, options: TaskOptions, *, verbose: bool, quiet: bool, as_json: bool
+) -> int:
     """The result is the exit code: 0 only if every issue that was taken is done."""
     if options.get("session_id"):
         raise BadInput("Each issue gets a fresh session. Leave out --session.")
     backlog, ended = bridge.backlog(options.get("cwd") or os.getcwd()), []
     screen = console(stderr=True)
+    screen.quiet = quiet
 
     async def announce(issue: Issue) -> None:
         if issue.status == "running":
@@ -36,7 +39,7 @@ async def work_through(bridge: Bridge, guidance: str, options: TaskOptions, *, v
 
     with interrupts() as stop:
         try:
-            with Unattended(verbose=verbose) as host:
+            with Unattended(verbose=verbose, quiet=quiet) as host:
                 await stop.unless_stopped(lambda: backlog.work(guidance, host=host, on_issue=announce, **options))
         finally:
             print_issues(ended, as_json=as_json, nothing="No issue was ended.")

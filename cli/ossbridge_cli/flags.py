@@ -1,9 +1,13 @@
 """The flags and arguments that several commands take."""
 
+import fcntl
 import json
 import os
 import re
+import select
+import stat
 import sys
+import termios
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -14,24 +18,38 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import click
 
 from ossbridge import MAX_PROMPT_CHARACTERS, BadInput, OfferedOption, offered_options
+from ossbridge_cli import completion
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+ID_HELP = "ID is a session's id, or its first characters. Default: this folder's latest session."
+COMPLETIONS = {"session_id": completion.session_ids, "files": completion.files, "schema": completion.files}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the receipt alone on stdout, as JSON.")
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results.")
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print the answer alone, and warnings on stderr.")
+continue_option = click.option(
+    "-c", "--continue", "resume", is_flag=True, help="Continue this folder's latest session."
+)
+paths_argument = click.argument("paths", metavar="[PATH]...", nargs=-1, shell_complete=completion.files)
 # Left out it is None, so that the `launch` setting counts.
 launch_option = click.option(
     "--launch", is_flag=True, default=None, help="Use a llama-server that ossbridge starts, in place of your own."
 )
 
 
+def session_argument(*, required: bool = False) -> Callable[[F], F]:
+    """For `session_ids.resolve`."""
+    metavar = "ID" if required else "[ID]"
+    return click.argument("session_id", required=required, metavar=metavar, shell_complete=completion.session_ids)
+
+
 def cwd_option(help: str) -> Callable[[F], F]:
     def resolve(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
         return absolute(value) if value else None
 
-    return click.option("--cwd", metavar="FOLDER", callback=resolve, help=help)
+    return click.option("--cwd", metavar="FOLDER", callback=resolve, help=help, shell_complete=completion.folders)
 
 
 def wait_option(help: str) -> Callable[[F], F]:
@@ -76,10 +94,12 @@ def text_argument(name: str, *, required: bool = True) -> Callable[[F], F]:
 def task_options(name: Literal["run", "ask"]) -> Callable[[F], F]:
     """A flag for each of the task's options, and those that are about the command."""
     options: list[Callable[[F], F]] = [
+        continue_option,
         *map(_flag, offered_options(name)),
         wait_option("Return after this long; the task goes on in the background, with nobody to ask for permission."),
         launch_option,
         verbose_option,
+        quiet_option,
         json_option,
     ]
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
@@ -95,6 +115,8 @@ def _flag(option: OfferedOption) -> Callable[[F], F]:
         dict: {"callback": _json_object},
     }
     kind = kinds.get(origin, {"type": option.type})
+    if complete := COMPLETIONS.get(option.name):
+        kind |= {"shell_complete": complete}
     return click.option(option.flag, option.name, metavar=option.offer.metavar, help=option.offer.help, **kind)
 
 
@@ -125,3 +147,18 @@ def read_prompt(argument: str) -> str:
     if "\0" in prompt:
         raise BadInput("What came on stdin is not UTF-8 text. Save it as UTF-8.")
     return prompt.replace("\r\n", "\n")
+
+
+def has_piped_input() -> bool:
+    """Whether stdin holds something, or is a pipe that yet may. It reads nothing: the input may be a shell loop's."""
+    try:
+        status = os.fstat(0)
+        if stat.S_ISREG(status.st_mode):
+            return status.st_size > os.lseek(0, 0, os.SEEK_CUR)
+        if stat.S_ISCHR(status.st_mode):
+            return False
+        # At its end a pipe is ready, with nothing waiting. A socket is how some programs give any child its stdin.
+        ready = select.select([0], [], [], 0)[0]
+        return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4))) if ready else stat.S_ISFIFO(status.st_mode)
+    except OSError:
+        return False

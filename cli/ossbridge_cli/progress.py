@@ -24,8 +24,10 @@ ROUTINE = ("Starting", "Waiting for the model", "Thinking", "Writing", "Waiting 
 class TerminalHost(Host):
     """Use it in `with`. Each step is a line; a terminal also gets a status line that moves."""
 
-    def __init__(self, *, verbose: bool = False, piped_prompt: bool = False) -> None:
+    def __init__(self, *, verbose: bool = False, quiet: bool = False, piped_prompt: bool = False) -> None:
         self._verbose = verbose
+        self._quiet = quiet
+        """It then shows nothing but questions."""
         self._screen = console(stderr=True)
         self._can_ask = sys.stderr.isatty() and (piped_prompt or sys.stdin.isatty())
         self._asking = anyio.Lock()
@@ -43,10 +45,12 @@ class TerminalHost(Host):
 
     def __exit__(self, *error: object) -> None:
         self._hide_status()
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() and not self._quiet:
             self._screen.print()
 
     async def observe(self, event: events.Event) -> None:
+        if self._quiet:
+            return
         match event:
             case events.TextDelta() | events.ThoughtDelta() | events.OutputDelta():
                 self._tail = (self._tail + event.text)[-TAIL_CHARACTERS:]
@@ -58,6 +62,8 @@ class TerminalHost(Host):
                     self._screen.print(line)
 
     async def doing(self, activity: str) -> None:
+        if self._quiet:
+            return
         activity = one_line(activity, 200)
         if not self._live and activity not in ("", self._activity) and not activity.startswith(ROUTINE):
             self._screen.print(styled((activity, "dim")))
@@ -87,7 +93,7 @@ class TerminalHost(Host):
         return f", about {duration(left)} left"
 
     def _show_status(self) -> None:
-        if sys.stderr.isatty() and self._screen.is_interactive:
+        if sys.stderr.isatty() and self._screen.is_interactive and not self._quiet:
             self._live = Live(console=self._screen, get_renderable=self._status, transient=True, redirect_stdout=False)
             self._live.start()
 

@@ -3,11 +3,13 @@
 import json
 import signal
 from collections.abc import Iterator
+from dataclasses import replace
 
+import click
 from rich.text import Text
 
 from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, one_line
-from ossbridge_cli.terminal import console, counted, duration, indented, print_json, styled
+from ossbridge_cli.terminal import console, counted, duration, indented, print_json, printable, styled
 
 STATUS_STYLES: dict[Status, str] = {
     "running": "cyan",
@@ -24,11 +26,37 @@ STATUS_STYLES: dict[Status, str] = {
 EXIT_CODES: dict[Status, int] = {"completed": 0, "running": 3}
 
 
-def print_receipt(receipt: Receipt, *, as_json: bool = False) -> None:
+def print_receipt(receipt: Receipt, *, as_json: bool = False, quiet: bool = False) -> None:
     if as_json:
         print_json(receipt.to_dict())
+    elif quiet:
+        _print_answer(receipt)
     else:
         console().print(Text("\n").join(receipt_lines(receipt)))
+
+
+def _print_answer(receipt: Receipt) -> None:
+    """Stdout gets what the model said, and stderr whatever must not be missed."""
+    if receipt.data is not None:
+        print_json(receipt.data)
+    elif receipt.answer:
+        click.echo(printable(receipt.answer.strip("\n")))
+    for item in receipt.items:
+        if said := item.answer.strip("\n") if item.data is None else json.dumps(item.data):
+            click.echo(printable(f"{one_line(item.item)}: {said}"))
+    for line in _concerns(receipt):
+        console(stderr=True).print(line)
+
+
+def _concerns(receipt: Receipt) -> Iterator[Text]:
+    for item in receipt.items:
+        for text in ("" if item.status == "completed" else item.status, item.error, *item.warnings):
+            if text:
+                yield _row("warning", (f"{one_line(item.item)}: {text}", "yellow"))
+    if receipt.status != "completed" or receipt.applied is False:
+        yield from receipt_lines(replace(receipt, answer="", data=None, items=(), usage=None, agent=""))
+    else:
+        yield from (_row("warning", (warning, "yellow")) for warning in receipt.warnings)
 
 
 def exit_code(receipt: Receipt, stopped_by: signal.Signals | None = None) -> int:

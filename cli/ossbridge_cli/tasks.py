@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import click
+
 from ossbridge import BadInput, Bridge, Settings, TaskOptions
 from ossbridge_cli.detached import start_detached
-from ossbridge_cli.flags import absolute, read_prompt
+from ossbridge_cli.flags import absolute, has_piped_input, read_prompt
 from ossbridge_cli.progress import TerminalHost
 from ossbridge_cli.receipts import exit_code, print_receipt
 from ossbridge_cli.runtime import interrupts, with_bridge
+from ossbridge_cli.session_ids import announce, latest, resolve
 
 STDIN = "standard input"
 
@@ -22,40 +25,59 @@ class Invocation:
     wait_seconds: float | None
     launch: bool | None
     verbose: bool
+    quiet: bool
     as_json: bool
+    resume: bool
 
     @classmethod
     def of(cls, flags: dict[str, Any]) -> "Invocation":
-        own = {name: flags.pop(name) for name in ("wait_seconds", "launch", "verbose", "as_json")}
-        options: Any = flags | ({} if flags["cwd"] or flags["session_id"] else {"cwd": _current_project()})
+        own = {name: flags.pop(name) for name in ("wait_seconds", "launch", "verbose", "quiet", "as_json", "resume")}
+        if own["resume"] and flags["session_id"] is not None:
+            raise click.UsageError("Give either -c or --session.")
+        if own["quiet"] and own["verbose"]:
+            raise click.UsageError("Give either --quiet or --verbose.")
+        located = flags["cwd"] or flags["session_id"] or own["resume"]
+        options: Any = flags | ({} if located else {"cwd": _current_project()})
         if "-" in (options["files"] or ()):
             options |= {"files": [name for name in options["files"] if name != "-"], "texts": {STDIN: read_prompt("-")}}
         return cls(options, **own)
 
-    def run(self, argument: str) -> int:
-        """One task. The result is the exit code."""
+    def prompt(self, argument: str) -> str:
         if argument == "-" and self.options.get("texts"):
             raise BadInput("Stdin can be read only once: as the prompt, or as a file. Give the prompt as an argument.")
-        settings, prompt = Settings.load(launch=self.launch), read_prompt(argument)
+        if argument != "-" and "texts" not in self.options and has_piped_input():
+            click.secho("The piped input is not read. To give it to the model, add `--file -`.", fg="yellow", err=True)
+        return read_prompt(argument)
+
+    def run(self, argument: str) -> int:
+        """One task. The result is the exit code."""
+        settings, prompt = Settings.load(launch=self.launch), self.prompt(argument)
+        piped = argument == "-" or "texts" in self.options
 
         async def work(bridge: Bridge) -> int:
+            options: TaskOptions = {**self.options, "session_id": self._session(bridge)}
             with interrupts() as stop:
-                with TerminalHost(
-                    verbose=self.verbose, piped_prompt=argument == "-" or "texts" in self.options
-                ) as host:
+                with TerminalHost(verbose=self.verbose, quiet=self.quiet, piped_prompt=piped) as host:
                     if self.wait_seconds is None:
-                        session_id, follow = await bridge.start(prompt, host=host, **self.options), None
+                        session_id, follow = await bridge.start(prompt, host=host, **options), None
                     else:
-                        session_id, follow = await start_detached(prompt, self.options, launch=self.launch), host.doing
+                        session_id, follow = await start_detached(prompt, options, launch=self.launch), host.doing
                     task = bridge.session(session_id).tasks
                     ended = await stop.unless_stopped(
                         lambda: bridge.wait(session_id, self.wait_seconds, follow, task=task)
                     )
                     receipt = ended or await bridge.cancel(session_id, task=task)
-                print_receipt(receipt, as_json=self.as_json)
+                print_receipt(receipt, as_json=self.as_json, quiet=self.quiet)
                 return exit_code(receipt, stop.received)
 
         return with_bridge(settings, work)
+
+    def _session(self, bridge: Bridge) -> str | None:
+        if self.resume:
+            session = latest(bridge, self.options.get("cwd") or absolute("."))
+            return session.id if self.quiet else announce(session).id
+        given = self.options.get("session_id")
+        return resolve(bridge, given) if given else given
 
 
 def _current_project() -> str:

@@ -7,7 +7,9 @@ import subprocess
 from contextlib import ExitStack, suppress
 
 import pytest
+from click.testing import CliRunner
 
+from ossbridge_cli.main import main
 from support.outside import OSSBRIDGE
 
 
@@ -70,6 +72,19 @@ class Terminal:
             piece = os.read(self.descriptor, 65536)
         self.raw += piece
         return piece
+
+
+@pytest.fixture
+def here(project, monkeypatch):
+    """The command in this process, which saves its start. For tests that need no real streams or signals."""
+    monkeypatch.chdir(project)
+
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False, prog_name="ossbridge")
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import tomllib
 import pytest
 from click.testing import CliRunner
 
-from ossbridge_cli.clients import jsonc
+from ossbridge import __version__
+from ossbridge_cli.clients import checks, jsonc
 from ossbridge_cli.main import main
 from support.outside import OSSBRIDGE
 
@@ -44,6 +45,16 @@ def user(tmp_path, monkeypatch):
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "user"
+
+
+@pytest.fixture(autouse=True)
+def no_start(monkeypatch):
+    """Starting what was registered takes a second. tests/cli/test_clients.py does it."""
+
+    async def version(*arguments):
+        return __version__
+
+    monkeypatch.setattr(checks, "_version", version)
 
 
 def setup(*arguments, status=0):

@@ -36,6 +36,17 @@ def with_entry(text: str, client: Client, entry: Entry) -> str:
     return text
 
 
+def registered(client: Client) -> Entry | None:
+    """Our entry in its file, if there is one. Raises ValueError or OSError."""
+    file = client.file()
+    text = file.read_text("utf-8-sig") if file.exists() else ""
+    # A file that does not name us is none of our business, whatever state it is in.
+    found: Any = (tomllib if file.suffix == ".toml" else jsonc).loads(text) if NAME in text else None
+    for key in (client.table, NAME):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found if isinstance(found, dict) else None
+
+
 def install(client: Client, entry: Entry) -> bool:
     """Whether the file had to change."""
     file = client.file()

@@ -8,8 +8,14 @@ import click
 from ossbridge_cli.flags import task_options, text_argument
 from ossbridge_cli.tasks import Invocation
 
+EXAMPLES = """\b
+Examples:
+  ossbridge ask "Where are retries handled?"
+  pytest 2>&1 | ossbridge ask "Why does it fail?" --file -
+"""
 
-@click.command(epilog='Example: ossbridge ask "Where are retries handled?"')
+
+@click.command(epilog=EXAMPLES)
 @text_argument("prompt")
 @task_options("ask")
 def command(prompt: str, **flags: Any) -> None:

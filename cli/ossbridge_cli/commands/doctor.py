@@ -3,6 +3,8 @@
 import click
 
 from ossbridge import Bridge, Finding, Host, Settings, activity_of, events
+from ossbridge_cli.clients import checks
+from ossbridge_cli.clients.known import CLIENTS
 from ossbridge_cli.flags import launch_option
 from ossbridge_cli.progress import ROUTINE
 from ossbridge_cli.runtime import with_bridge
@@ -24,7 +26,7 @@ class Progress(Host):
 @click.option("--model", metavar="NAME", help="The model to try. Default: the one that tasks use.")
 @launch_option
 def command(model: str | None, launch: bool | None) -> None:
-    """Check the store, sandbox, server, model, window, wire and agents, and make one real tool call.
+    """Check the clients, store, sandbox, server, model, window, wire and agents, and make one real tool call.
 
     Each failure comes with its cure. The exit code is 1 if anything failed.
     """
@@ -34,7 +36,10 @@ def command(model: str | None, launch: bool | None) -> None:
         click.echo(f"{verdict} {finding.subject:10} {printable(finding.text)}")
 
     async def examine(bridge: Bridge) -> list[Finding]:
-        return await bridge.diagnose(host=Progress(), on_finding=show)
+        of_clients = [finding async for finding in checks.findings(*CLIENTS)]
+        for finding in of_clients:
+            await show(finding)
+        return of_clients + await bridge.diagnose(host=Progress(), on_finding=show)
 
     findings = with_bridge(Settings.load(model=model, launch=launch), examine)
     raise SystemExit(any(finding.verdict == "failed" for finding in findings))

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from ossbridge import Settings
-from ossbridge_cli.flags import read_prompt, task_options, text_argument
+from ossbridge_cli.flags import task_options, text_argument
 from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.tasks import Invocation
 
 EXAMPLES = """\b
 Examples:
   ossbridge run "Make the failing test pass" --check "pytest -q"
-  ossbridge run "Now update the docs" --session 3f2a9c1b7d4e
+  ossbridge run -c "Now update the docs"
   ossbridge run - --json < task.md
 """
 
@@ -40,8 +40,12 @@ def _work_through_backlog(call: Invocation, argument: str) -> int:
 
     if call.wait_seconds is not None:
         raise click.UsageError("--with-issues runs to the end of the backlog. Leave out --wait-seconds.")
-    guidance = read_prompt(argument)
+    if call.resume:
+        raise click.UsageError("Each issue gets a fresh session. Leave out -c.")
+    guidance = call.prompt(argument)
     return with_bridge(
         Settings.load(launch=call.launch),
-        lambda bridge: work_through(bridge, guidance, call.options, verbose=call.verbose, as_json=call.as_json),
+        lambda bridge: work_through(
+            bridge, guidance, call.options, verbose=call.verbose, quiet=call.quiet, as_json=call.as_json
+        ),
     )

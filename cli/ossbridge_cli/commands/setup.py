@@ -1,16 +1,19 @@
 """`ossbridge setup`: a client's configuration, printed or installed."""
 
 from functools import partial
-from importlib.resources import files
 from urllib.parse import urlsplit
 
+import anyio
 import click
 
-from ossbridge import BadInput, Settings, scrub
+from ossbridge import BadInput, Settings
+from ossbridge_cli.clients import skill as skills
+from ossbridge_cli.clients.checks import findings
 from ossbridge_cli.clients.config import install, with_entry
 from ossbridge_cli.clients.known import CLIENTS, Client, Entry, own_command, skill_file, variables
 from ossbridge_cli.files import save
 from ossbridge_cli.http.token import LOOPBACK, bearer_token
+from ossbridge_cli.terminal import printable
 
 
 @click.command(short_help="Register ossbridge in a client or an editor.")
@@ -23,12 +26,13 @@ from ossbridge_cli.http.token import LOOPBACK, bearer_token
 def command(name: str, url: str | None, write: bool, skill: bool) -> None:
     """Register ossbridge in claude-code, codex, zed or jetbrains.
 
-    Prints the configuration on stdout. Settings in this shell's environment are copied into it, except keys.
+    Prints the configuration on stdout. Settings in this shell's environment are copied into it, except keys. It
+    also starts the command that the client has registered, to see that it answers.
     """
     if skill:
         if name != "claude-code" or url or write:
             raise click.UsageError("--skill goes with claude-code alone. `setup claude-code --write` installs it.")
-        click.echo(_skill(), nl=False)
+        click.echo(skills.text(), nl=False)
         return
     client, settings = CLIENTS[name], Settings.load()
     entry = _connecting(client, settings, url) if url is not None else _starting(client, settings)
@@ -43,6 +47,8 @@ def command(name: str, url: str | None, write: bool, skill: bool) -> None:
         _install_skill()
     if client.note:
         _say(client.note)
+    if anyio.run(_report, name) and write:
+        raise SystemExit(1)
 
 
 def _starting(client: Client, settings: Settings) -> Entry:
@@ -75,21 +81,24 @@ def _token(settings: Settings, host: str) -> str:
     return bearer_token(settings)
 
 
-def _skill() -> str:
-    return files("ossbridge_cli.clients").joinpath("SKILL.md").read_text("utf-8")
-
-
 def _install_skill() -> None:
     file = skill_file()
     try:
-        if not file.exists():
-            save(file, _skill())
+        if skills.state() in ("absent", "outdated"):
+            save(file, skills.text())
             _say(f"Wrote {file}.")
-        elif file.read_bytes() != _skill().encode():
-            _say(f"Kept {file}, which differs from this version's skill. Delete it and run this again to replace it.")
     except OSError as error:
         raise BadInput(f"Cannot write {file}: {error.strerror}. `setup claude-code --skill` prints it.") from None
 
 
+async def _report(name: str) -> bool:
+    """Whether what is registered failed."""
+    found = [finding async for finding in findings(name)]
+    for finding in found:
+        if finding.subject == "client" or finding.verdict != "ok":
+            _say(finding.text)
+    return any(finding.verdict == "failed" for finding in found)
+
+
 def _say(text: str) -> None:
-    click.echo(scrub(text), err=True)
+    click.echo(printable(text), err=True)

@@ -8,29 +8,33 @@ import click
 from rich.text import Text
 
 from ossbridge import Bridge, Receipt, Settings, conversation, events
-from ossbridge_cli.flags import verbose_option
+from ossbridge_cli.flags import ID_HELP, session_argument, verbose_option
 from ossbridge_cli.narration import narrate
 from ossbridge_cli.receipts import print_receipt, receipt_lines
 from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.session_ids import resolve
 from ossbridge_cli.terminal import coloured_diff, console, indented, printable, short_path, styled
 
 
-@click.command()
-@click.argument("session_id", metavar="ID")
+@click.command(epilog=ID_HELP)
+@session_argument()
 @click.option("--task", type=int, metavar="N", help="Only the task of this number, counted from 1.")
 @click.option("--diff", is_flag=True, help="Print only the diff of that task, or of the latest.")
 @click.option("--session-diff", is_flag=True, help="Print only the net change of the tasks that were not undone.")
 @verbose_option
 @click.option("--json", "as_json", is_flag=True, help="Print only that task's receipt, or the latest, as JSON.")
-def command(session_id: str, task: int | None, diff: bool, session_diff: bool, verbose: bool, as_json: bool) -> None:
+def command(
+    session_id: str | None, task: int | None, diff: bool, session_diff: bool, verbose: bool, as_json: bool
+) -> None:
     """Show a session: each prompt, its steps and its receipt."""
 
     async def work(bridge: Bridge) -> tuple[Receipt, list[events.Record]]:
+        session = resolve(bridge, session_id)
         # Waiting comes first: it writes the ending of a task whose process has died.
-        receipt = await bridge.wait(session_id, 0, task=task)
+        receipt = await bridge.wait(session, 0, task=task)
         if session_diff:
             receipt = await bridge.session_diff(receipt)
-        return receipt, conversation(bridge.records(session_id, task=task))
+        return receipt, conversation(bridge.records(session, task=task))
 
     latest, records = with_bridge(Settings.load(), work)
     if as_json:
