@@ -84,3 +84,11 @@ def test_an_item_is_refused_where_a_program_would_read_it_as_code(check):
 )
 def test_an_item_that_is_a_plain_argument_is_taken(check):
     assert "'a b'" in request_for("a b", "-", {"check": check}).options["check"]
+
+
+async def test_what_is_applied_after_a_part_was_discarded_claims_no_check(bridge, model, project):
+    model.play(shell("touch a b"), say("Done."))
+    session = (await bridge.run("Go", cwd=project, check="test -f a -a -f b", apply="manual")).session_id
+    await bridge.undo(session, ["b"])
+    receipt = await bridge.apply(session)
+    assert (receipt.applied, receipt.check, "applied_in_part" in map(kind_of, receipt.warnings)) == (True, None, True)
