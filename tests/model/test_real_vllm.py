@@ -37,7 +37,7 @@ def servers(tmp_path_factory):
 
 
 def connected(url, **settings):
-    return Bridge(Settings.load(server_url=url, sandbox="off", **settings))
+    return Bridge(Settings.load(server_url=url, retry_seconds=30, **settings))
 
 
 def dense_reads(project):
@@ -75,7 +75,7 @@ async def test_behind_litellm_the_same_task_completes_with_few_refusals(servers,
     *pair, url = servers
     _, *replies = dense_reads(project)
     # Either server may get any round, so the newest call in the prompt picks the reply.
-    steps = [(rf"{number}\.csv", replies[number + 1]) for number in reversed(range(FILES))]
+    steps = [(rf'"{number}\.csv"', replies[number + 1]) for number in reversed(range(FILES))]
     for server in pair:
         server.play(HANDOFF, *steps, ("", replies[0]))
     refusals = sum(server.refusals() for server in pair)
@@ -83,7 +83,7 @@ async def test_behind_litellm_the_same_task_completes_with_few_refusals(servers,
         receipt = await bridge.run("Read the tables", cwd=project, max_turns=30)
     refusals = sum(server.refusals() for server in pair) - refusals
     assert (receipt.status, receipt.usage.context_window) == ("completed", WINDOW), receipt.error
-    assert refusals <= 3
+    assert (receipt.usage.turns, refusals <= 3) == (FILES + 1, True)
     print("litellm", receipt.usage, refusals, "refusals")
 
 

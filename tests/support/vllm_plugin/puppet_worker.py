@@ -63,8 +63,7 @@ class Worker:
             sampled.append([] if request.unread > 0 else [next(request.reply, RETURN_TOKEN)])
         if [None] in sampled:
             raise RuntimeError("CUDA out of memory (scripted)")
-        indices = {id: index for index, id in enumerate(ids)}
-        return ModelRunnerOutput(req_ids=ids, req_id_to_index=indices, sampled_token_ids=sampled)
+        return ModelRunnerOutput(req_ids=ids, sampled_token_ids=sampled)
 
     def _reply(self, tokens):
         prompt = self.tokenizer.decode(tokens, skip_special_tokens=False)
