@@ -81,6 +81,9 @@ class Idle:
             return None
         method: str = message["method"]
         params = {} if message.get("params") is None else message["params"]
+        if method == "initialize" and self._era == "modern" and _fits(params, _INITIALIZE):
+            # Claude Code sends this if its `server/discover` was answered late. It is refused, and goes on.
+            return method if self._answer(message, self.answers["refused"].get(params["protocolVersion"])) else None
         if method == "initialize" and not self._version and _fits(params, _INITIALIZE):
             era, version = "handshake", params["protocolVersion"]
         elif method != "initialize" and _fits(params, {"_meta": _META}):
@@ -89,15 +92,18 @@ class Idle:
             era, version = "modern", params["_meta"][VERSION]
         else:
             return None
-        place = self.answers[era].get(version, {}).get(method)
-        if place is None or self._era not in ("", era):
+        if self._era not in ("", era) or not self._answer(message, self.answers[era].get(version, {}).get(method)):
             return None
         # The first request settles the connection's era.
         if not self._era or method == "initialize":
             self.replay.append(line)
         self._era, self._version = era, version
-        _write({"jsonrpc": "2.0", "id": message["id"], **self.answers["replies"][place]})
         return method
+
+    def _answer(self, request: dict[str, Any], place: int | None) -> bool:
+        if place is not None:
+            _write({"jsonrpc": "2.0", "id": request["id"], **self.answers["replies"][place]})
+        return place is not None
 
 
 def _fits(value: object, shape: Any) -> bool:

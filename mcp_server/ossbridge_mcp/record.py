@@ -27,14 +27,16 @@ async def answers() -> dict[str, Any]:
         return {method: replies.index(received[method]) for method in requests}
 
     # Before `initialize` a connection has no version.
-    handshake, modern = {"": await places({"ping": {}})}, {}
+    handshake, modern, refused = {"": await places({"ping": {}})}, {}, {}
+    probe = {"server/discover": {"_meta": {VERSION: MODERN_PROTOCOL_VERSIONS[-1], CAPABILITIES: {}}}}
     for version in HANDSHAKE_PROTOCOL_VERSIONS:
         opening = {"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "record", "version": "1"}}
         handshake[version] = await places({"initialize": opening} | {method: {} for method in METHODS})
+        refused[version] = (await places(probe | {"initialize": opening}))["initialize"]
     for version in MODERN_PROTOCOL_VERSIONS:
         envelope = {"_meta": {VERSION: version, CAPABILITIES: {}}}
         modern[version] = await places(dict.fromkeys(("server/discover", *METHODS), envelope))
-    return {"handshake": handshake, "modern": modern, "replies": replies}
+    return {"handshake": handshake, "modern": modern, "refused": refused, "replies": replies}
 
 
 async def replies_to(requests: Sequence[bytes]) -> list[dict[str, Any]]:

@@ -66,6 +66,7 @@ async def test_the_recorded_answers_are_those_of_the_sdk():
         [hello(protocolVersion="2024-11-05"), request("tools/list", {}, "a")],
         [hello(protocolVersion="2025-11-25"), request("tools/list")],
         [modern(method) for method in ("server/discover", *LISTS)],
+        [modern("server/discover"), hello(protocolVersion="2025-11-25"), modern("tools/list")],
     ],
 )
 async def test_what_clients_open_with_is_answered_as_the_sdk_would(messages, capfd):
@@ -90,7 +91,7 @@ async def test_what_clients_open_with_is_answered_as_the_sdk_would(messages, cap
         [hello(), request("ping", id=True)],
         [hello(), request("ping", id="\ud83d")],
         [hello(), request("ping") | {"jsonrpc": "1.0"}],
-        [modern("tools/list"), hello()],
+        [modern("tools/list"), hello(protocolVersion="1999-01-01")],
         [modern("tools/list"), request("ping")],
         [modern("initialize")],
         [modern("tools/list", **{VERSION: "2099-01-01"})],
@@ -107,7 +108,7 @@ def test_anything_else_is_left_to_the_sdk(messages, capfd):
     "messages",
     [
         [request("ping"), hello(), request("tools/list"), request("tools/call", {"name": "nothing"}), modern("ping")],
-        [modern("server/discover"), hello(), modern("tools/list")],
+        [modern("server/discover"), hello(), request("ping"), modern("tools/list")],
     ],
 )
 async def test_the_sdk_takes_over_in_the_same_state_and_answers_nothing_twice(messages):

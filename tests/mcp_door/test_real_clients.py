@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ossbridge_mcp.idle import Idle
 from support.mcp_clients import served
 from support.orchestrators import ScriptedOrchestrator
 from support.outside import OSSBRIDGE, REPOSITORY, program
@@ -137,3 +138,17 @@ def test_claude_code_finds_the_written_entry_and_skill_and_polls_a_task(orchestr
     assert "Not for small fixes" in json.dumps(orchestrator.requests[0])
     assert "The answer from the GPU." not in orchestrator.results[0], "the call blocked, and was not polled"
     assert "The answer from the GPU." in json.dumps(orchestrator.requests[-1])
+
+
+@pytest.mark.parametrize("client", [claude_code, codex])
+def test_a_conversation_that_calls_no_tool_needs_no_sdk(client, orchestrator, model, project, tmp_path, monkeypatch):
+    heard, tap, configure = tmp_path / "heard", tmp_path / "tap", setup
+    tap.write_text(f"#!/bin/sh\ntee {heard} | {OSSBRIDGE} mcp\n")
+    tap.chmod(0o755)
+    monkeypatch.setitem(globals(), "setup", lambda *arguments: configure(*arguments).replace(str(OSSBRIDGE), str(tap)))
+    orchestrator.play(say("Nothing to delegate."))
+    client(orchestrator, tmp_path, project, [])
+    idle = Idle(unread=heard.read_bytes() + b"end\n")
+    assert b"tools/list" in idle.unread
+    idle.serve(until_listed=False)
+    assert idle.unread == b"end\n"
