@@ -14,6 +14,10 @@ format:
     uv run ruff check --fix-only
     uv run ruff format
 
+# Record what an idle MCP server answers, after a change to the catalogue or the version
+answers:
+    uv run python -m ossbridge_mcp.record
+
 # Delegate a bug fix over MCP; needs no GPU
 demo:
     uv run examples/demo.py

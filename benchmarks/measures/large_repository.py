@@ -15,7 +15,7 @@ from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
 from ossbridge.tools.base import Context, Grant
 from ossbridge.tools.files import file_tools
-from ossbridge.workspace.workspace import Workspaces
+from ossbridge.workspace.workspace import Workspace, Workspaces
 from rig.isolation import Room, fresh_room
 from rig.server import Server
 from rig.trial import Invalid
@@ -31,7 +31,10 @@ CALLS: dict[str, tuple[str, dict[str, object], list[str], str]] = {
 """The tool and its arguments, those of `rg`, and something that the result must hold."""
 COMMAND = "Tracking a command"
 FIRST_OF_TASK = "Tracking a task's first command"
-FIRST_OF_PROCESS = "Tracking a process's first command"
+REPLY_SECONDS = 1
+FIRST_OF_PROCESS = f"Tracking a process's first command, after a reply of {REPLY_SECONDS} s"
+PRELOAD = "Loading the saved snapshot, during the model's first reply"
+AT_ONCE = "Tracking a process's first command, if no reply comes before it"
 FIRST_EVER = "Tracking the first command ever, which saves every file"
 GIT_STATUS = "git status"
 
@@ -64,7 +67,8 @@ def measure(server: Server, runs: int) -> Findings:
 
     targets = [target(name, f"rg: {name}", "rg") for name in CALLS]
     targets += [target(name, GIT_STATUS, GIT_STATUS) for name in (COMMAND, FIRST_OF_TASK, FIRST_OF_PROCESS)]
-    table = [[f"Once, in {FILES:,} files", "Time"], [FIRST_EVER, amount(watch.milliseconds(FIRST_EVER) / 1000, "s")]]
+    table = [[f"Once, in {FILES:,} files", "Time"]]
+    table += [[name, amount(watch.milliseconds(name) / 1000, "s")] for name in (PRELOAD, AT_ONCE, FIRST_EVER)]
     return Findings(targets=targets, tables=[table])
 
 
@@ -107,10 +111,22 @@ async def _unwatched(text: str) -> None:
 
 async def _tracking(room: Room, watch: Stopwatch, runs: int) -> None:
     edited = room.project / _file(0)[0]
-    for process in range(1 + runs):
+
+    async def preload(workspace: Workspace) -> None:
+        with watch.timing(PRELOAD):
+            await workspace.preload()
+
+    for process, opening in enumerate((FIRST_EVER, *[FIRST_OF_PROCESS, AT_ONCE] * runs)):
         async with _workspaces(room) as workspaces:
-            for task, first in enumerate((FIRST_OF_PROCESS if process else FIRST_EVER, FIRST_OF_TASK, FIRST_OF_TASK)):
-                async with workspaces.lease(room.project, f"session{process}", task) as workspace:
+            for task, first in enumerate((opening, FIRST_OF_TASK, FIRST_OF_TASK)):
+                async with (
+                    workspaces.lease(room.project, f"session{process}", task) as workspace,
+                    anyio.create_task_group() as group,
+                ):
+                    # As in a task: what the reply has not hidden, the command waits for.
+                    if first == FIRST_OF_PROCESS:
+                        group.start_soon(preload, workspace)
+                        await anyio.sleep(REPLY_SECONDS)
                     for number, name in enumerate((first, *[COMMAND] * 5)):
                         with watch.timing(name):
                             async with workspace.watching():

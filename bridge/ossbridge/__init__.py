@@ -21,17 +21,18 @@ if TYPE_CHECKING:
     )
     from ossbridge.host import Answer, Editor, Host, Question
     from ossbridge.model.server import ModelInfo, ServerInfo
-    from ossbridge.options import OfferedOption, TaskOptions, offered_options
+    from ossbridge.options import MAX_PROMPT_CHARACTERS, OfferedOption, TaskOptions, offered_options
     from ossbridge.providers.local import ContextUsage
     from ossbridge.receipt import Change, CheckResult, Item, LastTest, PreviewLink, Receipt, Status, Usage
     from ossbridge.receipts.brief import brief, narrowed, transcript
+    from ossbridge.sessions.reader import SessionReader
+    from ossbridge.sessions.removal import Removal
     from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings
     from ossbridge.store.exports import ExportFormat
     from ossbridge.store.issues import Issue
     from ossbridge.store.journal import activity_of, conversation
     from ossbridge.store.sessions import Session
     from ossbridge.store.stats import Stats
-    from ossbridge.tasks.request import MAX_PROMPT_CHARACTERS
     from ossbridge.text import clip, one_line, scrub
     from ossbridge.tools.extras import AttachedPrompt
     from ossbridge.version import __version__
@@ -74,10 +75,12 @@ __all__ = [
     "PreviewLink",
     "Question",
     "Receipt",
+    "Removal",
     "ServerError",
     "ServerInfo",
     "Session",
     "SessionBusy",
+    "SessionReader",
     "Setting",
     "Settings",
     "SettingsError",
@@ -111,17 +114,18 @@ _EXPORTS = {
     "UndoRefused UnknownSession explain ungrouped",
     "host": "Answer Editor Host Question",
     "model.server": "ModelInfo ServerInfo",
-    "options": "OfferedOption TaskOptions offered_options",
+    "options": "MAX_PROMPT_CHARACTERS OfferedOption TaskOptions offered_options",
     "providers.local": "ContextUsage",
     "receipt": "Change CheckResult Item LastTest PreviewLink Receipt Status Usage",
     "receipts.brief": "brief narrowed transcript",
+    "sessions.reader": "SessionReader",
+    "sessions.removal": "Removal",
     "settings": "LOCAL_AGENT MODES AgentConfig Apply Effort McpServer Mode Settings",
     "store.exports": "ExportFormat",
     "store.issues": "Issue",
     "store.journal": "activity_of conversation",
     "store.sessions": "Session",
     "store.stats": "Stats",
-    "tasks.request": "MAX_PROMPT_CHARACTERS",
     "text": "clip one_line scrub",
     "tools.extras": "AttachedPrompt",
     "version": "__version__",

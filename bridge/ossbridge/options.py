@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from ossbridge.settings import Apply, Effort, Mode, percentage
 
+MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_CHECK_CHARACTERS = 100_000
 MAX_FILES = 200
 MAX_TRIES = 16

@@ -8,13 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from ossbridge.errors import BadInput, explain
 from ossbridge.events import TaskStarted
-from ossbridge.options import TaskOptions
+from ossbridge.options import MAX_PROMPT_CHARACTERS, TaskOptions
 from ossbridge.receipts.data import check_schema
 from ossbridge.settings import LOCAL_AGENT, Mode
 from ossbridge.text import scrub
 from ossbridge.workspace.changes import AllowedPaths
-
-MAX_PROMPT_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)

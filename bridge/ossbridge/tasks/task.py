@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 import anyio
+from anyio.abc import TaskGroup
 
 from ossbridge.agent.limits import Meter
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
@@ -77,7 +78,7 @@ class Task:
             slot = Slot(self.queues, journal.emit)
             async with self._lease(seq, slot) as workspace:
                 try:
-                    async with self._until_stopped():
+                    async with self._until_stopped() as beside:
                         await journal.emit(Activity("Starting"))
                         job = await Job.of(
                             journal, workspace, self.permissions, self.request.options, self.settings, self.parent.meter
@@ -89,6 +90,7 @@ class Task:
                             await note_survey(job, self.request.survey)
                             work = await Work.prepare(job, self.providers, slot, self._earlier)
                             await work.check_first()
+                            beside.start_soon(workspace.preload)
                             ending = await delivery.run(work, self.id)
                         self._stop(ending if workspace.root.is_dir() else _deleted(workspace))
                 finally:
@@ -137,7 +139,7 @@ class Task:
         return workspaces.lease(root, self.session.id, seq, slot, options.get("allowed_paths") or (), copy)
 
     @asynccontextmanager
-    async def _until_stopped(self) -> AsyncIterator[None]:
+    async def _until_stopped(self) -> AsyncIterator[TaskGroup]:
         """Runs the block until `_stop`: for an error in it, or a cancel from any process."""
 
         async def watch() -> None:
@@ -148,7 +150,7 @@ class Task:
             try:
                 async with anyio.create_task_group() as group:
                     group.start_soon(watch)
-                    yield
+                    yield group
             except Exception as error:
                 self._stop(_failure(error))
 

@@ -94,6 +94,12 @@ class Workspace:
         if waited and self._waiter:
             await self._waiter.wait_ended()
 
+    async def preload(self) -> None:
+        """Run it beside the model's first reply, so that a first command in a large workspace need not wait."""
+        # Only a task that may write here has the lock.
+        if self._lock:
+            await self._tracker.preload()
+
     async def fill_copy(self) -> tuple[str, ...]:
         """Make the private copy, or bring it up to date. Returns the paths where the unapplied work conflicts."""
         assert self.copy
