@@ -13,6 +13,7 @@ from ossbridge.workspace.test_runners import how_to_test
 
 CASE = "import unittest\nclass T(unittest.TestCase): ..."
 VITEST = json.dumps({"scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "4"}})
+BY_PNPM = json.dumps({"scripts": {"test": "tsc && pnpm lint"}})
 PROGRAM = "#!/bin/sh\n"
 
 
@@ -38,6 +39,9 @@ def fill(folder, files):
             {"package.json": f"\ufeff{VITEST}\r\n", "pnpm-lock.yaml": "", "node_modules/.bin/pnpm": PROGRAM},
             ["`pnpm test`, which runs `vitest run`"],
         ),
+        ({"package.json": BY_PNPM}, ["`npm test`, which runs `tsc && pnpm lint` (but pnpm is not on PATH)"]),
+        ({"package.json": BY_PNPM, "node_modules/.bin/pnpm": PROGRAM}, ["`npm test`, which runs `tsc && pnpm lint`"]),
+        ({"package.json": '{"scripts": {"test": "jest yarn bun"}}'}, ["`npm test`, which runs `jest yarn bun`"]),
         ({"Cargo.toml": "", "Makefile": "all:\r\ntest: all\r\n"}, ["`make test`", "`cargo test`"]),
         ({"pom.xml": "", "mvnw": ""}, ["`./mvnw test`"]),
         ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}'}, []),
@@ -61,6 +65,12 @@ async def test_the_listing_goes_level_by_level_without_what_is_ignored_or_instal
         "docs/: 'a b.md' 'new\\nline'",
         "src/main/java/: A.java",
     ]
+
+
+async def test_folders_that_hold_the_same_names_do_not_fill_the_listing(project):
+    names = [*(f"locale/{language}/app.po" for language in "abcdef"), "locale/f/more/x.po", "locale/g/other.po"]
+    listing = await survey(fill(project, dict.fromkeys(names, "")), Settings.load())
+    assert listing.count("/: app.po") == 3 and "locale/g/: other.po" in listing and "locale/f/more/: x.po" in listing
 
 
 async def test_a_private_copy_reads_as_its_original_did(project, tmp_path):

@@ -1,7 +1,7 @@
 """What a newcomer would look up first: how the project's tests are run, and what files it has."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,6 +17,8 @@ from ossbridge.workspace.test_runners import how_to_test
 LISTING_CHARACTERS = 1_500
 TOP_NAMES, INNER_NAMES = 40, 15
 MOST_FOLDERS = 60
+MOST_ALIKE = 3
+"""Of folders that hold the same names, such as one for each language, this many are shown."""
 MOST_ENTRIES = 500
 """Of one folder, this many are looked at."""
 
@@ -44,6 +46,7 @@ def _survey(roots: Roots, settings: Settings) -> str:
 def _folders(roots: Roots) -> Iterator[str]:
     """A line for each, level by level, so that the work is bounded by the listing and not by the project."""
     ignores, waiting = Ignores(roots.disk), deque([str(roots.disk)])
+    seen: Counter[str] = Counter()
     for count in range(MOST_FOLDERS):
         if not waiting:
             return
@@ -56,6 +59,9 @@ def _folders(roots: Roots) -> Iterator[str]:
         elif shown:
             waiting += inner
             names = " ".join(_shown(each.name + "/" * _is_folder(each)) for each in shown)
+            seen[names] += 1
+            if seen[names] > MOST_ALIKE:
+                continue
             yield f"{_shown(os.path.relpath(folder, roots.disk) + '/')}: {names}{' …' * (len(entries) > most)}"
 
 

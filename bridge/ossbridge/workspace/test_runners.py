@@ -39,6 +39,7 @@ BY_FILE = (
 WRAPPED = {"mvn test": "mvnw", "gradle test": "gradlew"}
 """A command that gives way to the project's own wrapper."""
 LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_MANAGER_CALL = re.compile(r"(?:^|[;&|])\s*+(pnpm|yarn|bun)\s")
 PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
 TEST_FILES = ("test_*.py", "*_test.py", "test*/test_*.py", "test*/*_test.py", "test*/*/test_*.py")
 
@@ -90,6 +91,8 @@ def _node(project: _Project) -> Iterator[str]:
     manager = next((name for file, name in LOCK_FILES.items() if project.has(file) and project.find(name)), "npm")
     installed = any(folder.name == ".bin" for folder in project.own) or project.has(".pnp.cjs")
     missing = " (but its packages are not installed)" if package.get("devDependencies") and not installed else ""
+    if not missing and (absent := [name for name in _MANAGER_CALL.findall(script) if not project.find(name)]):
+        missing = f" (but {absent[0]} is not on PATH)"
     command = "bun run test" if manager == "bun" else f"{manager} test"
     yield f"{project.offer(command)}, which runs `{one_line(script, 80)}`{missing}"
 
