@@ -65,7 +65,10 @@ async def edit_file(arguments: Edit, context: Context) -> Action:
 
     async def work() -> None:
         if not arguments.old_string:
-            raise ToolError("old_string is empty. To write a whole file, use write_file.")
+            raise ToolError(
+                "old_string is empty. To add text, give the line before it as old_string, "
+                "and that line and the text as new_string. To create a file, use write_file."
+            )
         edit = partial(replace, name, await draft.text(name), everywhere=arguments.replace_all)
         patched = await anyio.to_thread.run_sync(edit, arguments.old_string, arguments.new_string)
         await draft.put(name, patched.text)

@@ -39,7 +39,8 @@ async def test_edit_file_wants_one_place_unless_told_otherwise(tools):
     assert "(lines 1, 2)" in await tools.refused("edit_file", path="f", old_string="= 1", new_string="= 2")
     assert "(lines 3, 3)" in await tools.refused("edit_file", path="f", old_string="zz", new_string="z")
     assert "2:y = 1" in await tools.refused("edit_file", path="f", old_string="y  = 1", new_string="")
-    assert "write_file" in await tools.refused("edit_file", path="f", old_string="", new_string="a")
+    refusal = await tools.refused("edit_file", path="f", old_string="", new_string="a")
+    assert "To add text, give the line before it" in refusal and "To create a file, use write_file" in refusal
     assert (await tools.call("edit_file", path="f", old_string="x", new_string="x")).uneventful
     assert "2 places" in await tools.ok("edit_file", path="f", old_string="1", new_string="2", replace_all=True)
     assert tools.files() == {"f": b"x = 2\r\ny = 2\nzzz\n"}
