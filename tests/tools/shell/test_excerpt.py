@@ -134,6 +134,47 @@ def test_one_repeated_error_does_not_crowd_out_another():
     assert "KeyError: 'rare'" in telling_part(whole, 1500)
 
 
+WARNINGS = {
+    "rustc": "warning: unused variable: `v{0}`\n --> src/a.rs:{0}:9\n  |\n{0} |     let v{0} = source();\n"
+    "  |         ^^\n  = help: if this is intentional, prefix it with an underscore\n\n",
+    "gcc": "a.c:{0}:7: warning: unused variable ‘v{0}’\n    {0} |   int v{0} = source();\n      |       ^~~~~~~~~\n",
+}
+
+
+@pytest.mark.parametrize("tool", WARNINGS)
+def test_a_repeated_warning_keeps_only_its_message_and_place(tool):
+    other = WARNINGS[tool].format(77).replace("unused variable", "shadowed name")
+    whole = "".join(map(WARNINGS[tool].format, range(1, 30))) + other + FAILURES[tool]
+    assert telling_part(whole, len(whole)) == whole
+    excerpt = telling_part(whole, len(whole) - 1)
+    assert excerpt.count("source()") == 3 and other in excerpt and FAILURES[tool] in excerpt
+    assert all(f":{line}:" in excerpt for line in range(1, 30)) and holds_true(excerpt, whole)
+
+
+def test_an_indented_failure_after_a_repeated_warning_is_not_taken_for_its_source():
+    failure = "        AssertionError: expected the total to be 3, and it was 4\n"
+    whole = "".join(map(WARNINGS["gcc"].format, range(1, 30))) + failure
+    assert failure in telling_part(whole, len(whole) - 1)
+
+
+def test_a_real_run_loses_its_table_of_cases_and_repeated_reports_but_no_failure(project):
+    cases = "".join(f"    '{WORDS[number % 7]}{number}',\n" for number in range(40))
+    (project / "test_a.py").write_text(
+        f"import pytest\n@pytest.mark.parametrize('word', [\n{cases}])\n"
+        "def test_word(word):\n    assert word not in ('red0', 'red7')\n"
+        "@pytest.mark.parametrize('small', [1])\ndef test_one(small):\n    first = 0\n    raise KeyError\n"
+        "def test_two():\n    second = 0\n    raise KeyError\n"
+        + "".join(f"def test_{word}(absent): pass\n" for word in WORDS)
+    )
+    argv = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload"]
+    whole = subprocess.run(argv, cwd=project, capture_output=True, text=True).stdout
+    excerpt = telling_part(whole, len(whole) - 1)
+    assert "plum17" not in excerpt and excerpt.count("available fixtures") == 1
+    assert excerpt.count("fixture 'absent' not found") == 7 and holds_true(excerpt, whole)
+    for kept in ("word = 'red0'", "word = 'red7'", "def test_word(word)", "'small', [1]", "first = 0", "second = 0"):
+        assert kept in excerpt
+
+
 def test_like_lines_are_folded_only_when_the_output_does_not_fit():
     whole = "start\n" + "".join(f"retry {number} of 50\n" for number in range(50)) + "end\n"
     assert telling_part(whole, len(whole)) == whole
@@ -163,7 +204,8 @@ async def test_one_enormous_line_keeps_its_ends_and_a_true_count():
     assert excerpt.startswith("beginx") and excerpt.endswith("xend") and holds_true(excerpt, whole)
 
 
-LINES = st.sampled_from([*"".join(FAILURES.values()).splitlines(), *SUMMARIES, *WORDS, "", "a PASSED", "x" * 700])
+REPORTS = "".join([*FAILURES.values(), *WARNINGS.values(), "___ test_a ___\nE   KeyError\n"])
+LINES = st.sampled_from([*REPORTS.splitlines(), *SUMMARIES, *WORDS, "", "a PASSED", "x" * 700])
 
 
 @settings(deadline=None, max_examples=60)

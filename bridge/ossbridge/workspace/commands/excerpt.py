@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice, zip_longest
 
+from ossbridge.workspace.commands.excerpt_repeats import needless
 from ossbridge.workspace.commands.excerpt_signs import HEADING, PASSED, Sign, sign_of
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])")
@@ -71,7 +72,8 @@ def telling_part(output: str, limit: int) -> str:
     if len(output) <= limit:
         return output
     lines = output.removesuffix("\n").split("\n")
-    rows = list(_folded(_numbered(lines, width=max(limit // 6, limit * 3 // 4 // len(lines), 2 * GAP_CHARACTERS))))
+    numbered = _numbered(lines, width=max(limit // 6, limit * 3 // 4 // len(lines), 2 * GAP_CHARACTERS))
+    rows = list(_folded(_without(numbered, needless(lines))))
     choice = _Choice(rows, limit)
     for wanted, share in _by_worth(rows):
         choice.take(wanted, round(limit * share))
@@ -98,6 +100,14 @@ def _narrowed(line: str, width: int) -> str:
         start, stop = min(start, earlier.start()), max(stop, earlier.end())
         missing += int("0" + earlier[1].replace(",", "")) - len(earlier[0])
     return line[:start] + cut_within(stop - start + missing) + line[stop:]
+
+
+def _without(rows: Iterable[_Row], indexes: set[int]) -> Iterator[_Row]:
+    for cut, group in groupby(enumerate(rows), lambda each: each[0] in indexes and each[1].sign in (None, "error")):
+        run = [row for _, row in group]
+        if cut and sum(len(row.text) for row in run) > GAP_CHARACTERS:
+            run = [_Row(run[0].first, run[-1].last, gap(run[0].first, run[-1].last), is_gap=True)]
+        yield from run
 
 
 def _shape(row: _Row) -> object:
