@@ -123,6 +123,7 @@ async def _tracking(room: Room, watch: Stopwatch, runs: int) -> None:
                     workspaces.lease(room.project, f"session{process}", task) as workspace,
                     anyio.create_task_group() as group,
                 ):
+                    await workspace.lock()
                     # As in a task: what the reply has not hidden, the command waits for.
                     if first == FIRST_OF_PROCESS:
                         group.start_soon(preload, workspace)
