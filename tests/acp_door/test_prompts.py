@@ -54,7 +54,7 @@ def test_commands_are_announced_after_the_session_and_again_at_the_first_prompt(
 
     offers = editor.updates("available_commands_update")
     names = [[command["name"] for command in offer["availableCommands"]] for offer in offers]
-    assert names == [["compact", "context", "rewind", "undo", "check"]] * 3
+    assert names == [["apply", "compact", "context", "rewind", "undo", "check"]] * 3
 
 
 def test_context_counts_the_parts_without_asking_the_model(editor, model):

@@ -10,6 +10,8 @@ from support.editor import ZED, Refused, stored_status, text, wait_for
 from support.mcp_clients import stdio, use
 from support.scripted import call, hang, say, shell, write
 
+IN_PLACE = {"apply": "direct", "best_of": "1"}
+
 
 def values(opened):
     return {option["id"]: option["currentValue"] for option in opened["configOptions"]}
@@ -49,17 +51,30 @@ def test_a_task_delegated_over_mcp_opens_with_its_whole_history(model, start, pr
     assert editor.updates("tool_call")[0]["content"][0]["newText"] == "1\n"
     assert "1\n" in editor.updates("tool_call_update")[1]["_meta"]["terminal_output"]["data"]
     assert len(editor.updates("usage_update")) == 1
-    assert values(opened) == {"mode": "default", "model": "gpt-oss-120b", "effort": "high", "auto_compact": "80"}
+    assert (
+        values(opened)
+        == {"mode": "default", "model": "gpt-oss-120b", "effort": "high", "auto_compact": "80"} | IN_PLACE
+    )
 
 
 def test_options_reach_the_model_and_outlive_the_process_and_resume_replays_nothing(model, start, project):
     model.models.append("other-model")
     editor = start()
     opened = editor.new_with_models(project, systemPrompt={"mode": "append", "content": [text("Answer in French.")]})
-    assert values(opened) == {"mode": "default", "model": "gpt-oss-20b", "effort": "medium", "auto_compact": "80"}
+    assert (
+        values(opened)
+        == {"mode": "default", "model": "gpt-oss-20b", "effort": "medium", "auto_compact": "80"} | IN_PLACE
+    )
     assert opened["modes"]["currentModeId"] == "default"
     assert editor.set("model", "other-model")["effort"] == "off"
-    chosen = {"mode": "auto", "model": "other-model", "effort": "low", "auto_compact": "off"}
+    chosen = {
+        "mode": "auto",
+        "model": "other-model",
+        "effort": "low",
+        "auto_compact": "off",
+        "apply": "manual",
+        "best_of": "2",
+    }
     for option, value in chosen.items():
         editor.set(option, value)
     model.play(say("Oui."), say("Yes."))
