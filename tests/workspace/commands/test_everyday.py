@@ -137,6 +137,14 @@ async def test_an_interpreter_in_another_temporary_folder_runs(run, monkeypatch)
         assert os.path.samefile(result.output.strip(), folder)
 
 
+async def test_so_does_one_that_a_later_command_names_by_its_path(run):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        await run("true")
+        result = await run(f"{folder}/bin/python -c 'import sys; print(sys.prefix)'; touch {folder}/new")
+        assert os.path.samefile(result.output.splitlines()[0], folder) and not os.path.exists(f"{folder}/new")
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can write in another user's folder")
 async def test_root_works_in_another_users_checkout(run, project):
     os.chown(project, 65534, 65534)
