@@ -80,7 +80,12 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]
         yield _row("error", (receipt.error, "red"))
     if receipt.attempts:
         yield _row("tries", str(receipt.attempts))
-    if receipt.applied is not None:
+    if receipt.items and receipt.applied is False:
+        merged = sum(bool(item.applied) for item in receipt.items)
+        waiting = any(item.status == "completed" and not item.applied for item in receipt.items)
+        hint = f"  (ossbridge apply {receipt.session_id})" * waiting
+        yield _row("applied", (f"{merged} of {len(receipt.items)} items", "yellow"), (hint, "dim"))
+    elif receipt.applied is not None:
         hint = f"  (ossbridge apply {receipt.session_id})" if receipt.changes and not receipt.applied else ""
         yield _row("applied", ("yes", "green") if receipt.applied else ("no", "yellow"), (hint, "dim"))
     for label, lines in (
