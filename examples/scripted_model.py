@@ -1,6 +1,10 @@
-"""Stands in for a model server in demo.py. It plays five fixed replies, whatever it is asked."""
+"""Stands in for a model server, in demo.py and the quickstart. It plays fixed replies for the sample projects.
+
+python3 examples/scripted_model.py [PORT]
+"""
 
 import json
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +26,21 @@ REPLIES = (
     {"content": "A run of other characters becomes one hyphen, and the ends are stripped."},
 )
 
+# One of these fixes is wrong, so that the quickstart shows failed work staying out of the files.
+SHOP = {
+    "money.py": ("{cents % 100}", "{cents % 100:02}"),
+    "stock.py": ("held > wanted", "held >= wanted"),
+    "boxes.py": ("items // size", "items // size + 1"),
+}
+
+
+def replies(messages: list[dict[str, Any]]) -> tuple[dict[str, Any], ...]:
+    asked = " ".join(str(message["content"]) for message in messages if message["role"] == "user")
+    for path, (old, new) in SHOP.items():
+        if f"doctest {path}" in asked:
+            return tool("edit_file", path=path, old_string=old, new_string=new), {"content": f"Fixed {path}."}
+    return REPLIES
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
@@ -36,7 +55,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         turn = sum(message["role"] == "assistant" for message in request["messages"])
-        delta = REPLIES[min(turn, len(REPLIES) - 1)]
+        script = replies(request["messages"])
+        delta = script[min(turn, len(script) - 1)]
         choice = {"index": 0, "delta": delta, "finish_reason": "stop" if "content" in delta else "tool_calls"}
         self.reply("text/event-stream", f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n")
 
@@ -59,3 +79,9 @@ def scripted_model() -> Iterator[str]:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+if __name__ == "__main__":
+    with ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8399), Handler) as standalone:
+        print(f"export GPT_OSS_SERVER_URL=http://127.0.0.1:{standalone.server_port}", flush=True)
+        standalone.serve_forever()
