@@ -99,6 +99,18 @@ def test_undo_restores_the_files(editor, model, project):
     assert "to undo" in editor.reply_to("/undo")
 
 
+def test_work_in_a_private_copy_arrives_on_apply(editor, model, project):
+    (project / "a").write_text("old\n")
+    editor.set("mode", "auto")
+    editor.set("apply", "manual")
+    model.play(write("a", "new\n"), say("Done."))
+
+    assert "/apply" in editor.reply_to("Go")
+    assert (project / "a").read_text() == "old\n"
+    editor.prompt("/apply")
+    assert (project / "a").read_text() == "new\n"
+
+
 def test_a_check_binds_every_later_task_until_it_is_removed(editor, model, project):
     editor.set("mode", "bypassPermissions")
     assert "No check is set" in editor.reply_to("/check")
