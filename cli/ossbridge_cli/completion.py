@@ -1,5 +1,7 @@
 """What the shell offers on Tab."""
 
+from contextlib import closing
+
 import click
 from click.shell_completion import CompletionItem
 
@@ -8,15 +10,13 @@ OFFERED = 50
 
 def session_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     """The latest sessions, or once something is typed all that begin so, a batch's items included."""
-    from ossbridge import Bridge, BridgeError, Session, Settings
-    from ossbridge_cli.runtime import with_bridge
+    from ossbridge import BridgeError, SessionReader, Settings
     from ossbridge_cli.terminal import printable
 
-    async def work(bridge: Bridge) -> list[Session]:
-        return bridge.matching_sessions(typed)[:OFFERED] if typed else bridge.sessions(limit=OFFERED)
-
     try:
-        return [CompletionItem(one.id, help=printable(one.title)) for one in with_bridge(Settings.load(), work)]
+        with closing(SessionReader(Settings.load())) as reader:
+            found = reader.matching_sessions(typed)[:OFFERED] if typed else reader.sessions(limit=OFFERED)
+        return [CompletionItem(one.id, help=printable(one.title)) for one in found]
     except BridgeError:
         # It would be printed into the line that is being typed. The command itself will report it.
         return []

@@ -4,19 +4,23 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ossbridge import BadInput, Bridge, Session, UnknownSession, one_line
+from ossbridge import BadInput, Session, SessionReader, UnknownSession, one_line
 from ossbridge_cli.flags import absolute
 from ossbridge_cli.terminal import printable, short_path
+
+if TYPE_CHECKING:
+    from ossbridge import Bridge
 
 MIN_PREFIX = 4
 """As in git. A shorter one would too often match by accident, and `undo` would act on it."""
 LISTED = 5
 
 
-def resolve(bridge: Bridge, given: str | None) -> str:
+def resolve(bridge: "Bridge | SessionReader", given: str | None) -> str:
     """The whole id. Only None means the latest session: an empty id is a script's variable that was not set."""
     if given is None:
         return announce(latest(bridge, absolute("."))).id
@@ -31,7 +35,7 @@ def resolve(bridge: Bridge, given: str | None) -> str:
     return found[0].id
 
 
-def latest(bridge: Bridge, folder: str | Path) -> Session:
+def latest(bridge: "Bridge | SessionReader", folder: str | Path) -> Session:
     for session in bridge.sessions(folder, 1):
         return session
     raise UnknownSession(

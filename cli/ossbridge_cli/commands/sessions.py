@@ -1,16 +1,16 @@
 """`ossbridge sessions`: past and running work."""
 
 import time
+from contextlib import closing
 from dataclasses import asdict
 from datetime import datetime
 
 import click
 from rich.text import Text
 
-from ossbridge import Bridge, Session, Settings
+from ossbridge import Session, SessionReader, Settings
 from ossbridge_cli.flags import cwd_option
 from ossbridge_cli.receipts import STATUS_STYLES
-from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.terminal import print_json, print_table, styled
 
 AGES = ((60, 1, "s"), (3600, 60, "min"), (86_400, 3600, "h"), (7 * 86_400, 86_400, "d"))
@@ -25,11 +25,8 @@ def command(cwd: str | None, limit: int, as_json: bool) -> None:
 
     They include those that came over MCP and ACP.
     """
-
-    async def work(bridge: Bridge) -> list[Session]:
-        return bridge.sessions(cwd, limit + 1)
-
-    found = with_bridge(Settings.load(), work)
+    with closing(SessionReader(Settings.load())) as reader:
+        found = reader.sessions(cwd, limit + 1)
     if as_json:
         print_json([_fields(session) for session in found[:limit]])
     elif found:

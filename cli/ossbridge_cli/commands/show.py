@@ -2,18 +2,23 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 from rich.text import Text
 
-from ossbridge import Bridge, Receipt, Settings, conversation, events
+from ossbridge import Receipt, SessionReader, Settings, conversation, events
 from ossbridge_cli.flags import ID_HELP, session_argument, verbose_option
 from ossbridge_cli.narration import narrate
 from ossbridge_cli.receipts import print_receipt, receipt_lines
 from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.session_ids import resolve
 from ossbridge_cli.terminal import coloured_diff, console, indented, printable, short_path, styled
+
+if TYPE_CHECKING:
+    from ossbridge import Bridge
 
 
 @click.command(epilog=ID_HELP)
@@ -28,15 +33,15 @@ def command(
 ) -> None:
     """Show a session: each prompt, its steps and its receipt."""
 
-    async def work(bridge: Bridge) -> tuple[Receipt, list[events.Record]]:
-        session = resolve(bridge, session_id)
-        # Waiting comes first: it writes the ending of a task whose process has died.
+    async def work(bridge: "Bridge") -> Receipt:
         receipt = await bridge.wait(session, 0, task=task)
-        if session_diff:
-            receipt = await bridge.session_diff(receipt)
-        return receipt, conversation(bridge.records(session, task=task))
+        return await bridge.session_diff(receipt) if session_diff else receipt
 
-    latest, records = with_bridge(Settings.load(), work)
+    with closing(SessionReader(settings := Settings.load())) as reader:
+        session = resolve(reader, session_id)
+        # The receipt comes first: waiting for it writes the ending of a task whose process has died.
+        latest = (None if session_diff else reader.receipt(session, task=task)) or with_bridge(settings, work)
+        records = conversation(reader.records(session, task=task))
     if as_json:
         print_receipt(latest, as_json=True)
     elif diff or session_diff:
