@@ -53,7 +53,8 @@ def test_the_options_show_other_agents_and_a_session_switches_between_them(
         theirs.play(say("From the other agent."))
         editor.prompt("Pick a word")
 
-        assert editor.set("agent", "other") == {"mode": "default", "agent": "other", "model": "default"}
+        chosen = {"mode": "default", "agent": "other", "model": "default", "apply": "direct", "best_of": "1"}
+        assert editor.set("agent", "other") == chosen
         assert "From the other agent." in editor.reply_to("Which word?")
         assert "quince" in theirs.last_message()
         assert "their-model" in json.dumps(editor.updates("config_option_update")[-1])

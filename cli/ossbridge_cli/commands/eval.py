@@ -58,7 +58,7 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Measure your model on your repository's history, or on a built-in suite.
+    """Measure your model on your git history, or a built-in suite.
 
     Each commit that changes both code and tests becomes a task. Your repository is not changed. After Ctrl-C or a
     kill, the same command resumes. The exit code is 0 whenever the evaluation ran.

@@ -14,10 +14,10 @@ from ossbridge_cli.session_ids import id_and_paths, resolve
 @paths_argument
 @json_option
 def command(session_id: str | None, paths: tuple[str, ...], as_json: bool) -> None:
-    """Restore the files that a session's latest task changed, or only these paths, named as in its receipt.
+    """Restore the files that a session's latest task changed.
 
-    Run it again to go one task further back. Later work in those files stays, and a conflict with it is refused. A
-    copy is kept of whatever it overwrites.
+    With paths, named as in its receipt, only those are restored. Run it again to go one task further back. Later work
+    in those files stays, and a conflict with it is refused. A copy is kept of whatever it overwrites.
     """
     given, chosen = id_and_paths(session_id, paths)
     receipt = with_bridge(Settings.load(), lambda bridge: bridge.undo(resolve(bridge, given), chosen))

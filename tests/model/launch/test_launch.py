@@ -72,7 +72,14 @@ async def test_a_server_that_died_is_launched_again(weights):
     await until(lambda: not servers(weights))
 
 
-def test_doctor_passes_on_a_real_server(weights):
+@pytest.fixture
+def no_clients(tmp_path, monkeypatch):
+    """`doctor` would start whatever the developer's own clients have registered."""
+    for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+
+
+def test_doctor_passes_on_a_real_server(weights, no_clients):
     doctor = subprocess.run([OSSBRIDGE, "doctor", "--launch"], capture_output=True, text=True)
     assert doctor.returncode == 0, doctor.stdout
     assert [line.split()[:2] for line in doctor.stdout.splitlines()] == [
@@ -89,7 +96,7 @@ async def test_doctor_names_the_cure_for_a_model_that_calls_no_tool(bridge, mode
     assert bridge.sessions() == []
 
 
-def test_doctor_fails_when_no_server_answers():
+def test_doctor_fails_when_no_server_answers(no_clients):
     doctor = subprocess.run([OSSBRIDGE, "doctor"], capture_output=True, text=True)
     assert doctor.returncode == 1
     assert doctor.stdout.splitlines()[-1].split()[:2] == ["failed", "server"]
