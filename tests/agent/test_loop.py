@@ -164,8 +164,8 @@ async def test_each_attempt_at_a_broken_stream_is_watched_afresh(model, project)
     assert "".join(delta.text for delta in watcher.of(events.TextDelta)) == "Let me\n\nDone."
 
 
-async def test_an_agents_md_in_utf_16_is_named_and_not_pasted(bridge, model, project):
+async def test_an_agents_md_in_utf_16_reads_as_any_other(bridge, model, project):
     (project / "AGENTS.md").write_text("Use tabs.", "utf-16")
     model.play(say("Done."))
     await bridge.run("Go", cwd=project)
-    assert ("UTF-16" in system_prompt(model), "\0" in system_prompt(model)) == (True, False)
+    assert ("Use tabs." in system_prompt(model), "\0" in system_prompt(model)) == (True, False)
