@@ -54,7 +54,7 @@ def _concerns(receipt: Receipt) -> Iterator[Text]:
             if text:
                 yield _row("warning", (f"{one_line(item.item)}: {text}", "yellow"))
     if receipt.status != "completed" or receipt.applied is False:
-        yield from receipt_lines(replace(receipt, answer="", data=None, items=(), usage=None, agent=""))
+        yield from receipt_lines(replace(receipt, answer="", data=None, usage=None, agent=""), list_items=False)
     else:
         yield from (_row("warning", (warning, "yellow")) for warning in receipt.warnings)
 
@@ -64,13 +64,13 @@ def exit_code(receipt: Receipt, stopped_by: signal.Signals | None = None) -> int
     return 128 + stopped_by if code and stopped_by else code
 
 
-def receipt_lines(receipt: Receipt, *, in_story: bool = False) -> Iterator[Text]:
+def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool = True) -> Iterator[Text]:
     """The evidence comes last, where the eye is when a command ends. A story has named the session and the agent."""
     if receipt.answer:
         yield styled(receipt.answer.strip("\n"), "\n")
     if receipt.data is not None:
         yield styled(json.dumps(receipt.data, ensure_ascii=False, indent=2), "\n")
-    for item in receipt.items:
+    for item in receipt.items if list_items else ():
         yield from _item_lines(item)
     status = f"{receipt.status} ({receipt.limit})" if receipt.limit else receipt.status
     yield _row("status", (status, f"bold {STATUS_STYLES[receipt.status]}"))

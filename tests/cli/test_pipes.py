@@ -65,6 +65,13 @@ def test_quiet_prints_data_as_json_and_a_batch_by_item(here, model):
     assert batch.stdout == 'a: {"good": true}\nb: {"good": true}\n'
 
 
+def test_quiet_counts_what_a_partial_batch_applied(here, model, project):
+    (project / "good").touch()
+    model.otherwise = lambda body: write("a.txt", "a\n") if len(body["messages"]) < 4 else say("Made.")
+    done = here("run", "Add a", "-q", "--each", "good", "--each", "bad", "--check", "test -e {item}", status=1)
+    assert "1 of 2 items" in done.stderr and "ossbridge apply" not in done.stderr
+
+
 def test_quiet_hides_neither_a_failure_nor_unapplied_work(here, model):
     model.play(write("a.txt", "a\n"), say("Made."), Failure(400))
     assert "ossbridge apply" in here("run", "Add a", "-q", "--apply", "manual").stderr

@@ -52,7 +52,9 @@ async def test_good_items_land_a_failing_one_does_not_and_one_undo_takes_all_bac
     assert [session.id for session in bridge.sessions()] == [receipt.session_id]
     assert "+wrong" in (await bridge.wait(receipt.items[1].session_id)).diff
     assert len({json.dumps(request["messages"][0]) for request in model.requests}) == 1
-    assert sorted(change.path for change in (await bridge.undo(receipt.session_id)).undone) == ["a.txt", "sub/c.txt"]
+    undo = await bridge.undo(receipt.session_id)
+    assert sorted(change.path for change in undo.undone) == ["a.txt", "sub/c.txt"]
+    assert [*map(kind_of, undo.warnings)] == ["kept", "discarded"]
     assert picture(project) == before
 
 

@@ -70,7 +70,7 @@ async def undo_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str]
                         discarding = bool(keeper.workspaces.copies.unapplied(session.id))
                         result, acted = await undo(session, own if paths else ()), True
                         undone += () if discarding else result.undone
-                        warnings += [one for one in result.warnings if kind_of(one) not in ("kept", "discarded")]
+                        warnings += result.warnings
                         if paths:
                             break
             except (UndoRefused, SessionBusy) as error:
@@ -89,10 +89,21 @@ async def undo_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str]
         batch.id,
         receipt.cwd,
         receipt.agent,
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=_folded(warnings),
         undone=tuple(undone),
         task=receipt.task,
     )
+
+
+def _folded(warnings: Sequence[str]) -> tuple[str, ...]:
+    """Each item names the place where its files are kept. One such sentence stands for the rest."""
+    folded = [one for one in dict.fromkeys(warnings) if kind_of(one) not in ("kept", "discarded")]
+    if kept := [one for one in warnings if kind_of(one) == "kept"]:
+        others = " The other items' are in folders named by their sessions." * (len(kept) > 1)
+        folded.append(TaskWarning("kept", kept[0] + others))
+    if count := sum(kind_of(one) == "discarded" for one in warnings):
+        folded.append(TaskWarning("discarded", f"The unapplied work of {count} of the items was discarded."))
+    return tuple(folded)
 
 
 def _receipt(store: Sessions, batch: Session) -> Receipt:
