@@ -24,7 +24,7 @@ def network(request):
 def home(network, tmp_path, monkeypatch):
     """No test, and no process that it starts, sees the user's settings or store."""
     for name in list(os.environ):
-        if name.startswith(("OSSBRIDGE_", "GPT_OSS_", "OPENAI_")) or name == "CLAUDE_PROJECT_DIR":
+        if name.startswith(("OSSBRIDGE_", "GPT_OSS_", "OPENAI_")) or name in ("CLAUDE_PROJECT_DIR", "PYTEST_ADDOPTS"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OSSBRIDGE_HOME", str(tmp_path / "home"))
     # A bound port that is never listened on refuses connections, and no other server can take it. With a URL set,

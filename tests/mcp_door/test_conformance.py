@@ -75,4 +75,4 @@ def test_the_inspector_finds_nothing_in_strict_mode(era, tmp_path):
     settings = [f"-e{name}={os.environ[name]}" for name in ("OSSBRIDGE_HOME", "GPT_OSS_SERVER_URL")]
     flags = ["--method", "tools/list", "--strict", "--protocol-era", era]
     done = judge(tmp_path, "mcp-inspector", "--cli", OSSBRIDGE, "mcp", *settings, *flags)
-    assert (len(json.loads(done.stdout)["tools"]), done.stderr) == (7, "")
+    assert (len(json.loads(done.stdout)["tools"]), done.stderr) == (9, "")

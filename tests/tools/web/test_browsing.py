@@ -33,9 +33,7 @@ def site(web):
 def trained(monkeypatch):
     """The tools of the harmony wire, for a scripted model that speaks chat."""
     tools = ExtraTools.tools
-    monkeypatch.setattr(
-        ExtraTools, "tools", lambda self, journal, root, browser: tools(self, journal, root, browser=True)
-    )
+    monkeypatch.setattr(ExtraTools, "tools", lambda *given, **more: tools(*given, **more | {"browser": True}))
 
 
 async def test_the_web_is_off_until_the_operator_turns_it_on(web, model):
