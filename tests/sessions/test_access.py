@@ -43,3 +43,20 @@ async def test_a_receipt_is_no_key_to_its_session_and_a_session_inside_is_open(m
             await bridge.session_diff(receipt, host=Remote())
         allowed = await bridge.run("Go", cwd=inside, host=Remote())
         assert await bridge.wait(allowed.session_id, host=Remote()) == allowed
+
+
+async def test_a_remote_host_lists_only_sessions_inside_a_root_that_may_be_a_link(model, project, tmp_path):
+    (inside := tmp_path / "inside").mkdir()
+    (link := tmp_path / "link").symlink_to(inside)
+    async with Bridge(Settings.load(allowed_roots=[link])) as bridge:
+        model.otherwise = say("Done.")
+        await bridge.run("Go", cwd=project)
+        allowed = await bridge.run("Go", cwd=inside)
+        assert [session.id for session in bridge.sessions(host=Remote())] == [allowed.session_id]
+
+
+async def test_undo_names_a_folder_that_is_gone(bridge, project):
+    session = bridge.new_session(project)
+    project.rmdir()
+    with pytest.raises(BadInput, match="is not a folder"):
+        await bridge.undo(session.id)

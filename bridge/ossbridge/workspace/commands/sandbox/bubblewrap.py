@@ -110,8 +110,8 @@ def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     named = [Path(found) for text in (*argv, *env.values()) if "/tmp/" in text for found in _UNDER_TMP.findall(text)]
     links = [workdir / ".venv/bin/python", plan.root / ".venv/bin/python", plan.root / "node_modules", *programs]
     paths = [INTERPRETER, plan.root, workdir, *plan.having("read"), *programs, *existing([*named, *links])]
-    # A venv's python is a link that leads out of /tmp, and it must be found where it is named.
-    paths += [Path(os.path.normpath(path)) for path in named if os.path.islink(path)]
+    # A link on the way, as to a venv's python, may lead out of /tmp. It must be found where it is named.
+    paths += [Path(os.path.normpath(path)) for path in named if os.path.exists(path)]
     tops = {path.parts[2] for path in paths if path.parts[1:2] == ("tmp",) and len(path.parts) > 2}
     needed = {top for name in tops if (top := TMP / name).is_dir()}
     needed |= {path.parent if len(path.parts) > 3 else path for path in programs if path.is_relative_to(RUN)}
