@@ -7,9 +7,8 @@ from ossbridge.events import Checked, TaskEnded, TaskStarted
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.stored import is_undone, merges
-from ossbridge.receipts.warnings.tests import WEAKENING
+from ossbridge.receipts.warnings.tests import any_weakening
 from ossbridge.store.sessions import Sessions, TaskId
-from ossbridge.warning import kind_of
 
 
 @dataclass(frozen=True)
@@ -72,5 +71,5 @@ class EarlierWork:
 
 def _is_finished(receipt: Receipt) -> bool:
     """A pass that was kept out of the user's files for its weakened tests is not, or any follow-up would merge it."""
-    held_back = receipt.applied is False and any(kind_of(warning) in WEAKENING for warning in receipt.warnings)
+    held_back = receipt.applied is False and any_weakening(receipt.warnings)
     return receipt.status == "completed" and not held_back

@@ -224,17 +224,18 @@ def _wanted(root: Path, work: Work, paths: Sequence[str]) -> Callable[[str], boo
     for path in _missing(root, work, paths):
         shown = named(files_of(work.steps))
         raise BadInput(f"The unapplied work has no change in `{one_line(path, 200)}`. It has these: {shown}.")
-    prefixes = tuple(_prefix(root, path) for path in paths)
+    prefixes = tuple(path_prefix(root, path) for path in paths)
     return lambda path: not prefixes or f"{scrub(path)}/".startswith(prefixes)
 
 
 def _missing(root: Path, work: Work, paths: Sequence[str]) -> list[str]:
     changed = [f"{scrub(path)}/" for path in work.steps]
-    prefixes = {path: _prefix(root, path) for path in paths}
+    prefixes = {path: path_prefix(root, path) for path in paths}
     return [path for path in paths if not (path and any(one.startswith(prefixes[path]) for one in changed))]
 
 
-def _prefix(root: Path, path: str) -> str:
+def path_prefix(root: Path, path: str) -> str:
+    """What a changed path with a slash added begins with, if it is `path` or lies in it."""
     return f"{os.path.relpath(root / path, root)}/".removeprefix("./")
 
 

@@ -74,6 +74,10 @@ class SessionKeeper:
 
         for session in sessions:
             await remove(session)
+        await self.prune()
+
+    async def prune(self) -> None:
+        """Drop what was kept for sessions that are gone."""
         await self.workspaces.changes.prune()
         self.workspaces.copies.prune(self.store.exists)
 

@@ -33,7 +33,7 @@ async def remove(keeper: SessionKeeper, sessions: Sequence[Session], *, force: b
             problems.append(str(error))
     if removed:
         try:
-            await keeper.delete()  # Of no session: it drops what was kept for those that are gone.
+            await keeper.prune()
             await keeper.store.database.shrink()
         except StoreError as error:
             problems.append(f"The space was not given back. {error}")

@@ -17,7 +17,7 @@ from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import Ending, final_receipt
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.receipts.warnings.tests import WEAKENING, is_test_file, touched_tests
+from ossbridge.receipts.warnings.tests import any_weakening, is_test_file, touched_tests
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.apply import Conflict, files_of, merge
 from ossbridge.sessions.keeper import SessionKeeper
@@ -28,7 +28,7 @@ from ossbridge.tasks.check import Check
 from ossbridge.tasks.work import Work
 from ossbridge.text import one_line, scrub, tail
 from ossbridge.tools.policy import Permissions
-from ossbridge.warning import TaskWarning, kind_of
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.changes.report import report
 from ossbridge.workspace.copies.copy import Copy
@@ -113,7 +113,7 @@ class Delivery:
         for warning in self._workspace.take_warnings():
             await self.job.journal.emit(Notice.of(warning))
         receipt = await final_receipt(task, self.job.journal, self._workspace, self.earlier, ending, time.time())
-        if any(kind_of(warning) in WEAKENING for warning in receipt.warnings):
+        if any_weakening(receipt.warnings):
             await self.job.journal.emit(Notice(HELD_BACK, kind="held_back"))
             return ending, None
         return ending, await self.merge(check)

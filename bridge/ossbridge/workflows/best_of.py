@@ -14,7 +14,7 @@ from ossbridge.receipt import Receipt
 from ossbridge.receipts.from_log import Ending, final_receipt
 from ossbridge.receipts.runs import counts_of
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.receipts.warnings.tests import WEAKENING
+from ossbridge.receipts.warnings.tests import any_weakening
 from ossbridge.sessions.adoption import adopt
 from ossbridge.sessions.apply import hand_over
 from ossbridge.store.journal import activity_of
@@ -164,7 +164,7 @@ def _wins(receipt: Receipt) -> bool:
 
 
 def _is_intact(receipt: Receipt) -> bool:
-    return not any(kind_of(warning) in WEAKENING for warning in receipt.warnings)
+    return not any_weakening(receipt.warnings)
 
 
 def _nearness(receipt: Receipt) -> tuple[bool, bool, bool, bool, int, int, bool]:

@@ -23,7 +23,7 @@ from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler, until_done
 from ossbridge.tasks.task import Parent, Task
 from ossbridge.workflows.batch import Batch
-from ossbridge.workflows.best_of import BestOf
+from ossbridge.workflows.best_of import ADDITION, BestOf
 from ossbridge.workflows.children import Children
 from ossbridge.workflows.items import MARK, items_of
 
@@ -87,7 +87,7 @@ class Dispatcher:
             plan, finished = earlier
             if len(finished) == len(plan.items):
                 raise BadInput("Every item of this batch has succeeded. To follow up on one, use its own `session_id`.")
-            prompt = request.prompt if MARK in request.prompt else f"{plan.prompt}\n\nThe user adds: {request.prompt}"
+            prompt = request.prompt if MARK in request.prompt else ADDITION.join((plan.prompt, request.prompt))
             return Planned(plan.items, prompt, {**plan.options, **given}), finished
         if not options.get("question"):
             given |= self._private(options, root, None)

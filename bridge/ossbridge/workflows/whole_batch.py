@@ -1,6 +1,5 @@
 """Applying and undoing a batch as a whole, through the sessions of its items."""
 
-import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from ossbridge.events import Applied
 from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
 from ossbridge.receipts.batch import current_receipt, is_sound, items_in, work_receipt
+from ossbridge.sessions.apply import path_prefix
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.text import one_line
@@ -118,6 +118,6 @@ def _merged_at(store: Sessions, session: Session) -> float:
 
 def _within(store: Sessions, session: Session, paths: Sequence[str]) -> list[str]:
     """The session's changed files that are, or lie in, `paths`."""
-    folders = tuple(f"{os.path.relpath(session.cwd / path, session.cwd)}/".removeprefix("./") for path in paths)
+    folders = tuple(path_prefix(session.cwd, path) for path in paths)
     receipt = work_receipt(store, session.id)
     return [change.path for change in receipt.changes if f"{change.path}/".startswith(folders)] if receipt else []

@@ -4,13 +4,13 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ossbridge.receipts.warnings.suites.compare import Gains, Verdict, compare
 from ossbridge.receipts.warnings.suites.patterns import pattern_suites, rust_tests
 from ossbridge.receipts.warnings.suites.python import python_suites
 from ossbridge.receipts.warnings.suites.unit import Suite
-from ossbridge.warning import TaskWarning
+from ossbridge.warning import TaskWarning, kind_of
 from ossbridge.workspace.changes import Report, named
 
 WEAKENING = frozenset(
@@ -27,6 +27,10 @@ _TEST_NAME = re.compile(
     r"|[._-](?:test|spec)\.(?:[cm]?[jt]sx?|py|go|rb|rs|exs|dart|c|cc|cpp|sh|lua)$"
     r"|[a-z]Tests?\.(?:java|kt|cs|swift|php|scala)$|\.bats$"
 )
+
+
+def any_weakening(warnings: Iterable[str]) -> bool:
+    return any(kind_of(warning) in WEAKENING for warning in warnings)
 
 
 def is_test_file(path: str) -> bool:
