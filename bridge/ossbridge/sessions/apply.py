@@ -104,11 +104,11 @@ async def merge(
 
 
 async def settle_merge(workspaces: Workspaces, journal: Journal, root: Path) -> None:
-    """After a kill: finish a merge that had begun to write, or take it back if someone's edits are now in its way."""
+    """After a kill or a fault: finish a merge that had begun to write, or take it back if edits are now in its way."""
     unapplied = workspaces.copies.unapplied(journal.session_id)
     if not ((work := unapplied.load()) and work.merging):
         return
-    if journal.next_seq > work.merging.seq:
+    if journal.store.records(journal.session_id, work.merging.seq, kinds=[Applied]):
         unapplied.save(_rest(work))
     elif not await to_thread.run_sync(has_begun, root, work.merging.steps):
         unapplied.save(replace(work, merging=None))

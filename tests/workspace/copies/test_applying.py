@@ -301,6 +301,16 @@ async def test_a_cancelled_task_keeps_its_work(bridge, model, project):
     assert (await bridge.apply(session)).applied
 
 
+async def test_a_merge_that_our_own_folder_stops_keeps_the_work(bridge, model, project, home):
+    before, lock = picture(project), home / "cache/copies/writing"
+    model.play(write("b.txt", "B\n"), lambda body: (lock.mkdir(), say("Done."))[1])
+    receipt = await bridge.run("Go", cwd=project, apply="on_success")
+    assert (receipt.status, receipt.applied, picture(project)) == ("failed", False, before)
+    lock.rmdir()
+    assert (await bridge.apply(receipt.session_id)).applied
+    assert (project / "b.txt").read_text() == "B\n"
+
+
 async def test_a_copy_holds_up_no_other_task_and_waits_only_to_merge(model, project):
     release = threading.Event()
     async with Bridge() as bridge:
