@@ -72,6 +72,15 @@ async def test_a_task_that_only_moved_an_ignored_folder_is_undone(bridge, task, 
     assert picture(project) == before
 
 
+async def test_a_path_through_a_link_names_the_unapplied_work_and_not_the_task_before(bridge, task, project, tmp_path):
+    (tmp_path / "link").symlink_to(project)
+    session = await task("echo 1 > a")
+    await task("echo 2 > a", session_id=session, apply="manual")
+    receipt = await bridge.undo(session, [str(tmp_path / "link/a")])
+    assert (receipt.task, receipt.applied) == (2, False)
+    assert (project / "a").read_text() == "1\n"
+
+
 async def test_applied_work_is_undone_by_path(bridge, task, project):
     session = await task("echo 1 | tee a b", apply="manual")
     await bridge.apply(session, ["a"])

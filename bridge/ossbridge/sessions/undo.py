@@ -36,7 +36,7 @@ async def undo(
     """
     wanted = _relative(session.cwd, paths)
     async with keeper.hold(session, host) as journal:
-        if discarded := await discard(keeper.workspaces, keeper.store, journal, session, paths, task):
+        if discarded := await discard(keeper.workspaces, keeper.store, journal, session, wanted, task):
             return discarded
         for seq, receipt in reversed(standing(journal.whole(*EVENTS)).items()):
             if task in (None, receipt.task):
