@@ -254,7 +254,8 @@ class Workspace:
     async def merging(self, steps: Mapping[str, Step], content: Content) -> AsyncIterator[None]:
         """Wrap the writing of these steps from a private copy, which then count as the task's."""
         await self._tracker.settle_dead()
-        yield
+        with self.runner.editing([self.disk / path for path in steps]):
+            yield
         await self._tracker.record(steps, content)
 
     async def changed_folders(self) -> tuple[Change, ...]:

@@ -177,6 +177,15 @@ async def test_an_approved_edit_of_configuration_stands_beside_a_preview(bridge,
     assert receipt.previews and (project / ".mcp.json").exists()
 
 
+async def test_an_approved_edit_of_configuration_from_a_copy_stands_beside_a_preview(bridge, model, project):
+    model.play(start(), say("It runs."), call("write_file", path=".mcp.json", content="{}"), say("Done."))
+    session = (await bridge.run("Show it", cwd=project)).session_id
+    assert (await bridge.run("Go", cwd=project, apply="on_success", host=Watcher(Answer(allow=True)))).applied
+    model.play(shell("true"), say("Done."))
+    receipt = await bridge.run("Go on", session_id=session)
+    assert receipt.previews and (project / ".mcp.json").exists()
+
+
 async def test_a_preview_is_a_command_like_any_other(bridge, model, project):
     model.play(start("touch ran"), say("No."))
     receipt = await bridge.run("Show it", cwd=project, mode="default")
