@@ -7,7 +7,20 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\.|.", re.DOTALL)
-_CLASSES = {"[:alnum:]": "a-zA-Z0-9", "[:alpha:]": "a-zA-Z", "[:digit:]": "0-9", "[:lower:]": "a-z", "[:upper:]": "A-Z"}
+_CLASSES = {
+    "[:alnum:]": "a-zA-Z0-9",
+    "[:alpha:]": "a-zA-Z",
+    "[:blank:]": r" \t",
+    "[:cntrl:]": r"\x00-\x1f\x7f",
+    "[:digit:]": "0-9",
+    "[:graph:]": "!-~",
+    "[:lower:]": "a-z",
+    "[:print:]": " -~",
+    "[:punct:]": r"!-/:-@\[-`{-~",
+    "[:space:]": r" \t\n\r",
+    "[:upper:]": "A-Z",
+    "[:xdigit:]": "0-9a-fA-F",
+}
 
 
 class Rules:
@@ -136,5 +149,5 @@ def _character(token: str) -> str:
     if token.startswith("[") and len(token) > 2:
         members = re.findall(r"\[:\w+:\]|\\.|.", token[2:-1] if token[1] in "!^" else token[1:-1])
         inside = "".join(_CLASSES.get(one) or (one if one == "-" else re.escape(one[-1])) for one in members)
-        return f"[^/{inside}]" if token[1] in "!^" else f"[{inside}]"
+        return f"(?!/)[^{inside}]" if token[1] in "!^" else f"(?!/)[{inside}]"
     return "[^/]" if token == "?" else re.escape(token[-1])

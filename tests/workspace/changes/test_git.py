@@ -55,6 +55,20 @@ def test_search_follows_the_excludes_of_a_linked_worktree(project):
     assert [*Ignores(project / "linked").walk()] == [str(project / "linked/a")]
 
 
+@pytest.mark.parametrize("rule", ["[!-_]*", "[!a-c]*", "[[:space:]-]*", "[[:xdigit:]]", "[[:punct:]]*", "d[+-9]e"])
+def test_brackets_are_read_as_git_reads_them(project, rule):
+    fill(project, dict.fromkeys(["-a", "_b", "1", "C", "c", " x", "]", "z", "d/e", "d.e"], ""))
+    commit(project)
+    fill(project, {".gitignore": f"/{rule}\n"})
+    asked = [program("git"), "ls-files", "-z", "--cached", "--others"]
+    listed, ignored = (
+        set(subprocess.check_output(asked + more, cwd=project, text=True).split("\0")[:-1])
+        for more in ([], ["--ignored", "--exclude-standard"])
+    )
+    assert ignored
+    assert {os.path.relpath(path, project) for path in Ignores(project).walk()} == listed - ignored
+
+
 async def test_without_git_the_ignore_files_still_count(work, project, monkeypatch):
     fill(project, {".gitignore": "*.log\n", "old.log": ""})
     commit(project)
