@@ -23,7 +23,7 @@ from ossbridge.workspace.changes.state import as_file, same
 from ossbridge.workspace.copies.copy import Copy
 from ossbridge.workspace.copies.unapplied import Merging, Steps, Unapplied, Work
 from ossbridge.workspace.copies.writing import has_begun
-from ossbridge.workspace.workspace import Waiter, Workspace, Workspaces
+from ossbridge.workspace.workspace import Waiter, Workspace, Workspaces, being_written
 
 ROUNDS = 3
 """How often the check is run for one merge while someone keeps editing the very files that it would write."""
@@ -75,7 +75,7 @@ async def merge(
         with anyio.move_on_after(patience) as wait:
             await users.lock()
         if wait.cancelled_caught:
-            raise SessionBusy(f"A task is writing in {copy.root}. Wait for it, or cancel it, and try again.")
+            raise being_written(copy.root)
         for rounds in range(ROUNDS + 1):
             work = copy.unapplied.load() or Work(work.task)
             chosen = _chosen(work, wanted)

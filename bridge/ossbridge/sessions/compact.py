@@ -60,12 +60,7 @@ class SessionContext:
 def compaction(store: Sessions, session_id: str) -> Control | None:
     """That of a compaction which runs now, in any process. A row alone may be what a killed process left."""
     control = _control(store, session_id)
-    if not control.activity():
-        return None
-    lock = store.lock(session_id)
-    free = lock.try_acquire(shared=True)
-    lock.release()
-    return None if free else control
+    return control if control.activity() and store.lock(session_id).is_taken() else None
 
 
 def _control(store: Sessions, session_id: str) -> Control:

@@ -84,8 +84,7 @@ class SessionKeeper:
     async def sweep(self) -> None:
         """Settle each session whose process was killed while it had a private copy, or was merging one."""
         for session_id in self.workspaces.copies.sessions():
-            if (probe := self.store.lock(session_id)).try_acquire(shared=True):
-                probe.release()
+            if not self.store.lock(session_id).is_taken():
                 try:
                     async with self.hold(self.store.get(session_id), Host()):
                         pass

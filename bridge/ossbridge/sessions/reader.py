@@ -42,8 +42,7 @@ class SessionReader:
 
         That is for a task without an ending, a session in use, a batch, and a private copy, whose merge may be cut off.
         """
-        lock = self._store.lock(session := self._store.get(session_id).id)
-        is_free = lock.try_acquire(shared=True)
-        lock.release()
-        found = stored_receipt(self._store, self._store.task(self._store.get(session), task)) if is_free else None
+        if self._store.lock(session := self._store.get(session_id).id).is_taken():
+            return None
+        found = stored_receipt(self._store, self._store.task(self._store.get(session), task))
         return found if found and found.applied is None and not self._store.has_items(session) else None

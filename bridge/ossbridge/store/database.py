@@ -145,6 +145,10 @@ class Database:
         try:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
-            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            cure = CURES.get(code, "Check that its disk has room and can be written, or set OSSBRIDGE_HOME")
-            raise StoreError(f"Cannot use the store {self.path}: {error}. {cure}.") from error
+            raise StoreError(f"Cannot use the store {self.path}: {error}. {cure_for(error)}.") from error
+
+
+def cure_for(error: Exception) -> str:
+    """What to do about a SQLite file that gave this error."""
+    code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+    return CURES.get(code, "Check that its disk has room and can be written, or set OSSBRIDGE_HOME")

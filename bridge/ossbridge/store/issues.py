@@ -45,9 +45,7 @@ class Issues:
     def of(self, cwd: Path) -> list[Issue]:
         issues = []
         for issue in self._select("cwd = ?", os.fsencode(cwd)):
-            lock = self._database.lock(f"issue-{issue.id}")
-            taken = issue.status == "open" and issue.session_id and not lock.try_acquire(shared=True)
-            lock.release()
+            taken = issue.status == "open" and issue.session_id and self._database.lock(f"issue-{issue.id}").is_taken()
             issues.append(replace(issue, status="running") if taken else issue)
         return issues
 

@@ -23,6 +23,13 @@ class FileLock:
     def try_acquire(self, *, shared: bool = False) -> bool:
         return self._acquire((fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
+    def is_taken(self) -> bool:
+        """Whether another has it exclusively. To find out, it is shared for an instant."""
+        probe = FileLock(self.path)
+        is_free = probe.try_acquire(shared=True)
+        probe.release()
+        return not is_free
+
     def release(self) -> None:
         if self._descriptor is not None:
             if self._exclusive:

@@ -15,6 +15,7 @@ from ossbridge.receipt import Change
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
+from ossbridge.store.sessions import Sessions
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
@@ -28,6 +29,10 @@ from ossbridge.workspace.copies.copy import Copy
 from ossbridge.workspace.lock import take_folder
 
 WAITING = "Waiting for another task in this workspace"
+
+
+def being_written(root: Path) -> SessionBusy:
+    return SessionBusy(f"A task is writing in {root}. Wait for it, or cancel it, and try again.")
 
 
 class Waiter(Protocol):
@@ -83,7 +88,7 @@ class Workspace:
         async def on_wait() -> None:
             nonlocal waited
             if self._waiter is None:
-                raise SessionBusy(f"A task is writing in {self.root}. Wait for it, or cancel it, and try again.")
+                raise being_written(self.root)
             waited = True
             await self._waiter.wait_began(WAITING)
 
@@ -289,10 +294,7 @@ class Workspaces:
     """What the workspaces of one Bridge share. Creating it touches neither disk nor network."""
 
     def __init__(self, settings: Settings, database: Database, queues: Queues, background: TaskGroup) -> None:
-        def exists(session_id: str) -> bool:
-            return bool(database.execute("SELECT 1 FROM sessions WHERE id = ?", session_id))
-
-        self.commands = Commands(settings, background, exists)
+        self.commands = Commands(settings, background, Sessions(database).exists)
         self.changes = Changes(settings, database)
         self.copies = Copies(settings)
         self._queues = queues

@@ -10,6 +10,7 @@ from anyio import to_thread
 from ossbridge.errors import BadInput
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
+from ossbridge.store.sessions import Sessions
 from ossbridge.workspace.changes.ledger import Ledger
 from ossbridge.workspace.changes.net import net_report
 from ossbridge.workspace.changes.report import Report
@@ -22,7 +23,7 @@ class Changes:
     """One for the Bridge."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
-        self._database = database
+        self._sessions = Sessions(database)
         self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
         self._snapshots = SnapshotCache()
 
@@ -51,7 +52,7 @@ class Changes:
             return
         # In this order, a session that begins meanwhile is not taken for a deleted one.
         known = set(await to_thread.run_sync(self._vault.sessions))
-        deleted = {one for one in known if not self._database.execute("SELECT 1 FROM sessions WHERE id = ?", one)}
+        deleted = {one for one in known if not self._sessions.exists(one)}
         if deleted:
             await to_thread.run_sync(self._forget, deleted)
 

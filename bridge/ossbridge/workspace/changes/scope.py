@@ -6,8 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ossbridge.workspace.changes.ignored import CACHE_MARKERS, CACHES, HISTORIES, Inventory, is_routine
-from ossbridge.workspace.changes.ignored import LITTER as LITTER
+from ossbridge.workspace.changes.ignored import CACHE_MARKERS, CACHES, HISTORIES, LITTER, Inventory, is_routine
 from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 

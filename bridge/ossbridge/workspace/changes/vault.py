@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ossbridge.errors import StoreError
-from ossbridge.store.database import BUSY_SECONDS, CURES
+from ossbridge.store.database import BUSY_SECONDS, cure_for
 from ossbridge.store.locks import FileLock
 from ossbridge.workspace.changes.schema import MIGRATIONS
 from ossbridge.workspace.changes.state import DIGEST_OFFSET, State
@@ -53,9 +53,7 @@ class Vault:
             try:
                 yield self._connection or self._open()
             except (sqlite3.DatabaseError, OSError, zlib.error) as error:
-                code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-                cure = CURES.get(code, "Check that its disk has room and can be written, or set OSSBRIDGE_HOME")
-                raise StoreError(f"Cannot use {self.path}, which undo needs: {error}. {cure}.") from error
+                raise StoreError(f"Cannot use {self.path}, which undo needs: {error}. {cure_for(error)}.") from error
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -71,10 +69,6 @@ class Vault:
         with self.reading() as database:
             row = database.execute("SELECT deflated FROM contents WHERE digest = ?", (state.digest,)).fetchone()
             return zlib.decompress(row[0]) if row else None
-
-    def has(self, state: State) -> bool:
-        with self.reading() as database:
-            return _has(database, state.digest)
 
     def keep(self, task: int, contents: Mapping[bytes, bytes]) -> set[bytes]:
         """Hold these contents for `task`, by digest. Returns the digests that found no room."""

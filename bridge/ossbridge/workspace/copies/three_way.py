@@ -5,8 +5,8 @@ import stat
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ossbridge.workspace.changes.ignored import LITTER
 from ossbridge.workspace.changes.ledger import Step
-from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, is_folder, look, same
 from ossbridge.workspace.copies.unapplied import Steps, Unapplied
 from ossbridge.workspace.diff.lines import merge

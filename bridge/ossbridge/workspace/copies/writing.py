@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from ossbridge.workspace.changes.ignored import LITTER
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.report import Content
-from ossbridge.workspace.changes.scope import LITTER
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, same
 from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.copies.unapplied import Steps, present

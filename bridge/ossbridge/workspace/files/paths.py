@@ -138,10 +138,6 @@ def resolve(root: Path, path: str) -> Path:
     raise ToolError(f"{one_line(path)} leads through too many symbolic links.")
 
 
-def is_protected(root: Path, path: Path) -> bool:
-    return Roots(root, root).is_protected(path)
-
-
 def show(root: Path, path: Path) -> str:
     """Relative where possible: the model mistypes long paths."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
