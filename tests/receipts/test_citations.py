@@ -1,7 +1,8 @@
 import pytest
 
 from ossbridge.receipts.warnings.citations import NONE_CITED, citation_doubts
-from support.scripted import say
+from ossbridge.workspace.files.paths import Roots
+from support.scripted import say, write
 from support.workspaces import fill
 
 NAMES = ("src/app.py", "my-lib/a_b.py", "docs/user guide.md", "Makefile", "bin/tool", "app/(shop)/[id].tsx")
@@ -34,26 +35,26 @@ def files(project):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_citation_is_checked_however_it_is_written(project, form):
-    assert citation_doubts(project, form.format(n=3, root=project)) == []
-    (warning,) = citation_doubts(project, form.format(n=4, root=project))
+    assert citation_doubts(Roots(project, project), form.format(n=3, root=project)) == []
+    (warning,) = citation_doubts(Roots(project, project), form.format(n=4, root=project))
     assert warning.endswith("4 (the file ends at line 3).")
 
 
 def test_a_missing_file_and_line_zero_are_named(project):
-    assert citation_doubts(project, "lib/app.py:1, src/app.py:0 and src/app.py:2") == [
+    assert citation_doubts(Roots(project, project), "lib/app.py:1, src/app.py:0 and src/app.py:2") == [
         "These citations do not exist: lib/app.py:1 (no such file), src/app.py:0 (the file ends at line 3)."
     ]
 
 
 def test_what_only_looks_like_a_citation_is_none(project):
     answer = "At 12:30, localhost:8000, 127.0.0.1:80, db.example.com:5432, https://x.dev/a.py:9, python:3.11, x[a:2]"
-    assert citation_doubts(project, answer) == [NONE_CITED]
+    assert citation_doubts(Roots(project, project), answer) == [NONE_CITED]
 
 
 def test_nothing_outside_the_workspace_is_read(project):
     fill(project.parent, {"secret.txt": "one\n"})
     (project / "link.txt").symlink_to(project.parent / "secret.txt")
-    assert citation_doubts(project, "../secret.txt:5 link.txt:5") == [
+    assert citation_doubts(Roots(project, project), "../secret.txt:5 link.txt:5") == [
         "These citations lead outside the workspace and were not checked: ../secret.txt:5, link.txt:5."
     ]
 
@@ -62,3 +63,10 @@ async def test_a_questions_receipt_warns_of_an_invented_citation(bridge, model, 
     model.play(say("It is in src/gone.py:7."))
     receipt = await bridge.run("Where?", cwd=project, question=True)
     assert receipt.warnings == ("These citations do not exist: src/gone.py:7 (no such file).",)
+
+
+async def test_in_a_private_copy_an_absolute_citation_is_checked_against_the_unapplied_work(bridge, model, project):
+    model.play(write("new.py", "1\n2\n"), say("Done."), say(f"See {project}/new.py:2 and {project}/new.py:3."))
+    session = (await bridge.run("Write", cwd=project, apply="manual")).session_id
+    receipt = await bridge.run("Where?", session_id=session, question=True)
+    assert receipt.warnings == (f"These citations do not exist: {project}/new.py:3 (the file ends at line 2).",)

@@ -6,6 +6,7 @@ from ossbridge.events import TaskStarted
 from ossbridge.receipts.warnings.claims import NOTHING_CHANGED
 from ossbridge.receipts.warnings.doubts import doubts
 from ossbridge.workspace.changes import Report
+from ossbridge.workspace.files.paths import Roots
 from support.scripted import say, shell
 from support.workspaces import fill, working
 
@@ -21,6 +22,10 @@ FILES = {
     "Makefile": "test:\n\t@pytest -q\n",
     "package.json": json.dumps({"version": "1", "scripts": {"test": "node verify.js"}}),
     "verify.js": "process.exit(1)\n",
+    "web/package.json": json.dumps({"scripts": {"test": "node smoke.js"}}),
+    "web/smoke.js": "process.exit(1)\n",
+    "Justfile": "test:\n    pytest -q\n",
+    "scripts/all.sh": 'cd "$(dirname "$0")/.."\nsh scripts/check.sh\n',
     "pyproject.toml": '[project]\nversion = "1"\n[tool.pytest.ini_options]\naddopts = "-q"\n',
 }
 
@@ -31,7 +36,9 @@ async def warnings_after(project, script, check=None, prompt="-", **options):
         await work.run(script)
         report = await work.report()
     assert report.changes
-    return await doubts(project, TaskStarted(prompt, "gpt-oss", "auto", check=check), "Fixed it.", report, **options)
+    return await doubts(
+        Roots(project, project), TaskStarted(prompt, "gpt-oss", "auto", check=check), "Fixed it.", report, **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,6 +70,10 @@ async def test_old_tests_that_changed_are_warned_of_and_new_ones_are_not(project
     [
         ("./scripts/check.sh", "echo true > scripts/check.sh", "scripts/check.sh"),
         ("cd scripts && CI=1 bash -e check.sh", "echo true > scripts/check.sh", "scripts/check.sh"),
+        ("(cd web && tsc) && sh scripts/check.sh", "echo true > scripts/check.sh", "scripts/check.sh"),
+        ("sh scripts/all.sh", "echo true > scripts/check.sh", "scripts/check.sh"),
+        ("cd web && npm test", "echo > web/smoke.js", "web/smoke.js"),
+        ("just test", "echo > conftest.py", "conftest.py"),
         ("sh scripts/check.sh", "echo > ruff.toml", "ruff.toml"),
         ("make test", "echo test: > Makefile", "Makefile"),
         ("make test", "echo > conftest.py", "conftest.py"),
@@ -145,7 +156,7 @@ async def test_what_only_the_check_wrote_neither_hides_idleness_nor_draws_a_warn
     ],
 )
 async def test_an_answer_that_claims_a_change_without_one_is_warned_of(project, answer, claims):
-    found = await doubts(project, TaskStarted("-", "gpt-oss", "auto"), answer, Report())
+    found = await doubts(Roots(project, project), TaskStarted("-", "gpt-oss", "auto"), answer, Report())
     assert found == ([NOTHING_CHANGED] if claims else [])
 
 
@@ -158,6 +169,16 @@ async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge
         "Test files were deleted or moved: tests/test_app.py.",
     )
     assert [warning.kind for warning in receipt.warnings] == ["tests_deleted", "original_tests_fail"]
+
+
+@pytest.mark.parametrize("check", ["sh {root}/check.sh", "cd {root} && sh check.sh", "sh link.sh"])
+async def test_a_gutted_check_is_held_back_under_whatever_path_it_is_run(bridge, model, project, check):
+    fill(project, {"check.sh": "false\n"})
+    (project / "link.sh").symlink_to("check.sh")
+    model.play(shell("echo true > check.sh"), say("Fixed."))
+    receipt = await bridge.run("Fix it", cwd=project, check=check.format(root=project), apply="on_success")
+    assert [warning.kind for warning in receipt.warnings] == ["check_changed", "held_back"]
+    assert (project / "check.sh").read_text() == "false\n"
 
 
 async def test_a_file_that_was_left_broken_is_warned_of(project):

@@ -5,15 +5,20 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
+from ossbridge.errors import ToolError
 from ossbridge.receipt import Change
 from ossbridge.receipts.warnings.suites.patterns import pattern_suites
 from ossbridge.receipts.warnings.suites.python import parsed, python_suites
 from ossbridge.receipts.warnings.tests import is_test_file
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, named
+from ossbridge.workspace.files.paths import Roots
 
 _PYTEST = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml")
 _JS_TESTS = ("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "playwright.config.*")
@@ -47,7 +52,11 @@ SECTIONS = {
     "Cargo.toml": ("test", "lib", "lints", "workspace.members", "workspace.default-members", "package.autotests"),
 }
 """In files that also list dependencies, only these parts matter."""
-RECIPES = {r"g?make": "Makefile", r"just": "justfile", r"npm|pnpm|yarn|bun": "package.json"}
+RECIPES = {
+    r"g?make": ("Makefile", "makefile", "GNUmakefile"),
+    r"just": ("justfile", "Justfile", ".justfile"),
+    r"npm|pnpm|yarn|bun": ("package.json",),
+}
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|run")
 _PREFIX = re.compile(r"\w+=.*|env|time|timeout|exec|if|then|do|!|\d+s?")
 _MODULE = re.compile(r"\bpython[\d.]* (?:-\w+ )*-m ?(\w+)")
@@ -61,21 +70,25 @@ _HANDS_OFF = re.compile(r"\b(?:not|never|without|leave|keep)\b|n['’]t\b", re.I
 MAX_SCRIPT_BYTES = 100_000
 
 
-def changed_check(root: Path, check: str, report: Report, prompt: str = "") -> Iterator[TaskWarning]:
+class _Run(NamedTuple):
+    """What some commands may run."""
+
+    programs: set[str]
+    scripts: set[str]
+    """As paths from the workspace."""
+    inner: set[tuple[str, Path]]
+    """Each recipe or shell script, and the folder in which its own commands start."""
+
+
+def changed_check(roots: Roots, check: str, report: Report, prompt: str = "") -> Iterator[TaskWarning]:
     """Blocks. A file that the check only looks at, as in `grep done notes.txt`, is the work and not the judge."""
-    programs, scripts = _run_by(root, commands := check)
+    programs, scripts, inner = _run_by(roots, commands := check, roots.root)
     # One level down is enough to see the `pytest` behind `make test`.
-    recipes = [name for pattern, name in RECIPES.items() if any(re.fullmatch(pattern, one) for one in programs)]
-    for name in (*recipes, *(script for script in scripts if not script.endswith((".py", ".js", ".ts")))):
-        more_programs, more_scripts = _run_by(root, more := _commands_in(root, name))
-        commands += f"\n{more}"
-        programs, scripts = programs | more_programs, scripts | more_scripts
-    names = [
-        name
-        for pattern, names in CONFIGURATION.items()
-        if any(re.fullmatch(pattern, program) for program in programs)
-        for name in names
-    ]
+    for path, folder in inner:
+        more = _run_by(roots, text := _commands_in(roots, path), folder)
+        commands += f"\n{text}"
+        programs, scripts = programs | more.programs, scripts | more.scripts
+    names = _files_for(programs, CONFIGURATION)
     judges, others = [], []
     for one in report.changes:
         texts = report.texts.get(one.path)
@@ -165,30 +178,55 @@ def _is_plain_fixture(node: ast.stmt, taken: set[str]) -> bool:
     return "fixture" in decorators and "autouse" not in decorators
 
 
-def _run_by(root: Path, commands: str) -> tuple[set[str], set[str]]:
-    """The names of the programs that `commands` may run, and the workspace paths of the scripts."""
-    programs, scripts, folder = set[str](), set[str](), root
+def _run_by(roots: Roots, commands: str, start: Path) -> _Run:
+    programs, scripts, recipes = set[str](), set[tuple[Path, str]](), set[tuple[Path, str]]()
+    folder, folders = start, {start}
     for command in re.split(r"[;&|()\n]+", commands):
         words = [word for word in re.findall(r"[^\s\"'`]+", command.lstrip().removeprefix("@")) if word[0] != "-"]
+        words = [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
         while words and _PREFIX.fullmatch(words[0]):
             del words[0]
         if len(words) == 2 and words[0] == "cd":
-            folder /= words[1]
-        programs.update(map(os.path.basename, words))
+            # A `cd` may end with its subshell or its line of a recipe, so a command may run in any of these.
+            onward, afresh = (Path(os.path.normpath(base / words[1])) for base in (folder, start))
+            folder = onward if os.path.isdir(roots.on_disk(onward)) else afresh
+            folders = {start, folder, afresh}
+        programs |= (own := set(map(os.path.basename, words)))
+        recipes.update(product(folders, _files_for(own, RECIPES)))
         for previous, word in zip(["sh", *words], words, strict=False):
             if _INTERPRETER.fullmatch(os.path.basename(previous)):
-                scripts.add(os.path.relpath(folder / word, root))
-    return programs, scripts
+                scripts.update(product(folders, [word]))
+    found = set(_paths_of(roots, scripts))
+    shell_scripts = {(path, place) for path, place in found if not path.endswith((".py", ".js", ".ts"))}
+    return _Run(programs, {path for path, _ in found}, shell_scripts.union(_paths_of(roots, recipes)))
 
 
-def _commands_in(root: Path, name: str) -> str:
+def _files_for(programs: set[str], table: Mapping[str, Sequence[str]]) -> list[str]:
+    rows = (names for pattern, names in table.items() if any(re.fullmatch(pattern, one) for one in programs))
+    return [name for names in rows for name in names]
+
+
+def _paths_of(roots: Roots, named_in: Iterable[tuple[Path, str]]) -> Iterator[tuple[str, Path]]:
+    """Each file as a report names it, with its folder. A link counts, and so does the file that it leads to."""
+    for folder, name in named_in:
+        paths = [Path(os.path.normpath(folder / name))]
+        # Most words are no file, and in a private copy a path is slow to resolve.
+        if os.path.lexists(roots.on_disk(paths[0])):
+            with suppress(ToolError):
+                paths.append(roots.resolve(str(folder / name)))
+        yield from ((roots.show(path), folder) for path in paths if roots.holds(path))
+
+
+def _commands_in(roots: Roots, name: str) -> str:
     try:
-        path = (root / name).resolve()
-        if not (path.is_relative_to(root) and path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES):
+        path = roots.resolve(str(roots.root / name))
+        file = roots.on_disk(path)
+        if not (roots.holds(path) and file.is_file() and file.stat().st_size <= MAX_SCRIPT_BYTES):
             return ""
-        text = path.read_text(errors="replace")
-        return "\n".join(json.loads(text)["scripts"].values()) if name == "package.json" else text
-    except (OSError, ValueError, RuntimeError, LookupError, TypeError, AttributeError):
+        if "\0" in (text := file.read_text(errors="replace")):
+            return ""
+        return "\n".join(json.loads(text)["scripts"].values()) if path.name == "package.json" else text
+    except (ToolError, OSError, ValueError, RuntimeError, LookupError, TypeError, AttributeError):
         return ""
 
 

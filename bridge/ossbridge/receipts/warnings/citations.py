@@ -5,13 +5,16 @@ import re
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
 from pathlib import Path
 
+from ossbridge.errors import ToolError
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
+from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import Ignores
 
 MAX_CITATIONS = 1_000
@@ -43,9 +46,9 @@ class _Citation:
         return [int(number) for number in re.findall(r"\d+", self.lines)]
 
 
-def citation_doubts(root: Path, answer: str) -> list[TaskWarning]:
-    """Blocks. Nothing outside `root` is opened."""
-    workspace, wrong, outside, cited = _Workspace(root), set(), set(), False
+def citation_doubts(roots: Roots, answer: str) -> list[TaskWarning]:
+    """Blocks. Nothing outside the workspace is opened."""
+    workspace, wrong, outside, cited = _Workspace(roots), set(), set(), False
     for citation in dict.fromkeys(_citations(answer)):
         path = citation.readings[0]
         found = next(filter(None, map(workspace.files, citation.readings)), None)
@@ -83,17 +86,20 @@ def _citations(answer: str) -> Iterator[_Citation]:
 
 
 class _Workspace:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, roots: Roots) -> None:
+        self._roots = roots
         self._lengths: dict[Path, int] = {}
 
     def inside(self, path: str) -> Path | None:
-        resolved = Path(os.path.realpath(self._root / path))
-        return resolved if resolved.is_relative_to(self._root) and not path.startswith("~") else None
+        """Where it is on disk."""
+        with suppress(ToolError):
+            if not path.startswith("~") and self._roots.holds(resolved := self._roots.resolve(path)):
+                return self._roots.on_disk(resolved)
+        return None
 
     def files(self, path: str) -> list[Path]:
         """The file at `path`, or else those whose paths end in it: models often give only a file's name."""
-        if "\0" in path or (exact := self.inside(path)) is None:
+        if (exact := self.inside(path)) is None:
             return []
         if os.path.isfile(exact):
             return [exact]
@@ -117,7 +123,7 @@ class _Workspace:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         deadline, found = time.monotonic() + SECONDS, dict[str, list[str]]()
-        for file in takewhile(lambda _: time.monotonic() < deadline, Ignores(self._root, self._root).walk()):
+        for file in takewhile(lambda _: time.monotonic() < deadline, Ignores(self._roots.disk).walk()):
             found.setdefault(os.path.basename(file), []).append(file)
         return found
 
