@@ -30,6 +30,14 @@ async def test_files_come_before_the_prompt_numbered_and_stay_text(bridge, model
     )
 
 
+async def test_a_notebook_is_given_by_its_cells_as_the_edit_tools_see_it(bridge, model, project):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": ["x = 1\n", "y = 2"]}
+    fill(project, {"a.ipynb": json.dumps({"cells": [cell], "nbformat": 4}, indent=1)})
+    model.play(say("See a.ipynb:2."))
+    await bridge.run("Why?", cwd=project, question=True, files=["a.ipynb"])
+    assert model.last_message().endswith("a.ipynb\n```\n1:# %% cell 1 [code]\n2:x = 1\n3:y = 2\n```\n\nWhy?")
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [

@@ -9,7 +9,7 @@ from ossbridge.settings import Mode
 from ossbridge.text import one_line, scrub
 from ossbridge.tools.policy import rule_for
 from ossbridge.workspace.copies.unapplied import Steps, Unapplied
-from ossbridge.workspace.files import paths
+from ossbridge.workspace.files import notebook, paths
 from ossbridge.workspace.files.content import Text, Unreadable, lines_of, read_bytes
 
 MAX_CHARACTERS = 2_000_000
@@ -52,7 +52,7 @@ def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps:
         raise ToolError("it is no file after the session's unapplied work")
     else:
         data = kept
-    lines = lines_of(Text.decode(data).shown)
+    lines = lines_of(notebook.seen(path.name, Text.decode(data)).shown)
     first, last = (int(ranged["first"]), int(ranged["last"] or ranged["first"])) if ranged else (1, len(lines))
     if ranged and not 1 <= first <= min(last, len(lines)):
         raise ToolError(f"that is no range of its {len(lines)} lines")
