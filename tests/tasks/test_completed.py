@@ -139,6 +139,13 @@ async def test_without_a_check_the_last_test_is_reported(bridge, model, project,
     assert (receipt.last_test, kinds(receipt)) == (LastTest(UNITTEST, exit_code, stale), warned)
 
 
+@pytest.mark.parametrize(("path", "warned"), [("a.txt", ["last_test_failed"]), ("calc.py", [])])
+async def test_a_pipe_does_not_hide_that_the_last_test_failed(bridge, model, project, path, warned):
+    model.play(write(path, FIXED), shell(f"{UNITTEST} 2>&1 | tail -5"), say("Done."))
+    receipt = await bridge.run("Fix add", cwd=project)
+    assert (receipt.last_test.exit_code, kinds(receipt)) == (0, warned)
+
+
 FAILED_EDIT = call("edit_file", path="calc.py", old_string="not there", new_string="x")
 PROSE = "Change it so:\n```diff\n--- a/calc.py\n+++ b/calc.py\n@@ -2 +2 @@\n-    return a - b\n+    return a + b\n```"
 NOT_DONE = [(FAILED_EDIT, say("Done.")), (say(PROSE),), (say("Let me open calc.py and change the value."),)]

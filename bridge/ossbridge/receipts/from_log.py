@@ -1,6 +1,6 @@
 """Makes a task's receipt from its log, whether it ended, still runs or died."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from ossbridge.events import (
     ToolFinished,
     ToolStarted,
 )
-from ossbridge.receipt import CheckResult, LastTest, PreviewLink, Receipt, Status, Usage
+from ossbridge.receipt import CheckResult, PreviewLink, Receipt, Status, Usage
 from ossbridge.receipts.batch import with_items
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_test
@@ -107,13 +107,13 @@ async def final_receipt(
     # Tests are judged against the files as they were before the work began, in whichever task.
     whole_work = await workspace.report_since(earlier.starts) if earlier.starts else report
     so_far = receipt_so_far(task_id, workspace.root, task, now)
-    tested = None if started.check or started.question else last_test(task)
+    tested, test_doubts = (None, []) if started.check or started.question else last_test(task)
     prose = "" if started.schema is not None or ending.status == "blocked" else ending.answer
     warnings = (
         *await doubts(Roots(workspace.root, workspace.disk), started, prose, whole_work, check_files=check_files),
         *_check_doubts(task, so_far.check, earlier),
         *await _package_doubts(workspace, task, so_far.check),
-        *(_untested(tested) if tested else ()),
+        *test_doubts,
         *report.warnings,
         *workspace.take_warnings(),
         *so_far.warnings,
@@ -147,15 +147,6 @@ async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: Ch
     if workspace.copy:
         return await unmerged_packages(workspace.disk, task)
     return await changed_packages(workspace.disk, task) if last and last.passed else []
-
-
-def _untested(test: LastTest) -> Iterator[TaskWarning]:
-    if test.exit_code:
-        yield TaskWarning("last_test_failed", f"The model's last test run failed, with exit code {test.exit_code}.")
-    if test.files_changed_after:
-        yield TaskWarning(
-            "changed_after_test", "Files changed after the model's last test run, so it says little of them."
-        )
 
 
 async def _close_calls(journal: Journal, task: Sequence[Record], status: Status) -> None:

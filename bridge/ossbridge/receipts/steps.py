@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from ossbridge.events import Notice, Record, ToolFinished, ToolStarted
 from ossbridge.receipt import LastTest
-from ossbridge.receipts.runs import is_test_command
+from ossbridge.receipts.runs import counts_of, is_test_command, summary_of
 from ossbridge.text import one_line
+from ossbridge.warning import TaskWarning
 
 EDIT_KINDS = ("edit", "delete", "move")
 EDIT_TOOLS = ("apply_patch", "edit_file", "write_file")
@@ -34,7 +35,8 @@ def steps_of(task: Sequence[Record]) -> tuple[str, ...]:
     return tuple(f"{one_line(step.started.title, 160)}{_outcome(step.finished)}" for step in _steps(task))
 
 
-def last_test(task: Sequence[Record]) -> LastTest | None:
+def last_test(task: Sequence[Record]) -> tuple[LastTest | None, list[TaskWarning]]:
+    """The model's last test run, and the warnings that it deserves."""
     changed_after = False
     for step in reversed([*_steps(task)]):
         done = step.finished
@@ -44,9 +46,10 @@ def last_test(task: Sequence[Record]) -> LastTest | None:
             and step.started.kind == "execute"
             and is_test_command(step.started.title)
         ):
-            return LastTest(one_line(step.started.title, 300), done.exit_code, changed_after)
+            test = LastTest(one_line(step.started.title, 300), done.exit_code, changed_after)
+            return test, [*_test_doubts(test, done.output)]
         changed_after |= step.changed
-    return None
+    return None, []
 
 
 def last_edit_failed(task: Sequence[Record]) -> bool:
@@ -55,6 +58,18 @@ def last_edit_failed(task: Sequence[Record]) -> bool:
         if step.changed or step.is_edit:
             return not (step.changed or step.denied or (step.finished and step.finished.ok))
     return False
+
+
+def _test_doubts(test: LastTest, output: str) -> Iterator[TaskWarning]:
+    if test.exit_code:
+        yield TaskWarning("last_test_failed", f"The model's last test run failed, with exit code {test.exit_code}.")
+    # `pytest | tail` has the exit code of `tail`.
+    elif (counts := counts_of(summary := summary_of(output))) and counts.failed:
+        yield TaskWarning("last_test_failed", f"The model's last test command exited with 0, but printed: {summary}.")
+    if test.files_changed_after:
+        yield TaskWarning(
+            "changed_after_test", "Files changed after the model's last test run, so it says little of them."
+        )
 
 
 def _steps(task: Sequence[Record]) -> Iterator[_Step]:
