@@ -13,6 +13,7 @@ from anyio.abc import Process, TaskGroup, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from ossbridge.errors import AgentError
+from ossbridge.events import Notice
 from ossbridge.providers.profiles import Profile
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.text import clip, scrub, tail
@@ -24,6 +25,10 @@ MAX_LINE_BYTES = 64 << 20
 STDERR_BYTES = 16_384
 GRACE_SECONDS = 0.4
 """For the agent to save its session before it is killed."""
+
+
+class Refused(AgentError):
+    """The agent answered a request with an error, and lives."""
 
 
 class AgentProcess:
@@ -125,6 +130,10 @@ class AgentProcess:
 
     def not_logged_in(self, cause: str) -> AgentError:
         return self.failure(f"it has no working login ({cause})", f"{self.profile.login}; then continue the session")
+
+    def effort_ignored(self, effort: object) -> Notice:
+        said = f"{self.profile.name} has no effort {effort} for this model, and used its own."
+        return Notice(said, kind="effort_ignored")
 
     async def _live(self) -> None:
         assert self._process.stderr

@@ -10,14 +10,13 @@ import anyio
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from ossbridge.errors import AgentError, BadInput, explain
+from ossbridge.errors import BadInput, explain
 from ossbridge.events import (
     Activity,
     Compacted,
     CompactionFailed,
     CompactionStarted,
     Location,
-    Notice,
     Reply,
     RoundUsage,
     ToolCall,
@@ -27,7 +26,7 @@ from ossbridge.events import (
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.exchange import Exchange
-from ossbridge.providers.process import AgentProcess, Message
+from ossbridge.providers.process import AgentProcess, Message, Refused
 from ossbridge.text import one_line
 
 KINDS: dict[str, ToolKind] = {
@@ -108,10 +107,6 @@ class _Result(_Loose):
 M = TypeVar("M", bound=_Loose)
 
 
-class Refused(AgentError):
-    """The agent answered a command with an error, and lives."""
-
-
 class RpcDriver:
     def __init__(self, process: AgentProcess) -> None:
         self.native_id = self.model = ""
@@ -151,9 +146,7 @@ class RpcDriver:
         if (effort := job.options.get("effort")) and effort != "off":
             await self._command("set_thinking_level", level=effort)
         if (await self._state()).thinking_level != effort and effort:
-            await job.journal.emit(
-                Notice(f"{name} has no effort {effort} for this model, and used its own.", kind="effort_ignored")
-            )
+            await job.journal.emit(self._process.effort_ignored(effort))
 
     async def prompt(self, exchange: Exchange, text: str) -> None:
         exchange.unguarded = True

@@ -10,6 +10,7 @@ from pydantic import Field
 from ossbridge.errors import ToolError
 from ossbridge.text import tail
 from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.tools.shell import visible
 from ossbridge.workspace.commands.previews import Previews
 from ossbridge.workspace.commands.runner import CommandResult, Confinement
 
@@ -79,9 +80,8 @@ def _start(previews: Previews, start: Start, name: str, command: str, context: C
         output = "\n".join(filter(None, [*lines, *(f"[{warning}]" for warning in result.warnings)]))
         return Outcome(output, result.exit_code == 0, blocked=result.blocked, warnings=result.warnings)
 
-    # A person approves what they read, so nothing in it may move the cursor or turn the text around.
-    shown = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in command)
-    return Action("execute", f"Preview {name}: {shown}", "command", run, scope=f"a preview of exactly {command!r}")
+    title = f"Preview {name}: {visible(command)}"
+    return Action("execute", title, "command", run, scope=f"a preview of exactly {command!r}")
 
 
 def preview_tool(previews: Previews, start: Start) -> Tool:

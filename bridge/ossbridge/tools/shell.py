@@ -31,7 +31,6 @@ FOR_THE_RECEIPT_ALONE = ("sandbox_gap", "host_refused")
 _PATCH_COMMAND = re.compile(
     r"(?:^|[;&|(])[ \t]*apply_?patch(?:[ \t]*<|[ \t]+['\"$])|\|[ \t]*apply_?patch\b(?!\S)", re.M
 )
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Exec(Arguments):
@@ -110,12 +109,16 @@ def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, con
         )
 
     place = "" if workdir == context.root else f"cd {shlex.quote(paths.show(context.root, workdir))} && "
-    # A person approves what they read, so nothing in it may move the cursor or turn the text around.
-    title = _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], place + script)
+    title = visible(place + script)
     access: Access = "command" if workdir.is_relative_to(context.root) else "edit_outside"
     # No prefix of a command is safe to allow for ever: `git -c`, `find -exec` and `pytest -p` each run anything.
     scope = f"exactly `{title}`" if title == place + script and "\\" not in title else f"exactly {place + script!r}"
     return Action("execute", title, access, run, scope=scope)
+
+
+def visible(command: str) -> str:
+    """A person approves what they read, so nothing in it may hide, move the cursor or turn the text around."""
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in command)
 
 
 def _report(result: CommandResult, seconds: float) -> str:

@@ -15,7 +15,7 @@ from ossbridge.model.server import ModelInfo
 from ossbridge.providers.acp.updates import Updates
 from ossbridge.providers.base import Job
 from ossbridge.providers.exchange import Exchange
-from ossbridge.providers.process import AgentProcess, Message
+from ossbridge.providers.process import AgentProcess, Message, Refused
 from ossbridge.providers.profiles import Profile
 from ossbridge.text import one_line
 from ossbridge.version import __version__
@@ -32,10 +32,6 @@ STOPS = {
     "max_turn_requests": "it reached its own limit on requests",
     "cancelled": "it cancelled its own turn",
 }
-
-
-class Refused(AgentError):
-    """The agent answered a request with an error, and lives."""
 
 
 class AcpDriver:
@@ -93,9 +89,7 @@ class AcpDriver:
             raise BadInput(f"{name} has no model {one_line(model)!r}. {cure}.")
         effort = job.options.get("effort")
         if effort not in (None, "off") and not await self._select("thought_level", str(effort)):
-            await job.journal.emit(
-                Notice(f"{name} has no effort {effort} for this model, and used its own.", kind="effort_ignored")
-            )
+            await job.journal.emit(self._process.effort_ignored(effort))
 
     async def prompt(self, exchange: Exchange, text: str) -> None:
         await self._hold(exchange)
