@@ -1,5 +1,6 @@
 """The terminal as a task's host. All of it goes to stderr, which leaves stdout to the receipt."""
 
+import re
 import sys
 import time
 from typing import Self
@@ -19,6 +20,7 @@ TAIL_CHARACTERS = 400
 BAR_WIDTH = 24
 ROUTINE = ("Starting", "Waiting for the model", "Thinking", "Writing", "Waiting for permission")
 """Activities that would fill a log with a line for every round."""
+OF_A_TRY = re.compile(r"(Try \d+): ")
 
 
 class TerminalHost(Host):
@@ -36,6 +38,8 @@ class TerminalHost(Host):
         self._share: float | None = None
         """Of a batch's items that are done."""
         self._first: tuple[float, events.Activity] | None = None
+        self._tries: set[str] = set()
+        """Those of this task that have had their line."""
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
 
@@ -56,6 +60,8 @@ class TerminalHost(Host):
                 self._tail = (self._tail + event.text)[-TAIL_CHARACTERS:]
             case events.Activity():
                 await self.doing(event.text + self._count(event))
+            case events.TaskEnded():
+                self._tries.clear()
             case _:
                 self._activity, self._tail = activity_of(event) or self._activity, ""
                 for line in narrate(event, verbose=self._verbose):
@@ -65,8 +71,8 @@ class TerminalHost(Host):
         if self._quiet:
             return
         activity = one_line(activity, 200)
-        if not self._live and activity not in ("", self._activity) and not activity.startswith(ROUTINE):
-            self._screen.print(styled((activity, "dim")))
+        if not self._live and activity != self._activity and (line := self._line_for_a_log(activity)):
+            self._screen.print(styled((line, "dim")))
         self._activity, self._tail = activity or self._activity, ""
 
     async def ask(self, question: Question) -> Answer | None:
@@ -78,6 +84,17 @@ class TerminalHost(Host):
                 return await ask_person(self._screen, question)
             finally:
                 self._show_status()
+
+    def _line_for_a_log(self, activity: str) -> str:
+        """A try gets one line, as a batch's item does. The steps of the one that is kept are told at the end."""
+        if found := OF_A_TRY.match(activity):
+            if found[1] not in self._tries:
+                self._tries.add(found[1])
+                return f"{found[1]} has started"
+            if not self._verbose:
+                return ""
+        # A try's name, or that of the agent that takes it over, stands before the activity.
+        return "" if any(part.startswith(ROUTINE) for part in activity.split(": ", 1)) else activity
 
     def _count(self, activity: events.Activity) -> str:
         """Move the bar, and return the time that is left, once it can be told."""

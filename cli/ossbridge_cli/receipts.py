@@ -8,7 +8,7 @@ from dataclasses import replace
 import click
 from rich.text import Text
 
-from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, one_line
+from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, kind_of, one_line
 from ossbridge_cli.terminal import console, counted, duration, indented, print_json, printable, styled
 
 STATUS_STYLES: dict[Status, str] = {
@@ -24,6 +24,8 @@ STATUS_STYLES: dict[Status, str] = {
     "partial": "yellow",
 }
 EXIT_CODES: dict[Status, int] = {"completed": 0, "running": 3}
+NOTES = ("kept", "discarded")
+"""The kinds of warning that an undo gives when all went well."""
 
 
 def print_receipt(receipt: Receipt, *, as_json: bool = False, quiet: bool = False) -> None:
@@ -80,14 +82,13 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
         yield _row("error", (receipt.error, "red"))
     if receipt.attempts:
         yield _row("tries", str(receipt.attempts))
-    if receipt.items and receipt.applied is False:
+    if receipt.applied:
+        yield _row("applied", ("yes", "green"))
+    elif receipt.applied is False:
         merged = sum(bool(item.applied) for item in receipt.items)
-        waiting = any(item.status == "completed" and not item.applied for item in receipt.items)
-        hint = f"  (ossbridge apply {receipt.session_id})" * waiting
-        yield _row("applied", (f"{merged} of {len(receipt.items)} items", "yellow"), (hint, "dim"))
-    elif receipt.applied is not None:
-        hint = f"  (ossbridge apply {receipt.session_id})" if receipt.changes and not receipt.applied else ""
-        yield _row("applied", ("yes", "green") if receipt.applied else ("no", "yellow"), (hint, "dim"))
+        share = f"{merged} of {len(receipt.items)} items" if receipt.items else "no"
+        hint = f"  (ossbridge apply {receipt.session_id})" * _awaits_apply(receipt)
+        yield _row("applied", (share, "yellow"), (hint, "dim"))
     for label, lines in (
         ("steps", receipt.steps),
         ("conflict", receipt.conflicts),
@@ -111,7 +112,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
     for preview in receipt.previews:
         yield _row("preview", f"{preview.name}  {preview.url}")
     for warning in receipt.warnings:
-        yield _row("warning", (warning, "yellow"))
+        yield _row("note", warning) if kind_of(warning) in NOTES else _row("warning", (warning, "yellow"))
     if receipt.usage and receipt.usage.turns:
         yield _row("usage", _usage(receipt.usage))
     if in_story:
@@ -120,6 +121,16 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
         yield _row("agent", receipt.agent, f" ({receipt.model})" if receipt.model else "")
     hint = f"  (ossbridge wait {receipt.session_id})" if receipt.status == "running" else ""
     yield _row("session", receipt.session_id, (hint, "dim"))
+
+
+def _awaits_apply(receipt: Receipt) -> bool:
+    """Work that was undone reads as not applied too, and is gone."""
+    if "undone" in map(kind_of, receipt.warnings):
+        return False
+    if not receipt.items:
+        return bool(receipt.changes)
+    left = (item for item in receipt.items if item.status == "completed" and not item.applied)
+    return any("undone" not in map(kind_of, item.warnings) for item in left)
 
 
 def _item_lines(item: Item) -> Iterator[Text]:

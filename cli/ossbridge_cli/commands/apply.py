@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ossbridge import Bridge, Receipt, Settings
+from ossbridge import Bridge, Receipt, Settings, kind_of
 from ossbridge_cli.flags import ID_HELP, json_option, paths_argument, session_argument
 from ossbridge_cli.progress import TerminalHost
 from ossbridge_cli.receipts import print_receipt
@@ -31,4 +31,6 @@ def command(session_id: str | None, paths: tuple[str, ...], as_json: bool) -> No
 
     receipt = with_bridge(Settings.load(), work)
     print_receipt(receipt, as_json=as_json)
-    sys.exit("conflict" in (receipt.status, *(item.status for item in receipt.items)))
+    # A task stays `conflict` when only its other paths have been merged.
+    in_part = "applied_in_part" in map(kind_of, receipt.warnings)
+    sys.exit(not in_part and "conflict" in (receipt.status, *(item.status for item in receipt.items)))

@@ -59,8 +59,12 @@ def _story(latest: Receipt, records: list[events.Record], verbose: bool) -> Iter
                 yield styled((f"\n── {datetime.fromtimestamp(record.time):%Y-%m-%d %H:%M}, {kind} ──", "dim"))
                 yield indented(event.prompt, "bold", "> ")
             case events.TaskEnded():
+                # What became of a batch's items since is in their logs, and so only in its present receipt.
+                is_latest_batch = bool(latest.items) and event.receipt.task == latest.task
                 yield Text()
-                yield from receipt_lines(event.receipt, in_story=True)
+                yield from receipt_lines(latest if is_latest_batch else event.receipt, in_story=True)
+            case events.Applied():
+                yield styled((f"Applied: {', '.join(change.path for change in event.changes)}", "green"))
             case _:
                 yield from narrate(event, verbose=verbose)
     if latest.status == "running":
