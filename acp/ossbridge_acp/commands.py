@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import anyio
 from acp import schema
 
-from ossbridge import LOCAL_AGENT, BadInput, BridgeError, UndoRefused, conversation, events, one_line
+from ossbridge import LOCAL_AGENT, BadInput, BridgeError, UndoRefused, conversation, events, kind_of, one_line
 from ossbridge_acp.content import fenced
 from ossbridge_acp.open_session import OpenSession, StopReason
 from ossbridge_acp.prompt import compose
@@ -122,6 +122,9 @@ async def _undo(opened: OpenSession, rest: str) -> str:
         receipt = await opened.bridge.undo(opened.id, host=opened.host)
     except UndoRefused as refusal:
         return str(refusal)
+    if receipt.applied is False:
+        paths = "\n".join(change.path for change in receipt.undone)
+        return f"Your files were not touched. The unapplied work on these was discarded:\n{fenced(paths)}"
     files = "\n".join(f"{change.kind} {change.path}" for change in receipt.undone)
     return "\n\n".join([f"Undone. That did this to the files:\n{fenced(files)}", *receipt.warnings])
 
@@ -131,7 +134,8 @@ async def _apply(opened: OpenSession, rest: str) -> str:
         receipt = await opened.bridge.apply(opened.id, shlex.split(rest), host=opened.host)
     except ValueError as error:
         raise BadInput(f"`/apply` takes paths, in quotes if they hold a space: {error}.") from None
-    if receipt.status == "conflict":
+    # A task stays `conflict` when only its other paths have been merged.
+    if receipt.status == "conflict" and "applied_in_part" not in map(kind_of, receipt.warnings):
         return receipt.error
     files = "\n".join(f"{change.kind} {change.path}" for change in receipt.changes)
     return "\n\n".join([f"Applied:\n{fenced(files)}" if receipt.applied else "Applied in part.", *receipt.warnings])
@@ -140,6 +144,8 @@ async def _apply(opened: OpenSession, rest: str) -> str:
 async def _check(opened: OpenSession, command: str) -> str:
     if command:
         await opened.options.remember("check", "" if command == "off" else command)
+    if not opened.options.check and (standing := opened.options.project_check):
+        return f"A task is done only when this passes. It is set under `[projects]` in config.toml.\n{fenced(standing)}"
     if not opened.options.check:
         return "No check is set. Send `/check COMMAND` to set one."
     return f"A task is done only when this passes. `/check off` removes it.\n{fenced(opened.options.check)}"

@@ -73,6 +73,11 @@ class Options:
         return self._chosen.get("check", "")
 
     @property
+    def project_check(self) -> str:
+        """It binds a task that has no other."""
+        return self._bridge.settings.project(self._root).check or ""
+
+    @property
     def window(self) -> int | None:
         return (self._listed and self._listed.context_window) or self._bridge.settings.context_window
 
@@ -81,7 +86,8 @@ class Options:
         return any(model.id != UNKNOWN_MODEL for model in self._models.of(self.agent))
 
     def for_task(self) -> TaskOptions:
-        model, tries = self._own("model"), int(self._tries) if self.check and self.mode != "plan" else 1
+        model = self._own("model")
+        tries = int(self._tries) if (self.check or self.project_check) and self.mode != "plan" else 1
         return TaskOptions(
             session_id=self._session_id,
             mode=self.mode,

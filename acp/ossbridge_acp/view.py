@@ -120,6 +120,8 @@ class View:
                 yield from self._compacted(event)
             case events.Undone() if not self._live:
                 yield self._paragraph(f"*Undone: {one_line(', '.join(event.paths), 1000)}*")
+            case events.Applied() if not self._live:
+                yield self._paragraph(f"*Applied: {one_line(', '.join(c.path for c in event.changes), 1000)}*")
             case events.TaskEnded():
                 yield from self._ending(event.receipt)
 
@@ -135,7 +137,9 @@ class View:
             yield self._paragraph(f"Preview `{preview.name}`: <{preview.url}>")
         if receipt.status == "blocked":
             yield self._paragraph(f"**The model cannot go on:** {receipt.answer}")
-        if receipt.applied is not None and receipt.changes:
+        if not receipt.applied and (merged := sum(bool(item.applied) for item in receipt.items)):
+            yield self._paragraph(f"**The work of {merged} of {len(receipt.items)} items was merged into your files.**")
+        elif receipt.applied is not None and receipt.changes:
             held = "**Your files are unchanged.** Send `/apply` to take the work, or `/undo` to discard it."
             yield self._paragraph("**The work was merged into your files.**" if receipt.applied else held)
         if receipt.status in ("limit", "conflict") or (receipt.error and not self._live):
