@@ -87,12 +87,13 @@ class ToolHandler:
             case SteerTask(session_id=session_id, message=message):
                 return results.of_receipt(brief(await self.bridge.steer(session_id, message, host=McpHost())))
             case ApplyTask(session_id=session_id, paths=paths):
-                return results.of_receipt(brief(await self.bridge.apply(session_id, paths or (), host=McpHost())))
+                applied = await self.bridge.apply(session_id, paths or (), host=McpHost())
+                return results.of_receipt(brief(applied), acted_on=True)
             case CancelTask(session_id=session_id):
                 return results.of_receipt(brief(await self.bridge.cancel(session_id, host=McpHost())))
             case UndoTask(session_id=session_id, paths=paths):
                 undone = await self.bridge.undo(session_id, paths or (), host=McpHost())
-                return results.of_receipt(brief(undone), undo=True)
+                return results.of_receipt(brief(undone), acted_on=True)
             case Compact(session_id=session_id, instruction=instruction):
                 done = await self.bridge.compact(session_id, instruction, host=McpHost())
                 sizes = {"tokens_before": done.tokens_before, "tokens_after": done.tokens_after}

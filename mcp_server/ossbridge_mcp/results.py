@@ -14,9 +14,9 @@ def result(facts: dict[str, Any], text: str = "", *, is_error: bool = False) -> 
     return CallToolResult(content=[TextContent(text=scrub(text))], structured_content=scrub(facts), is_error=is_error)
 
 
-def of_receipt(receipt: Receipt, *, undo: bool = False) -> CallToolResult:
-    """An undo's receipt has the status of the task that it took back."""
-    return result(receipt.to_dict(), receipt.to_text(), is_error=receipt.status == "failed" and not undo)
+def of_receipt(receipt: Receipt, *, acted_on: bool = False) -> CallToolResult:
+    """The receipt of an undo or an apply has the status of the task that was `acted_on`, and not its own."""
+    return result(receipt.to_dict(), receipt.to_text(), is_error=receipt.status == "failed" and not acted_on)
 
 
 def of_error(error: Exception) -> CallToolResult:

@@ -142,3 +142,11 @@ async def test_ask_changes_nothing_and_its_session_can_be_compacted(model, proje
     assert any("missing.py:3" in warning for warning in receipt["warnings"])
     assert sizes["session_id"] == receipt["session_id"] and sizes["tokens_before"] > sizes["tokens_after"] > 0
     assert "Keep the zebra" in model.last_message()
+
+
+async def test_applying_the_work_of_a_failed_task_is_no_error(model, project):
+    model.play(write("a.txt", "new\n"), Failure(400))
+    async with stdio() as client:
+        failed = await client.call_tool("run_task", {"prompt": "Write", "cwd": str(project), "apply": "manual"})
+        applied = await client.call_tool("apply_task", {"session_id": failed.structured_content["session_id"]})
+    assert (failed.is_error, applied.is_error, applied.structured_content["applied"]) == (True, False, True)
