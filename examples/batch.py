@@ -5,6 +5,7 @@ uv run examples/batch.py /path/to/project "src/**/*.py" "Add type annotations to
 
 import argparse
 import sys
+from pathlib import Path
 
 import anyio
 
@@ -15,7 +16,7 @@ async def main(options: argparse.Namespace) -> bool:
     async with Bridge() as bridge:
         receipt = await bridge.run(
             options.prompt,
-            cwd=options.folder,
+            cwd=Path(options.folder).resolve(),
             each_file=options.glob,
             check=options.check,
             files=["{item}"],

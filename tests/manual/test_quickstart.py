@@ -10,8 +10,8 @@ from support.outside import OSSBRIDGE, REPOSITORY
 
 
 def steady(text):
-    """Without ids and times."""
-    lines = re.sub(r"\b[0-9a-f]{12}\b", "ID", text).splitlines()
+    """Without ids and times, and without the plural that doctest drops in Python 3.13."""
+    lines = re.sub(r"\b[0-9a-f]{12}\b", "ID", text).replace("1 failures.", "1 failure.").splitlines()
     return [line for line in lines if line and not line.startswith("usage")]
 
 

@@ -51,3 +51,11 @@ def test_the_orchestrator_keeps_what_passed_and_undoes_what_did_not(model, tmp_p
     assert "wrong: check_failed, changed out.txt" in done.stdout
     assert [(folder / "out.txt").exists() for folder in folders] == [True, False]
     assert (refused.returncode, "token is missing or wrong" in refused.stderr) == (1, True)
+
+
+def test_the_batch_takes_a_relative_folder(model, project, monkeypatch):
+    (project / "a.txt").write_text("old\n")
+    model.play(write("a.txt", "new\n"), say("Done."))
+    monkeypatch.chdir(project)
+    done = example("batch.py", ".", "*.txt", "Renew {item}", "grep new {item}")
+    assert (done.returncode, done.stdout.partition("\n")[0]) == (0, "a.txt: completed, applied"), done.stderr
