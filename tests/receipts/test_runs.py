@@ -124,6 +124,10 @@ def run(text):
         ("3 passed", "2 passed", ["fewer_tests"]),
         ("Built", "Built", ["check_passed_before"]),
         ("Build failed", "Built", []),
+        ("1 failed, 2 passed", "", ["fewer_tests"]),
+        ("3 passed", "Bye", ["fewer_tests"]),
+        ("no tests ran", "Built", ["check_passed_before"]),
+        ("Build failed", "3 passed", []),
     ],
 )
 def test_the_first_and_the_last_run_are_compared(before, after, kinds):

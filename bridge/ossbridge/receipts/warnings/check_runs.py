@@ -14,6 +14,9 @@ def check_doubts(before: CheckResult, after: CheckResult) -> list[TaskWarning]:
     if not after.passed:
         return []
     old, new = counts_of(before.summary), counts_of(after.summary)
+    if old and old.ran and new is None:
+        sentence = f"The check ran {old.ran:,} tests before the work, and now reports none. It may have exited early."
+        return [TaskWarning("fewer_tests", sentence)]
     if old is None or new is None:
         return [PASSED_BEFORE] if before.passed else []
     warnings = []
