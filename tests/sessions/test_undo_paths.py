@@ -89,3 +89,19 @@ async def test_applied_work_is_undone_by_path(bridge, task, project):
     assert not bridge.session(session).undone
     assert (await bridge.undo(session)).undone == (Change("b", "deleted", 0, 1),)
     assert (picture(project), bridge.session(session).undone) == ({}, True)
+
+
+async def test_work_is_applied_by_a_path_that_leads_through_a_link(bridge, task, project, tmp_path):
+    (tmp_path / "link").symlink_to(project)
+    session = await task("echo 1 | tee a b", apply="manual")
+    with pytest.raises(BadInput, match="has no change in"):
+        await bridge.apply(session, [str(tmp_path / "a")])
+    await bridge.apply(session, [str(tmp_path / "link/a")])
+    assert ((project / "a").exists(), (project / "b").exists()) == (True, False)
+
+
+async def test_a_stray_file_beside_the_unapplied_work_does_not_stop_a_removal(bridge, task, project):
+    kept, removed = [await task(f"echo 1 > {name}", apply="manual") for name in "ab"]
+    (bridge.settings.state_dir / "unapplied/.DS_Store").touch()
+    assert list((await bridge.remove([removed], force=True)).removed) == [removed]
+    assert (await bridge.apply(kept)).applied

@@ -236,7 +236,13 @@ def _missing(root: Path, work: Work, paths: Sequence[str]) -> list[str]:
 
 def path_prefix(root: Path, path: str) -> str:
     """What a changed path with a slash added begins with, if it is `path` or lies in it."""
-    return f"{os.path.relpath(root / path, root)}/".removeprefix("./")
+    return f"{os.path.relpath(located(root, path), root)}/".removeprefix("./")
+
+
+def located(root: Path, path: str) -> Path:
+    """A path that seems to lie outside `root` may lead into it through a link."""
+    whole = Path(os.path.normpath(root / path))
+    return whole if whole.is_relative_to(root) or "\0" in path else Path(os.path.realpath(whole))
 
 
 def _chosen(work: Work, wanted: Callable[[str], bool]) -> Steps:

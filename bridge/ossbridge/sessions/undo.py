@@ -1,6 +1,5 @@
 """Takes back a task's changes to files."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from ossbridge.errors import BadInput, NothingToUndo, UndoRefused
 from ossbridge.events import Undone
 from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
-from ossbridge.sessions.apply import discard, opposite
+from ossbridge.sessions.apply import discard, located, opposite
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.sessions.standing import EVENTS, standing
 from ossbridge.store.journal import Journal
@@ -53,9 +52,7 @@ def _relative(root: Path, paths: Sequence[str]) -> list[str]:
         raise BadInput('`paths` must be a list, such as ["src/app.py"].')
     relative = []
     for path in paths:
-        whole = Path(os.path.normpath(root / path))
-        if not whole.is_relative_to(root) and "\0" not in path:
-            whole = Path(os.path.realpath(whole))
+        whole = located(root, path)
         if not (path and whole.is_relative_to(root)):
             raise BadInput(f"`{one_line(scrub(path), 200)}` is no path in {root}. Name paths as the receipt does.")
         relative.append(scrub(str(whole.relative_to(root))))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -44,8 +45,8 @@ class Copies:
 
     def prune(self, exists: Callable[[str], bool]) -> None:
         """Discard the work of sessions that have been deleted."""
-        for session_id in listing(str(self._state / "unapplied")):
-            if not exists(session_id):
+        for session_id, status in listing(str(self._state / "unapplied")).items():
+            if stat.S_ISDIR(status.st_mode) and not exists(session_id):
                 self.unapplied(session_id).discard()
 
     @cached_property
