@@ -20,6 +20,7 @@ from ossbridge.providers.registry import ProviderRegistry, check_agents
 from ossbridge.receipt import Receipt
 from ossbridge.receipts.brief import Part, page
 from ossbridge.receipts.parts import text_of
+from ossbridge.receipts.trajectory import trajectory
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.compact import SessionContext
 from ossbridge.sessions.keeper import SessionKeeper
@@ -28,7 +29,7 @@ from ossbridge.sessions.standing import with_session_diff
 from ossbridge.sessions.undo import undo
 from ossbridge.settings import McpServer, Mode, Settings
 from ossbridge.store.database import Database
-from ossbridge.store.exports import ExportFormat, export
+from ossbridge.store.exports import ExportFormat
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.store.stats import Stats, stats
@@ -303,7 +304,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def export(self, session_id: str, format: ExportFormat = "rlog", *, host: Host = NOBODY) -> str:
         """The session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""
         session = self._access.session(session_id, host)
-        return export(session, self._store.records(session.id), format, self.settings)
+        return trajectory(session, self._store.records(session.id), format, self.settings)
 
     def remember(self, session_id: str, preferences: Mapping[str, str], *, host: Host = NOBODY) -> None:
         """Replace `Session.preferences`."""

@@ -1,4 +1,4 @@
-"""What a front end lends a task: an audience, someone to ask, and perhaps an editor's files."""
+"""What a front end lends a task: someone to watch, someone to ask, and perhaps an editor's files."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +49,7 @@ class Host:
     """The caller is a program or comes over the network, so `max_mode` binds it."""
 
     async def observe(self, event: Event) -> None:
-        """Called for each event, in order, after it is stored. The task waits for it; as it ends, for 5 s at most."""
+        """Called for each event, in order, after it is stored. The task waits: at its start and end, 5 s at most."""
 
     async def ask(self, question: Question) -> Answer | None:
         """None means that nobody answered, which is a no. So is an exception."""

@@ -1,4 +1,4 @@
-"""Writes a session's rlog file after each task, if the operator named a folder for them."""
+"""A session's trajectory: on request, and as a file after each task if the operator named a folder for them."""
 
 import time
 from collections.abc import Sequence
@@ -7,9 +7,18 @@ from dataclasses import replace
 from ossbridge.events import Record, TaskEnded
 from ossbridge.receipt import Receipt
 from ossbridge.settings import Settings
-from ossbridge.store.exports import export
+from ossbridge.store.exports import ExportFormat, export
 from ossbridge.store.sessions import Session
 from ossbridge.warning import TaskWarning
+from ossbridge.workspace.git import Repository
+
+
+def trajectory(session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings) -> str:
+    def commit() -> str:
+        repository = Repository.around(session.cwd, session.cwd)
+        return repository.commit_at(session.created) if repository else ""
+
+    return export(session, records, format, settings, commit)
 
 
 def save_trajectory(settings: Settings, session: Session, records: Sequence[Record], receipt: Receipt) -> Receipt:
@@ -19,7 +28,7 @@ def save_trajectory(settings: Settings, session: Session, records: Sequence[Reco
     """
     assert settings.trajectory_dir
     path = settings.trajectory_dir / time.strftime(f"%Y%m%d/%H%M%S-{session.id}.rlog", time.gmtime(session.created))
-    text = export(session, [*records, Record(len(records), time.time(), TaskEnded(receipt))], "rlog", settings)
+    text = trajectory(session, [*records, Record(len(records), time.time(), TaskEnded(receipt))], "rlog", settings)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".tmp")

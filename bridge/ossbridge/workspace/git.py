@@ -86,6 +86,11 @@ class Repository:
             return commit if branch == "HEAD" else f"{branch} {commit}"
         return f"{text(self.private / 'HEAD').strip().removeprefix('ref: ')} "
 
+    def commit_at(self, moment: float) -> str:
+        """HEAD as the reflog had it at that Unix time; without a reflog, as it is now. Empty if there is none."""
+        found = (self._ask("rev-parse", "--verify", "--quiet", name) for name in (f"HEAD@{{{int(moment)}}}", "HEAD"))
+        return next(filter(None, found), "").strip()
+
     def tracked(self) -> list[str]:
         """The paths in the index, from `top`."""
         # Reading a sparse index writes trees, so git gets an object folder of its own that borrows from the real one.

@@ -133,6 +133,26 @@ async def test_known_secrets_are_redacted_wherever_they_stand_but_kept_in_jsonl(
         assert "ZQX-configured" in bridge.export(session, "jsonl")
 
 
+async def test_every_variable_that_commands_are_denied_by_name_is_redacted(bridge, model, project, monkeypatch):
+    values = {"PGPASSWORD": "ZQX-first", "DB_PASS": "ZQX-second", "PASSAGE": "plain-words", "MAX_TOKENS": "12345678"}
+    for name, value in values.items():
+        monkeypatch.setenv(name, value)
+    model.play(say("Done."))
+    session = (await bridge.run(" ".join(values.values()), cwd=project)).session_id
+    assert "[redacted] [redacted] plain-words 12345678" in bridge.export(session, "rlog")
+
+
+async def test_a_git_that_was_planted_in_the_project_is_not_run(bridge, model, project, monkeypatch, tmp_path):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    model.play(say("Done."))
+    session = (await bridge.run("Go", cwd=project)).session_id
+    (planted := project / ".venv/bin/git").parent.mkdir(parents=True)
+    planted.write_text(f"#!/bin/sh\ntouch {tmp_path / 'ran'}\n")
+    planted.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{planted.parent}:{os.environ['PATH']}")
+    assert (read_rlog(bridge.export(session, "rlog"))[0]["id"], (tmp_path / "ran").exists()) == (session, False)
+
+
 async def test_the_command_writes_any_format_to_stdout_whatever_the_locale(bridge, model, project):
     def export(*arguments):
         env = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}

@@ -1,7 +1,7 @@
 """A session's log in formats that other programs read."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, get_args
 
 from ossbridge.errors import BadInput
@@ -17,7 +17,9 @@ from ossbridge.version import __version__
 ExportFormat = Literal["rlog", "atif", "jsonl"]
 
 
-def export(session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings) -> str:
+def export(
+    session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings, commit: Callable[[], str]
+) -> str:
     """The whole log, with what was compacted, rewound or undone. Only `jsonl` keeps secrets."""
     if format not in get_args(ExportFormat):
         raise BadInput(f"There is no format {format!r}. The formats are: {', '.join(get_args(ExportFormat))}.")
@@ -27,7 +29,7 @@ def export(session: Session, records: Sequence[Record], format: ExportFormat, se
         return "".join(json.dumps(line) + "\n" for line in _lossless(session, records))
     redact = Redactor(settings)
     if format == "rlog":
-        return rlog(session, records, redact)
+        return rlog(session, records, redact, commit())
     return json.dumps(atif(session, records, redact), ensure_ascii=False, indent=2) + "\n"
 
 

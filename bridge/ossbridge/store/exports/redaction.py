@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ossbridge.secret_names import names_a_secret
 from ossbridge.settings import Settings
 
 REDACTED = "[redacted]"
 SHORTEST = 8
 """An agent's `env` also holds switches such as "1" and "true", and hiding those would ruin the text."""
-SECRET_NAME = re.compile(r"(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)", re.IGNORECASE)
 SHAPES = (
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|\Z)",
     r"\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza)[\w-]{20,}",
@@ -26,7 +26,7 @@ class Redactor:
     """Knows the settings' secrets, those in this process's environment, and the shapes of common keys."""
 
     def __init__(self, settings: Settings) -> None:
-        values = {*settings.secrets(), *(value for name, value in os.environ.items() if SECRET_NAME.search(name))}
+        values = {*settings.secrets(), *(value for name, value in os.environ.items() if names_a_secret(name))}
         values |= {value.removeprefix("Bearer ").removeprefix("Basic ") for value in values}
         known = {value for value in values if len(value) >= SHORTEST}
         literals = [re.escape(value) for value in sorted(known, key=len, reverse=True)]

@@ -2,9 +2,7 @@
 
 import json
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from ossbridge import events
 from ossbridge.events import Record, ToolCall
@@ -20,12 +18,12 @@ _FIELD = re.compile(r"\b(id|step|ts|tid|span|latency_ms|attempt|level|sig|model|
 """A reader takes these keys for fields wherever they stand in a line."""
 
 
-def rlog(session: Session, records: Sequence[Record], redact: Redactor) -> str:
+def rlog(session: Session, records: Sequence[Record], redact: Redactor, commit: str) -> str:
     used = total(record.event for record in records)
     header = {
         "format": "rlog/1",
         "id": _scalar(session.id),
-        "repo_sha": _scalar(_commit(session)),
+        "repo_sha": _scalar(commit[:40] or NO_COMMIT),
         "model": _scalar(redact(first_model(records))),
         "cwd": _scalar(redact(scrub(str(session.cwd)))),
         "agent": "ossbridge",
@@ -111,13 +109,3 @@ def _scalar(text: str) -> str:
     """For the YAML header: quoted unless it is plainly a string. JSON's quoting is YAML's too."""
     plain = re.fullmatch(r"[\w/][\w./-]*", text) and not re.fullmatch(r"[\d._e-]+|0b[01]+|true|false|null", text)
     return text if plain else _CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(text, ensure_ascii=False))
-
-
-def _commit(session: Session) -> str:
-    """HEAD as the reflog had it when the session began; without a reflog, as it is now."""
-    for revision in (f"HEAD@{{{int(session.created)}}}", "HEAD"):
-        with suppress(OSError, subprocess.SubprocessError):
-            command = ["git", "-C", str(session.cwd), "rev-parse", "--verify", "--quiet", revision]
-            found = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=5)
-            return found.stdout.decode()[:40]
-    return NO_COMMIT

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from contextvars import ContextVar
 
+from ossbridge.secret_names import names_a_secret
 from ossbridge.settings import McpServer
-from ossbridge.store.exports.redaction import REDACTED, SECRET_NAME, SHORTEST
+from ossbridge.store.exports.redaction import REDACTED, SHORTEST
 
 SDK_LOGGERS = ("client", "httpx2", "mcp.client.sse", "mcp.client.streamable_http", "mcp.shared.jsonrpc_dispatcher")
 
@@ -20,7 +21,7 @@ def hider(server: McpServer) -> Callable[[str], str]:
     for name, secret in (*server.env.items(), *server.headers.items()):
         value = secret.get_secret_value().strip()
         # `env` also holds switches such as "1" and "true", and hiding those would ruin the text.
-        shortest = 4 if name in server.headers or SECRET_NAME.search(name) else SHORTEST
+        shortest = 4 if name in server.headers or names_a_secret(name) else SHORTEST
         spellings = (value, json.dumps(value)[1:-1], re.sub(r"(?i)^(bearer|basic|token) +", "", value))
         values |= {spelling for spelling in spellings if len(spelling) >= shortest}
     pattern = re.compile("|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)")

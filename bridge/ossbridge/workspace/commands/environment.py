@@ -5,15 +5,9 @@ import re
 import sys
 from pathlib import Path
 
+from ossbridge.secret_names import names_a_secret
 from ossbridge.settings import PREFIX, Settings
 
-_SECRET_NAME = re.compile(
-    r"(?:KEYS?|TOKENS?|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|$)"
-    r"|(?:^|_)(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|JWT|WEBHOOK|HEADERS)(?:_|$)|_PWD$|^(?:OP|BW)_SESSION",
-    re.IGNORECASE,
-)
-# These only look like secrets. Git fails if one of its numbered keys is missing, and ssh needs its agent to push.
-_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|SSH_AUTH_SOCK|\w*MAX_\w*TOKENS")
 _SECRET_VALUE = re.compile(
     r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|pypi-|AIza)[\w-]{20,}(?![\w/.-])"
     r"|\bA[KS]IA[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.eyJ|PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@"
@@ -61,7 +55,7 @@ def _passable(settings: Settings) -> dict[str, str]:
 
 
 def _is_secret(name: str, value: str, secrets: frozenset[str]) -> bool:
-    if _SECRET_NAME.search(name) and not _HARMLESS_NAME.fullmatch(name):
+    if names_a_secret(name):
         return True
     if name.upper() in (f"{PREFIX}MCP_SERVERS", f"{PREFIX}AGENTS") or _SECRET_VALUE.search(value):
         return True
