@@ -33,7 +33,7 @@ async def test_a_batch_is_listed_as_undone_once_every_item_that_changed_files_is
     await bridge.undo(batch.session_id, ["a.txt"])
     assert listed() == "completed"
     await bridge.undo(batch.session_id)
-    assert listed() == "undone"
+    assert (listed(), bridge.session(batch.session_id).undone) == ("undone", True)
     assert [(one["status"], one["undone"]) for one in cli.json("sessions")] == [("completed", True)]
     await bridge.run("Again: {item}", session_id=batch.session_id)
     assert listed() == "completed"

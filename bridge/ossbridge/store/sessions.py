@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ossbridge.errors import BadInput, StoreError, UnknownSession
-from ossbridge.events import Compacted, Planned, Record, Rewound, StoredEvent, TaskStarted
+from ossbridge.events import Compacted, Delegated, Planned, Record, Rewound, StoredEvent, TaskStarted
 from ossbridge.receipt import Status
 from ossbridge.store import codec
 from ossbridge.store.database import Database
@@ -27,7 +27,8 @@ SELECT = """
         coalesce(latest.number, 0), parent,
         (SELECT NOT coalesce(json_extract(body, '$.partial'), 0) AND type = 'undone' FROM events
             WHERE session_id = id AND seq > latest.seq AND type IN ('undone', 'applied')
-            AND json_extract(body, '$.task') = latest.seq ORDER BY seq DESC LIMIT 1)
+            AND json_extract(body, '$.task') = latest.seq ORDER BY seq DESC LIMIT 1),
+        EXISTS (SELECT 1 FROM sessions AS child WHERE child.parent = sessions.id)
     FROM sessions LEFT JOIN tasks AS latest
         ON latest.session_id = id AND latest.number = (SELECT max(number) FROM tasks WHERE session_id = id)
 """
@@ -229,7 +230,7 @@ class Sessions:
             ) from error
 
     def _session(self, row: tuple[Any, ...]) -> Session:
-        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent, undone = row
+        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent, undone, is_parent = row
         if tasks and not status:
             status = self.status(TaskId(session_id, tasks))
         path = Path(os.fsdecode(cwd))
@@ -244,5 +245,16 @@ class Sessions:
             json.loads(preferences),
             tasks,
             parent,
-            bool(undone),
+            bool(undone) or (bool(is_parent) and status != "running" and self._items_are_undone(session_id, tasks)),
+        )
+
+    def _items_are_undone(self, batch: str, task: int) -> bool:
+        """A batch's undo is logged only in its items' sessions. An item that changed nothing does not count."""
+        sql = """SELECT 1 FROM events WHERE session_id = ? AND type = 'task_ended'
+            AND json_array_length(body, '$.receipt.changes')"""
+        handed = (record.event for record in self.task_records(TaskId(batch, task), Delegated))
+        wanted = {event.session_id for event in handed if isinstance(event, Delegated) and event.item is not None}
+        items = [child for child in self.children(batch) if child.id in wanted]
+        return any(item.undone for item in items) and all(
+            item.undone or not self.database.execute(sql, item.id) for item in items
         )

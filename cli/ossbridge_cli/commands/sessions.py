@@ -2,13 +2,13 @@
 
 import time
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime
 
 import click
 from rich.text import Text
 
-from ossbridge import Session, SessionReader, Settings, events
+from ossbridge import Session, SessionReader, Settings
 from ossbridge_cli.flags import cwd_option
 from ossbridge_cli.receipts import STATUS_STYLES
 from ossbridge_cli.terminal import print_json, print_table, styled
@@ -26,7 +26,7 @@ def command(cwd: str | None, limit: int, as_json: bool) -> None:
     They include those that came over MCP and ACP.
     """
     with closing(SessionReader(Settings.load())) as reader:
-        found = _with_undone_batches(reader, reader.sessions(cwd, limit + 1))
+        found = reader.sessions(cwd, limit + 1)
     if as_json:
         print_json([_fields(session) for session in found[:limit]])
     elif found:
@@ -35,29 +35,6 @@ def command(cwd: str | None, limit: int, as_json: bool) -> None:
         click.echo(f"No sessions {'in that folder' if cwd else 'yet'}. Start one with `ossbridge run PROMPT`.")
     if len(found) > limit:
         click.echo("There are more: raise --limit to see them.", err=True)
-
-
-def _with_undone_batches(reader: SessionReader, sessions: list[Session]) -> list[Session]:
-    """The undo of a batch is logged only in the sessions of its items."""
-    touched = {one.parent for one in reader.matching_sessions("") if one.undone}
-    return [
-        replace(one, undone=True) if one.id in touched and _items_are_undone(reader, one) else one for one in sessions
-    ]
-
-
-def _items_are_undone(reader: SessionReader, batch: Session) -> bool:
-    """An item that changed nothing has nothing to undo, and does not count."""
-
-    def changed_files(item: Session) -> bool:
-        log = (record.event for record in reader.records(item.id))
-        return any(isinstance(event, events.TaskEnded) and event.receipt.changes for event in log)
-
-    if batch.status == "running":
-        return False
-    log = (record.event for record in reader.records(batch.id, task=batch.tasks))
-    handed = (event for event in log if isinstance(event, events.Delegated) and event.item is not None)
-    items = [item for event in handed for item in reader.matching_sessions(event.session_id)]
-    return any(item.undone for item in items) and all(item.undone or not changed_files(item) for item in items)
 
 
 def _fields(session: Session) -> dict[str, object]:
