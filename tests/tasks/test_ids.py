@@ -123,3 +123,20 @@ async def test_a_warning_keeps_its_kind_in_the_store_and_reads_as_a_sentence(bri
         receipt = await other.wait(session)
     assert [kind_of(warning) for warning in receipt.warnings] == ["tests_deleted", "denied"]
     assert {type(warning) for warning in receipt.to_dict()["warnings"]} == {str}
+
+
+async def test_cancelling_a_task_that_has_ended_does_not_hide_what_the_next_one_does(bridge, model, project):
+    model.play(say("First."), hang())
+    session = (await bridge.run("One", cwd=project)).session_id
+    await bridge.start("Two", session_id=session)
+    await until(lambda: bridge.session(session).activity == "Waiting for the model")
+    await bridge.cancel(session, task=1)
+    assert bridge.session(session).activity == "Waiting for the model"
+
+
+async def test_a_follow_up_cannot_move_its_session_to_another_folder(bridge, model, project, tmp_path):
+    model.otherwise = say("Done.")
+    session = (await bridge.run("One", cwd=project)).session_id
+    with pytest.raises(BadInput, match="Leave `cwd` out"):
+        await bridge.run("Two", session_id=session, cwd=tmp_path)
+    assert (await bridge.run("Two", session_id=session, cwd=project)).task == 2

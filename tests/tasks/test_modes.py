@@ -66,3 +66,12 @@ async def test_a_new_mode_reaches_a_running_task_but_a_question_stays_read_only(
     model.play(lambda body: bridge.set_mode(session, "acceptEdits") or STEPS["edit"], say("Done."))
     await bridge.run("Go", session_id=session, mode="plan", question=question)
     assert (project / "b.txt").exists() is not question
+
+
+async def test_always_allow_is_forgotten_when_the_session_is_released(bridge, model, project):
+    model.play(*[shell("true"), say("Done.")] * 2)
+    host = Watcher(Answer(True, always=True))
+    session = (await bridge.run("One", cwd=project, mode="default", host=host)).session_id
+    await bridge.release(session)
+    await bridge.run("Two", session_id=session, mode="default", host=host)
+    assert len(host.questions) == 2

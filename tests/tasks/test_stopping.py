@@ -5,7 +5,7 @@ import threading
 import anyio
 import pytest
 
-from ossbridge import Bridge, BridgeError, Host, SessionBusy, Settings, events
+from ossbridge import BadInput, Bridge, BridgeError, Host, SessionBusy, Settings, events
 from ossbridge.tasks import guarded_host
 from support.hosts import Watcher, until
 from support.scripted import Turn, hang, say, shell, write
@@ -121,3 +121,51 @@ async def test_lock_files_do_not_pile_up(bridge, model, project, home):
         backlog.issues()
         counts.append(len(list((home / "locks").iterdir())))
     assert len(set(counts)) == 1
+
+
+class AtTheEnd(Watcher):
+    """Calls `act` when the task has logged its ending, and still holds its session."""
+
+    def __init__(self, act):
+        super().__init__()
+        self.act = act
+
+    async def observe(self, event):
+        if isinstance(event, events.TaskEnded):
+            await self.act()
+
+
+async def test_a_wait_without_patience_does_not_call_a_task_running_whose_ending_is_logged(bridge, model, project):
+    async def wait():
+        statuses.append((await bridge.wait(session, 0)).status)
+
+    async def act():
+        others.start_soon(wait)
+        await anyio.sleep(0.1)
+
+    model.play(say("Done."))
+    session, statuses = bridge.new_session(project).id, []
+    async with anyio.create_task_group() as others:
+        await bridge.run("Go", session_id=session, host=AtTheEnd(act))
+    assert statuses == ["completed"]
+
+
+async def test_the_first_reason_to_stop_is_the_one_that_counts(bridge, model, project):
+    model.play(hang())
+    session = await bridge.start("Go", cwd=project)
+    await until(lambda: model.requests)
+    async with anyio.create_task_group() as callers:
+        callers.start_soon(bridge.cancel, session)
+        callers.start_soon(bridge.interrupt)
+    assert (await bridge.wait(session)).status == "cancelled"
+
+
+async def test_a_task_that_is_being_cancelled_takes_no_message(bridge, model, project):
+    model.play(hang())
+    session = await bridge.start("Go", cwd=project)
+    await until(lambda: model.requests)
+    async with Bridge() as other, anyio.create_task_group() as callers:
+        callers.start_soon(other.cancel, session)
+        await anyio.wait_all_tasks_blocked()
+        with pytest.raises(BadInput, match="as a follow-up"):
+            await other.steer(session, "Too late")
