@@ -89,3 +89,30 @@ def test_an_attached_tools_arguments_are_its_own(arguments):
 def test_a_longer_name_is_another_tool(name):
     with pytest.raises(Unusable, match="unknown tool"):
         attached(name, {})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        ('{"path": "a", "replace_all": False}', {"path": "a", "replace_all": False}),
+        ("{'path': 'a', 'replace_all': True, 'old_string': None}", {"path": "a", "replace_all": True}),
+        (
+            """{'old_string': "it's True", 'new_string': 'a "b"\\n'}""",
+            {"old_string": "it's True", "new_string": 'a "b"\n'},
+        ),
+        ("{'path': 'it's'}", None),
+        ("{'path': 'a' 'b'}", None),
+        ("{'path': 'a', 'new_string': 'cut", None),
+        ("{'path': os.sep}", None),
+    ],
+)
+def test_pythons_spelling_of_values_is_read_only_where_it_is_plain(arguments, meant):
+    keys = {"path": "string", "old_string": "string", "new_string": "string", "replace_all": "boolean"}
+    tools = [ToolSpec("edit_file", "", {"properties": {key: {"type": kind} for key, kind in keys.items()}})]
+    text = f'<tool_call>\n{{"name": "edit_file", "arguments": {arguments}}}\n'
+    for draft in (Draft(calls=(RawCall("edit_file", arguments),)), Draft(text)):
+        if meant:
+            assert repair(draft, tools, tools)[0].call.arguments == meant
+        else:
+            with pytest.raises(Unusable):
+                repair(draft, tools, tools)

@@ -52,6 +52,7 @@ async def test_calls_go_back_as_text_only_where_the_server_says_that_they_would_
     await connect().complete(*HISTORY, tools=[TOOL])
     system, _, *rest = canned.posts(CHAT)[0]["messages"]
     assert (rest == AS_TEXT, "tool_calls" in rest[0], system["content"]) == (drops, not drops, "Be brief.")
+    assert canned.posts(CHAT)[0].get("stop") == (["</tool_call>"] if drops else None)
 
 
 async def test_the_responses_wire_sends_them_as_text_too(canned, connect):

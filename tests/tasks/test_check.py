@@ -31,6 +31,12 @@ async def test_a_model_that_only_claims_success_ends_as_check_failed(bridge, mod
     assert receipt.check.output.endswith("not yet")
 
 
+async def test_a_model_that_changed_nothing_since_the_last_run_is_told_so(bridge, model, project):
+    model.play(write("a.txt", "wrong\n"), *[say("I fixed it.")] * 3)
+    await bridge.run("Fix", cwd=project, check=CHECK, **FREE)
+    assert ["changed none" in model.last_message(number) for number in (2, 3)] == [False, True]
+
+
 async def test_a_verdict_on_older_files_is_not_reported(bridge, model, project):
     model.play(say("Done."), write("a.txt", "right\n"))
     receipt = await bridge.run("Fix", cwd=project, check=CHECK, max_turns=2, **FREE)

@@ -1,7 +1,10 @@
 """Reads JSON as models write it. It forgives what surrounds a whole value, and never completes one that is cut off."""
 
+import ast
 import json
 import re
+import warnings
+from functools import partial
 from typing import Any
 
 MAX_NESTING = 64
@@ -10,6 +13,7 @@ _FENCE = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 _STRAY_END = re.compile(r"[\s\]})\"'`;,]*(<\|\w+\|>\s*)*")
 # After a string, GPT-OSS may close the array that it was trained to write there: `"]}`.
 _ARRAY_END = re.compile(r'"\s*\]\s*(?=\}$|,\s*"\w+"\s*:\s*[\w"./]+\s*\}$)')
+_STRING_OR_WORD = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\b(?:True|False|None)\b""", re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
 
 
@@ -28,7 +32,8 @@ def json_value(text: str) -> Any:
     text = text.strip()
     if fenced := _FENCE.fullmatch(text):
         text = fenced[1]
-    for candidate in (text, _ARRAY_END.sub('"', text)):
+    for mend in (str, partial(_ARRAY_END.sub, '"'), _from_python):
+        candidate = mend(text)
         if (found := leading_json(candidate, 0)) and _STRAY_END.fullmatch(candidate, found[1]):
             return found[0]
     return None
@@ -42,6 +47,19 @@ def leading_json(text: str, start: int) -> tuple[Any, int] | None:
     except (ValueError, RecursionError):
         return None
     return (value, end) if _depth(value) <= MAX_NESTING else None
+
+
+def _from_python(text: str) -> str:
+    """Respells single quotes, `True`, `False` and `None`, which a model copies if its template shows tools so."""
+
+    def respelt(token: re.Match[str]) -> str:
+        return token[0] if token[0].startswith('"') else json.dumps(ast.literal_eval(token[0]))
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _STRING_OR_WORD.sub(respelt, text) if text.startswith("{") else ""
+    except (SyntaxError, ValueError):
+        return ""
 
 
 def _depth(value: Any) -> int:

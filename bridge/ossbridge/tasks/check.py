@@ -24,6 +24,7 @@ from ossbridge.workspace.workspace import Workspace
 OUTPUT_CHARACTERS = 3_000
 READ_CHARACTERS = 200_000
 """What the summary is made from. The lines that cargo and go sum up in are spread through the output."""
+NOTHING_CHANGED = "You have changed none of the project's files since it last ran. Only a tool call changes a file. "
 
 
 @dataclass
@@ -151,10 +152,10 @@ def _outside(result: CommandResult) -> str:
     return f"The sandbox stopped the check. {result.blocked} It would run outside the sandbox."
 
 
-def failure_report(result: CheckResult) -> str:
-    """What the agent is told."""
+def failure_report(result: CheckResult, *, idle: bool = False) -> str:
+    """What the agent is told. An `idle` one has changed nothing since the run before, whatever it believes."""
     return (
         f"The task is not done: its check failed with exit code {result.exit_code}.\n"
         f"$ {result.command}\n{result.output}\n"
-        "Find the cause and fix it, without weakening the check or the tests."
+        f"{NOTHING_CHANGED * idle}Find the cause and fix it, without weakening the check or the tests."
     )

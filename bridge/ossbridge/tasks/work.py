@@ -100,6 +100,8 @@ class Work:
     async def _attempt(self) -> Ending:
         """One agent's work, until the check passes and there is nothing to object to."""
         journal, attempts_left = self.job.journal, self.job.context.settings.check_attempts
+        workspace = self.job.context.workspace
+        checked_at = workspace.revision
         async with self.slot.among(self.worker.slots):
             with self._timed():
                 while True:
@@ -112,9 +114,10 @@ class Work:
                         self._failure, attempts_left = result, attempts_left - 1
                         if not attempts_left:
                             return Ending("check_failed", answer=answer)
-                        await journal.emit(Steer(failure_report(result)))
+                        await journal.emit(Steer(failure_report(result, idle=workspace.revision == checked_at)))
                     elif not (await journal.pass_on_messages() or await self.review.objects_to_work(answer)):
                         return Ending("completed", answer=answer, data=self.review.data)
+                    checked_at = workspace.revision
                     await journal.pass_on_messages()
 
     async def _escalate(self, successor: Successor, why: str) -> None:

@@ -22,6 +22,7 @@ LIMIT_TOO_HIGH = r"max_(?:completion_)?tokens.{0,40}(?:too large|less than or eq
 OPTIONAL = {
     **base.COMMON_OPTIONAL,
     **base.by_name(*REASONING_IN, "chat_template_kwargs", "stream_options", "parallel_tool_calls"),
+    "stop": r"['\"`]stop['\"`]",
     "reasoning_effort": r"\breasoning_effort\b|does not support (?:thinking|reasoning)",
     "max_tokens": rf"\bmax_completion_tokens\b|{LIMIT_TOO_HIGH}",
     "max_completion_tokens": LIMIT_TOO_HIGH,
@@ -46,6 +47,8 @@ class ChatWire:
             fields |= {"reasoning_effort": request.effort, "chat_template_kwargs": {"reasoning_effort": request.effort}}
         if request.tools:
             fields["parallel_tool_calls"] = False
+        if request.tools and self._card.template_drops_calls:
+            fields["stop"] = [plain.CALL_END]
         keys = tuple(key for key in REASONING_IN if key not in without)
         memo = self._memos.setdefault(keys, base.EncodingCache())
         messages = memo.all(request.messages, lambda message: self._encoded(message, keys))

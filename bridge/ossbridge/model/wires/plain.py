@@ -17,6 +17,8 @@ To use one of them, reply with its name and its arguments as JSON, in this form:
 <tool_call>
 {"name": "NAME", "arguments": {"KEY": "VALUE"}}
 </tool_call>"""
+CALL_END = "</tool_call>"
+"""The server knows of no calls, so it would let the model go on and make up the result."""
 
 
 def system(text: str, tools: Sequence[ToolSpec], card: Card) -> bytes:
