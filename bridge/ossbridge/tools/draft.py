@@ -73,6 +73,8 @@ class Draft:
         path = self._paths[Target(name)]
         old = await self._current(path)
         self._wanted[path] = await anyio.to_thread.run_sync(self._texts.written, name, path, old, content)
+        if self._roots.holds(path) and (before := await anyio.to_thread.run_sync(self._texts.shown, path, old)):
+            self.notes += filter(None, [feedback.loss_note(name, before, content)])
 
     async def delete(self, name: str) -> None:
         path = self._paths[Target(name, removed=True)]

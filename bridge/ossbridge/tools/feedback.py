@@ -10,6 +10,7 @@ from ossbridge.workspace.files import syntax
 from ossbridge.workspace.files.content import Splice, Text, lines_of
 
 AROUND = 2
+FEW_LINES = 4
 QUOTED_LINES = 30
 QUOTED_CHARACTERS = 200
 
@@ -28,6 +29,15 @@ def syntax_note(name: str, before: str, after: str) -> str:
     else:
         return ""
     return f"{name} {verdict}. Line {found.line}: {found.cause}.\n{_quoted(lines, [range(found.line - 1, found.line)])}"
+
+
+def loss_note(name: str, before: str, after: str) -> str:
+    """For a write that leaves under half of a file's lines. A model that had not read the file cannot put them back."""
+    old = lines_of(before)
+    had, has = (sum(bool(line.strip()) for line in lines) for lines in (old, lines_of(after)))
+    if had < FEW_LINES or 2 * has >= had:
+        return ""
+    return f"That replaced all of {name}, which had these {len(old):,} lines:\n{_quoted(old, [range(len(old))])}"
 
 
 def encoding_warning(name: str, before: Text, after: Text) -> TaskWarning | None:

@@ -268,3 +268,10 @@ async def test_a_bare_name_finds_its_one_file(tools):
         await tools.patch("*** Add File: cart.py\n+c\n*** Update File: cart.py\n-c\n+d")
     ).output == "Created cart.py."
     assert await tools.ok("open_file", path="cart.py") == "1:d"
+
+
+@pytest.mark.parametrize(("old", "new", "told"), [(6, 2, True), (6, 3, False), (3, 1, False), (500, 1, True)])
+async def test_a_write_that_leaves_little_of_a_file_shows_what_it_held(tools, old, new, told):
+    tools.make({"f.txt": "".join(f"old {number}\n" for number in range(old))})
+    output = await tools.ok("write_file", path="f.txt", content="new\n" * new)
+    assert (f"had these {old} lines" in output, "old 2" in output, "old 99" in output) == (told, told, False)
