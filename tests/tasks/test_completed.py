@@ -212,3 +212,18 @@ async def test_an_answer_that_was_cut_can_be_read_whole(bridge, model, project):
         page = bridge.page(receipt, "answer", offset)
         read, offset = read + page.answer, page.next_offset
     assert read == answer
+
+
+@pytest.mark.parametrize(
+    ("answer", "requests"),
+    [
+        ("Please provide the code for the `total` function.", 2),
+        ("Could you share the full contents of cart.py?", 2),
+        ("Please provide the API key.", 1),
+    ],
+)
+async def test_a_model_that_asks_for_the_code_is_told_once_to_read_it(bridge, model, project, answer, requests):
+    model.otherwise = say(answer)
+    receipt = await bridge.run("Fix total", cwd=project)
+    assert (receipt.status, len(model.requests)) == ("blocked", requests)
+    assert ("read the code yourself" in model.last_message(requests - 1)) == (requests == 2)

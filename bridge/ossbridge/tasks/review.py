@@ -12,10 +12,11 @@ from ossbridge.receipts.data import Misfit, value_of
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_edit_failed
 from ossbridge.receipts.warnings.tests import WEAKENING, weakened_tests
-from ossbridge.receipts.warnings.unfinished import Unfinished, gave_up, unfinished
+from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished
 from ossbridge.store.journal import latest_task
 
 SCHEMA_RETRIES = 2
+READ_IT = "Nobody can answer you. Find and read the code yourself, with a tool call."
 PUT_BACK = "Put the tests back as they were, and make the code pass them. If the task asks for that change, say so."
 
 
@@ -30,6 +31,15 @@ class Review:
     """With the workspace's revision at that time."""
     _warned_of_tests: bool = False
     _warned_of_reach: bool = False
+    _told_to_read: bool = False
+
+    async def objects_to_asking(self, answer: str) -> bool:
+        """For code that it could read, which is no reason to give up."""
+        if self._told_to_read or not (asks_for_code(answer) and self.gave_up(answer) and self._has_a_round_left):
+            return False
+        self._told_to_read = True
+        await self.job.journal.emit(Steer(READ_IT))
+        return True
 
     def gave_up(self, answer: str) -> bool:
         """In words, and not by `report_blocked`, which other agents lack."""

@@ -106,6 +106,8 @@ class Work:
             with self._timed():
                 while True:
                     answer = await self.worker.run()
+                    if await self.review.objects_to_asking(answer):
+                        continue
                     if self.review.gave_up(answer):
                         raise Blocked(answer)
                     if await self.review.objects_to_reach() or await self.review.objects_to_form(answer):

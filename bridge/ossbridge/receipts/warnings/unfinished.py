@@ -90,6 +90,11 @@ _GIVES_UP = re.compile(
     r"|^\W*(?:which|what|where)\b.*\b(?:should I|do you (?:want|mean)|did you mean|would you like)\b.*\?",
     re.IGNORECASE,
 )
+_ASKS_FOR_CODE = re.compile(
+    r"\b(?:please|could you|can you)(?: please)? (?:provide|share|show|paste)(?: me)?(?: with)? (?:the|your) "
+    r"(?:(?:relevant|full|actual|current|complete) )?(?:code|source|contents?|implementation|definition)\b",
+    re.IGNORECASE,
+)
 _SUPPOSED = re.compile(r"^\W*(?:if|should you|otherwise)\b|\b(?:else|at first|initially)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
@@ -103,6 +108,11 @@ def gave_up(answer: str) -> bool:
     return any(
         _GIVES_UP.search(re.sub(r'"[^"]*"|`[^`]*`', "it", one)) and not _SUPPOSED.search(one) for one in sentences
     )
+
+
+def asks_for_code(answer: str) -> bool:
+    """As a chat model does, which forgets that it can read the files."""
+    return bool(_ASKS_FOR_CODE.search(answer[-_READ_CHARACTERS:]))
 
 
 def unfinished(answer: str, *, changed: bool, last_edit_failed: bool, prompt: str = "") -> Unfinished | None:
