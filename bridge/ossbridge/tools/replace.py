@@ -57,7 +57,7 @@ def _starts(name: str, text: str, old: str, new: str, everywhere: bool) -> list[
     # Where one place is meant, two that overlap are as unclear as any two.
     starts = list(islice(_occurrences(text, old, len(old) if everywhere else 1), MAX_REPLACEMENTS + 1))
     if len(starts) > 1 and not everywhere:
-        numbers = ", ".join(dict.fromkeys(str(text.count("\n", 0, start) + 1) for start in starts[:8]))
+        numbers = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:8])
         raise ToolError(
             f"old_string is in several places in {name} (lines {numbers}{', ...' if starts[8:] else ''}). "
             "Include more of the text around it, or set replace_all."
