@@ -1,6 +1,5 @@
 """The one door for every front end, and the Python API."""
 
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ from ossbridge.store.database import Database
 from ossbridge.store.exports import ExportFormat
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, Sessions
-from ossbridge.store.stats import Stats, stats
+from ossbridge.store.stats import Stats
 from ossbridge.tasks.control import OnActivity, TaskControl
 from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
@@ -243,10 +242,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     def stats(self, cwd: str | Path | None = None, since: float = 0, *, host: Host = NOBODY) -> Stats:
         """Sums up the tasks that ended after the Unix time `since`, in `cwd` and below it."""
-        folder = Path(os.path.realpath(cwd or "/"))
-        return stats(
-            self._store.database, since, lambda root: root.is_relative_to(folder) and self._access.allows(root, host)
-        )
+        return self._access.stats(cwd, since, host)
 
     def backlog(self, cwd: str | Path, *, host: Host = NOBODY) -> Backlog:
         return Backlog(self._dispatcher, self._keeper, self._queues, self._access.root(cwd, host))

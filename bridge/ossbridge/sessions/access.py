@@ -10,6 +10,7 @@ from ossbridge.errors import BadInput
 from ossbridge.host import Host
 from ossbridge.settings import MODES, Mode, Settings
 from ossbridge.store.sessions import Session, Sessions
+from ossbridge.store.stats import Stats, stats
 from ossbridge.text import one_line, scrub
 
 logger = logging.getLogger(__name__)
@@ -58,6 +59,10 @@ class Access:
     def recent(self, cwd: str | Path | None, limit: int, offset: int, host: Host) -> list[Session]:
         found = self.store.recent(Path(os.path.realpath(cwd)) if cwd else None)
         return list(itertools.islice((one for one in found if self.allows(one.cwd, host)), offset, offset + limit))
+
+    def stats(self, cwd: str | Path | None, since: float, host: Host) -> Stats:
+        folder = Path(os.path.realpath(cwd or "/"))
+        return stats(self.store.database, since, lambda root: root.is_relative_to(folder) and self.allows(root, host))
 
     def mode(self, asked: Mode | None, host: Host) -> Mode:
         """A default above a remote caller's ceiling is lowered to it; a mode that it asks for is refused."""

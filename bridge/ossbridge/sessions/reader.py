@@ -10,6 +10,7 @@ from ossbridge.sessions.access import Access
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.sessions import Session, Sessions
+from ossbridge.store.stats import Stats
 
 
 class SessionReader:
@@ -30,6 +31,9 @@ class SessionReader:
 
     def matching_sessions(self, prefix: str) -> list[Session]:
         return list(self._store.matching(prefix))
+
+    def stats(self, cwd: str | Path | None = None, since: float = 0) -> Stats:
+        return self._access.stats(cwd, since, Host())
 
     def records(self, session_id: str, *, task: int | None = None) -> list[Record]:
         session = self._store.get(session_id)

@@ -1,12 +1,12 @@
 """`ossbridge stats`: real use, summed up."""
 
 from collections import Counter
+from contextlib import closing
 
 import click
 
-from ossbridge import Bridge, Settings, Stats, one_line
+from ossbridge import SessionReader, Settings, Stats, one_line
 from ossbridge_cli.flags import cwd_option, moment_option
-from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.terminal import console, print_json, styled
 
 MOST_NAMED = 6
@@ -21,11 +21,8 @@ def command(since: float | None, cwd: str | None, as_json: bool) -> None:
 
     A batch counts as its items. The tasks of `ossbridge eval` are left out.
     """
-
-    async def work(bridge: Bridge) -> Stats:
-        return bridge.stats(cwd, since or 0)
-
-    found = with_bridge(Settings.load(), work)
+    with closing(SessionReader(Settings.load())) as reader:
+        found = reader.stats(cwd, since or 0)
     if as_json:
         print_json(found.to_dict())
     elif not found.tasks:
