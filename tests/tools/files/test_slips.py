@@ -275,3 +275,10 @@ async def test_a_write_that_leaves_little_of_a_file_shows_what_it_held(tools, ol
     tools.make({"f.txt": "".join(f"old {number}\n" for number in range(old))})
     output = await tools.ok("write_file", path="f.txt", content="new\n" * new)
     assert (f"had these {old} lines" in output, "old 2" in output, "old 99" in output) == (told, told, False)
+
+
+@pytest.mark.parametrize(("count", "shown"), [(3, True), (300, False)])
+async def test_a_miss_that_is_like_no_line_shows_a_short_file_whole(tools, count, shown):
+    tools.make({"f.txt": "".join(f"{number}\n" for number in range(count))})
+    refusal = await tools.refused("edit_file", path="f.txt", old_string="def total(items):", new_string="x")
+    assert ("1:0\n2:1\n3:2" in refusal, "Read the file again" in refusal) == (shown, not shown)

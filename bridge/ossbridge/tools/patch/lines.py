@@ -91,6 +91,8 @@ class Lines:
     def nearest(self, wanted: Sequence[str]) -> str:
         """The real lines that are most like `wanted`, for a model that must try again."""
         start = self._likeliest_start(wanted)
+        if start is None and 0 < len(self.lines) <= _QUOTED_LINES:
+            return f"Nothing in the file is like it. All its lines are:\n{self._listing(range(len(self.lines)))}"
         if start is None:
             return "Nothing in the file is like it. Read the file again."
         quoted = range(max(0, start - 2), min(len(self.lines), start + len(wanted) + 2))
@@ -98,9 +100,11 @@ class Lines:
         wrong = next(((index, line) for index, line in pairs if folded(self.lines[index]) != folded(line)), None)
         if wrong and len(quoted) > _QUOTED_LINES:
             quoted = range(max(quoted.start, wrong[0] - 5), quoted.stop)
-        listing = "\n".join(f"{index + 1}:{self.lines[index][:300]}" for index in quoted[:_QUOTED_LINES])
         difference = f"\nLine {wrong[0] + 1} is not `{one_line(wrong[1], 200)}`." if wrong else ""
-        return f"The nearest lines are:\n{listing}{difference}"
+        return f"The nearest lines are:\n{self._listing(quoted)}{difference}"
+
+    def _listing(self, indexes: range) -> str:
+        return "\n".join(f"{index + 1}:{self.lines[index][:300]}" for index in indexes[:_QUOTED_LINES])
 
     def _likeliest_start(self, wanted: Sequence[str]) -> int | None:
         """Each wanted line votes for the starts that would put it in place; a long and rare one counts most."""
