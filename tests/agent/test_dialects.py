@@ -120,6 +120,7 @@ def test_a_missing_closing_tag_loses_no_parameter(ending):
         f"{HERMES}\n<tool_call>\n",
         f"{HERMES}\n<tool_response>made up</tool_response>\n{HERMES}",
         f"Let me look: {HERMES}",
+        "{'name': 'open_file', 'arguments': {'path': 'b.txt'}}\n\nThe problem is in line 8.",
         f"Let me look {GLM}",
         f"Now **b.txt**{CALLS['devstral'](*READ)}",
         "<open_file>\n<path>b.txt</path>\n</open_file>",
@@ -155,6 +156,7 @@ def test_a_value_may_hold_closing_tags(dialect):
         "<tools>\n  <tool>gcc</tool>\n</tools>",
         'The manifest:\n{"name": "search", "version": "1.0"}',
         '{"name": "search", "description": "Finds text.", "parameters": {"type": "object"}}',
+        "{'name': 'Ada', 'admin': True}\n\nThat is what it prints.",
         'The event:\n{"name": "signup", "arguments": {"plan": "free"}}',
     ],
 )

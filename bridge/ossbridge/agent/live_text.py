@@ -13,7 +13,7 @@ Delta = TextDelta | ThoughtDelta
 MAX_LOOKS = 8
 """How often held text is searched for the end of its reasoning."""
 
-_STOPS = (*MARKERS, *THOUGHTS, *THOUGHT_ENDS, '{"name"')
+_STOPS = (*MARKERS, *THOUGHTS, *THOUGHT_ENDS, '{"name"', "{'name'")
 _STOP = re.compile("|".join(map(re.escape, _STOPS)))
 _STOP_STARTS = {stop[:length] for stop in _STOPS for length in range(1, len(stop))}
 _LONGEST = max(map(len, _STOPS))

@@ -4,7 +4,6 @@ import ast
 import json
 import re
 import warnings
-from functools import partial
 from typing import Any
 
 MAX_NESTING = 64
@@ -13,7 +12,7 @@ _FENCE = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
 _STRAY_END = re.compile(r"[\s\]})\"'`;,]*(<\|\w+\|>\s*)*")
 # After a string, GPT-OSS may close the array that it was trained to write there: `"]}`.
 _ARRAY_END = re.compile(r'"\s*\]\s*(?=\}$|,\s*"\w+"\s*:\s*[\w"./]+\s*\}$)')
-_STRING_OR_WORD = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\b(?:True|False|None)\b""", re.DOTALL)
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\b(?:True|False|None)\b|[{}]""", re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
 
 
@@ -32,8 +31,7 @@ def json_value(text: str) -> Any:
     text = text.strip()
     if fenced := _FENCE.fullmatch(text):
         text = fenced[1]
-    for mend in (str, partial(_ARRAY_END.sub, '"'), _from_python):
-        candidate = mend(text)
+    for candidate in (text, _ARRAY_END.sub('"', text)):
         if (found := leading_json(candidate, 0)) and _STRAY_END.fullmatch(candidate, found[1]):
             return found[0]
     return None
@@ -42,24 +40,34 @@ def json_value(text: str) -> Any:
 def leading_json(text: str, start: int) -> tuple[Any, int] | None:
     """The value that begins at `start`, or after blanks there, and where it ends."""
     try:
-        value, end = _DECODER.raw_decode(text, len(text) - len(text[start:].lstrip()))
+        value, end = _decoded(text, len(text) - len(text[start:].lstrip()))
         json.dumps(value, allow_nan=False)
-    except (ValueError, RecursionError):
+    except (ValueError, SyntaxError, RecursionError):
         return None
     return (value, end) if _depth(value) <= MAX_NESTING else None
 
 
-def _from_python(text: str) -> str:
-    """Respells single quotes, `True`, `False` and `None`, which a model copies if its template shows tools so."""
+def _decoded(text: str, start: int) -> tuple[Any, int]:
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        if text.startswith("{", start) and text.startswith(("'", "True", "False", "None"), error.pos):
+            return _python_object(text, start)
+        raise
+
+
+def _python_object(text: str, start: int) -> tuple[Any, int]:
+    """JSON but for single quotes, `True`, `False` and `None`. A model copies those if its template shows tools so."""
 
     def respelt(token: re.Match[str]) -> str:
-        return token[0] if token[0].startswith('"') else json.dumps(ast.literal_eval(token[0]))
+        return token[0] if token[0][0] in '"{}' else json.dumps(ast.literal_eval(token[0]))
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return _STRING_OR_WORD.sub(respelt, text) if text.startswith("{") else ""
-    except (SyntaxError, ValueError):
-        return ""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        if not 0 < (depth := depth + (token[0] == "{") - (token[0] == "}")) <= MAX_NESTING:
+            with warnings.catch_warnings(action="ignore"):
+                return _DECODER.decode(_TOKEN.sub(respelt, text[start : token.end()])), token.end()
+    raise ValueError("it is cut off")
 
 
 def _depth(value: Any) -> int:

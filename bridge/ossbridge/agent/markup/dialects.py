@@ -118,7 +118,7 @@ DIALECTS = (
     Dialect(
         "JSON",
         "",
-        r"(?=(?:\[\s*+)?\{\s*+\"(?:name|tool\w*|function|recipient_name|arguments|parameters|type|id)\")",
+        r"(?=(?:\[\s*+)?\{\s*+[\"'](?:name|tool\w*|function|recipient_name|arguments|parameters|type|id)[\"'])",
         syntax.envelopes,
         everyday=True,
     ),
