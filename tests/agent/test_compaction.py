@@ -1,6 +1,12 @@
+from contextlib import closing
+
 import pytest
 
-from ossbridge import Bridge, ServerError, Settings, events
+from ossbridge import Bridge, Host, ServerError, Settings, events
+from ossbridge.agent.history import History
+from ossbridge.store.database import Database
+from ossbridge.store.journal import Journal
+from ossbridge.store.sessions import Sessions
 from support.hosts import Watcher
 from support.scripted import Failure, call, count_tokens, say
 
@@ -128,3 +134,20 @@ async def test_a_step_that_fills_the_window_by_itself_is_summarised(bridge, mode
     model.window = 8192
     large_reads(model, project, 2, "".join(f"Step {n} matters. " for n in range(1400)))
     assert (await bridge.run(TASK, cwd=project)).status == "completed"
+
+
+def test_counts_of_messages_that_were_not_loaded_do_not_swell_those_that_were(project, tmp_path):
+    def counted(tokens):
+        return events.RoundUsage(tokens, 0, 10)
+
+    log = [events.TaskStarted("word " * 3000, "gpt-oss", "auto"), counted(4700), events.Reply("Done.")]
+    log += [events.TaskStarted("Go on", "gpt-oss", "auto"), counted(4720), events.Reply("Done.")]
+    log += [events.Compacted(4730, 540, "A summary.", kept_from=3), counted(600), events.Reply("Done.")]
+    with closing(Database(tmp_path / "store")) as database:
+        store = Sessions(database)
+        session = store.create(project).id
+        for seq, event in enumerate(log):
+            store.append(session, seq, event)
+        history = History(Journal(store, session, Host()), overhead=500)
+    assert history.counted == 600
+    assert history.size_after(events.Compacted(0, 0)) == pytest.approx(history.size(), rel=0.1)

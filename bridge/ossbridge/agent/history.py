@@ -95,6 +95,8 @@ class History:
         self._open_call: ToolCall | None = None
         self._local = True
         self._read = len(journal.records)
+        self._missing_before = journal.records[0].seq if journal.records else 0
+        """Counts include messages before this `seq`, which were not loaded, until a summary has replaced them."""
         for record in conversation(journal.records):
             self._apply(record.seq, record.event)
 
@@ -179,6 +181,8 @@ class History:
                 self._local = event.agent == LOCAL_AGENT
             case Compacted() if event.kept_from or event.pruned:
                 self.summary = event.summary or self.summary
+                if event.kept_from >= self._missing_before:
+                    self._missing_before = 0
                 self._entries = self._compacted(self._entries, event)
                 self._estimate = estimate(self.summary) + sum(entry.tokens for entry in self._entries)
                 self._correction = self._settled = self.counted = self._counted_entries = 0
@@ -202,7 +206,7 @@ class History:
             case ToolFinished() if self._open_call and self._open_call.id == event.call_id:
                 self._add(seq, ToolResult(self._open_call, event.output), event.uneventful)
                 self._open_call = None
-            case RoundUsage() if event.turns and event.input_tokens:
+            case RoundUsage() if event.turns and event.input_tokens and not self._missing_before:
                 self.calibrate(event.input_tokens)
 
     def _add(self, seq: int, message: Message, uneventful: bool = False) -> None:
