@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -38,6 +39,12 @@ class Acpx:
         ours = psutil.process_iter(["environ", "status"])
         return [p for p in ours if (p.info["environ"] or {}).get("HOME") == self.env["HOME"]]
 
+    def kill(self):
+        for process in self.processes():
+            # The death of one ends others.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
     def traffic(self):
         """For each process of the agent, oldest first: the methods that it was asked, and its validated messages."""
         for received in sorted(self.folder.glob("in.*"), key=lambda path: path.stat().st_mtime):
@@ -53,8 +60,7 @@ class Acpx:
 def acpx(model, tmp_path, project):
     client = Acpx(tmp_path, project, model.url)
     yield client
-    for process in client.processes():
-        process.kill()
+    client.kill()
 
 
 def test_acpx_prompts_permits_cancels_changes_the_model_and_goes_on_after_a_restart(acpx, model, project):
@@ -79,8 +85,7 @@ def test_acpx_prompts_permits_cancels_changes_the_model_and_goes_on_after_a_rest
         assert "cancelled" in waiting.communicate(timeout=120)[0]
 
     acpx.run("set", "model", "gpt-oss-120b")
-    for process in acpx.processes():
-        process.kill()
+    acpx.kill()
     wait_for(lambda: not acpx.processes())
 
     model.play(say("I made a.txt."))
