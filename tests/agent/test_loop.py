@@ -1,4 +1,6 @@
 import itertools
+import json
+import zlib
 
 import anyio
 import pytest
@@ -71,6 +73,48 @@ async def test_endless_reasoning_is_cut_and_the_model_is_told(bridge, model, pro
     assert (await bridge.run("Think", cwd=project, host=watcher)).answer == "Done."
     assert sum(len(delta.text) for delta in watcher.of(events.ThoughtDelta)) < 5000
     assert "Think less" in model.last_message()
+
+
+CIRCLE = (
+    "The import on line {0} looks right to me, so the cause of the failure has to lie somewhere else in this file.\n\n"
+    "Before I change anything I should make sure of that, since a wrong edit would break the other tests as well. "
+    "It may also be that the test itself expects the wrong value, in which case the code needs no change at all.\n\n"
+    "I cannot tell from the output alone, so the next step is to go over the file once more from the top.\n\n"
+)
+SAME = "has annotations on every function and method now, uses f-strings throughout, and passes all of its tests"
+
+
+@pytest.mark.parametrize("step", [0, 1], ids=["word for word", "counting"])
+async def test_an_answer_that_goes_in_circles_is_cut(bridge, model, project, step):
+    model.play(say("".join(CIRCLE.format(n * step) for n in range(60))), say("Done."))
+    watcher = Watcher()
+    assert (await bridge.run("Think", cwd=project, host=watcher)).answer == "Done."
+    assert sum(len(delta.text) for delta in watcher.of(events.TextDelta)) < 8000
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "".join(f"- m{n}.py {SAME}\n" for n in range(100)),
+        "".join(f"{n}. It {SAME}\n" for n in range(100)),
+        "".join(f"| m{n}.py | {SAME} |\n" for n in range(100)),
+        "The log reads:\n```\n" + f"It {SAME}\n" * 100 + "```",
+        json.dumps({"verdicts": [SAME] * 100}),
+        " ".join(f"The digest of part {n} is {zlib.crc32(bytes([n])):x}." for n in range(250)),
+    ],
+    ids=["list", "numbered", "table", "code", "JSON", "long prose"],
+)
+async def test_a_long_answer_with_a_reason_to_repeat_stays(bridge, model, project, answer):
+    model.play(say(answer))
+    assert (await bridge.run("Report", cwd=project)).status == "completed"
+    assert len(model.requests) == 1
+
+
+async def test_a_call_in_the_text_may_write_the_same_line_many_times(bridge, model, project):
+    call = {"name": "write_file", "arguments": {"path": "a.txt", "content": f"It {SAME}\n" * 100}}
+    model.play(say(f"<tool_call>{json.dumps(call)}</tool_call>"), say("Done."))
+    await bridge.run("Write", cwd=project, mode="bypassPermissions")
+    assert (project / "a.txt").read_text() == f"It {SAME}\n" * 100
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,11 @@
 import anyio
 
 from ossbridge.agent.live_text import LiveText
+from ossbridge.agent.rambling import Rambling
 from ossbridge.events import Activity, Notice, Reply, TextDelta, ThoughtDelta
 from ossbridge.model.control import unescape
 from ossbridge.store.journal import Journal
 
-CHECK_EVERY = 2_000
-PHRASE = 120
-REPEATS = 12
-MEMORY = 12_000
 RECENT_EVENTS = 200
 CHARACTERS_PER_TOKEN = 12
 """More than any text has: past this, the server is ignoring `max_tokens`."""
@@ -32,8 +29,8 @@ class Stream:
     def _begin_attempt(self) -> None:
         """The wire repeats a request that an outage broke off, and the new reply owes nothing to the old."""
         self._text = LiveText(self._wary)
-        self._thought = ""
-        self._checked = self._written = 0
+        self._rambling = Rambling()
+        self._written = 0
 
     async def __call__(self, event: TextDelta | ThoughtDelta | Activity | Notice) -> None:
         if isinstance(event, (Activity, Notice)):
@@ -46,7 +43,7 @@ class Stream:
         self.characters += len(event.text)
         self._written += len(event.text)
         deltas = self._text.feed(event)
-        if self._written > self._most or any(isinstance(d, ThoughtDelta) and self._repeats(d.text) for d in deltas):
+        if self._written > self._most or self._rambling.shows_in(event):
             self.scope.cancel()
             await anyio.lowlevel.checkpoint()
         doing = "Thinking" if isinstance(event, ThoughtDelta) or self._text.in_thought else "Writing"
@@ -66,14 +63,6 @@ class Stream:
         """What was shown cannot be taken back, so set it apart from what follows."""
         if self._text.shown:
             await self._journal.emit(TextDelta("\n\n"))
-
-    def _repeats(self, delta: str) -> bool:
-        self._thought += delta
-        if len(self._thought) - self._checked < CHECK_EVERY:
-            return False
-        self._thought = self._thought[-MEMORY:]
-        self._checked = len(self._thought)
-        return self._thought.count(self._thought[-PHRASE:]) >= REPEATS
 
 
 def _may_begin_in_thought(journal: Journal, gpt_oss: bool) -> bool:
