@@ -110,6 +110,21 @@ async def test_a_long_answer_with_a_reason_to_repeat_stays(bridge, model, projec
     assert len(model.requests) == 1
 
 
+async def test_a_circle_through_a_call_in_the_text_is_cut(bridge, model, project):
+    call = json.dumps({"name": "read_file", "arguments": {"path": "a.py"}})
+    model.play(say(f"{CIRCLE}{call}\n" * 60), say("Done."))
+    assert (await bridge.run("Think", cwd=project)).answer == "Done."
+    assert "too long" in model.last_message()
+
+
+async def test_many_different_calls_in_the_text_are_no_circle(bridge, model, project):
+    files = {f"m{n}.txt": "".join(f"{zlib.crc32(bytes([n, k])):x}\n" for k in range(70)) for n in range(8)}
+    calls = ({"name": "write_file", "arguments": {"path": path, "content": text}} for path, text in files.items())
+    model.play(say("\n".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls)), say("Done."))
+    await bridge.run("Write", cwd=project, mode="bypassPermissions")
+    assert {path: (project / path).read_text() for path in files} == files
+
+
 async def test_a_call_in_the_text_may_write_the_same_line_many_times(bridge, model, project):
     call = {"name": "write_file", "arguments": {"path": "a.txt", "content": f"It {SAME}\n" * 100}}
     model.play(say(f"<tool_call>{json.dumps(call)}</tool_call>"), say("Done."))

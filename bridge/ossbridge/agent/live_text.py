@@ -13,10 +13,10 @@ Delta = TextDelta | ThoughtDelta
 MAX_LOOKS = 8
 """How often held text is searched for the end of its reasoning."""
 
-_STOPS = (*MARKERS, *THOUGHTS, *THOUGHT_ENDS, '{"name"', "{'name'")
-_STOP = re.compile("|".join(map(re.escape, _STOPS)))
-_STOP_STARTS = {stop[:length] for stop in _STOPS for length in range(1, len(stop))}
-_LONGEST = max(map(len, _STOPS))
+STOPS = (*MARKERS, *THOUGHTS, *THOUGHT_ENDS, '{"name"', "{'name'")
+_STOP = re.compile("|".join(map(re.escape, STOPS)))
+_STOP_STARTS = {stop[:length] for stop in STOPS for length in range(1, len(stop))}
+_LONGEST = max(map(len, STOPS))
 _OPENINGS = (*OPENINGS, *(dialect.begins for dialect in DIALECTS if dialect.begins), *THOUGHTS)
 # A first word may yet turn out to be a tool's name, with its arguments right behind it.
 _NAME_FIRST = re.compile(r"\[\s*+(?:\{|[\w.]*+(?:\(|\Z))|[a-z]\w*+(?: ?\{|\[ARGS|\n?<arg_key|(?:\[\w*+|\n?<?\w*+)\Z)")
@@ -36,6 +36,10 @@ class LiveText:
     @property
     def shown(self) -> str:
         return "".join(self._shown)
+
+    @property
+    def held(self) -> str:
+        return self._pending
 
     @property
     def in_thought(self) -> bool:
