@@ -131,7 +131,7 @@ def test_compaction_has_its_own_updates_where_the_client_takes_them(model, start
     plain, modern = start(), start({"session": {"compaction": {}}})
     for editor in (plain, modern):
         editor.new(project)
-        model.play(say("Long. " * 2000), say("Short."), say("The gist."))
+        model.play(say("- Long" * 2000), say("Short."), say("The gist."))
         editor.prompt("One")
         editor.prompt("Two")
         editor.prompt("/compact keep the names")
@@ -150,7 +150,7 @@ def test_compaction_has_its_own_updates_where_the_client_takes_them(model, start
     )
     assert "The gist." in ended["summary"][0]["text"]
 
-    model.play(say("Long. " * 2000), say("Short."), hang())
+    model.play(say("- Long" * 2000), say("Short."), hang())
     modern.prompt("Three")
     modern.prompt("Four")
     turn = modern.begin("/compact")

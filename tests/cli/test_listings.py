@@ -64,7 +64,7 @@ async def test_show_reads_a_killed_task_as_interrupted(cli, model):
 
 
 async def test_compact_shortens_a_session_as_instructed(cli, bridge, model, project):
-    model.play(say("Long. " * 2000), say("Short."), say("They talked."))
+    model.play(say("- Long" * 2000), say("Short."), say("They talked."))
     session = (await bridge.run("First", cwd=project)).session_id
     await bridge.run("Second", session_id=session)
     sizes = cli.json("compact", session, "Keep the names")

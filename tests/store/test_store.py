@@ -74,7 +74,7 @@ async def test_a_read_only_store_says_so_and_opens_whole_afterwards(model, proje
 
 
 async def test_a_disk_that_fills_up_in_a_task_fails_it_and_the_session_goes_on(model, project, home):
-    model.play(write("a.txt", "a\n"), lambda body: fill(home / "ballast") or say("Done. " * 5000), say("Again."))
+    model.play(write("a.txt", "a\n"), lambda body: fill(home / "ballast") or say("- Done" * 5000), say("Again."))
     with small_disk(home):
         async with Bridge() as bridge:
             receipt = await bridge.run("Go", cwd=project)

@@ -205,7 +205,7 @@ async def test_what_a_command_changes_outside_allowed_paths_is_put_back_but_not_
 
 
 async def test_an_answer_that_was_cut_can_be_read_whole(bridge, model, project):
-    model.play(say(answer := "word " * 5000 + "end"))
+    model.play(say(answer := "- " + "word " * 5000 + "end"))
     receipt, read, offset = await bridge.run("Talk", cwd=project), "", 0
     assert brief(receipt).answer != answer
     while offset is not None:
