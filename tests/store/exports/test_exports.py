@@ -87,7 +87,7 @@ async def test_atif_is_valid_and_keeps_calls_usage_and_what_was_taken_back(bridg
 async def test_jsonl_gives_back_every_record(bridge, eventful):
     head, *rows = map(json.loads, bridge.export(eventful, "jsonl").splitlines())
     records = [Record(row["seq"], row["time"], codec.decode(row["type"], json.dumps(row["event"]))) for row in rows]
-    assert (head["id"].strip('"'), records) == (eventful, bridge.records(eventful))
+    assert (head["id"], records) == (eventful, bridge.records(eventful))
 
 
 async def test_another_agents_calls_and_cost_are_exported(home, tmp_path, project):
@@ -150,7 +150,9 @@ async def test_a_git_that_was_planted_in_the_project_is_not_run(bridge, model, p
     planted.write_text(f"#!/bin/sh\ntouch {tmp_path / 'ran'}\n")
     planted.chmod(0o755)
     monkeypatch.setenv("PATH", f"{planted.parent}:{os.environ['PATH']}")
-    assert (session in bridge.export(session, "rlog"), (tmp_path / "ran").exists()) == (True, False)
+    header, _ = read_rlog(bridge.export(session, "rlog"))
+    # An id that looks like a number is quoted.
+    assert (header["id"].strip('"'), (tmp_path / "ran").exists()) == (session, False)
 
 
 async def test_the_command_writes_any_format_to_stdout_whatever_the_locale(bridge, model, project):
