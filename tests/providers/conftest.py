@@ -11,6 +11,7 @@ import pytest
 
 from ossbridge import Bridge, Settings
 from support import puppet_agent
+from support.hosts import gone
 from support.offline import bare_environment
 from support.orchestrators import ScriptedOrchestrator
 from support.outside import program
@@ -125,7 +126,7 @@ class Puppet:
 
     @property
     def living(self):
-        return [message["pid"] for message in self.heard("initialize") if psutil.pid_exists(message["pid"])]
+        return [message["pid"] for message in self.heard("initialize") if not gone(message["pid"])]
 
 
 @pytest.fixture

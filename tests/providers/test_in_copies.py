@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from ossbridge import Bridge, Settings
+from ossbridge.providers import process
 from support.workspaces import fill, picture
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs bubblewrap and Landlock")
@@ -28,6 +29,16 @@ async def test_its_absolute_paths_reach_the_copy_and_it_ends_with_the_task(model
         assert (await bridge.run("Go on", session_id=receipt.session_id, apply="on_success")).applied
     assert picture(project).keys() - before.keys() == {"a", "b"}
     assert (project / "node_modules/0.js").read_text() == ""
+
+
+async def test_it_has_time_to_save_its_session_when_the_task_ends(model, puppet, project, monkeypatch):
+    monkeypatch.setattr(process, "GRACE_SECONDS", 30)
+    save = "lambda: (time.sleep(0.3), (FOLDER / 'saved').touch())"
+    tidy = f"import atexit, signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); atexit.register({save})"
+    puppet.play([["python", tidy], ["say", "Done."]])
+    async with Bridge(Settings.load(sandbox="bubblewrap")) as bridge:
+        receipt = await bridge.run("Go", cwd=project, agent="other", apply="manual")
+        assert (receipt.status, (puppet.folder / "saved").exists()) == ("completed", True)
 
 
 async def test_a_link_that_only_the_copy_has_is_judged_by_where_it_leads(model, puppet, project):

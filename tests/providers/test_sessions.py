@@ -2,13 +2,12 @@
 
 import json
 
-import psutil
 import pytest
 
 from ossbridge import AgentError, Bridge, Settings
 from ossbridge.events import Reply, TaskStarted
 from ossbridge.providers import external
-from support.hosts import Watcher, until
+from support.hosts import Watcher, gone, until
 from support.scripted import say
 
 
@@ -94,7 +93,7 @@ async def test_cancelling_stops_a_deaf_agent_with_all_it_started_and_keeps_its_w
     receipt = await bridge.cancel(session)
     assert (receipt.status, [change.path for change in receipt.changes]) == ("cancelled", ["a"])
     assert (host.of(Reply), puppet.living) == ([Reply("So far")], [])
-    await until(lambda: not psutil.pid_exists(int((puppet.folder / "spawned").read_text())))
+    await until(lambda: gone(int((puppet.folder / "spawned").read_text())))
 
 
 async def test_a_command_left_running_is_stopped_before_the_task_ends(bridge, puppet, project):

@@ -1,4 +1,5 @@
 import anyio
+import psutil
 
 from ossbridge import Host
 
@@ -26,3 +27,11 @@ async def until(condition, seconds=30):
     with anyio.fail_after(seconds):
         while not condition():
             await anyio.sleep(0.01)
+
+
+def gone(pid):
+    """An orphan that has ended keeps its id until init collects it, which may be late or never."""
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,10 +1,10 @@
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from ossbridge import McpServer
+from support.hosts import gone
 
 
 class Odd:
@@ -23,8 +23,7 @@ class Odd:
 
     def alive(self):
         pids = {int(line.split()[0]) for line in self.log.read_text().splitlines()}
-        found = psutil.process_iter(["status"])
-        return {process.pid for process in found if process.pid in pids and process.info["status"] != "zombie"}
+        return {pid for pid in pids if not gone(pid)}
 
 
 @pytest.fixture

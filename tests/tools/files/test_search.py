@@ -2,10 +2,9 @@ import os
 import shutil
 
 import anyio
-import psutil
 import pytest
 
-from support.hosts import until
+from support.hosts import gone, until
 from support.outside import program
 
 
@@ -171,4 +170,4 @@ async def test_cancelling_kills_ripgrep(tools, tmp_path, monkeypatch):
         group.start_soon(lambda: tools.call("search", query="x"))
         await until(lambda: pid.exists() and pid.read_text())
         group.cancel_scope.cancel()
-    await until(lambda: not psutil.pid_exists(int(pid.read_text())))
+    await until(lambda: gone(int(pid.read_text())))

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from ossbridge.workspace.commands.processes import child
-from support.hosts import until
+from support.hosts import gone, until
 
 # Each prints its id once it has got as far away as it will.
 DESCENDANTS = {
@@ -19,13 +19,6 @@ DESCENDANTS = {
 }
 each_descendant = pytest.mark.parametrize("start", DESCENDANTS.values(), ids=DESCENDANTS)
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses setsid")
-
-
-def gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 async def test_pipes_carry_more_than_they_hold():
@@ -68,11 +61,22 @@ anyio.run(main)
     await until(lambda: gone(pid))
 
 
-async def test_grace_lets_a_program_tidy_up(tmp_path):
-    script = "trap 'echo tidy > note; exit' TERM; echo ready; while :; do sleep 0.05; done"
-    async with child(["sh", "-c", script], cwd=tmp_path, env=os.environ, grace=30) as process:
+LAUNCHER = ["sh", "-c", '"$@"; exit', "launcher"]
+
+
+@pytest.mark.parametrize("launcher", [[], LAUNCHER], ids=["alone", "behind a launcher"])
+async def test_grace_lets_a_program_tidy_up(tmp_path, launcher):
+    script = "trap 'sleep 0.3; echo tidy > note; exit' TERM; echo ready; while :; do sleep 0.05; done"
+    async with child([*launcher, "sh", "-c", script], cwd=tmp_path, env=os.environ, grace=30) as process:
         await process.stdout.receive()
     assert (tmp_path / "note").read_text() == "tidy\n"
+
+
+async def test_a_deaf_program_behind_a_launcher_is_killed_when_its_grace_is_over():
+    script = "trap '' TERM; echo $$; exec sleep 300"
+    async with child([*LAUNCHER, "sh", "-c", script], env=os.environ, grace=0.2) as process:
+        pid = int(await process.stdout.receive())
+    await until(lambda: gone(pid))
 
 
 async def test_nothing_is_left_open_whether_or_not_the_program_starts():

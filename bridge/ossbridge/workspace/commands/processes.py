@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import select
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -160,6 +162,7 @@ class _Child(Process):
         self._popen = popen
         self._watchdog = watchdog
         self._grace = grace
+        self._grace_ends = 0.0
         self._dead = threading.Event()
         self._stdin, self._stdout, self._stderr = (
             _Pipe(file, self._dead) if file else None for file in (popen.stdin, popen.stdout, popen.stderr)
@@ -172,10 +175,19 @@ class _Child(Process):
     def _reap(self, ending: int, contained: bool) -> None:
         if self._popen.wait() >= 0 and contained:
             self._watchdog.kill()
+        self._wait_out_grace()
         self.kill()
         self._watchdog.wait()
         self._dead.set()
         os.close(ending)
+
+    def _wait_out_grace(self) -> None:
+        """A launcher dies of SIGTERM at once. The program behind it is not done before it lets go of its output."""
+        if (output := self._popen.stdout) and (seconds := self._grace_ends - time.monotonic()) > 0:
+            hangup = select.poll()
+            with suppress(ValueError):  # Its reader has closed it.
+                hangup.register(output, select.POLLHUP)
+                hangup.poll(seconds * 1000)
 
     async def wait(self) -> int:
         async with self._waiting:
@@ -189,6 +201,7 @@ class _Child(Process):
                 await self._stdin.aclose()
             try:
                 if self._grace:
+                    self._grace_ends = time.monotonic() + self._grace
                     self.terminate()
                     with anyio.move_on_after(self._grace):
                         await self.wait()
