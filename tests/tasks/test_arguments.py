@@ -93,9 +93,18 @@ async def test_a_bad_schema_is_refused_and_no_reference_is_fetched(bridge, model
     for schema, cause in (
         ({"type": "strin"}, "not a JSON Schema"),
         ({"$ref": f"{model.url}/v1/models"}, "Nothing is fetched"),
+        ({"properties": {"default": {"$ref": "#/gone"}}}, "which is not in it"),
+        ({"$defs": {"enum": {"items": {"$ref": "#/gone"}}}}, "which is not in it"),
     ):
         with pytest.raises(BadInput, match=cause):
             await bridge.run("Go", cwd=project, schema=schema)
+
+
+async def test_data_in_a_schema_is_no_reference(bridge, model, project):
+    data = {"$ref": "#/gone"}
+    model.play(say(json.dumps({"properties": data})))
+    receipt = await bridge.run("Go", cwd=project, schema={"properties": {"properties": {"const": data}}})
+    assert receipt.data == {"properties": data}
 
 
 async def test_a_running_task_shows_its_last_steps_and_its_changes_in_any_process(bridge, model, project):

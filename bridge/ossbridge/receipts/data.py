@@ -11,6 +11,9 @@ from ossbridge.text import one_line
 MAX_SCHEMA_CHARACTERS = 20_000
 FAULTS_SHOWN = 5
 _FENCED = re.compile(r"^```[\w-]*[ \t]*\r?\n(.*?)\s*```[ \t\r]*$", re.DOTALL | re.MULTILINE)
+_PLAIN_DATA = ("const", "enum", "default", "examples")
+_SCHEMAS_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
+"""The keys under these are the caller's names, and never keywords."""
 
 
 class Misfit(BridgeError):
@@ -75,7 +78,11 @@ def _references(part: object) -> Iterator[str]:
     if isinstance(part, Mapping):
         if isinstance(reference := part.get("$ref"), str):
             yield reference
-        part = [value for key, value in part.items() if key not in ("const", "enum", "default", "examples")]
+        part = [
+            [*value.values()] if key in _SCHEMAS_BY_NAME and isinstance(value, Mapping) else value
+            for key, value in part.items()
+            if key not in _PLAIN_DATA
+        ]
     if isinstance(part, list):
         for inner in part:
             yield from _references(inner)
