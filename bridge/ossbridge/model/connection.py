@@ -1,6 +1,5 @@
 """HTTP to one model server. Every failure leaves here as one of our errors, with no credential in it."""
 
-import ipaddress
 import json
 import math
 import ssl
@@ -14,7 +13,7 @@ import anyio
 import httpx2
 
 from ossbridge.errors import ServerError, SettingsError
-from ossbridge.http_client import HttpClient
+from ossbridge.http_client import HttpClient, is_this_machine
 from ossbridge.model.failures import Outage, Refusal, Unreachable, failure, is_error
 from ossbridge.version import __version__
 
@@ -43,7 +42,7 @@ class Connection:
         verify = parts.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=16)
         # A client that is given a transport ignores the proxy variables.
-        direct = httpx2.AsyncHTTPTransport(verify, limits=limits) if _is_loopback(parts.hostname or "") else None
+        direct = httpx2.AsyncHTTPTransport(verify, limits=limits) if is_this_machine(parts.hostname or "") else None
         try:
             self._client = HttpClient(
                 auth=(user, password) if user or password else None,
@@ -216,11 +215,3 @@ def _public(url: str) -> str:
     scheme, slashes, rest = url.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
     return scheme + slashes + host.rpartition("@")[2] + slash + path
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified

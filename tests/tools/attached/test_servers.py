@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ossbridge import Bridge, McpServer, Settings
+from support.canned import CannedServer
 from support.hosts import Watcher, until
 from support.outside import OSSBRIDGE
 from support.scripted import call, hang, say
@@ -73,6 +74,19 @@ async def test_each_broken_server_is_one_warning_without_its_secrets(odd, model,
     ]
     assert (first.status, second.warnings, model.last_message(1).isdigit()) == ("completed", (), True)
     assert not caplog.records
+
+
+@pytest.mark.parametrize(("host", "proxied"), [("127.0.0.1", False), ("0.0.0.0", False), ("tools.invalid", True)])
+async def test_only_a_server_elsewhere_is_reached_through_the_proxy(host, proxied, model, project, monkeypatch):
+    model.play(say("Done."))
+    with CannedServer() as server, CannedServer() as proxy:
+        for variable in ("HTTP_PROXY", "http_proxy"):
+            monkeypatch.setenv(variable, proxy.url)
+        for variable in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(variable, raising=False)
+        async with attaching(tools=McpServer(url=server.url.replace("127.0.0.1", host))) as bridge:
+            await bridge.run("Go", cwd=project)
+    assert (bool(server.seen), bool(proxy.seen)) == (not proxied, proxied)
 
 
 async def test_a_server_that_has_dropped_the_handshake_is_attached(odd, model, project):

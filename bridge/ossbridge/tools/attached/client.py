@@ -15,7 +15,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from ossbridge.errors import first_error
-from ossbridge.http_client import HttpClient
+from ossbridge.http_client import HttpClient, is_this_machine
 from ossbridge.settings import PREFIX, McpServer, Settings
 from ossbridge.text import one_line
 from ossbridge.tools.attached.leniency import mend
@@ -30,7 +30,6 @@ from ossbridge.workspace.commands.environment import environment
 SILENT_SECONDS = 120
 LONGEST_SECONDS = 600
 MOST_PAGES = 50
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 Transport = Literal["stdio", "http", "sse"]
 # The handshake comes first: an older server may ignore the newer protocol's probe, or crash on it.
@@ -131,7 +130,7 @@ class McpConnection:
                 headers={name: value.get_secret_value().strip() for name, value in self._config.headers.items()},
                 timeout=httpx2.Timeout(30, read=None),
                 event_hooks={"response": [note]},
-                trust_env=httpx2.URL(url).host not in LOOPBACK,
+                trust_env=not is_this_machine(httpx2.URL(url).host),
             )
 
         url, size = self._config.url, LARGEST_MESSAGE
