@@ -70,3 +70,11 @@ async def test_in_a_private_copy_an_absolute_citation_is_checked_against_the_una
     session = (await bridge.run("Write", cwd=project, apply="manual")).session_id
     receipt = await bridge.run("Where?", session_id=session, question=True)
     assert receipt.warnings == (f"These citations do not exist: {project}/new.py:3 (the file ends at line 2).",)
+
+
+async def test_in_a_private_copy_a_citation_into_an_ignored_folder_is_checked(bridge, model, project):
+    fill(project, {f"node_modules/{number}.js": "1\n2\n" for number in range(400)})
+    model.play(write("new.py", "1\n"), say("Done."), say("See node_modules/0.js:2 and node_modules/1.js:3."))
+    session = (await bridge.run("Write", cwd=project, apply="manual")).session_id
+    receipt = await bridge.run("Where?", session_id=session, question=True)
+    assert receipt.warnings == ("These citations do not exist: node_modules/1.js:3 (the file ends at line 2).",)

@@ -15,7 +15,6 @@ from ossbridge.settings import percentage
 from ossbridge.store.queues import Slots
 from ossbridge.tools.blocked import report_blocked
 from ossbridge.tools.extras import ExtraTools
-from ossbridge.tools.lookup import roots_of
 from ossbridge.tools.preview import preview_tool
 from ossbridge.tools.toolbox import Toolbox
 from ossbridge.workspace.survey import survey
@@ -68,7 +67,7 @@ class LocalProvider:
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 
         noted = next((each.event for each in journal.whole(Surveyed) if isinstance(each.event, Surveyed)), None)
-        project = noted.text if noted else await survey(roots_of(job.context), settings)
+        project = noted.text if noted else await survey(job.context.workspace.roots, settings)
 
         @cache  # An edit to AGENTS.md must not change the head of a running task's prompt.
         def prompt_for(planning: bool, sandbox: str) -> str:

@@ -31,7 +31,6 @@ from ossbridge.store.journal import Journal, latest_task
 from ossbridge.store.sessions import TaskId
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning, kind_of
-from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.workspace import Workspace
 
 GRAVEST = ("history_lost",)
@@ -110,7 +109,7 @@ async def final_receipt(
     tested, test_doubts = (None, []) if started.check or started.question else last_test(task)
     prose = "" if started.schema is not None or ending.status == "blocked" else ending.answer
     warnings = (
-        *await doubts(Roots(workspace.root, workspace.disk), started, prose, whole_work, check_files=check_files),
+        *await doubts(workspace.roots, started, prose, whole_work, check_files=check_files),
         *_check_doubts(task, so_far.check, earlier),
         *await _package_doubts(workspace, task, so_far.check),
         *test_doubts,

@@ -26,7 +26,6 @@ from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.tasks.check import Check, failure_report
 from ossbridge.tasks.review import Review
 from ossbridge.text import one_line
-from ossbridge.tools.lookup import roots_of
 from ossbridge.workspace.survey import survey
 
 FILES_SHARE = 0.6
@@ -154,7 +153,7 @@ class Work:
 async def note_survey(job: Job, given: str | None) -> None:
     """At a session's first task."""
     if not job.journal.whole(Surveyed):
-        text = await survey(roots_of(job.context), job.context.settings) if given is None else given
+        text = await survey(job.context.workspace.roots, job.context.settings) if given is None else given
         await job.journal.emit(Surveyed(text))
 
 

@@ -14,7 +14,7 @@ from ossbridge.events import FileDiff, Location, ToolKind
 from ossbridge.text import one_line
 from ossbridge.tools import buffers, feedback
 from ossbridge.tools.base import Action, Context, Grant, Outcome
-from ossbridge.tools.lookup import editor_for, explained, roots_of
+from ossbridge.tools.lookup import editor_for, explained
 from ossbridge.tools.texts import Texts
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.files import atomic, notebook, paths
@@ -44,7 +44,7 @@ class Draft:
         if len(set(targets)) > MAX_FILES:
             raise ToolError(f"One call may change {MAX_FILES} files at most. Split it.")
         self._context = context
-        self._roots = roots_of(context)
+        self._roots = context.workspace.roots
         self._paths = {target: target.resolve(self._roots) for target in dict.fromkeys(targets)}
         self._found: dict[Path, Entry | None] = {}
         self._wanted: dict[Path, Entry | None] = {}

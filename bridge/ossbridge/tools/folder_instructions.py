@@ -9,7 +9,6 @@ from ossbridge.events import Compacted, Record, ToolFinished
 from ossbridge.store.journal import conversation
 from ossbridge.text import scrub
 from ossbridge.tools.base import Action, Context
-from ossbridge.tools.lookup import roots_of
 from ossbridge.workspace import instructions
 
 COMMAND_WORDS = 30
@@ -20,7 +19,7 @@ def folder_instructions(action: Action, context: Context, records: Sequence[Reco
     """What to add to the action's result: the instructions on the way to its files that the model does not have."""
     limit = min(instructions.MOST_CHARACTERS, context.output_limit // 2)
     news = ""
-    for found in instructions.on_the_way_to(roots_of(context), _places(action, context.root)):
+    for found in instructions.on_the_way_to(context.workspace.roots, _places(action, context.root)):
         text = scrub(f"\n\n{found.told(limit)}")
         # One that finds no room comes with the next result.
         if (not news or len(news + text) <= limit) and not any(text in result for result in _in_view(records)):

@@ -25,21 +25,15 @@ LOOKUP_SECONDS = 5
 NAMED_FILES = 8
 
 
-def roots_of(context: Context) -> Roots:
-    workspace = context.workspace
-    overlays = workspace.copy.layout.overlays if workspace.copy else ()
-    return Roots(workspace.root, workspace.disk, tuple(workspace.root / overlay.folder for overlay in overlays))
-
-
 def editor_for(context: Context, path: Path) -> Editor | None:
     """An editor holds the user's own files in the workspace, and so none of a private copy."""
-    roots = roots_of(context)
+    roots = context.workspace.roots
     return context.editor if roots.holds(path) and not roots.is_copy else None
 
 
 async def located(context: Context, name: str) -> str:
     """`name`, or if that is not there, the path of the one file in the project that ends with it."""
-    roots = roots_of(context)
+    roots = context.workspace.roots
     if name.startswith("/") or os.path.lexists(roots.on_disk(roots.root / name)):
         return name
     if not roots.holds(path := roots.resolve(name)):
@@ -73,7 +67,7 @@ async def reading(
     line: int | None = None,
 ) -> Action:
     """An action that reads at the path `written`. Nothing outside the workspace is looked at until it runs."""
-    roots = roots_of(context)
+    roots = context.workspace.roots
     # A model that was trained in a container writes `/` for the project.
     name = "" if written == "/" else await located(context, written)
     path = roots.resolve(name)

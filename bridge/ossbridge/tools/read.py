@@ -7,7 +7,7 @@ import anyio.to_thread
 from ossbridge.errors import ToolError
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
 from ossbridge.tools.buffers import unsaved
-from ossbridge.tools.lookup import editor_for, reading, roots_of
+from ossbridge.tools.lookup import editor_for, reading
 from ossbridge.workspace.files.content import Text, lines_of, read_bytes
 from ossbridge.workspace.files.notebook import SUFFIX, seen
 
@@ -41,7 +41,7 @@ async def current_text(context: Context, path: Path) -> Text:
 
 
 async def _with_unsaved(context: Context, path: Path) -> Text:
-    editor, file = editor_for(context, path), roots_of(context).on_disk(path)
+    editor, file = editor_for(context, path), context.workspace.roots.on_disk(path)
     try:
         small = file.lstat().st_size <= INLINE_BYTES
     except FileNotFoundError:

@@ -9,7 +9,7 @@ import anyio
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line, scrub
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
-from ossbridge.tools.lookup import reading, roots_of
+from ossbridge.tools.lookup import reading
 from ossbridge.tools.read import current_text
 from ossbridge.workspace.files import grep
 from ossbridge.workspace.files.paths import Roots
@@ -37,7 +37,7 @@ async def search(arguments: Search, context: Context) -> Action:
     wanted = min(max(0, arguments.max_results or 0) or DEFAULT_RESULTS, MAX_RESULTS)
 
     async def run(path: Path) -> Outcome:
-        roots = roots_of(context)
+        roots = context.workspace.roots
         if roots.is_copy and path in roots.root.parents:
             raise ToolError(
                 f"{path} cannot be searched from a private copy. Search the project, or a folder beside it."

@@ -15,7 +15,6 @@ from pydantic import Field
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access, Action, Arguments, Context, Grant, Outcome, Tool, tool
-from ossbridge.tools.lookup import roots_of
 from ossbridge.tools.shell_words import SHELLS, as_meant
 from ossbridge.workspace.commands.environment import environment
 from ossbridge.workspace.commands.programs import project_folders
@@ -51,7 +50,7 @@ class Python(Arguments):
 
 async def _exec(arguments: Exec, context: Context) -> Action:
     workdir = _workdir(arguments.workdir, context)
-    argv, folder = arguments.cmd, roots_of(context).on_disk(workdir)
+    argv, folder = arguments.cmd, context.workspace.roots.on_disk(workdir)
     if len(argv) == 1 and not ("/" in argv[0] and os.path.isfile(folder / argv[0])):
         argv = ["bash", "-c", argv[0]]
     argv = as_meant(_without_login(argv), folder)
@@ -156,7 +155,7 @@ def _seconds(timeout: float | None, *, declared: Literal["ms", "s"]) -> float:
 
 
 def _workdir(given: str, context: Context) -> Path:
-    roots = roots_of(context)
+    roots = context.workspace.roots
     workdir = roots.resolve(given) if given else context.root
     if not os.path.isdir(roots.on_disk(workdir)):
         raise ToolError(f"There is no folder {given or workdir}. Without workdir, a command runs in {context.root}.")
@@ -174,7 +173,7 @@ def _without_login(argv: list[str]) -> list[str]:
 
 
 def _project_python(context: Context) -> str:
-    roots = roots_of(context)
+    roots = context.workspace.roots
     for folder in project_folders(roots.root, roots.root, roots.disk):
         if any(map(os.path.exists, (folder / "python", roots.on_disk(folder / "python")))):
             return str(folder / "python")

@@ -8,7 +8,7 @@ import anyio.from_thread
 import anyio.to_thread
 
 from ossbridge.tools.base import Action, Arguments, Context, Outcome
-from ossbridge.tools.lookup import reading, roots_of
+from ossbridge.tools.lookup import reading
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import Ignores
 
@@ -27,7 +27,7 @@ class Tree(Arguments):
 
 async def tree(arguments: Tree, context: Context) -> Action:
     async def run(path: Path) -> Outcome:
-        roots = roots_of(context)
+        roots = context.workspace.roots
         try:
             os.scandir(roots.on_disk(path)).close()
         except NotADirectoryError:
@@ -39,7 +39,7 @@ async def tree(arguments: Tree, context: Context) -> Action:
 
 def _draw(context: Context, start: Path, depth: int) -> Outcome:
     """Level by level, so that the work is bounded by the output and not by the size of the project."""
-    roots = roots_of(context)
+    roots = context.workspace.roots
     ignores = Ignores(roots.disk, roots.on_disk(start))
     room = context.output_limit - HINT_CHARACTERS
     rows: list[_Row] = []

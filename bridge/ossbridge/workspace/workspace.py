@@ -26,6 +26,7 @@ from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
 from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.copies.copy import Copy
+from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.lock import take_folder
 
 WAITING = "Waiting for another task in this workspace"
@@ -80,6 +81,11 @@ class Workspace:
         self._queues = queues
         self._waiter = waiter
         self._lock: ExitStack | None = None
+
+    @property
+    def roots(self) -> Roots:
+        overlays = self.copy.layout.overlays if self.copy else ()
+        return Roots(self.root, self.disk, tuple(self.root / overlay.folder for overlay in overlays))
 
     async def lock(self) -> None:
         """Take the write lock until the lease ends. If it is taken and the lease has no waiter, raise `SessionBusy`."""

@@ -10,7 +10,6 @@ from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Not
 from ossbridge.providers.acp.calls import Call, Update
 from ossbridge.providers.exchange import OUTPUT_CHARACTERS, Exchange
 from ossbridge.text import one_line
-from ossbridge.tools.lookup import roots_of
 from ossbridge.tools.policy import Denied
 
 
@@ -102,7 +101,7 @@ class Updates:
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
             call = Call(
                 secrets.token_hex(6),
-                roots_of(self.exchange.job.context),
+                self.exchange.job.context.workspace.roots,
                 state,
                 self.exchange.process.profile.hides_moves,
             )
