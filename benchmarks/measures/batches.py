@@ -18,7 +18,7 @@ from figures import Findings, Target
 from ossbridge import Bridge, Settings, events
 from rig.harnesses import ossbridge
 from rig.install import CHECKOUT
-from rig.isolation import Room, fresh_room
+from rig.isolation import Room, fresh_room, own_mebibytes
 from rig.replies import Call, Reply
 from rig.script import source_files
 from rig.server import Request, Server
@@ -74,15 +74,17 @@ def _batch(server: Server, count: int, delay: float) -> tuple[float, float]:
         items = [f"--each={name}" for name in list(files)[:count]]
         launch = ossbridge("run", "Renew {item} now", "--check", "grep -q new {item}", "--json", *items)(url)
         variables = room.environment | dict(launch.variables) | {"OSSBRIDGE_SLOTS": str(SLOTS)}
+        printed, peak = room.temporary / "receipt.json", 0.0
         with (
             room.log.open("w") as log,
-            subprocess.Popen(
-                launch.command, cwd=room.project, env=variables, stdout=subprocess.PIPE, stderr=log
-            ) as process,
+            printed.open("w") as output,
+            subprocess.Popen(launch.command, cwd=room.project, env=variables, stdout=output, stderr=log) as process,
         ):
-            assert process.stdout
-            receipt: dict[str, Any] = json.loads(process.stdout.read() or "{}")
-            peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+            # `ru_maxrss` would be this process's own peak, which a child inherits.
+            while process.poll() is None:
+                peak = max(peak, own_mebibytes(process.pid, peak=True))
+                time.sleep(0.05)
+        receipt: dict[str, Any] = json.loads(printed.read_text() or "{}")
         if receipt.get("status") != "completed" or len(receipt["changes"]) != count:
             raise Invalid(f"A batch of {count} did not land:\n{str(receipt)[:1000]}\n{room.log.read_text()[-1000:]}")
     return receipt["usage"]["seconds"], peak

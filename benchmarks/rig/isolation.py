@@ -110,9 +110,12 @@ def kill(pid: int) -> None:
 
 def mebibytes(pid: int, *, peak: bool) -> float:
     """Resident memory, summed over the process and those below it. The kernel keeps each one's peak."""
-    field, total = "VmHWM:" if peak else "VmRSS:", 0
-    for process in family(pid):
-        with suppress(OSError):
-            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-            total += sum(int(line.split()[1]) for line in lines if line.startswith(field))
-    return total / 1024
+    return sum(own_mebibytes(process.pid, peak=peak) for process in family(pid))
+
+
+def own_mebibytes(pid: int, *, peak: bool) -> float:
+    """0 once the process has ended."""
+    with suppress(OSError):
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:" if peak else "VmRSS:")) / 1024
+    return 0
