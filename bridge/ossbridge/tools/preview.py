@@ -85,5 +85,5 @@ def _start(previews: Previews, start: Start, name: str, command: str, context: C
 
 
 def preview_tool(previews: Previews, start: Start) -> Tool:
-    description = "Start a dev server that the user can open in a browser, and get its URL. Also stop, list, logs."
+    description = "Start a dev server for the user's browser, and get its URL. Also stop, list, logs."
     return tool("preview", description, PreviewArguments, partial(_preview, previews, start), "command")
