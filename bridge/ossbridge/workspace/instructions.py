@@ -54,7 +54,7 @@ def on_the_way_to(roots: Roots, places: Iterable[Path]) -> Iterator[Instructions
     """Those in subfolders of the workspace that hold one of these resolved paths, the outer first."""
     inside = (place for place in places if roots.holds(place))
     folders = {folder for place in inside for folder in (place, *place.parents) if roots.root in folder.parents}
-    for folder in sorted(folders):
+    for folder in sorted(folder for folder in folders if os.path.isdir(roots.on_disk(folder))):
         found = _of(folder, roots, roots.root) if INSTALLED.isdisjoint(folder.relative_to(roots.root).parts) else None
         if found and not Ignores(roots.disk).ignored(str(roots.on_disk(folder)), is_folder=True):
             yield found

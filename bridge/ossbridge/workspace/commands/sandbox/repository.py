@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from ossbridge.workspace.commands.sandbox.plan import real
@@ -39,11 +40,17 @@ def controls(root: Path) -> Controls:
     repositories = [repository for checkout in checkouts if (repository := Repository.at(checkout, root))]
     git_folders = (folder for repository in repositories for folder in (repository.private, repository.common))
     folders = list(dict.fromkeys(real(folder) for folder in git_folders if os.path.isfile(folder / "HEAD")))
-    entries = [*(root / name for name in PROTECTED), *(checkout / ".git" for checkout in checkouts)]
+    entries = [*_protected_in(root), *(checkout / ".git" for checkout in checkouts)]
     entries += [real(entry) for entry in entries if os.path.islink(entry)]
     named = (real(path) for repository in repositories for path in _named_by(repository))
     entries += [path for path in named if root in path.parents]
     return Controls(tuple(folders), tuple(entry for entry in dict.fromkeys(entries) if entry not in folders))
+
+
+@lru_cache(maxsize=64)
+def _protected_in(root: Path) -> tuple[Path, ...]:
+    """A `Path` parses itself at its first use, and each command uses all of these several times."""
+    return tuple(root / name for name in PROTECTED)
 
 
 def _named_by(repository: Repository) -> Iterator[Path]:
