@@ -1,7 +1,9 @@
 """Whether a round, or the loading of a session, grows dearer than its size explains."""
 
 import time
+from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
@@ -30,7 +32,7 @@ def measure(server: Server, runs: int) -> Findings:
     samples = [_long_task(server) for _ in range(runs)]
     early, late, sending_early, sending_late, megabytes = map(median, zip(*samples, strict=True))
     explained = early + sending_late - sending_early
-    loads = {count: _load_milliseconds(count) for count in (FEW_EVENTS, MANY_EVENTS, MOST_EVENTS)}
+    loads = _load_milliseconds(FEW_EVENTS, MANY_EVENTS) | _load_milliseconds(MOST_EVENTS)
     few, many = loads[FEW_EVENTS], loads[MANY_EVENTS]
     scale = MANY_EVENTS // FEW_EVENTS
     targets = [
@@ -83,24 +85,31 @@ def _send_milliseconds(server: Server, body: bytes) -> float:
     return median(times)
 
 
-def _load_milliseconds(count: int) -> float:
+def _load_milliseconds(*counts: int) -> dict[int, float]:
     """From the store to the model's messages, as when a session is continued."""
+    with fresh_room() as room, closing(Database(room.home)) as database:
+        sessions = Sessions(database)
+        stored = {count: _store(sessions, room.project, count) for count in counts}
+        times: dict[int, list[float]] = {count: [] for count in counts}
+        # By turns, since all loads of a short session would fit into one slow moment.
+        for count in counts * REPEATS:
+            began = time.perf_counter()
+            messages = len(History(Journal(sessions, stored[count], Host()), overhead=0).messages())
+            times[count].append(1000 * (time.perf_counter() - began))
+            if messages != count // 2:
+                raise Invalid(f"{count} events gave {messages} messages.")
+    return {count: median(each) for count, each in times.items()}
+
+
+def _store(sessions: Sessions, project: Path, count: int) -> str:
+    """The id of a new session of so many events."""
     (text,) = source_files(1).values()
     log: list[events.StoredEvent] = [events.TaskStarted(TASK, "local", "auto")]
     while len(log) < count:
         call = events.ToolCall(f"call_{len(log)}", "open_file", {"path": "f0.py"})
         log += [events.RoundUsage(len(log) * 100, 0, 30), events.Reply("", REASONING, call)]
         log += [events.ToolStarted(call, "read", "Read f0.py"), events.ToolFinished(call.id, text)]
-    with fresh_room() as room:
-        sessions = Sessions(Database(room.home))
-        session_id, times = sessions.create(room.project).id, []
-        for seq, event in enumerate(log[:count]):
-            sessions.append(session_id, seq, event)
-        for _ in range(REPEATS):
-            began = time.perf_counter()
-            messages = History(Journal(sessions, session_id, Host()), overhead=0).messages()
-            times.append(1000 * (time.perf_counter() - began))
-        sessions.database.close()
-    if len(messages) != count // 2:
-        raise Invalid(f"{count} events gave {len(messages)} messages.")
-    return median(times)
+    session_id = sessions.create(project).id
+    for seq, event in enumerate(log[:count]):
+        sessions.append(session_id, seq, event)
+    return session_id
