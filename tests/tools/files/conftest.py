@@ -8,10 +8,13 @@ from ossbridge import Settings
 from ossbridge.errors import ToolError
 from ossbridge.tools.base import Context, Grant, Outcome
 from ossbridge.tools.files import file_tools
+from ossbridge.workspace.workspace import Workspace
 
 
 class Tools:
     """The real file tools on a real folder, with every action allowed. `test_in_a_task.py` goes through the Bridge."""
+
+    roots = Workspace.roots
 
     def __init__(self, root):
         self.root = self.disk = root
