@@ -1,5 +1,6 @@
 """The real acpx drives the installed agent."""
 
+import ctypes
 import json
 import shlex
 import subprocess
@@ -8,12 +9,14 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from support.editor import PERMISSION, validate, wait_for
+from support.editor import PATIENCE, PERMISSION, validate, wait_for
 from support.offline import bare_environment
 from support.outside import OSSBRIDGE, program
 from support.scripted import call, hang, say, shell, write
 
 pytestmark = pytest.mark.offline
+
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class Acpx:
@@ -21,6 +24,7 @@ class Acpx:
 
     def __init__(self, folder, project, url):
         self.folder = folder
+        self.others = set(psutil.Process().children(recursive=True))
         self.env = bare_environment(folder, GPT_OSS_SERVER_URL=url)
         tapped = f"tee {folder}/in.$$ | {shlex.quote(OSSBRIDGE)} acp | tee {folder}/out.$$"
         self.command = [program("acpx"), "--agent", shlex.join(["sh", "-c", tapped]), "--cwd", str(project)]
@@ -36,14 +40,17 @@ class Acpx:
         return output
 
     def processes(self):
-        ours = psutil.process_iter(["environ", "status"])
-        return [p for p in ours if (p.info["environ"] or {}).get("HOME") == self.env["HOME"]]
+        return set(psutil.Process().children(recursive=True)) - self.others
 
     def kill(self):
-        for process in self.processes():
-            # The death of one ends others.
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        """Also collects the dead, since acpx takes a zombie for a running owner of its queue."""
+        while processes := self.processes():
+            for process in processes:
+                # The death of one ends others.
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            _, alive = psutil.wait_procs(processes, timeout=PATIENCE)
+            assert alive == []
 
     def traffic(self):
         """For each process of the agent, oldest first: the methods that it was asked, and its validated messages."""
@@ -57,7 +64,16 @@ class Acpx:
 
 
 @pytest.fixture
-def acpx(model, tmp_path, project):
+def adopting_orphans():
+    """acpx detaches its daemon. That leaves it to this process, and not to an init that may never collect it."""
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) == 0
+    yield
+    assert prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(0)) == 0
+
+
+@pytest.fixture
+def acpx(adopting_orphans, model, tmp_path, project):
     client = Acpx(tmp_path, project, model.url)
     yield client
     client.kill()
@@ -85,8 +101,8 @@ def test_acpx_prompts_permits_cancels_changes_the_model_and_goes_on_after_a_rest
         assert "cancelled" in waiting.communicate(timeout=120)[0]
 
     acpx.run("set", "model", "gpt-oss-120b")
+    assert acpx.processes()
     acpx.kill()
-    wait_for(lambda: not acpx.processes())
 
     model.play(say("I made a.txt."))
     assert "I made a.txt." in acpx.run("prompt", "What did you do?")
