@@ -133,7 +133,7 @@ class Vault:
         with FileLock(self.folder / "lock").held():
             if not self.path.exists():
                 self.path.touch(mode=0o600)
-            database = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            database = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare(database)
             except BaseException:
