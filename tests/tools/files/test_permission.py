@@ -46,6 +46,8 @@ async def test_access_follows_where_a_path_really_leads(tools, project, home, mo
 
 async def test_a_link_loop_does_not_smuggle_a_path_out(tools):
     assert "too many symbolic links" in await tools.refused("open_file", path="loop/../out/secret")
+    assert "too many symbolic links" in await tools.refused("open_file", path="loop/../f")
+    assert (await tools.prepare("open_file", path="absent/../f")).access == "read"
 
 
 async def test_always_allow_covers_the_workspace_but_only_the_named_place_outside(tools, tmp_path):

@@ -1,5 +1,6 @@
 """Where a path really leads, and whether that is the workspace."""
 
+import errno
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -128,12 +129,15 @@ class Roots:
 def resolve(root: Path, path: str) -> Path:
     """`path` as the model wrote it, made absolute, with every link followed. Raises `ToolError` if it is no path."""
     written = Roots(root, root)._absolute(path)
-    with suppress(OSError, RecursionError):
-        return Path(os.path.realpath(written, strict=True))
     with suppress(RecursionError):
+        try:
+            return Path(os.path.realpath(written, strict=True))
+        except OSError as error:
+            # `realpath` would step back out of a link loop, which the kernel never does.
+            leaves_a_loop = error.errno == errno.ELOOP and ".." in written.parts
         resolved = os.path.realpath(written)
-        # At a link loop `realpath` stops following links, so `loop/../link` comes back as `link`, wherever that leads.
-        if os.path.realpath(resolved) == resolved:
+        # Before Python 3.13 it follows no link after a loop, so what comes back may still lead elsewhere.
+        if not leaves_a_loop and os.path.realpath(resolved) == resolved:
             return Path(resolved)
     raise ToolError(f"{one_line(path)} leads through too many symbolic links.")
 
