@@ -24,7 +24,8 @@ CALLS = [
     (call("write_file", path="fifo", content="a"), "pipe"),
     (call("open_file", path="loop"), "in a loop"),
     (call("search", path=".", query="needle"), "found.txt"),
-    (call("search", path="letters", query=r"^(a+)+\1$"), "No matches"),
+    (call("search", path="letters", query=r"^(a+)\1$"), "No matches"),
+    (call("search", path="letters", query="^(a|aa)+$"), "takes too long"),
     (call("print_tree", path=".", depth=9), "huge"),
     (shell("truncate -s 6G huge; truncate -s 5G another; mkfifo second; ln -s again again"), "exit code 0"),
 ]
