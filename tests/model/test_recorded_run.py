@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 import shutil
-import sys
 
 import pytest
 
@@ -14,7 +13,7 @@ from ossbridge.events import Activity, ToolFinished, ToolStarted
 from support.canned import completion, listing
 from support.hosts import Watcher
 from support.mcp_clients import stdio, use
-from support.outside import shared
+from support.outside import program, shared
 from support.puppet import fetched
 from support.scripted import Turn
 from support.workspaces import commit, sh
@@ -38,7 +37,8 @@ def check(project):
     shutil.copytree(packages / "django", project / "django", ignore=shutil.ignore_patterns("*.po", "*.mo", "LC_*"))
     (project / ".gitignore").write_text("__pycache__/\n")
     commit(project)
-    command = f"PYTHONPATH={shlex.quote(str(packages))} {shlex.join([sys.executable, '-B', str(script)])}"
+    python = program("python3.11")  # Django 3.2 imports distutils, which later Pythons lack.
+    command = f"PYTHONPATH={shlex.quote(str(packages))} {shlex.join([python, '-B', str(script)])}"
     assert b"leaked into GROUP BY" in sh(project, f"! {command} 2>&1")
     return command
 
