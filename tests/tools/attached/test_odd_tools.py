@@ -94,7 +94,7 @@ async def test_structured_content_is_shown_unless_the_text_is_that_value(serving
 
 async def test_declarations_that_would_crowd_the_window_are_offered_on_demand(serving, model, project):
     schema = {"type": "object", "properties": {"id": {"type": "string", "description": "Which one. " * 30}}}
-    tools = {f"tool{n}": {"description": f"Handles topic{n}x. " * 30, "inputSchema": schema} for n in range(60)}
+    tools = {f"tool{n}": {"description": f"Handles topic{n}x. " * 30, "inputSchema": schema} for n in range(50)}
     model.window = 8192
     model.play(
         call("mcp_find", query="topic42x"),
@@ -108,12 +108,21 @@ async def test_declarations_that_would_crowd_the_window_are_offered_on_demand(se
         receipt = await bridge.run("Go", cwd=project, host=(host := Watcher()))
     assert (receipt.status, receipt.warnings) == ("completed", ())
     assert [name for name in declared(model) if "mcp" in name] == ["mcp_find", "mcp_call"]
-    assert "mcp_odd_tool59" in declared(model)["mcp_find"]["description"]
+    assert "mcp_odd_tool49" in declared(model)["mcp_find"]["description"]
     found, first, second, misplaced, unknown = results(model)
     assert (found.startswith("mcp_odd_tool42: Handles"), "Which one." in found) == (True, True)
     assert (first, second) == ('{"id": "a"}', '{"id": "b"}')
     assert ("into `arguments`" in misplaced, "no attached tool" in unknown) == (True, True)
     assert [notice.kind for notice in host.of(events.Notice)] == ["tools_on_demand"]
+
+
+@pytest.mark.parametrize(("count", "warned"), [(50, []), (51, [True])])
+async def test_a_list_of_tools_that_is_cut_short_is_a_warning(serving, model, project, count, warned):
+    model.play(say("Done."))
+    async with serving({f"tool{n}": {} for n in range(count)}) as bridge:
+        receipt = await bridge.run("Go", cwd=project)
+    assert sum(name.startswith("mcp_odd_") for name in declared(model)) == 50
+    assert ["over 50 pages" in warning for warning in receipt.warnings] == warned
 
 
 async def test_a_call_on_demand_asks_as_the_tool_itself_would(serving, odd, model, project):

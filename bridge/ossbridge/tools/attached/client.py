@@ -19,7 +19,7 @@ from ossbridge.http_client import HttpClient, is_this_machine
 from ossbridge.settings import PREFIX, McpServer, Settings
 from ossbridge.text import one_line
 from ossbridge.tools.attached.leniency import mend
-from ossbridge.tools.attached.offers import OfferedPrompt, OfferedTool, Offers, ServerFault, ServerGone
+from ossbridge.tools.attached.offers import MOST_PAGES, OfferedPrompt, OfferedTool, Offers, ServerFault, ServerGone
 from ossbridge.tools.attached.schemas import flatten
 from ossbridge.tools.attached.secrecy import hider
 from ossbridge.tools.attached.stdio import LARGEST_MESSAGE, Program
@@ -29,7 +29,6 @@ from ossbridge.workspace.commands.environment import environment
 
 SILENT_SECONDS = 120
 LONGEST_SECONDS = 600
-MOST_PAGES = 50
 
 Transport = Literal["stdio", "http", "sse"]
 # The handshake comes first: an older server may ignore the newer protocol's probe, or crash on it.
@@ -145,17 +144,18 @@ class McpConnection:
             yield await stack.enter_async_context(streams)
 
     async def _offers(self) -> Offers:
-        client, tools, prompts = self._client, [], []
+        client, tools, prompts, cut = self._client, [], [], False
         # However its command or URL is spelt, this is how we know ourselves.
         if client.server_info and client.server_info.name == "ossbridge":
             self.ended.set()
             return Offers()
         if client.server_capabilities.tools is not None:
-            tools = [tool async for page in _pages(client.list_tools) for tool in page.tools]
+            pages = [page async for page in _pages(client.list_tools)]
+            tools, cut = [tool for page in pages for tool in page.tools], bool(pages[-1].next_cursor)
         if client.server_capabilities.prompts is not None:
             with suppress(MCPError):  # Its tools are still of use.
                 prompts = [prompt async for page in _pages(client.list_prompts) for prompt in page.prompts]
-        return Offers(tuple(map(self._tool, _by_name(tools))), tuple(map(self._prompt, _by_name(prompts))))
+        return Offers(tuple(map(self._tool, _by_name(tools))), tuple(map(self._prompt, _by_name(prompts))), cut)
 
     def _tool(self, tool: types.Tool) -> OfferedTool:
         def hidden(value: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 from ossbridge.errors import BadInput, ToolError
 
 LONGEST_NAME = 64
+MOST_PAGES = 50
 
 
 class ServerFault(ToolError):
@@ -85,6 +86,8 @@ class OfferedPrompt:
 class Offers:
     tools: tuple[OfferedTool, ...] = ()
     prompts: tuple[OfferedPrompt, ...] = ()
+    cut: bool = False
+    """Its list of tools goes on past `MOST_PAGES`."""
 
 
 def public_names(server: str, names: Sequence[str], servers: Collection[str]) -> dict[str, str]:

@@ -14,7 +14,14 @@ from ossbridge.events import Activity, Notice
 from ossbridge.model.messages import ToolSpec
 from ossbridge.store.journal import Journal
 from ossbridge.text import clip, one_line
-from ossbridge.tools.attached.offers import AttachedPrompt, OfferedPrompt, OfferedTool, ServerFault, public_names
+from ossbridge.tools.attached.offers import (
+    MOST_PAGES,
+    AttachedPrompt,
+    OfferedPrompt,
+    OfferedTool,
+    ServerFault,
+    public_names,
+)
 from ossbridge.tools.attached.on_demand import crowds, declared_tokens, on_demand
 from ossbridge.tools.attached.schemas import unquoted
 from ossbridge.tools.attached.server import Server
@@ -55,6 +62,9 @@ class Attached:
                 tools += [self._tool(name, names[tool.name], tool) for tool in offered[:MOST_TOOLS]]
                 surplus = f"has {len(offered)} tools; only the first {MOST_TOOLS} are offered"
                 warnings = self._once(name, "surplus", surplus) if len(offered) > MOST_TOOLS else ()
+                if server.offers.cut:
+                    cut = f"lists its tools on over {MOST_PAGES} pages; those on later pages are not offered"
+                    warnings += self._once(name, "cut", cut)
             for warning in warnings:
                 await journal.emit(Notice.of(warning))
         if not (window and crowds(tools, window)):
