@@ -15,8 +15,8 @@ import anyio
 import click
 
 from ossbridge import Bridge, Setting, Settings
-from ossbridge.workflows.evaluation.history import Commit, History
-from ossbridge.workflows.evaluation.mining import MESSAGE_CHARACTERS
+from ossbridge.groups.evaluation.history import Commit, History
+from ossbridge.groups.evaluation.mining import MESSAGE_CHARACTERS
 from rig.replies import Call, Reply
 from rig.server import Request, serving
 

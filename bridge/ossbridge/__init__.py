@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ossbridge import events
     from ossbridge.bridge import Bridge, Catalog
+    from ossbridge.doctor import Finding
     from ossbridge.errors import (
         AgentError,
         BadInput,
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
         explain,
         ungrouped,
     )
+    from ossbridge.groups.backlog import Backlog
+    from ossbridge.groups.evaluation.results import Evaluation, Setting
     from ossbridge.host import Answer, Editor, Host, Question
     from ossbridge.model.server import ModelInfo, ServerInfo
     from ossbridge.options import MAX_PROMPT_CHARACTERS, OfferedOption, TaskOptions, offered_options
@@ -37,9 +40,6 @@ if TYPE_CHECKING:
     from ossbridge.tools.extras import AttachedPrompt
     from ossbridge.version import __version__
     from ossbridge.warning import kind_of
-    from ossbridge.workflows.backlog import Backlog
-    from ossbridge.workflows.doctor import Finding
-    from ossbridge.workflows.evaluation.results import Evaluation, Setting
     from ossbridge.workspace.diff.preview import unified_diff
 
 __all__ = [
@@ -130,9 +130,9 @@ _EXPORTS = {
     "tools.extras": "AttachedPrompt",
     "version": "__version__",
     "warning": "kind_of",
-    "workflows.backlog": "Backlog",
-    "workflows.doctor": "Finding",
-    "workflows.evaluation.results": "Evaluation Setting",
+    "groups.backlog": "Backlog",
+    "doctor": "Finding",
+    "groups.evaluation.results": "Evaluation Setting",
     "workspace.diff.preview": "unified_diff",
 }
 """By module. Each is imported when it is first used, so that a command pays only for what it needs."""

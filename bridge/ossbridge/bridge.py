@@ -8,8 +8,13 @@ from typing import Self, TypeVar, Unpack
 
 import anyio
 
+from ossbridge.doctor import Doctor, Finding
 from ossbridge.errors import BridgeError, ServerError, ungrouped
 from ossbridge.events import Compacted, Record
+from ossbridge.groups.backlog import Backlog
+from ossbridge.groups.dispatch import Dispatcher
+from ossbridge.groups.evaluation.results import Evaluation, Setting
+from ossbridge.groups.whole_batch import apply_batch, undo_batch
 from ossbridge.host import Host
 from ossbridge.model.server import ModelInfo, ModelServer, ServerInfo
 from ossbridge.options import TaskOptions
@@ -37,11 +42,6 @@ from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tools.extras import AttachedPrompt, ExtraTools
-from ossbridge.workflows.backlog import Backlog
-from ossbridge.workflows.dispatch import Dispatcher
-from ossbridge.workflows.doctor import Doctor, Finding
-from ossbridge.workflows.evaluation.results import Evaluation, Setting
-from ossbridge.workflows.whole_batch import apply_batch, undo_batch
 from ossbridge.workspace.workspace import Workspaces
 
 T = TypeVar("T")
@@ -227,7 +227,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         host: Host = NOBODY,
     ) -> Evaluation:
         """Measure the model on the last `commits` of `cwd`, or without a `check` on the built-in suite."""
-        from ossbridge.workflows.evaluation.evaluator import Evaluator
+        from ossbridge.groups.evaluation.evaluator import Evaluator
 
         @asynccontextmanager
         async def open_with(sealed: Settings) -> AsyncIterator[Dispatcher]:

@@ -12,13 +12,13 @@ import anyio
 from anyio import to_thread
 
 from ossbridge.errors import BadInput, ungrouped
+from ossbridge.groups.evaluation.case import Case
+from ossbridge.groups.evaluation.examiner import Examiner, passing
+from ossbridge.groups.evaluation.history import Commit, History
+from ossbridge.groups.evaluation.memory import Memory
+from ossbridge.groups.quoting import filled
 from ossbridge.receipts.missing import missing_from
 from ossbridge.text import one_line, scrub, tail
-from ossbridge.workflows.evaluation.case import Case
-from ossbridge.workflows.evaluation.examiner import Examiner, passing
-from ossbridge.workflows.evaluation.history import Commit, History
-from ossbridge.workflows.evaluation.memory import Memory
-from ossbridge.workflows.quoting import filled
 
 MARK = "{tests}"
 USABLE = "usable"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ossbridge import BadInput, kind_of
-from ossbridge.workflows.items import request_for
+from ossbridge.groups.items import request_for
 from support.scripted import say, shell, write
 from support.workspaces import fill, picture
 

@@ -1,4 +1,4 @@
-"""What the workflows share: running a task in a session of its own, for the task of another."""
+"""What the groups share: running a task in a session of its own, for the task of another."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace

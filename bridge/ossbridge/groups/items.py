@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from ossbridge.errors import BadInput
+from ossbridge.groups.quoting import filled
 from ossbridge.options import MAX_ITEMS, TaskOptions
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import one_line, scrub
-from ossbridge.workflows.quoting import filled
 from ossbridge.workspace.ignore import Ignores
 from ossbridge.workspace.ignore_rules import Rules
 

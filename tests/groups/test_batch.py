@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from ossbridge import BadInput, Bridge, Settings, brief, events, kind_of
-from ossbridge.workflows.items import request_for
+from ossbridge.groups.items import request_for
 from support.hosts import Watcher, until
 from support.mcp_clients import stdio, use
 from support.outside import OSSBRIDGE, REPOSITORY

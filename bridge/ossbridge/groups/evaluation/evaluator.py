@@ -12,21 +12,21 @@ from anyio import to_thread
 
 from ossbridge.errors import BadInput, SessionBusy, ungrouped
 from ossbridge.events import Activity
+from ossbridge.groups.children import USUAL_PARALLEL
+from ossbridge.groups.dispatch import Dispatcher
+from ossbridge.groups.evaluation import lookalikes, suite
+from ossbridge.groups.evaluation.case import Case
+from ossbridge.groups.evaluation.examiner import Examiner
+from ossbridge.groups.evaluation.history import Commit, History
+from ossbridge.groups.evaluation.memory import Memory
+from ossbridge.groups.evaluation.mining import MARK, Miner, environment_stamp
+from ossbridge.groups.evaluation.results import SERVER_FAILURE, Evaluation, Score, Setting, Trial
+from ossbridge.groups.evaluation.trials import Trials
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.settings import LOCAL_AGENT, Settings
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import scrub
-from ossbridge.workflows.children import USUAL_PARALLEL
-from ossbridge.workflows.dispatch import Dispatcher
-from ossbridge.workflows.evaluation import lookalikes, suite
-from ossbridge.workflows.evaluation.case import Case
-from ossbridge.workflows.evaluation.examiner import Examiner
-from ossbridge.workflows.evaluation.history import Commit, History
-from ossbridge.workflows.evaluation.memory import Memory
-from ossbridge.workflows.evaluation.mining import MARK, Miner, environment_stamp
-from ossbridge.workflows.evaluation.results import SERVER_FAILURE, Evaluation, Score, Setting, Trial
-from ossbridge.workflows.evaluation.trials import Trials
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.ignore import Ignores

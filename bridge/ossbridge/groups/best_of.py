@@ -8,6 +8,7 @@ import anyio
 from ossbridge.agent.limits import GO_ON
 from ossbridge.errors import SHARED_FAULTS, BadInput, LimitReached
 from ossbridge.events import Activity, Event, Notice, Steer
+from ossbridge.groups.children import ChildHost, Children
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Receipt
@@ -22,7 +23,6 @@ from ossbridge.tasks.check import failure_report
 from ossbridge.tasks.delivery import HELD_BACK, Delivery
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.warning import kind_of
-from ossbridge.workflows.children import ChildHost, Children
 
 OF_ONE_TRY: TaskOptions = {
     "apply": "manual",

@@ -8,6 +8,8 @@ import anyio
 
 from ossbridge.errors import SHARED_FAULTS, BadInput, BridgeError
 from ossbridge.events import Activity, Delegated, Planned
+from ossbridge.groups.children import ChildHost, Children
+from ossbridge.groups.items import request_for
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Item
@@ -15,8 +17,6 @@ from ossbridge.receipts.batch import items_in, succeeded
 from ossbridge.receipts.from_log import Ending
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.workflows.children import ChildHost, Children
-from ossbridge.workflows.items import request_for
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.survey import survey
 

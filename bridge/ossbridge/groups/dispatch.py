@@ -9,6 +9,10 @@ from anyio import to_thread
 
 from ossbridge.errors import BadInput
 from ossbridge.events import Planned
+from ossbridge.groups.batch import Batch
+from ossbridge.groups.best_of import ADDITION, BestOf
+from ossbridge.groups.children import Children
+from ossbridge.groups.items import MARK, items_of
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.registry import ProviderRegistry
@@ -22,10 +26,6 @@ from ossbridge.tasks.delivery import how_to_apply
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler, until_done
 from ossbridge.tasks.task import Parent, Task
-from ossbridge.workflows.batch import Batch
-from ossbridge.workflows.best_of import ADDITION, BestOf
-from ossbridge.workflows.children import Children
-from ossbridge.workflows.items import MARK, items_of
 
 OF_THE_BATCH = ("cwd", "session_id", "mode", "each", "each_file")
 """The options that a batch's plan does not pass on to its items."""

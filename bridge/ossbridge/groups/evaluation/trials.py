@@ -9,16 +9,16 @@ import anyio
 
 from ossbridge.errors import AgentError, BadInput, ServerError, StoreError
 from ossbridge.events import Notice, Reply
+from ossbridge.groups.dispatch import Dispatcher
+from ossbridge.groups.evaluation.case import Case
+from ossbridge.groups.evaluation.examiner import Examiner
+from ossbridge.groups.evaluation.results import SERVER_FAILURE, Setting, Trial
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import Receipt, Usage
 from ossbridge.settings import LOCAL_AGENT
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import clip
-from ossbridge.workflows.dispatch import Dispatcher
-from ossbridge.workflows.evaluation.case import Case
-from ossbridge.workflows.evaluation.examiner import Examiner
-from ossbridge.workflows.evaluation.results import SERVER_FAILURE, Setting, Trial
 
 DETAIL_CHARACTERS = 1_500
 FAILURES = {

@@ -10,8 +10,8 @@ import anyio
 import pytest
 
 from ossbridge import BadInput, Bridge, Evaluation, Setting, Settings
-from ossbridge.workflows.evaluation import lookalikes, suite
-from ossbridge.workflows.evaluation.results import SERVER_FAILURE, Score, Trial, interval
+from ossbridge.groups.evaluation import lookalikes, suite
+from ossbridge.groups.evaluation.results import SERVER_FAILURE, Score, Trial, interval
 from ossbridge_cli.evaluation.page import page
 from support.hosts import until
 from support.outside import OSSBRIDGE
@@ -79,7 +79,7 @@ async def test_commits_are_passed_over_with_their_reason_and_the_repository_stay
     assert (picture(repository, without=()), bridge.sessions(), bridge.stats().tasks) == (before, [], 0)
     assert "+def triple" in (await bridge.wait(result["trials"][0]["session_id"])).diff
     assert (MESSAGE in model.last_message(0), "<script" in page(facts)) == (True, False)
-    monkeypatch.setattr("ossbridge.workflows.evaluation.mining.Miner._judge", None)
+    monkeypatch.setattr("ossbridge.groups.evaluation.mining.Miner._judge", None)
     assert (await bridge.evaluate(repository, CHECK)).to_dict()["passed_over"] == facts["passed_over"]
 
 

@@ -11,13 +11,13 @@ import anyio
 from anyio import to_thread
 from anyio.lowlevel import checkpoint
 
+from ossbridge.groups.evaluation.case import Case
 from ossbridge.host import Host
 from ossbridge.receipts.runs import counts_of, summary_of
 from ossbridge.receipts.warnings.check_files import CONFIGURATION
 from ossbridge.receipts.warnings.tests import is_test_file
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.tasks.check import READ_CHARACTERS
-from ossbridge.workflows.evaluation.case import Case
 from ossbridge.workspace.commands.runner import CommandResult
 from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.copies.unapplied import Unapplied

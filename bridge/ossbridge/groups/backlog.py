@@ -15,6 +15,7 @@ from ossbridge.errors import (
     UndoRefused,
 )
 from ossbridge.events import Activity, Notice
+from ossbridge.groups.dispatch import Dispatcher
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.slot import Slot
@@ -26,7 +27,6 @@ from ossbridge.store.issues import Issue, Issues
 from ossbridge.store.queues import Queues, Slots
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.warning import TaskWarning, kind_of
-from ossbridge.workflows.dispatch import Dispatcher
 
 
 def _is_done(receipt: Receipt) -> bool:

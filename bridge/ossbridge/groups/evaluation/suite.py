@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from ossbridge.workflows.evaluation.case import Case
+from ossbridge.groups.evaluation.case import Case
 
 FOLDER = Path(__file__).with_name("tasks")
 CHECK = "python3 -m unittest"
