@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import ToolError
+from ossbridge.folder_names import PACKAGES
 from ossbridge.text import one_line, scrub
 from ossbridge.workspace.files.content import Text, Unreadable, read_bytes
 from ossbridge.workspace.files.paths import Roots
@@ -14,8 +15,6 @@ from ossbridge.workspace.ignore import Ignores
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
 MOST_CHARACTERS = 12_000
-INSTALLED = frozenset({"node_modules", ".venv", "venv", "site-packages", "__pycache__"})
-"""What stands in these is not the project's, even where no rule ignores them."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def on_the_way_to(roots: Roots, places: Iterable[Path]) -> Iterator[Instructions
     inside = (place for place in places if roots.holds(place))
     folders = {folder for place in inside for folder in (place, *place.parents) if roots.root in folder.parents}
     for folder in sorted(folder for folder in folders if os.path.isdir(roots.on_disk(folder))):
-        found = _of(folder, roots, roots.root) if INSTALLED.isdisjoint(folder.relative_to(roots.root).parts) else None
+        found = _of(folder, roots, roots.root) if PACKAGES.isdisjoint(folder.relative_to(roots.root).parts) else None
         if found and not Ignores(roots.disk).ignored(str(roots.on_disk(folder)), is_folder=True):
             yield found
 

@@ -7,11 +7,11 @@ from itertools import islice
 
 import anyio.to_thread
 
+from ossbridge.folder_names import LITTER, PACKAGES
 from ossbridge.settings import Settings
 from ossbridge.text import scrub
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import Ignores
-from ossbridge.workspace.instructions import INSTALLED
 from ossbridge.workspace.test_runners import how_to_test
 
 LISTING_CHARACTERS = 1_500
@@ -51,7 +51,7 @@ def _folders(roots: Roots) -> Iterator[str]:
         if not waiting:
             return
         folder, most = waiting.popleft(), INNER_NAMES if count else TOP_NAMES
-        entries = [each for each in islice(ignores.entries(folder), MOST_ENTRIES) if each.name not in INSTALLED]
+        entries = [each for each in islice(ignores.entries(folder), MOST_ENTRIES) if each.name not in PACKAGES | LITTER]
         shown = sorted(entries, key=lambda each: (each.name.startswith("."), not _is_folder(each)))[:most]
         inner = [each.path for each in shown if _is_folder(each) and not each.name.startswith(".")]
         if count and len(entries) == len(inner) == 1:

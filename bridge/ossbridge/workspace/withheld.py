@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from ossbridge.folder_names import PACKAGES
 from ossbridge.settings import Settings
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.environment import withheld
@@ -67,7 +68,7 @@ def _shallow_first(folder: Path) -> Iterator[os.DirEntry[str]]:
     ignores, waiting = Ignores(folder), deque([str(folder)])
     while waiting:
         for entry in ignores.entries(waiting.popleft()):
-            if not _NOT_READ.search(entry.name) and entry.name not in ("node_modules", ".venv", "venv"):
+            if not _NOT_READ.search(entry.name) and entry.name not in PACKAGES:
                 yield entry
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(entry.path)

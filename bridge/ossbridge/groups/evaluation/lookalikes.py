@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ossbridge.folder_names import PACKAGES
 from ossbridge.workspace.git import contents, top_of
 
 SECONDS = 30
 SHARED_LINES = 0.5
 LEAST_LINES = 3
 _NEVER = ("/proc", "/sys", "/dev", "/run")
-_INSTALLED = {"site-packages", "dist-packages", "node_modules"}
 
 
 @dataclass
@@ -52,7 +52,7 @@ def _to_hide(place: Path, original: Path, root: Path) -> Iterator[Path]:
     """The package's folder, which also holds its compiled files, unless the project would go with it."""
     is_package = place.parent.name == original.parent.name and not root.is_relative_to(place.parent)
     yield place.parent if is_package else place
-    if _INSTALLED.isdisjoint(place.parts) and (top := top_of(place.parent)) != top_of(root) and (top / ".git").exists():
+    if PACKAGES.isdisjoint(place.parts) and (top := top_of(place.parent)) != top_of(root) and (top / ".git").exists():
         yield top / ".git"
 
 

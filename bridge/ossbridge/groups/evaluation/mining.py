@@ -12,6 +12,7 @@ import anyio
 from anyio import to_thread
 
 from ossbridge.errors import BadInput, ungrouped
+from ossbridge.folder_names import package_folders
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.groups.evaluation.examiner import Examiner, passing
 from ossbridge.groups.evaluation.history import Commit, History
@@ -31,7 +32,7 @@ AT_ONCE = min(os.cpu_count() or 1, 4)
 
 def environment_stamp(root: Path) -> object:
     """Changes when packages are installed, which can change a verdict."""
-    folders = sorted((*root.glob("*venv/lib/*/site-packages"), *root.glob("node_modules")))
+    folders = [each for top in package_folders(root) for each in (top, *top.glob("lib/*/site-packages"))]
     return [folder.stat().st_mtime_ns for folder in folders], os.environ.get("PATH")
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from anyio import to_thread
 
 from ossbridge.events import AgentChosen, Checked, Record
+from ossbridge.folder_names import package_folders
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
 
-FOLDERS = (".venv", "venv", "node_modules")
 NOT_CACHES = (".bin", ".pnpm")
-"""In those folders, any other name with a leading dot is a cache or a lock."""
+"""In a folder of packages, any other name with a leading dot is a cache or a lock."""
 
 
 async def changed_packages(root: Path, task: Sequence[Record]) -> list[TaskWarning]:
@@ -35,7 +35,7 @@ async def unmerged_packages(copy: Path, task: Sequence[Record]) -> list[TaskWarn
 
 
 async def _changed_since(root: Path, since: float) -> str:
-    paths = await to_thread.run_sync(lambda: [path for name in FOLDERS for path in _written(root / name, since)])
+    paths = await to_thread.run_sync(lambda: [path for top in package_folders(root) for path in _written(top, since)])
     return named([path.removeprefix(f"{root}/") for path in paths])
 
 

@@ -11,12 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+from ossbridge.folder_names import CACHES, LITTER
 from ossbridge.workspace.changes.moves import Move, carried, identity, in_order, lies_in, mark, quick_mark
 from ossbridge.workspace.changes.state import State, is_direct, is_folder
 
-LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", ".coverage"})
-"""What tools leave about and make again at no cost."""
-CACHES = LITTER | {".venv", "node_modules", ".tox", ".nox", ".hypothesis", ".gradle", ".next", ".turbo"}
 PRODUCTS = re.compile(
     r"(?:^(?:build|dist|out|target|coverage|htmlcov)|^coverage\.\w+|^\.coverage\..+|cache"
     r"|\.(?:[oad]|so|dylib|exe|out|class|py[cod]|log|tmp|pid|sw[op]|tsbuildinfo|egg-info))$"

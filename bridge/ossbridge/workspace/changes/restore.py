@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from ossbridge.folder_names import LITTER
 from ossbridge.receipt import Change
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes.ignored import LITTER
 from ossbridge.workspace.changes.ledger import States, Step
 from ossbridge.workspace.changes.moves import Move, alike, and_above, carried, lies_in, mark
 from ossbridge.workspace.changes.plan import Plan

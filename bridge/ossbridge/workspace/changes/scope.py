@@ -6,7 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ossbridge.workspace.changes.ignored import CACHE_MARKERS, CACHES, HISTORIES, LITTER, Inventory, is_routine
+from ossbridge.folder_names import CACHES, LITTER
+from ossbridge.workspace.changes.ignored import CACHE_MARKERS, HISTORIES, Inventory, is_routine
 from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 

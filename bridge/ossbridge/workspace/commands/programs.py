@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ossbridge.folder_names import PACKAGES
 from ossbridge.workspace.git import top_of
 
-VIRTUALENVS = (".venv", "venv")
 NODE_PROGRAMS = "node_modules/.bin"
 SHELLS = ("bash", "sh")
 
@@ -46,7 +46,7 @@ def trusted(name: str, root: Path | None = None) -> str | None:
     for folder in (*os.defpath.split(os.pathsep), *os.get_exec_path()):
         if os.path.isabs(folder) and (found := shutil.which(name, path=folder)):
             places = (Path(found), Path(os.path.realpath(found)))
-            planted = folder.rstrip("/").endswith(NODE_PROGRAMS) or Path(folder).parent.name in VIRTUALENVS
+            planted = folder.rstrip("/").endswith(NODE_PROGRAMS) or Path(folder).parent.name in PACKAGES
             if not planted and not (root and any(place.is_relative_to(root) for place in places)):
                 return found
     return None
@@ -57,7 +57,7 @@ def _in_folder(folder: Path, root: Path, disk: Path | None) -> Iterator[Path]:
         """Ignored folders may be mounted into a private copy, and so be missing from its `disk`."""
         return next(filter(os.path.isdir, (_on_disk(folder / name, root, disk), folder / name)), None)
 
-    for name in VIRTUALENVS:
+    for name in (".venv", "venv"):
         if (found := has(f"{name}/bin")) and _usable(found.parent):
             yield folder / name / "bin"
             break

@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 from anyio import from_thread, to_thread
 
+from ossbridge.folder_names import PACKAGES
 from ossbridge.store.locks import FileLock
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, Tracker, named
@@ -29,7 +30,6 @@ from ossbridge.workspace.copies.writing import overwrite, write_all
 from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.ignore import Ignores
 
-PACKAGES = frozenset({".venv", "venv", "node_modules"})
 LEFT_BEHIND: Mapping[NoteKind, str] = {
     "damaged": "Commands changed or deleted ignored paths in the private copy, which is not merged: {}.",
     "created": "Commands created ignored paths in the private copy, which are not merged: {}.",

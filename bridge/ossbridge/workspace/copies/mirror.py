@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ossbridge.errors import BadInput
-from ossbridge.workspace.changes.ignored import LITTER
+from ossbridge.folder_names import LITTER
 from ossbridge.workspace.copies.cloning import Listing, clone, listing, listings, remove
 from ossbridge.workspace.copies.private_git import borrow_objects, make_git_folder
 from ossbridge.workspace.copies.relocation import Relocation

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ossbridge.errors import BadInput
-from ossbridge.workspace.changes.ignored import LITTER
+from ossbridge.folder_names import LITTER
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.copies.cloning import Listing, listing

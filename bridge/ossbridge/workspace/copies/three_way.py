@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ossbridge.workspace.changes.ignored import LITTER
+from ossbridge.folder_names import LITTER
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.state import State, is_folder, look, same
 from ossbridge.workspace.copies.unapplied import Steps, Unapplied

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from ossbridge.workspace.changes.ignored import LITTER
+from ossbridge.folder_names import LITTER
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.report import Content
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, same

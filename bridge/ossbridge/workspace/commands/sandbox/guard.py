@@ -10,13 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ossbridge.folder_names import PACKAGES
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.sandbox.plan import within
 
 _LARGEST_FILE = 4 << 20
 _KEPT_DAYS = 30
 _CHECKOUTS = "worktrees"
-_SKIPPED = (_CHECKOUTS, "node_modules")
+_SKIPPED = PACKAGES | {_CHECKOUTS}
 """Agents keep whole checkouts and their packages beside their configuration."""
 _HISTORY = ("HEAD", "logs/HEAD", "packed-refs", "refs/heads", "refs/stash")
 
