@@ -10,6 +10,7 @@ from ossbridge.errors import LimitName
 Status = Literal[
     "running",
     "completed",
+    "needs_review",
     "check_failed",
     "limit",
     "cancelled",

@@ -14,6 +14,7 @@ from ossbridge_cli.terminal import console, counted, duration, indented, print_j
 STATUS_STYLES: dict[Status, str] = {
     "running": "cyan",
     "completed": "green",
+    "needs_review": "yellow",
     "check_failed": "red",
     "limit": "yellow",
     "cancelled": "yellow",

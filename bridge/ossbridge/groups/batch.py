@@ -6,6 +6,7 @@ from typing import cast
 
 import anyio
 
+from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import SHARED_FAULTS, BadInput, BridgeError
 from ossbridge.events import Activity, Delegated, Planned
 from ossbridge.groups.children import ChildHost, Children
@@ -14,7 +15,6 @@ from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Item
 from ossbridge.receipts.batch import items_in, succeeded
-from ossbridge.receipts.from_log import Ending
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.workspace.files.paths import Roots
@@ -31,7 +31,7 @@ class Batch:
     _survey: str = ""
     _fault: BridgeError | None = field(default=None, init=False)
 
-    async def __call__(self, job: Job, request: TaskRequest, delivery: Delivery) -> Ending:
+    async def __call__(self, job: Job, request: TaskRequest, delivery: Delivery) -> Verdict:
         await job.journal.emit(self.plan)
         for item in self.finished.values():
             await job.journal.emit(Delegated(item.session_id, item.item, earlier=True))
@@ -55,7 +55,7 @@ class Batch:
             cure = "The batch has stopped. Once that is mended, a follow-up runs only the unfinished items."
             raise BridgeError(str(self._fault), cure=cure)
         items = items_in(self.children.keeper.store, job.journal.records)
-        return Ending("completed" if all(succeeded(item, self.plan) for item in items) else "partial")
+        return Verdict("completed" if all(succeeded(item, self.plan) for item in items) else "partial")
 
     async def _run(self, job: Job, item: str) -> None:
         session_id = await self.children.create(job, item)

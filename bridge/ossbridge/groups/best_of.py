@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import anyio
 
 from ossbridge.agent.limits import GO_ON
+from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import SHARED_FAULTS, BadInput, LimitReached
 from ossbridge.events import Activity, Event, Notice, Steer
 from ossbridge.groups.children import ChildHost, Children
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.from_log import Ending, final_receipt
+from ossbridge.receipts.from_log import final_receipt
 from ossbridge.receipts.runs import counts_of
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.receipts.warnings.tests import any_weakening
@@ -46,10 +47,10 @@ class BestOf:
     _sessions: list[str] = field(default_factory=list)
     _added: list[str] = field(default_factory=list)
     """The caller's messages so far. The tries that ran when one came have had it already."""
-    _fault: Ending | None = None
+    _fault: Verdict | None = None
     """An ending that every further try would have too."""
 
-    async def __call__(self, job: Job, request: TaskRequest, delivery: Delivery) -> Ending | None:
+    async def __call__(self, job: Job, request: TaskRequest, delivery: Delivery) -> Verdict | None:
         """The first try runs alone, so that an easy task costs one."""
         at_once, allowed = await self.children.prepare(job), request.options.get("max_seconds")
         self.children.parent = replace(self.children.parent, meter=job.meter)
@@ -86,7 +87,7 @@ class BestOf:
             if conflict.check:
                 await job.journal.emit(Steer(f"The user's files changed meanwhile. {failure_report(conflict.check)}"))
             return None
-        return Ending(best.status, best.error, best.limit, best.answer, data=best.data)
+        return Verdict(best.status, best.error, best.limit, best.answer, data=best.data)
 
     @property
     def _has_a_winner(self) -> bool:
@@ -153,7 +154,7 @@ async def _is_sound(job: Job, delivery: Delivery) -> bool:
         return True
     store, earlier = job.journal.store, delivery.earlier
     task = store.task(store.get(job.journal.session_id))
-    whole = await final_receipt(task, job.journal, job.context.workspace, earlier, Ending("completed"), time.time())
+    whole = await final_receipt(task, job.journal, job.context.workspace, earlier, Verdict("completed"), time.time())
     if not _is_intact(whole):
         await job.journal.emit(Notice(HELD_BACK, kind="held_back"))
     return _is_intact(whole)

@@ -1,11 +1,10 @@
 """Makes a task's receipt from its log, whether it ended, still runs or died."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ossbridge.errors import BridgeError, LimitName
+from ossbridge.checks.verdict import Verdict
 from ossbridge.events import (
     AgentChosen,
     AgentSession,
@@ -35,18 +34,6 @@ from ossbridge.workspace.workspace import Workspace
 
 GRAVEST = ("history_lost",)
 """The kinds of warning that come first."""
-
-
-@dataclass(frozen=True)
-class Ending:
-    status: Status
-    error: str = ""
-    limit: LimitName | None = None
-    answer: str = ""
-    """The final answer, if the last agent gave one."""
-    cause: BridgeError | None = None
-    data: Any = None
-    conflicts: tuple[str, ...] = ()
 
 
 def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: float) -> Receipt:
@@ -95,7 +82,7 @@ def _usage(rounds: Sequence[RoundUsage], seconds: float) -> Usage:
 
 
 async def final_receipt(
-    task_id: TaskId, journal: Journal, workspace: Workspace, earlier: EarlierWork, ending: Ending, now: float
+    task_id: TaskId, journal: Journal, workspace: Workspace, earlier: EarlierWork, ending: Verdict, now: float
 ) -> Receipt:
     """Close the calls that were left open, so that the history stays valid. The caller logs the receipt."""
     await _close_calls(journal, latest_task(journal.records), ending.status)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import anyio
 
+from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, BridgeError, SessionBusy, UnknownSession
 from ossbridge.events import Rewound, TaskEnded, TaskStarted
 from ossbridge.host import Host
 from ossbridge.receipts.earlier import EarlierWork
-from ossbridge.receipts.from_log import Ending, final_receipt
+from ossbridge.receipts.from_log import final_receipt
 from ossbridge.sessions.apply import abandoned_copy, settle_merge
 from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.store.sessions import Session, Sessions, TaskId
@@ -113,6 +114,6 @@ class SessionKeeper:
         copy = abandoned_copy(self.workspaces, session, records)
         async with self.workspaces.lease(session.cwd, session.id, records[0].seq, copy=copy) as workspace:
             receipt = await final_receipt(
-                task, journal, workspace, EarlierWork.before(self.store, task), Ending("interrupted"), records[-1].time
+                task, journal, workspace, EarlierWork.before(self.store, task), Verdict("interrupted"), records[-1].time
             )
         await journal.emit(TaskEnded(receipt))

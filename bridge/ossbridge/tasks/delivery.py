@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from anyio import to_thread
 
+from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, BridgeError, ungrouped
 from ossbridge.events import Activity, Notice, Steer, TaskStarted
 from ossbridge.host import Host
@@ -15,7 +16,7 @@ from ossbridge.providers.base import Job
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.earlier import EarlierWork
-from ossbridge.receipts.from_log import Ending, final_receipt
+from ossbridge.receipts.from_log import final_receipt
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.receipts.warnings.tests import any_weakening, is_test_file, touched_tests
 from ossbridge.sessions.access import Access
@@ -25,7 +26,7 @@ from ossbridge.settings import MODES, Apply, Settings
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.check import Check
-from ossbridge.tasks.work import Work
+from ossbridge.tasks.work import Attempts
 from ossbridge.text import one_line, scrub, tail
 from ossbridge.tools.policy import Permissions
 from ossbridge.warning import TaskWarning
@@ -59,7 +60,7 @@ class Delivery:
             if conflicts and copy.is_tracked:
                 await self.job.journal.emit(Steer(await _news(copy, Conflict(conflicts))))
 
-    async def run(self, work: Work, task: TaskId) -> Ending:
+    async def run(self, work: Attempts, task: TaskId) -> Verdict:
         """Have the work done, and under `on_success` merge it. After a conflict it is done once more."""
         ending, conflict = await self._deliver(await work.run(), work.check, task)
         if not (conflict and (copy := self._workspace.copy)):
@@ -72,7 +73,7 @@ class Delivery:
             with ungrouped():
                 redone = await work.run()
         except BridgeError as error:
-            redone, cause = Ending("failed"), error
+            redone, cause = Verdict("failed"), error
         if redone.status == "completed":
             ending, conflict = await self._deliver(redone, work.check, task)
         else:
@@ -99,7 +100,7 @@ class Delivery:
     def _workspace(self) -> Workspace:
         return self.job.context.workspace
 
-    async def _deliver(self, ending: Ending, check: Check | None, task: TaskId) -> tuple[Ending, Conflict | None]:
+    async def _deliver(self, ending: Verdict, check: Check | None, task: TaskId) -> tuple[Verdict, Conflict | None]:
         copy = self._workspace.copy
         await self._workspace.collect()
         if ending.status != "completed" or self.job.gate.mode == "plan":

@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ossbridge.agent.limits import Meter
+from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, Notice, TaskEnded
 from ossbridge.providers.base import Job
@@ -17,7 +18,7 @@ from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import Receipt, Usage
 from ossbridge.receipts.earlier import EarlierWork
-from ossbridge.receipts.from_log import Ending, final_receipt, receipt_so_far
+from ossbridge.receipts.from_log import final_receipt, receipt_so_far
 from ossbridge.receipts.trajectory import save_trajectory
 from ossbridge.sessions.defaults import with_defaults
 from ossbridge.sessions.keeper import SessionKeeper
@@ -28,7 +29,7 @@ from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.delivery import Delivery, how_to_apply
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.work import Work, note_survey
+from ossbridge.tasks.work import Attempts, note_survey
 from ossbridge.text import one_line
 from ossbridge.tools.policy import Permissions
 from ossbridge.workspace.workspace import Workspace
@@ -36,7 +37,7 @@ from ossbridge.workspace.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 
-Workflow = Callable[[Job, TaskRequest, Delivery], Awaitable[Ending | None]]
+Workflow = Callable[[Job, TaskRequest, Delivery], Awaitable[Verdict | None]]
 """Does a task's work through other tasks. With None, the task goes on by itself from where that left it."""
 
 
@@ -64,7 +65,7 @@ class Task:
     parent: Parent
     id: TaskId = field(init=False)
     receipt: Receipt = field(init=False)
-    ending: Ending = field(default=Ending("interrupted"), init=False)
+    ending: Verdict = field(default=Verdict("interrupted"), init=False)
     started: anyio.Event = field(default_factory=anyio.Event, init=False)
     done: anyio.Event = field(default_factory=anyio.Event, init=False)
     _journal: Journal = field(init=False)
@@ -88,7 +89,7 @@ class Task:
                             await job.gate.claim()
                             await delivery.make_copy()
                             await note_survey(job, self.request.survey)
-                            work = await Work.prepare(job, self.providers, slot, self._earlier)
+                            work = await Attempts.prepare(job, self.providers, slot, self._earlier)
                             await work.check_first()
                             beside.start_soon(workspace.preload)
                             ending = await delivery.run(work, self.id)
@@ -105,10 +106,10 @@ class Task:
         return self._journal.activity
 
     def cancel(self) -> None:
-        self._stop(Ending("cancelled"))
+        self._stop(Verdict("cancelled"))
 
     def interrupt(self) -> None:
-        self._stop(Ending("interrupted"))
+        self._stop(Verdict("interrupted"))
 
     def set_mode(self, mode: Mode) -> None:
         """From the next call on. A question stays read-only."""
@@ -154,7 +155,7 @@ class Task:
             except Exception as error:
                 self._stop(_failure(error))
 
-    def _stop(self, ending: Ending) -> None:
+    def _stop(self, ending: Verdict) -> None:
         """The first reason to stop is the one that counts."""
         if not self._scope.cancel_called:
             self.ending = ending
@@ -189,19 +190,19 @@ def _log_line(receipt: Receipt, session: Session) -> str:
     )
 
 
-def _deleted(workspace: Workspace) -> Ending:
-    return Ending("failed", f"The workspace {workspace.root} was deleted during the task. Restore it and go on.")
+def _deleted(workspace: Workspace) -> Verdict:
+    return Verdict("failed", f"The workspace {workspace.root} was deleted during the task. Restore it and go on.")
 
 
-def _failure(error: BaseException) -> Ending:
+def _failure(error: BaseException) -> Verdict:
     error = first_error(error)
     if isinstance(error, Blocked):
-        return Ending("blocked", answer=str(error))
+        return Verdict("blocked", answer=str(error))
     if isinstance(error, LimitReached):
-        return Ending("limit", str(error), error.limit, cause=error)
+        return Verdict("limit", str(error), error.limit, cause=error)
     if isinstance(error, BridgeError):
-        return Ending("failed", str(error), cause=error)
+        return Verdict("failed", str(error), cause=error)
     if isinstance(error, OSError):
-        return Ending("failed", f"The system refused an operation: {error}. Mend that, and continue the session.")
+        return Verdict("failed", f"The system refused an operation: {error}. Mend that, and continue the session.")
     logger.error("A task failed unexpectedly.", exc_info=error)
-    return Ending("failed", f"A fault in ossbridge: {error!r}. The session can go on. Please report this.")
+    return Verdict("failed", f"A fault in ossbridge: {error!r}. The session can go on. Please report this.")

@@ -10,6 +10,7 @@ import anyio
 
 from ossbridge.agent.history import estimate
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
+from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, Blocked, LimitReached, Stuck, UnusableReplies
 from ossbridge.events import AgentChosen, Notice, Record, Steer, Surveyed, TaskStarted, Undone
 from ossbridge.options import TaskOptions
@@ -20,7 +21,6 @@ from ossbridge.providers.slot import Slot
 from ossbridge.receipt import CheckResult
 from ossbridge.receipts.data import request_for
 from ossbridge.receipts.earlier import EarlierWork
-from ossbridge.receipts.from_log import Ending
 from ossbridge.settings import LOCAL_AGENT
 from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.tasks.check import Check, failure_report
@@ -41,7 +41,7 @@ class Successor:
 
 
 @dataclass
-class Work:
+class Attempts:
     """Its methods raise a `BridgeError` for every ending but `completed` and `check_failed`."""
 
     job: Job
@@ -75,14 +75,14 @@ class Work:
         if self._terms:
             await self.job.journal.emit(Steer("\n\n".join(self._terms), terms=True))
 
-    async def run(self) -> Ending:
+    async def run(self) -> Verdict:
         try:
             return await self._attempts()
         finally:
             if self.check:
                 await self.check.name_what_it_lacked()
 
-    async def _attempts(self) -> Ending:
+    async def _attempts(self) -> Verdict:
         try:
             ending = await self._attempt()
             if ending.status == "completed" or self.successor is None:
@@ -96,7 +96,7 @@ class Work:
         await self._escalate(self.successor, why)
         return await self._attempt()
 
-    async def _attempt(self) -> Ending:
+    async def _attempt(self) -> Verdict:
         """One agent's work, until the check passes and there is nothing to object to."""
         journal, attempts_left = self.job.journal, self.job.context.settings.check_attempts
         workspace = self.job.context.workspace
@@ -114,10 +114,10 @@ class Work:
                     if self.check and not (result := await self.check.run()).passed:
                         self._failure, attempts_left = result, attempts_left - 1
                         if not attempts_left:
-                            return Ending("check_failed", answer=answer)
+                            return Verdict("check_failed", answer=answer)
                         await journal.emit(Steer(failure_report(result, idle=workspace.revision == checked_at)))
                     elif not (await journal.pass_on_messages() or await self.review.objects_to_work(answer)):
-                        return Ending("completed", answer=answer, data=self.review.data)
+                        return Verdict("completed", answer=answer, data=self.review.data)
                     checked_at = workspace.revision
                     await journal.pass_on_messages()
 

@@ -1,0 +1,1 @@
+"""Runs a check, and decides whether the work is done and its pass was earned."""
