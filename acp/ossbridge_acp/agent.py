@@ -8,7 +8,9 @@ from acp import PROTOCOL_VERSION, RequestError, schema
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, ValidationError
 
-from ossbridge import BadInput, Bridge, BridgeError, Session, UnknownSession, __version__, explain, one_line, scrub
+from ossbridge import BadInput, Bridge, BridgeError, Session, UnknownSession, __version__
+from ossbridge.errors import explain
+from ossbridge.text import one_line, scrub
 from ossbridge_acp import auth, commands
 from ossbridge_acp.client import Client
 from ossbridge_acp.folder import is_absolute
@@ -95,7 +97,7 @@ class Agent:
         await auth.authenticate(self._bridge, request.method_id)
 
     async def _new(self, request: schema.NewSessionRequest) -> Result:
-        session = await self._bridge.when_writable(lambda: self._bridge.new_session(request.cwd, host=self._caller))
+        session = await self._bridge.new_session(request.cwd, host=self._caller)
         opened = await self._open(session, request)
         return self._opened(opened, schema.NewSessionResponse(session_id=opened.id, **opened.options.state()))
 

@@ -4,7 +4,8 @@ import sys
 
 from acp import schema
 
-from ossbridge import BadInput, Bridge, ServerError, one_line
+from ossbridge import BadInput, Bridge, ServerError
+from ossbridge.text import one_line
 from ossbridge_acp.client import Client
 
 ID = "local-model"

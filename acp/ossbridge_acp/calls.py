@@ -4,7 +4,8 @@ from typing import Any
 
 from acp import schema
 
-from ossbridge import clip, events
+from ossbridge import events
+from ossbridge.text import clip
 from ossbridge_acp import content
 from ossbridge_acp.folder import Folder
 

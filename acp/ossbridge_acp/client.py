@@ -8,7 +8,7 @@ from acp import RequestError, schema
 from acp.connection import Connection, MethodHandler
 from pydantic import BaseModel, ValidationError
 
-from ossbridge import scrub
+from ossbridge.text import scrub
 from ossbridge_acp.transport import GuardedTransport, Transport, to_wire
 
 logger = logging.getLogger(__name__)

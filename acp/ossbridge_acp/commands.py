@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import anyio
 from acp import schema
 
-from ossbridge import LOCAL_AGENT, BadInput, BridgeError, UndoRefused, conversation, events, kind_of, one_line
+from ossbridge import LOCAL_AGENT, BadInput, BridgeError, UndoRefused, conversation, events, kind_of
+from ossbridge.text import one_line
 from ossbridge_acp.content import fenced
 from ossbridge_acp.open_session import OpenSession, StopReason
 from ossbridge_acp.prompt import compose
@@ -103,8 +104,10 @@ async def _context(opened: OpenSession, rest: str) -> str:
 
 
 async def _rewind(opened: OpenSession, number: str) -> str:
-    past = conversation(opened.bridge.records(opened.id, host=opened.host))
-    prompts = [(r.seq, one_line(r.event.prompt)) for r in past if isinstance(r.event, events.TaskStarted)]
+    log = opened.bridge.records(opened.id, host=opened.host)
+    starts = [r.seq for r in log if isinstance(r.event, events.TaskStarted)]
+    past = ((r.seq, r.event) for r in conversation(log))
+    prompts = [(starts.index(seq) + 1, one_line(e.prompt)) for seq, e in past if isinstance(e, events.TaskStarted)]
     numbered = {str(index): prompt for index, prompt in enumerate(prompts, 1)}
     if not prompts:
         return "There is no earlier prompt to go back to."

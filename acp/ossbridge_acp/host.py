@@ -3,7 +3,8 @@
 import anyio
 from acp import schema
 
-from ossbridge import Answer, Host, Question, events, one_line
+from ossbridge import Answer, Host, Question, events
+from ossbridge.text import one_line
 from ossbridge_acp.client import Client
 from ossbridge_acp.editor import Buffers
 from ossbridge_acp.folder import Folder

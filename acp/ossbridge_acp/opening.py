@@ -3,7 +3,9 @@
 from acp import schema
 from pydantic import ValidationError
 
-from ossbridge import BadInput, McpServer, explain, one_line
+from ossbridge import BadInput, McpServer
+from ossbridge.errors import explain
+from ossbridge.text import one_line
 
 Opening = schema.NewSessionRequest | schema.LoadSessionRequest | schema.ResumeSessionRequest | schema.ForkSessionRequest
 

@@ -18,8 +18,8 @@ from ossbridge import (
     Session,
     TaskOptions,
     events,
-    one_line,
 )
+from ossbridge.text import one_line
 from ossbridge_acp.models import Models
 
 UNKNOWN_MODEL = "default"
@@ -116,9 +116,7 @@ class Options:
         await self.remember(f"{option}:{self.agent}" if option in ("model", "effort") else option, value)
 
     async def remember(self, key: str, value: str) -> None:
-        await self._bridge.when_writable(
-            lambda: self._bridge.remember(self._session_id, self._chosen | {key: value}, host=self._host)
-        )
+        await self._bridge.remember(self._session_id, self._chosen | {key: value}, host=self._host)
         self._chosen[key] = value
 
     def state(self) -> dict[str, Any]:

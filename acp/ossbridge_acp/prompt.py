@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from acp import schema
 
-from ossbridge import MAX_PROMPT_CHARACTERS, BadInput, one_line
+from ossbridge import MAX_PROMPT_CHARACTERS, BadInput
+from ossbridge.text import one_line
 from ossbridge_acp.content import fenced
 from ossbridge_acp.folder import Folder
 

@@ -7,7 +7,7 @@ import anyio
 from acp import RequestError
 from pydantic import BaseModel
 
-from ossbridge import scrub
+from ossbridge.text import scrub
 
 Message = dict[str, Any]
 

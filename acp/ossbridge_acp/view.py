@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from acp import schema
 from pydantic import BaseModel
 
-from ossbridge import Receipt, events, one_line
+from ossbridge import Receipt, events
+from ossbridge.text import one_line
 from ossbridge_acp import content
 from ossbridge_acp.calls import Call
 from ossbridge_acp.client import Client

@@ -41,7 +41,7 @@ def _answer(request: Request) -> Reply:
 async def _session(room: Room, url: str) -> list[float]:
     names, costs = list(source_files(FILES)), []
     async with Bridge(Settings(home=room.home, server_url=url, context_window=WINDOW)) as bridge:
-        session = bridge.new_session(room.project).id
+        session = (await bridge.new_session(room.project)).id
         for number in range(LATE + AROUND):
             began = time.thread_time()
             receipt = await bridge.run(f"Read {names[number % FILES]}", session_id=session)

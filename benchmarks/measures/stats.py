@@ -5,6 +5,8 @@ import subprocess
 import time
 from statistics import median
 
+import anyio
+
 from figures import Findings, Target
 from ossbridge import Change, CheckResult, Receipt, Usage, events
 from ossbridge.store.database import Database
@@ -20,7 +22,7 @@ TASKS, ROUNDS = 10_000, 5
 
 def measure(server: Server, runs: int) -> Findings:
     with fresh_room() as room:
-        _fill(room)
+        anyio.run(_fill, room)
         times = []
         for _ in range(runs):
             began, environment = time.perf_counter(), room.environment | {"OSSBRIDGE_HOME": str(room.home)}
@@ -31,12 +33,12 @@ def measure(server: Server, runs: int) -> Findings:
     return Findings(targets=[Target(f"`stats` on {TASKS:,} tasks, with its start", "s", median(times), 1, "a second")])
 
 
-def _fill(room: Room) -> None:
+async def _fill(room: Room) -> None:
     (text,), store = source_files(1).values(), Sessions(Database(room.home))
     call, check = events.ToolCall("call", "open_file", {"path": "f0.py"}), CheckResult("pytest", True, 0)
     one_round: list[events.StoredEvent] = [events.RoundUsage(1000, 900, 30), events.Reply(call=call)]
     one_round += [events.ToolStarted(call, "read", "Read f0.py"), events.ToolFinished(call.id, text)]
-    with store.database.transaction():
+    async with store.database.writing():
         for _ in range(TASKS):
             session = store.create(room.project).id
             changes = (Change("f0.py", "modified", 1, 1),)

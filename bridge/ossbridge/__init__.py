@@ -17,8 +17,6 @@ if TYPE_CHECKING:
         StoreError,
         UndoRefused,
         UnknownSession,
-        explain,
-        ungrouped,
     )
     from ossbridge.groups.backlog import Backlog
     from ossbridge.groups.evaluation.results import Evaluation, Setting
@@ -36,7 +34,6 @@ if TYPE_CHECKING:
     from ossbridge.store.journal import activity_of, conversation
     from ossbridge.store.sessions import Session
     from ossbridge.store.stats import Stats
-    from ossbridge.text import clip, one_line, scrub
     from ossbridge.tools.extras import AttachedPrompt
     from ossbridge.version import __version__
     from ossbridge.warning import kind_of
@@ -94,24 +91,19 @@ __all__ = [
     "__version__",
     "activity_of",
     "brief",
-    "clip",
     "conversation",
     "events",
-    "explain",
     "kind_of",
     "narrowed",
     "offered_options",
-    "one_line",
-    "scrub",
     "transcript",
-    "ungrouped",
     "unified_diff",
 ]
 
 _EXPORTS = {
     "bridge": "Bridge Catalog",
     "errors": "AgentError BadInput BridgeError ServerError SessionBusy SettingsError StoreError "
-    "UndoRefused UnknownSession explain ungrouped",
+    "UndoRefused UnknownSession",
     "host": "Answer Editor Host Question",
     "model.server": "ModelInfo ServerInfo",
     "options": "MAX_PROMPT_CHARACTERS OfferedOption TaskOptions offered_options",
@@ -126,7 +118,6 @@ _EXPORTS = {
     "store.journal": "activity_of conversation",
     "store.sessions": "Session",
     "store.stats": "Stats",
-    "text": "clip one_line scrub",
     "tools.extras": "AttachedPrompt",
     "version": "__version__",
     "warning": "kind_of",

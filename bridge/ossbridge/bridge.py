@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar, Unpack
+from typing import Self, Unpack
 
 import anyio
 
@@ -43,8 +43,6 @@ from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tools.extras import AttachedPrompt, ExtraTools
 from ossbridge.workspace.workspace import Workspaces
-
-T = TypeVar("T")
 
 NOBODY = Host()
 
@@ -180,7 +178,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return await self._context.usage(self._access.session(session_id, host), options, host)
 
     async def rewind(self, session_id: str, task: int, *, host: Host = NOBODY) -> None:
-        """Go back to before a task. Here `task` is the `seq` of its `TaskStarted`. Files are not touched."""
+        """Take the conversation back to before the task of that number. Files are not touched."""
         await self._keeper.rewind(self._access.session(session_id, host), task, host)
 
     async def models(self) -> Catalog:
@@ -262,16 +260,8 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def default_mode(self, host: Host) -> Mode:
         return self._access.mode(None, host)
 
-    async def when_writable(self, write: Callable[[], T]) -> T:
-        """Call `write` once no other process is writing to the store.
-
-        `new_session`, `remember` and a backlog's `add` and `remove` otherwise hold up the event loop until then.
-        """
-        async with self._store.database.writing():
-            return write()
-
-    def new_session(self, cwd: str | Path, *, host: Host = NOBODY) -> Session:
-        return self._store.create(self._access.root(cwd, host))
+    async def new_session(self, cwd: str | Path, *, host: Host = NOBODY) -> Session:
+        return await self._keeper.create(self._access.root(cwd, host))
 
     def session(self, session_id: str, *, host: Host = NOBODY) -> Session:
         return self._access.session(session_id, host)
@@ -302,10 +292,10 @@ class Bridge(anyio.AsyncContextManagerMixin):
         session = self._access.session(session_id, host)
         return trajectory(session, self._store.records(session.id), format, self.settings)
 
-    def remember(self, session_id: str, preferences: Mapping[str, str], *, host: Host = NOBODY) -> None:
+    async def remember(self, session_id: str, preferences: Mapping[str, str], *, host: Host = NOBODY) -> None:
         """Replace `Session.preferences`."""
         self._access.admit(session_id, host)
-        self._store.remember(session_id, preferences)
+        await self._store.remember(session_id, preferences)
 
     async def fork(self, session_id: str, cwd: str | Path | None = None, *, host: Host = NOBODY) -> Session:
         """A copy of the conversation. Undo stays with the original."""

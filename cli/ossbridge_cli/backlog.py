@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from ossbridge import BadInput, Bridge, Issue, TaskOptions, one_line
+from ossbridge import BadInput, Bridge, Issue, TaskOptions
+from ossbridge.text import one_line
 from ossbridge_cli.progress import TerminalHost
 from ossbridge_cli.runtime import interrupts
 from ossbridge_cli.terminal import console, counted, print_json, print_table, styled

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ossbridge import events, one_line, unified_diff
+from ossbridge import events, unified_diff
+from ossbridge.text import one_line
 from ossbridge_cli.terminal import coloured_diff, indented, styled
 
 

@@ -11,7 +11,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from ossbridge import Answer, Host, Question, activity_of, events, one_line
+from ossbridge import Answer, Host, Question, activity_of, events
+from ossbridge.text import one_line
 from ossbridge_cli.narration import narrate
 from ossbridge_cli.questions import ask_person
 from ossbridge_cli.terminal import console, duration, styled

@@ -8,7 +8,8 @@ from dataclasses import replace
 import click
 from rich.text import Text
 
-from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, kind_of, one_line
+from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, kind_of
+from ossbridge.text import one_line
 from ossbridge_cli.terminal import console, counted, duration, indented, print_json, printable, styled
 
 STATUS_STYLES: dict[Status, str] = {

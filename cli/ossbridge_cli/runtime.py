@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
-from ossbridge import Settings, ungrouped
+from ossbridge import Settings
+from ossbridge.errors import ungrouped
 
 if TYPE_CHECKING:
     from ossbridge import Bridge

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ossbridge import BadInput, Session, SessionReader, UnknownSession, one_line
+from ossbridge import BadInput, Session, SessionReader, UnknownSession
+from ossbridge.text import one_line
 from ossbridge_cli.flags import absolute
 from ossbridge_cli.terminal import printable, short_path
 

@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from ossbridge import BadInput, OfferedOption, explain, offered_options, one_line
+from ossbridge import BadInput, OfferedOption, offered_options
+from ossbridge.errors import explain
+from ossbridge.text import one_line
 
 # Codex shows only the first 250 characters up front, so the first paragraph must stand alone.
 INSTRUCTIONS = """\

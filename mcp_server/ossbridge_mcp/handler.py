@@ -20,7 +20,8 @@ from mcp_types import (
     Root,
 )
 
-from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, narrowed, one_line
+from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, narrowed
+from ossbridge.text import one_line
 from ossbridge_mcp import results
 from ossbridge_mcp.caller import Caller
 from ossbridge_mcp.catalog import (

@@ -9,7 +9,8 @@ from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST, JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, jsonrpc_message_adapter
 from pydantic import ValidationError
 
-from ossbridge import Bridge, scrub
+from ossbridge import Bridge
+from ossbridge.text import scrub
 from ossbridge_mcp.messages import Refused, decode
 from ossbridge_mcp.server import open_server
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError
 
-from ossbridge import scrub
+from ossbridge.text import scrub
 
 MAX_MESSAGE_BYTES = 8 * 2**20
 MAX_NESTING = 64

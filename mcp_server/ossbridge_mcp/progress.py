@@ -6,7 +6,8 @@ from typing import TypeVar
 import anyio
 from mcp.server import ServerRequestContext
 
-from ossbridge import scrub, ungrouped
+from ossbridge.errors import ungrouped
+from ossbridge.text import scrub
 
 T = TypeVar("T")
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import anyio
 from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult
 
-from ossbridge import Answer, Host, Question, clip, events, scrub, unified_diff
+from ossbridge import Answer, Host, Question, events, unified_diff
+from ossbridge.text import clip, scrub
 
 ANSWER_SECONDS = 300
 DETAIL_CHARACTERS = 4_000

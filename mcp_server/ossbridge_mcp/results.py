@@ -6,7 +6,8 @@ from typing import Any
 
 from mcp_types import CallToolResult, TextContent
 
-from ossbridge import Catalog, Receipt, Session, scrub
+from ossbridge import Catalog, Receipt, Session
+from ossbridge.text import scrub
 
 
 def result(facts: dict[str, Any], text: str = "", *, is_error: bool = False) -> CallToolResult:

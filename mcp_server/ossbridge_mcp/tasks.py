@@ -10,7 +10,8 @@ from mcp.server import ServerRequestContext
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, InputResponses, RequestParams
 from pydantic import BaseModel
 
-from ossbridge import BadInput, Bridge, BridgeError, brief, events, scrub
+from ossbridge import BadInput, Bridge, BridgeError, brief, events
+from ossbridge.text import scrub
 from ossbridge_mcp import results
 from ossbridge_mcp.questions import McpHost
 

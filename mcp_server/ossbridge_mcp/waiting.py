@@ -9,7 +9,8 @@ from mcp import MCPError
 from mcp_types import InputRequiredResult
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ossbridge import BadInput, Bridge, Receipt, ungrouped
+from ossbridge import BadInput, Bridge, Receipt
+from ossbridge.errors import ungrouped
 from ossbridge_mcp.caller import Caller
 from ossbridge_mcp.progress import Progress
 from ossbridge_mcp.questions import McpHost, OpenQuestion

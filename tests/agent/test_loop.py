@@ -206,7 +206,7 @@ async def test_a_request_that_is_cancelled_midway_is_counted(bridge, model, proj
                 await anyio.sleep_forever()
 
     model.play(say("A long reply. " * 100))
-    session = bridge.new_session(project).id
+    session = (await bridge.new_session(project)).id
     with anyio.CancelScope() as waiting:
         await bridge.run("Go", session_id=session, host=Impatient())
     receipt = await bridge.wait(session)

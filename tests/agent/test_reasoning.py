@@ -116,7 +116,7 @@ async def test_text_waits_until_a_reply_shows_whether_the_template_opens_the_rea
         return kinds.index(events.TextDelta) < kinds.index(events.RoundUsage)
 
     model.models = ["qwen3-thinking"]
-    thinking, plain = (bridge.new_session(project).id for _ in range(2))
+    thinking, plain = [(await bridge.new_session(project)).id for _ in range(2)]
     for _ in range(2):
         await shown_before_the_reply_is_whole(thinking, f"{MUSING}</think>Four.")
     assert MUSING not in str(model.requests[1])

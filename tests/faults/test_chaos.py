@@ -23,7 +23,7 @@ class Client:
         self.numbers = itertools.count()
 
     async def session(self, chance):
-        session = self.bridge.new_session(self.project).id
+        session = (await self.bridge.new_session(self.project)).id
         for _ in range(TASKS):
             weather = chance.choice([(0.2,), (0.4,), (0.7,), (0.9, (chance.choice(FAULTS),))])
             receipt = await self.task(session, seeded(chance.random()), *weather)

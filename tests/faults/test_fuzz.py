@@ -168,7 +168,7 @@ async def test_compaction_ends_fits_and_keeps_the_task(model, project, number, t
     keep = chance.choice([None, 0, 500, 10**6])
     settings = Settings.load(auto_compact=chance.randint(50, 90), keep_recent_tokens=keep, retry_seconds=0)
     async with Bridge(settings) as bridge:
-        session = bridge.new_session(project).id
+        session = (await bridge.new_session(project)).id
         for task in range(3):
             for step in range(chance.randrange(10)):
                 (project / f"{task}-{step}").write_text(prose(2).replace("0 ", "\n"))

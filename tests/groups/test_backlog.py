@@ -50,14 +50,14 @@ def test_two_runners_never_take_the_same_issue(model, project):
 
 async def test_a_killed_runners_issue_is_taken_again_without_its_half_done_work(bridge, model, project):
     backlog = bridge.backlog(project)
-    issue = backlog.add("Make a")
+    issue = await backlog.add("Make a")
     model.play(write("half", "x"), hang())
     model.otherwise = worker
     with subprocess.Popen(RUN, cwd=project) as runner:
         await until(lambda: len(model.requests) == 2)
         assert backlog.issues()[0].status == "running"
         with pytest.raises(SessionBusy):
-            backlog.remove(issue.id)
+            await backlog.remove(issue.id)
         runner.kill()
     assert backlog.issues()[0].status == "open"
     assert [issue.status for issue in await backlog.work()] == ["done"]
@@ -66,7 +66,7 @@ async def test_a_killed_runners_issue_is_taken_again_without_its_half_done_work(
 
 async def test_what_the_user_wrote_after_a_runner_was_killed_is_not_undone_in_silence(bridge, model, project, home):
     backlog = bridge.backlog(project)
-    backlog.add("Make a")
+    await backlog.add("Make a")
     model.play(shell("touch begun; sleep 600"))
     model.otherwise = worker
     with subprocess.Popen(RUN, cwd=project) as runner:
@@ -82,27 +82,27 @@ async def test_what_the_user_wrote_after_a_runner_was_killed_is_not_undone_in_si
 async def test_a_server_that_is_down_blocks_no_issue(project):
     async with Bridge() as bridge:
         backlog = bridge.backlog(project)
-        backlog.add("One")
-        backlog.add("Two")
+        await backlog.add("One")
+        await backlog.add("Two")
         with pytest.raises(BridgeError, match="Issue 1 stays open"):
             await backlog.work()
         assert [issue.status for issue in backlog.issues()] == ["open", "open"]
 
 
 async def test_issues_belong_to_their_workspace(bridge, project):
-    issue = bridge.backlog(project).add("One")
+    issue = await bridge.backlog(project).add("One")
     assert bridge.backlog(project.parent).issues() == []
     with pytest.raises(BadInput, match="no issue 1"):
-        bridge.backlog(project.parent).remove(issue.id)
+        await bridge.backlog(project.parent).remove(issue.id)
     with pytest.raises(BadInput, match="empty"):
-        bridge.backlog(project).add(" ")
-    bridge.backlog(project).remove(issue.id)
+        await bridge.backlog(project).add(" ")
+    await bridge.backlog(project).remove(issue.id)
     assert bridge.backlog(project).issues() == []
 
 
 async def test_a_blocked_issue_leaves_no_empty_folder_behind(bridge, model, project):
     model.play(shell("mkdir -p made/deep"))
     model.otherwise = say("Done.")
-    bridge.backlog(project).add("Make it", "test -f never")
+    await bridge.backlog(project).add("Make it", "test -f never")
     (issue,) = await bridge.backlog(project).work()
     assert (issue.status, list(project.iterdir())) == ("blocked", [])

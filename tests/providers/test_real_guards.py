@@ -159,7 +159,7 @@ async def test_pi_takes_a_model_compacts_stops_at_limits_and_fails_honestly(real
     async def run(prompt, **options):
         return await bridge.run(prompt, session_id=session, agent="pi", mode="bypassPermissions", **options)
 
-    session = bridge.new_session(project).id
+    session = (await bridge.new_session(project)).id
     real.model.play(say("Ready.", reasoning="Let me see."))
     receipt = await run("Start", model="large", effort="high")
     assert (receipt.model, receipt.usage.context_window, receipt.usage.cost_usd > 0) == (

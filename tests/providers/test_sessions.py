@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ossbridge import AgentError, Bridge, Settings
-from ossbridge.events import Reply, TaskStarted
+from ossbridge.events import Reply
 from ossbridge.providers import external
 from support.hosts import Watcher, gone, until
 from support.scripted import say
@@ -35,7 +35,7 @@ async def test_a_fork_or_a_rewind_starts_afresh_with_only_its_own_history(bridge
     await bridge.run("In the fork", session_id=(await bridge.fork(session)).id)
     assert "ALPHA" in puppet.prompts[-1]
     assert "BETA" in puppet.prompts[-1]
-    await bridge.rewind(session, [r.seq for r in bridge.records(session) if isinstance(r.event, TaskStarted)][1])
+    await bridge.rewind(session, 2)
     await bridge.run("After the rewind", session_id=session)
     assert "ALPHA" in puppet.prompts[-1]
     assert "BETA" not in puppet.prompts[-1]

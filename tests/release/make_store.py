@@ -30,13 +30,13 @@ async def populate(bridge, model, project):
     await bridge.compact(session)
     model.play(say("Forget me."), write("a.txt", "two\n"), say("Changed."))
     await bridge.run("A detour", session_id=session, question=True)
-    await bridge.rewind(session, max(r.seq for r in bridge.records(session) if isinstance(r.event, events.TaskStarted)))
+    await bridge.rewind(session, 3)
     await bridge.run("Change a.txt", session_id=session, effort="high", **FREE)
-    bridge.remember(session, {"mode": "acceptEdits"})
+    await bridge.remember(session, {"mode": "acceptEdits"})
     model.play(say("Nothing to do."))
-    bridge.backlog(project).add("A finished issue")
+    await bridge.backlog(project).add("A finished issue")
     await bridge.backlog(project).work()
-    bridge.backlog(project).add("An open issue", "true")
+    await bridge.backlog(project).add("An open issue", "true")
     return session
 
 

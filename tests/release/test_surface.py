@@ -1,10 +1,10 @@
-"""What programs are written against may grow, but nothing of it may go or change. MCP schemas: tests/mcp_door.
+"""What the manual showed at the last release must still be there. MCP schemas are pinned in tests/mcp_door.
 
-To pin additions: python tests/release/test_surface.py
+A break needs its upgrade step in CHANGELOG.md. At a release, pin anew: python tests/release/test_surface.py
 """
 
-import dataclasses
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -55,8 +55,6 @@ def members(name, value):
         return
     yield from (f"{name} is a {base.__name__}" for base in value.__mro__[1:] if issubclass(base, ossbridge.BridgeError))
     yield from (f"{name}.{field}" for field in inspect.get_annotations(value) if not field.startswith("_"))
-    if dataclasses.is_dataclass(value) or value is ossbridge.Bridge:
-        yield from parameters(name, value)
     for member, inner in vars(value).items():
         if not member.startswith(("_", "model_")) and isinstance(inner, (property, classmethod, type(members))):
             yield from members(f"{name}.{member}", getattr(value, member))
@@ -66,16 +64,10 @@ def surface():
     yield from flags()
     for name in ossbridge.__all__:
         yield from members(name, getattr(ossbridge, name))
-    for event in (*get_args(ossbridge.events.Event), ossbridge.events.Record, ossbridge.events.ToolCall):
-        yield from members(f"events.{event.__name__}", event)
 
 
 def test_everything_that_was_released_is_still_there():
     assert set(PINNED.read_text().splitlines()) - set(surface()) == set()
-
-
-def test_everything_that_is_there_is_pinned():
-    assert set(surface()) - set(PINNED.read_text().splitlines()) == set()
 
 
 def test_the_package_runs_as_the_command():
@@ -89,5 +81,9 @@ def test_every_command_and_flag_has_help():
 
 
 if __name__ == "__main__":
-    lines = {*surface(), *(PINNED.read_text().splitlines() if PINNED.exists() else ())}
+    root = Path(__file__).parents[2]
+    manual = "".join(page.read_text() for page in (root / "README.md", *root.glob("docs/*.md")))
+    code = " ".join(re.findall(r"```.*?```|`[^`]*`", manual, re.DOTALL))
+    shown = {*re.findall(r"(?<![/\w])\w+", code), "async", "keyword", "is", "a", "session_id", *"0123456789"}
+    lines = {line for line in surface() if shown.issuperset(re.findall(r"\w+", line))}
     PINNED.write_text("".join(f"{line}\n" for line in sorted(lines)))

@@ -56,7 +56,7 @@ async def test_a_remote_host_lists_only_sessions_inside_a_root_that_may_be_a_lin
 
 
 async def test_undo_names_a_folder_that_is_gone(bridge, project):
-    session = bridge.new_session(project)
+    session = await bridge.new_session(project)
     project.rmdir()
     with pytest.raises(BadInput, match="is not a folder"):
         await bridge.undo(session.id)

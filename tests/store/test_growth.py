@@ -97,7 +97,7 @@ async def test_a_task_after_a_compaction_reads_nothing_that_the_summary_stands_f
 async def test_a_rewind_past_the_compaction_brings_the_older_messages_back(model, project):
     async with Bridge(Settings.load(keep_recent_tokens=400)) as bridge:
         session = await compacted_session(bridge, model, project, 5)
-        await bridge.rewind(session, bridge.records(session, task=3)[0].seq)
+        await bridge.rewind(session, 3)
         await bridge.run("Next", session_id=session)
     said = [message["content"] for message in model.requests[-1]["messages"] if message["role"] == "user"]
     assert said == ["Task 1", "Task 2", "Next"]

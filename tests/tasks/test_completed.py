@@ -176,7 +176,7 @@ async def test_giving_up_ends_the_task_without_the_check_and_blocks_its_issue(br
     receipt = await bridge.run("Fix add", cwd=project, check="echo run >> ../runs; false", mode="bypassPermissions")
     assert (receipt.status, receipt.answer, receipt.check) == ("blocked", "I cannot do this.", None)
     assert (project.parent / "runs").read_text() == "run\n"
-    bridge.backlog(project).add("Fix add")
+    await bridge.backlog(project).add("Fix add")
     assert [issue.status for issue in await bridge.backlog(project).work()] == ["blocked"]
 
 

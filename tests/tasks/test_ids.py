@@ -31,7 +31,7 @@ async def test_a_rewound_task_keeps_its_number_and_a_fork_counts_on(bridge, mode
     model.otherwise = say("Done.")
     session = (await bridge.run("One", cwd=project)).session_id
     await bridge.run("Two", session_id=session)
-    await bridge.rewind(session, bridge.records(session, task=2)[0].seq)
+    await bridge.rewind(session, 2)
     fork = await bridge.fork(session)
     assert (await bridge.run("Three", session_id=fork.id)).task == 3
     assert (await bridge.wait(fork.id, task=1)).session_id == fork.id

@@ -62,7 +62,7 @@ async def test_always_allow_lasts_for_the_session_and_no_further(bridge, model, 
 
 @pytest.mark.parametrize("question", [False, True])
 async def test_a_new_mode_reaches_a_running_task_but_a_question_stays_read_only(bridge, model, project, question):
-    session = bridge.new_session(project).id
+    session = (await bridge.new_session(project)).id
     model.play(lambda body: bridge.set_mode(session, "acceptEdits") or STEPS["edit"], say("Done."))
     await bridge.run("Go", session_id=session, mode="plan", question=question)
     assert (project / "b.txt").exists() is not question

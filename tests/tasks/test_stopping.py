@@ -25,7 +25,7 @@ async def test_a_host_that_stops_listening_cannot_keep_a_task_from_ending(bridge
 
     monkeypatch.setattr(guarded_host, "PATIENCE_SECONDS", 0.05)
     model.play(write("a.txt", "a\n"), say("Done."))
-    host, session = Stalled(), bridge.new_session(project).id
+    host, session = Stalled(), (await bridge.new_session(project)).id
     async with anyio.create_task_group() as caller:
         caller.start_soon(lambda: bridge.run("Go", session_id=session, host=host))
         await until(lambda: host.of(first))
@@ -91,7 +91,7 @@ async def test_a_planner_that_begins_to_write_and_a_queued_writer_do_not_wait_fo
 async def test_a_compaction_is_seen_and_cancelled_and_loses_nothing(model, project, elsewhere):
     model.play(*[say("Long. " * 500)] * 3, hang(), say("Again."))
     async with Bridge(Settings.load(keep_recent_tokens=0)) as bridge, Bridge() as other:
-        session, door = bridge.new_session(project).id, other if elsewhere else bridge
+        session, door = (await bridge.new_session(project)).id, other if elsewhere else bridge
         for prompt in ("ALPHA", "BETA", "GAMMA"):
             await bridge.run(prompt, session_id=session)
 
@@ -115,7 +115,7 @@ async def test_lock_files_do_not_pile_up(bridge, model, project, home):
     for name in "abc":
         (project / name).mkdir()
         backlog = bridge.backlog(project / name)
-        backlog.add("Go")
+        await backlog.add("Go")
         backlog.issues()
         await backlog.work()
         backlog.issues()
@@ -144,7 +144,7 @@ async def test_a_wait_without_patience_does_not_call_a_task_running_whose_ending
         await anyio.sleep(0.1)
 
     model.play(say("Done."))
-    session, statuses = bridge.new_session(project).id, []
+    session, statuses = (await bridge.new_session(project)).id, []
     async with anyio.create_task_group() as others:
         await bridge.run("Go", session_id=session, host=AtTheEnd(act))
     assert statuses == ["completed"]

@@ -105,7 +105,7 @@ async def test_a_busy_session_is_refused_here_and_elsewhere_and_its_task_goes_on
 @pytest.mark.parametrize("how", ["here", "elsewhere", "by the caller"])
 async def test_cancelling_in_a_command_keeps_the_changes_and_a_valid_history(bridge, model, project, how):
     model.play(shell("touch begun; sleep 600"), say("Again."))
-    session = bridge.new_session(project).id
+    session = (await bridge.new_session(project)).id
     async with Bridge() as other, anyio.create_task_group() as caller:
         caller.start_soon(lambda: bridge.run("Go", session_id=session, mode="bypassPermissions"))
         await until((project / "begun").exists)
@@ -128,7 +128,7 @@ async def test_closing_the_bridge_leaves_its_tasks_interrupted(bridge, model, pr
 
 async def test_after_a_kill_the_changes_are_known_and_can_be_undone_and_the_session_goes_on(bridge, model, project):
     model.play(write("a.txt", "a\n"), shell("echo b > b.txt; sleep 600"), say("Again."))
-    session = bridge.new_session(project).id
+    session = (await bridge.new_session(project)).id
     script = f"""
 import anyio, ossbridge
 async def main():
@@ -193,7 +193,9 @@ async def test_rewind_and_fork_change_what_the_model_sees_and_the_log_keeps_all(
     await bridge.run("Two", session_id=session)
     fork = (await bridge.fork(session)).id
     prompts = [r for r in conversation(bridge.records(session)) if isinstance(r.event, events.TaskStarted)]
-    await bridge.rewind(session, prompts[1].seq)
+    await bridge.rewind(session, 2)
+    with pytest.raises(BadInput, match="rewound already"):
+        await bridge.rewind(session, 2)
     for which, seen in ((session, ["One", "Three"]), (fork, ["One", "Two", "Three"])):
         await bridge.run("Three", session_id=which)
         assert [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user"] == seen

@@ -9,7 +9,7 @@ FREE = {"mode": "bypassPermissions"}
 
 
 async def test_a_check_obeys_a_mode_that_was_lowered_during_the_task(bridge, model, project):
-    session = bridge.new_session(project).id
+    session = (await bridge.new_session(project)).id
     model.play(lambda body: bridge.set_mode(session, "acceptEdits") or write("test.sh", "touch ran\n"), say("Done."))
     receipt = await bridge.run("Write test.sh", session_id=session, check="sh test.sh", **FREE)
     assert (receipt.status, (project / "ran").exists()) == ("failed", False)
@@ -86,7 +86,7 @@ async def test_a_remote_caller_cannot_touch_a_session_outside_allowed_roots(mode
     async with Bridge(Settings.load(allowed_roots=[project])) as bridge:
         session = (await bridge.run("Go", cwd=project.parent)).session_id
         with pytest.raises(BadInput, match="allowed_roots"):
-            await bridge.rewind(session, 0, host=Remote())
+            await bridge.rewind(session, 1, host=Remote())
         with pytest.raises(BadInput, match="allowed_roots"):
             bridge.attach(session, {}, host=Remote())
         model.play(hang())

@@ -47,15 +47,15 @@ class Backlog:
         self._issues = Issues(keeper.store.database)
         self._root = root
 
-    def add(self, text: str, check: str | None = None) -> Issue:
+    async def add(self, text: str, check: str | None = None) -> Issue:
         request = TaskRequest.of(text, {"check": check})
-        return self._issues.add(self._root, request.prompt, request.options.get("check"))
+        return await self._issues.add(self._root, request.prompt, request.options.get("check"))
 
     def issues(self) -> list[Issue]:
         return self._issues.of(self._root)
 
-    def remove(self, issue_id: int) -> None:
-        self._issues.remove(self._root, issue_id)
+    async def remove(self, issue_id: int) -> None:
+        await self._issues.remove(self._root, issue_id)
 
     async def work(
         self,

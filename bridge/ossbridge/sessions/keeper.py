@@ -52,15 +52,14 @@ class SessionKeeper:
             return self.store.create(root, parent)
 
     async def fork(self, session: Session, root: Path) -> Session:
-        async with self.hold(session, Host()), self.store.database.writing():
-            return self.store.fork(session.id, root)
+        async with self.hold(session, Host()):
+            return await self.store.fork(session.id, root)
 
-    async def rewind(self, session: Session, seq: int, host: Host) -> None:
+    async def rewind(self, session: Session, number: int, host: Host) -> None:
+        seq = self.store.start_of(self.store.task(session, number))
         async with self.hold(session, host) as journal:
             if not any(record.seq == seq for record in conversation(journal.whole(TaskStarted, Rewound))):
-                raise BadInput(
-                    f"The conversation of session {session.id} has no prompt at {seq}. Give a `TaskStarted`'s seq."
-                )
+                raise BadInput(f"Task {number} of session {session.id} has been rewound already.")
             await journal.emit(Rewound(seq))
 
     async def delete(self, *sessions: Session) -> None:

@@ -27,7 +27,7 @@ CURES = {
 class Database:
     """Opens on first use. Use it from the event loop's thread only.
 
-    A read never waits for another process. A write may, so async code makes its writes inside `writing`.
+    A read never waits for another process. A write may, so each is made inside `writing`.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -36,25 +36,16 @@ class Database:
         self._connection: sqlite3.Connection | None = None
 
     def execute(self, sql: str, *parameters: object) -> list[Any]:
-        """Run one statement, committed at once unless inside `transaction`, and return its rows."""
+        """Run one statement, committed at once unless inside `writing`, and return its rows."""
         with self._explained():
             return self._open().execute(sql, parameters).fetchall()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing; inside another, part of that one. Never await inside: other tasks share the connection."""
-        with self._explained():
-            begun = self._open().in_transaction
-        if begun:
-            yield
-            return
-        self.execute("BEGIN IMMEDIATE")
-        with self._committed():
-            yield
-
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:
-        """A `transaction` that lets the event loop run while another process writes."""
+        """A transaction, which lets the event loop run while it waits for another process.
+
+        Never await inside it, since other tasks share the connection.
+        """
         deadline = anyio.current_time() + BUSY_SECONDS
         while not self._begin_at_once(insist=anyio.current_time() >= deadline):
             await anyio.sleep(RETRY_SECONDS)
@@ -122,7 +113,8 @@ class Database:
             # SQLite does not wait for other connections when it changes the journal mode.
             with self.lock("migration").held():
                 self.execute("PRAGMA journal_mode = WAL")
-                with self.transaction():
+                self.execute("BEGIN IMMEDIATE")
+                with self._committed():
                     for statements in MIGRATIONS[self._version() :]:
                         for statement in statements:
                             self.execute(statement)

@@ -36,11 +36,11 @@ class Issues:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, cwd: Path, text: str, check: str | None) -> Issue:
+    async def add(self, cwd: Path, text: str, check: str | None) -> Issue:
         sql = 'INSERT INTO issues (cwd, text, "check", created) VALUES (?, ?, ?, ?) RETURNING id'
-        return Issue(
-            self._database.execute(sql, os.fsencode(cwd), text, check, time.time())[0][0], cwd, text, check, "open"
-        )
+        async with self._database.writing():
+            [(issue_id,)] = self._database.execute(sql, os.fsencode(cwd), text, check, time.time())
+        return Issue(issue_id, cwd, text, check, "open")
 
     def of(self, cwd: Path) -> list[Issue]:
         issues = []
@@ -49,7 +49,7 @@ class Issues:
             issues.append(replace(issue, status="running") if taken else issue)
         return issues
 
-    def remove(self, cwd: Path, issue_id: int) -> None:
+    async def remove(self, cwd: Path, issue_id: int) -> None:
         issue = next((issue for issue in self.of(cwd) if issue.id == issue_id), None)
         if issue is None:
             raise BadInput(
@@ -57,7 +57,8 @@ class Issues:
             )
         if issue.status == "running":
             raise SessionBusy(f"Issue {issue_id} is being worked on. Stop that run first.")
-        self._database.execute("DELETE FROM issues WHERE id = ?", issue_id)
+        async with self._database.writing():
+            self._database.execute("DELETE FROM issues WHERE id = ?", issue_id)
 
     @contextmanager
     def take(self, cwd: Path) -> Iterator[Issue | None]:

@@ -64,20 +64,15 @@ class Session:
 
 
 class Sessions:
-    """Its writes may wait for another process: async code makes them inside `database.writing()`."""
+    """Call `create`, `append` and `delete` inside `database.writing()`, since they are parts of larger changes."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
 
     def create(self, cwd: Path, parent: str | None = None) -> Session:
         session_id = secrets.token_hex(6)
-        self.database.execute(
-            "INSERT INTO sessions (id, cwd, created, parent) VALUES (?, ?, ?, ?)",
-            session_id,
-            os.fsencode(cwd),
-            time.time(),
-            parent,
-        )
+        sql = "INSERT INTO sessions (id, cwd, created, parent) VALUES (?, ?, ?, ?)"
+        self.database.execute(sql, session_id, os.fsencode(cwd), time.time(), parent)
         return self.get(session_id)
 
     def get(self, session_id: str) -> Session:
@@ -118,23 +113,26 @@ class Sessions:
         """A batch's items, and the tries of each."""
         return [one for child in self.children(session_id) for one in (child, *self.descendants(child.id))]
 
-    def fork(self, session_id: str, cwd: Path) -> Session:
-        with self.database.transaction():
-            original, copy = self.get(session_id), self.create(cwd)
+    async def fork(self, session_id: str, cwd: Path) -> Session:
+        async with self.database.writing():
+            fork_id = self.create(cwd).id
             self.database.execute(
                 "INSERT INTO events SELECT ?, seq, time, type, body FROM events WHERE session_id = ? ORDER BY seq",
-                copy.id,
+                fork_id,
                 session_id,
             )
-            self.database.execute("UPDATE sessions SET title = ? WHERE id = ?", original.title, copy.id)
-            self.remember(copy.id, original.preferences)
-        return self.get(copy.id)
+            sql = """UPDATE sessions SET (title, preferences) = (SELECT title, preferences FROM sessions WHERE id = ?)
+                WHERE id = ?"""
+            self.database.execute(sql, session_id, fork_id)
+        return self.get(fork_id)
 
     def delete(self, session_id: str) -> None:
         self.database.execute("DELETE FROM sessions WHERE id = ?", session_id)
 
-    def remember(self, session_id: str, preferences: Mapping[str, str]) -> None:
-        self.database.execute("UPDATE sessions SET preferences = ? WHERE id = ?", json.dumps(preferences), session_id)
+    async def remember(self, session_id: str, preferences: Mapping[str, str]) -> None:
+        async with self.database.writing():
+            sql = "UPDATE sessions SET preferences = ? WHERE id = ?"
+            self.database.execute(sql, json.dumps(preferences), session_id)
 
     def records(
         self, session_id: str, start: int = 0, end: int = END, kinds: Collection[type[StoredEvent]] = ()
@@ -202,14 +200,12 @@ class Sessions:
     def append(self, session_id: str, seq: int, event: StoredEvent) -> Record:
         """Only the holder of the session's lock may append."""
         record = Record(seq, time.time(), event)
-        # A kill must not leave a session that has a title, and so is listed, but no task.
-        with self.database.transaction():
-            if isinstance(event, TaskStarted):
-                title = one_line(event.prompt.strip(), TITLE_CHARACTERS)
-                self.database.execute("UPDATE sessions SET title = ? WHERE id = ? AND title = ''", title, session_id)
-            self.database.execute(
-                "INSERT INTO events VALUES (?, ?, ?, ?, ?)", session_id, seq, record.time, *codec.encode(event)
-            )
+        if isinstance(event, TaskStarted):
+            title = one_line(event.prompt.strip(), TITLE_CHARACTERS)
+            self.database.execute("UPDATE sessions SET title = ? WHERE id = ? AND title = ''", title, session_id)
+        self.database.execute(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?)", session_id, seq, record.time, *codec.encode(event)
+        )
         return record
 
     def lock(self, session_id: str) -> FileLock:

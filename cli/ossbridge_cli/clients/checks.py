@@ -12,7 +12,8 @@ from typing import Any
 import anyio
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from ossbridge import Finding, __version__, one_line
+from ossbridge import Finding, __version__
+from ossbridge.text import one_line
 from ossbridge_cli.clients import skill
 from ossbridge_cli.clients.config import registered
 from ossbridge_cli.clients.known import CLIENTS, NAME, skill_file

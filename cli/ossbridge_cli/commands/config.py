@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 from pydantic import SecretStr
 
-from ossbridge import Settings, one_line
+from ossbridge import Settings
+from ossbridge.text import one_line
 from ossbridge_cli.flags import absolute, cwd_option
 from ossbridge_cli.terminal import console, print_json, print_table, short_path, styled
 

@@ -1,8 +1,5 @@
 """`ossbridge issues`: the backlog of a workspace."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 import click
 
 from ossbridge import Backlog, Bridge, Settings
@@ -10,16 +7,11 @@ from ossbridge_cli.backlog import print_issues
 from ossbridge_cli.flags import absolute, cwd_option, read_prompt, text_argument
 from ossbridge_cli.runtime import with_bridge
 
-T = TypeVar("T")
-
 workspace_option = cwd_option("The workspace. Default: the current folder.")
 
 
-def _with_backlog(cwd: str | None, use: Callable[[Backlog], T]) -> T:
-    async def work(bridge: Bridge) -> T:
-        return use(bridge.backlog(cwd or absolute(".")))
-
-    return with_bridge(Settings.load(), work)
+def _backlog(bridge: Bridge, cwd: str | None) -> Backlog:
+    return bridge.backlog(cwd or absolute("."))
 
 
 @click.group(short_help="Keep a workspace's backlog.")
@@ -34,7 +26,7 @@ def command() -> None:
 def add(text: str, check: str | None, cwd: str | None) -> None:
     """Add an issue and print its id. TEXT says what to do; - reads it from stdin."""
     text = read_prompt(text)
-    click.echo(_with_backlog(cwd, lambda backlog: backlog.add(text, check)).id)
+    click.echo(with_bridge(Settings.load(), lambda bridge: _backlog(bridge, cwd).add(text, check)).id)
 
 
 @command.command("list")
@@ -43,7 +35,11 @@ def add(text: str, check: str | None, cwd: str | None) -> None:
 def list_issues(as_json: bool, cwd: str | None) -> None:
     """List the issues, oldest first. `ossbridge show SESSION --diff` has a blocked one's changes."""
     nothing = "This workspace has no issues. Add one with `ossbridge issues add TEXT`."
-    print_issues(_with_backlog(cwd, Backlog.issues), as_json=as_json, nothing=nothing)
+
+    async def work(bridge: Bridge) -> None:
+        print_issues(_backlog(bridge, cwd).issues(), as_json=as_json, nothing=nothing)
+
+    with_bridge(Settings.load(), work)
 
 
 @command.command()
@@ -51,4 +47,4 @@ def list_issues(as_json: bool, cwd: str | None) -> None:
 @workspace_option
 def remove(issue_id: int, cwd: str | None) -> None:
     """Remove an issue. Its session stays."""
-    _with_backlog(cwd, lambda backlog: backlog.remove(issue_id))
+    with_bridge(Settings.load(), lambda bridge: _backlog(bridge, cwd).remove(issue_id))

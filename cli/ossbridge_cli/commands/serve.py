@@ -3,7 +3,8 @@
 import click
 from pydantic import SecretStr
 
-from ossbridge import Settings, scrub
+from ossbridge import Settings
+from ossbridge.text import scrub
 from ossbridge_cli.flags import launch_option
 from ossbridge_cli.http.token import LOOPBACK, bearer_token, token_file
 from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped

@@ -5,7 +5,8 @@ from contextlib import closing
 
 import click
 
-from ossbridge import SessionReader, Settings, Stats, one_line
+from ossbridge import SessionReader, Settings, Stats
+from ossbridge.text import one_line
 from ossbridge_cli.flags import cwd_option, moment_option
 from ossbridge_cli.terminal import console, print_json, styled
 

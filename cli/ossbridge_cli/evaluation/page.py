@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from ossbridge import scrub
+from ossbridge.text import scrub
 from ossbridge_cli.evaluation import words
 from ossbridge_cli.evaluation.words import Facts
 

@@ -9,7 +9,7 @@ import pytest
 from atif import Trajectory
 
 from ossbridge import BadInput, Bridge, Settings
-from ossbridge.events import Record, TaskStarted
+from ossbridge.events import Record
 from ossbridge.store import codec
 from support import puppet_agent
 from support.outside import OSSBRIDGE
@@ -44,7 +44,7 @@ async def eventful(bridge, model, project):
     await bridge.compact(session)
     await bridge.run("Make more", session_id=session)
     await bridge.undo(session)
-    await bridge.rewind(session, [r.seq for r in bridge.records(session) if isinstance(r.event, TaskStarted)][2])
+    await bridge.rewind(session, 3)
     return session
 
 
@@ -124,7 +124,7 @@ async def test_known_secrets_are_redacted_wherever_they_stand_but_kept_in_jsonl(
     shapes = ["ghp_ZQX" + "a" * 30, "https://me:ZQX@example.invalid", "Bearer ZQX" + "b" * 20]
     key = "-----BEGIN RSA PRIVATE KEY-----\nZQX\n-----END RSA PRIVATE KEY-----"
     async with Bridge(Settings.load()) as bridge:
-        session = bridge.new_session(project).id
+        session = (await bridge.new_session(project)).id
         for secret in ("k3y", 'ZQX"with\\quotes', "ZQX-configured", key, *shapes):
             model.play(write("a.txt", secret), shell("cat a.txt"), say(secret, reasoning=secret))
             await bridge.run(f"true {'.' * 186} {secret}", session_id=session, mode="bypassPermissions")
@@ -167,7 +167,7 @@ async def test_the_command_writes_any_format_to_stdout_whatever_the_locale(bridg
     unknown = export("nope")
     assert (unknown.returncode, unknown.stdout, "no session 'nope'" in unknown.stderr) == (1, "", True)
     with pytest.raises(BadInput, match="nothing to export"):
-        bridge.export(bridge.new_session(project).id)
+        bridge.export((await bridge.new_session(project)).id)
     with pytest.raises(BadInput, match="rlog, atif, jsonl"):
         bridge.export(session, "xml")
 

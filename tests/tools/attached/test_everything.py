@@ -46,7 +46,7 @@ async def test_the_model_uses_a_prompt_and_a_tool(transport, model, project, tmp
         server = on_stdio(tmp_path) if transport == "stdio" else stack.enter_context(served(transport, tmp_path))
         await until(lambda: transport == "stdio" or listening(), 120)
         async with Bridge(Settings.load(mcp_servers={"all": server})) as bridge:
-            session = bridge.new_session(project).id
+            session = (await bridge.new_session(project)).id
             bridge.attach(session, {})
             offered = {prompt.name: prompt.arguments for prompt in await bridge.attached_prompts(session)}
             assert offered["mcp_all_args_prompt"] == ("city", "state")
@@ -81,7 +81,7 @@ async def test_a_real_llama_server_renders_every_schema_and_passes_a_call_on(scr
 async def test_results_hold_neither_secrets_nor_images(model, project, tmp_path):
     model.play(call("mcp_all_get_env"), call("mcp_all_get_tiny_image"), say("Done."))
     async with Bridge(Settings.load()) as bridge:
-        session = bridge.new_session(project).id
+        session = (await bridge.new_session(project)).id
         bridge.attach(session, {"all": on_stdio(tmp_path, SERVICE_KEY='open"sesame')})
         await bridge.run("Go", session_id=session, mode="bypassPermissions")
         assert "sesame" not in str(bridge.records(session))
@@ -95,7 +95,7 @@ async def test_an_http_server_that_goes_away_is_one_warning_and_may_come_back(mo
         return await bridge.run("Go", session_id=session)
 
     async with Bridge(Settings.load()) as bridge:
-        session = bridge.new_session(project).id
+        session = (await bridge.new_session(project)).id
         with served("http", tmp_path) as server:
             await until(listening, 120)
             bridge.attach(session, {"all": server})

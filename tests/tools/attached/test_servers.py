@@ -33,7 +33,7 @@ async def test_a_call_asks_unless_the_operator_trusts_it(trust, asked, odd, mode
 async def test_a_clients_server_wins_by_name_but_inherits_no_trust(odd, model, project):
     model.play(call("mcp_odd_where"), say("No."), call("mcp_odd_where"), say("Done."))
     async with attaching(odd=odd("operator")) as bridge:
-        session = bridge.new_session(project).id
+        session = (await bridge.new_session(project)).id
         bridge.attach(session, {"odd": odd("client", trust="none")})
         assert "Denied" in (await bridge.run("Go", session_id=session)).warnings[0]
         await bridge.run("Go", session_id=session, mode="bypassPermissions")
