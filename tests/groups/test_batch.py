@@ -168,6 +168,22 @@ async def test_only_the_mark_is_replaced_and_an_item_is_no_pattern(bridge, model
     assert "Renew <[id].tsx> {0} {other}" in model.last_message(0)
 
 
+@pytest.mark.parametrize(
+    ("glob", "items"),
+    [
+        ("app/[id]/page.tsx", ["app/[id]/page.tsx"]),
+        ("**/*.{ts,tsx}", ["app/[id]/page.tsx", "app/i/page.tsx", "lib/a.ts"]),
+    ],
+)
+async def test_each_file_takes_real_names_and_braces_and_enters_no_other_checkout(bridge, model, project, glob, items):
+    fill(project, {"app/[id]/page.tsx": "", "app/i/page.tsx": "", "lib/a.ts": "", ".worktrees/side/a.ts": ""})
+    for checkout in (project, project / ".worktrees/side"):
+        subprocess.run(["git", "init", "-q", checkout], check=True)
+    model.otherwise = say("Nothing needs changing.")
+    receipt = await bridge.run("Read {item}", cwd=project, each_file=glob, mode="plan")
+    assert [item.item for item in receipt.items] == items
+
+
 def test_the_command_line_lists_the_items_and_fails_for_a_partial_batch(model, project):
     fill(project, {"a.txt": "old\n", "bad.txt": "old\n"})
     model.otherwise = editor

@@ -1,6 +1,5 @@
 """The items of a batch, and the task that each becomes."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,11 +9,11 @@ from ossbridge.groups.quoting import filled
 from ossbridge.options import MAX_ITEMS, TaskOptions
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import one_line, scrub
+from ossbridge.workspace.globs import escaped, ignore_lines
 from ossbridge.workspace.ignore import Ignores
 from ossbridge.workspace.ignore_rules import Rules
 
 MARK = "{item}"
-_GLOB_CHARACTER = re.compile(r"[\\*?\[\]!# ]")
 
 
 def items_of(request: TaskRequest, root: Path) -> list[str]:
@@ -50,7 +49,7 @@ def items_of(request: TaskRequest, root: Path) -> list[str]:
 
 def request_for(item: str, prompt: str, options: TaskOptions) -> TaskRequest:
     """Only `{item}` is replaced, and the item stays text wherever it lands."""
-    pattern = _GLOB_CHARACTER.sub(r"\\\g<0>", item)
+    pattern = escaped(item)
     own: TaskOptions = {
         "each": None,
         "each_file": None,
@@ -62,7 +61,7 @@ def request_for(item: str, prompt: str, options: TaskOptions) -> TaskRequest:
 
 
 def _matching(root: Path, glob: str) -> Iterator[str]:
-    rules = Rules(str(root), "/" + glob.removeprefix(f"{root}/").removeprefix("./"))
+    rules = Rules(str(root), ignore_lines("/" + glob.removeprefix(f"{root}/").removeprefix("./"), root))
     for path in Ignores(root).walk():
         if rules.ignores(path, Path(path).name):
             yield scrub(str(Path(path).relative_to(root)))

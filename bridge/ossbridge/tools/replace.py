@@ -11,10 +11,11 @@ from typing import Literal
 
 from ossbridge.errors import ToolError
 from ossbridge.tools.feedback import lines_now
-from ossbridge.tools.patch.lines import INVISIBLE, LOOKALIKES, Lines
+from ossbridge.tools.patch.lines import Lines
 from ossbridge.tools.patch.matcher import Patched, apply_hunks
 from ossbridge.tools.patch.parser import Hunk
 from ossbridge.workspace.files.content import BOM, MAX_FILE_BYTES, Splice, Text, lines_of, normalised
+from ossbridge.workspace.files.spelling import INVISIBLE, LOOKALIKES
 
 MAX_REPLACEMENTS = 10_000
 COMPARED_WORDS = 4000

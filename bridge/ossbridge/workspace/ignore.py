@@ -1,12 +1,13 @@
 """Ignore files, read as git and ripgrep read them, whether or not the folder is a repository."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ossbridge.workspace.files.content import Unreadable, read_bytes
-from ossbridge.workspace.git import Repository, top_of
+from ossbridge.workspace.git import Repository, text, top_of
 from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 
 IGNORE_FILES = (".rgignore", ".ignore", ".gitignore", ".git/info/exclude")
@@ -27,6 +28,8 @@ class Ignores:
         self.top = top_of(base)
         """The highest folder whose ignore files count."""
         self._chain = RuleChain(str(self.top), _own_rules)
+        self._is_repository = os.path.lexists(base / ".git")
+        self._other_checkouts = {str(self.start): False}
         for wanted in (base, self.start):
             if self.ignored(str(wanted), is_folder=True):
                 self.top, self._chain = wanted, RuleChain(str(wanted), _own_rules)
@@ -42,16 +45,41 @@ class Ignores:
             found = sorted(listing, key=lambda entry: entry.name)
         return (each for each in found if not self.ignored(each.path, is_folder=each.is_dir(follow_symlinks=False)))
 
+    def in_other_checkout(self, folder: str) -> bool:
+        """Whether `folder` is in a worktree below `start`, or in a clone that the project's repository does not own."""
+        unknown = []
+        while folder not in self._other_checkouts:
+            unknown.append(folder)
+            folder = os.path.dirname(folder)
+        is_other = self._other_checkouts[folder]
+        for each in reversed(unknown):
+            is_other = self._other_checkouts[each] = is_other or self._is_other_checkout(each)
+        return is_other
+
     def walk(self) -> Iterator[str]:
-        """Every regular file under `start` that is not ignored, depth first. No link is followed."""
+        """Every regular file of the project under `start` that is not ignored, depth first. No link is followed."""
+        return (entry.path for entry in self.leaves() if entry.is_file(follow_symlinks=False))
+
+    def leaves(self) -> Iterator[os.DirEntry[str]]:
+        """What `walk` meets and does not enter: files, links and other checkouts."""
         stack = [self.entries(str(self.start))]
         while stack:
             if (entry := next(stack[-1], None)) is None:
                 stack.pop()
-            elif entry.is_dir(follow_symlinks=False):
+            elif entry.is_dir(follow_symlinks=False) and not self.in_other_checkout(entry.path):
                 stack.append(self.entries(entry.path))
-            elif entry.is_file(follow_symlinks=False):
-                yield entry.path
+            else:
+                yield entry
+
+    def _is_other_checkout(self, folder: str) -> bool:
+        """A submodule is part of the project, and so is each clone in a folder that is no repository itself."""
+        if not os.path.lexists(f"{folder}/.git") or not (repository := Repository.at(Path(folder))):
+            return False
+        if not self._is_repository:
+            return repository.private != repository.common
+        owner = top_of(Path(folder).parent)
+        declared = rf"^\s*path\s*=\s*\"?{re.escape(os.path.relpath(folder, owner))}\"?\s*$"
+        return not re.search(declared, text(owner / ".gitmodules"), re.MULTILINE)
 
 
 def _own_rules(folder: str) -> Level:

@@ -324,7 +324,7 @@ class Workspaces:
             changes=self.changes,
             queues=self._queues,
             waiter=waiter,
-            allowed=AllowedPaths(allowed_paths) if allowed_paths else None,
+            allowed=AllowedPaths(allowed_paths, root) if allowed_paths else None,
             copy=copy,
         )
         try:

@@ -92,6 +92,27 @@ async def test_what_cannot_be_read_is_refused_with_its_cause(tools, project, nam
     assert message in await tools.refused(name, path=path, old_string="a", new_string="b")
 
 
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        ("re\u0301sume\u0301/cv.md", "r\xe9sum\xe9/cv.md"),
+        ("Shot at 1\u202fPM.txt", "Shot at 1 PM.txt"),
+        ("set-up.md", "set\u2011up.md"),
+    ],
+)
+async def test_a_name_that_looks_the_same_is_that_file_and_gets_no_twin(tools, stored, typed):
+    tools.make({stored: "old\n"})
+    assert await tools.ok("open_file", path=typed) == "1:old"
+    await tools.ok("write_file", path=typed, content="new\n")
+    await tools.ok("write_file", path="resume/cv.md", content="other\n")
+    assert tools.files() == {stored: b"new\n", "resume/cv.md": b"other\n"}
+
+
+async def test_twins_that_exist_stay_apart(tools):
+    tools.make({"a b": "plain\n", "a\xa0b": "odd\n"})
+    assert [await tools.ok("open_file", path=name) for name in ("a b", "a\xa0b")] == ["1:plain", "1:odd"]
+
+
 async def test_a_name_that_is_not_utf8_opens_as_it_was_shown(tools):
     try:
         tools.make({os.fsdecode(b"caf\xe9/a.txt"): "inside\n"})

@@ -29,11 +29,22 @@ def kept_in(warning):
         (["*", "!tests/"], "a src/a .hidden", "tests/a src/tests/a"),
         (["."], "a x/y", "../a"),
         ([r"\#a", r"app/\[id\].ts", "é"], "#a app/[id].ts é", "app/i.ts"),
+        (["**/*.{ts,tsx}", "!{gen,out}/"], "a.ts x/b.tsx", "a.js gen/a.ts out/a.tsx"),
+        (["app/[user-id]/*.[jt]s", "{{name}}/"], "app/[user-id]/a.ts {{name}}/a", "app/u/a.ts name/a"),
     ],
 )
 def test_patterns_are_read_as_in_gitignore(patterns, allowed, refused):
     paths = AllowedPaths(patterns)
     assert [path for path in f"{allowed} {refused}".split() if paths.refusal(path)] == refused.split()
+
+
+def test_a_path_that_exists_means_itself(project):
+    fill(project, {"app/[id]/page.tsx": "", "re\u0301sume\u0301.md": "", "{a,b}": "", "*.lock": ""})
+    paths = ["app/[id]/page.tsx", "app/i/page.tsx", "re\u0301sume\u0301.md", "{a,b}", "a", "uv.lock"]
+    named = ["app/[id]/page.tsx", "r\xe9sum\xe9.md", "{a,b}", "*.lock"]
+    allowing, protecting = AllowedPaths(named, project), AllowedPaths(["*", *(f"!{name}" for name in named)], project)
+    assert [path for path in paths if allowing.refusal(path)] == ["app/i/page.tsx", "a"]
+    assert [path for path in paths if not protecting.refusal(path)] == ["app/i/page.tsx", "a"]
 
 
 def test_a_refusal_names_the_path_and_what_is_allowed():
@@ -55,6 +66,7 @@ def test_a_refusal_names_the_path_and_what_is_allowed():
         (["~/a"], "plain path"),
         (["[z-a]"], "no valid pattern"),
         (["a" * 1001], "characters long"),
+        (["{a,b}" * 100], "over 200 alternatives"),
         (["a"] * 1001, "over 1,000 patterns"),
     ],
 )

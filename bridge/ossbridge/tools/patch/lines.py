@@ -1,7 +1,6 @@
 """Looks for lines in a file: exactly, then ever more loosely, and failing that for what comes nearest."""
 
 import re
-import unicodedata
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,31 +9,17 @@ from functools import cached_property
 from itertools import accumulate, islice
 
 from ossbridge.text import one_line
+from ossbridge.workspace.files.spelling import folded
 
 MAX_PLACES = 50
 """More places than this are not told apart."""
 
-_LOOKALIKES = {
-    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
-    "'": "\u2018\u2019\u201a\u201b",
-    '"': "\u201c\u201d\u201e\u201f",
-    " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
-}
-LOOKALIKES = {ord(character): plain for plain, characters in _LOOKALIKES.items() for character in characters}
-INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff"
-_TO_ASCII = LOOKALIKES | dict.fromkeys(map(ord, INVISIBLE))
 _WORD = re.compile(r"[^\W_]+")
 _COMPARED_CHARACTERS = 120
 _COMPARED_LINES = 5000
 _QUOTED_LINES = 30
 
 Pass = Callable[[str], str]
-
-
-def folded(line: str) -> str:
-    return (line if line.isascii() else unicodedata.normalize("NFC", line.translate(_TO_ASCII))).strip()
-
-
 PASSES: tuple[Pass, ...] = (str, str.rstrip, str.strip, folded)
 
 

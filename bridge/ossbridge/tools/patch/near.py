@@ -5,8 +5,9 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from ossbridge.errors import ToolError
-from ossbridge.tools.patch.lines import MAX_PLACES, Lines, folded, indent_of, several
+from ossbridge.tools.patch.lines import MAX_PLACES, Lines, indent_of, several
 from ossbridge.tools.patch.parser import Hunk
+from ossbridge.workspace.files.spelling import folded
 
 MAX_HUNK_LINES = 1000
 MAX_WRONG_LINES = 8

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from ossbridge.errors import ToolError
-from ossbridge.tools.patch.lines import Lines, folded
+from ossbridge.tools.patch.lines import Lines
 from ossbridge.tools.patch.parser import Hunk
+from ossbridge.workspace.files.spelling import folded
 
 _NUMBER = re.compile(r"([ +-]) ?(\d{1,9}):(.*)", re.DOTALL)
 _DOUBLED = re.compile(r'\\([\\"])')

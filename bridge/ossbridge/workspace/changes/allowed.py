@@ -1,33 +1,37 @@
 """The paths that a task may change."""
 
+import re
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ossbridge.errors import BadInput
 from ossbridge.text import one_line, scrub
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.state import as_file, is_folder
+from ossbridge.workspace.globs import ignore_lines
 from ossbridge.workspace.ignore_rules import Rules
 
 MAX_PATTERNS = 1_000
-MAX_PATTERN_CHARACTERS = 1_000
 SHOWN_CHARACTERS = 400
+
+_BRACKETED_NAME = re.compile(r"\[[\w.-]{4,}\]")
+"""`[user-id]` is no valid set of characters, but it is a folder's name."""
 
 
 class AllowedPaths:
-    """Patterns as in `.gitignore`, from the workspace. A pattern for a folder speaks for all that is in it.
+    """Patterns from the workspace's `folder`. A pattern for a folder speaks for all that is in it.
 
     The last pattern that matches a path or one of its folders decides. So `src/` with `!src/generated/` leaves out
     that folder, and a later `src/generated/keep.py` lets one file back in.
     """
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Iterable[str], folder: Path | None = None) -> None:
         if isinstance(patterns, str):
             raise BadInput('allowed_paths must be a list of patterns, such as ["src/", "!src/generated/"].')
         self.patterns = tuple(patterns)
         if len(self.patterns) > MAX_PATTERNS:
             raise BadInput(f"allowed_paths has over {MAX_PATTERNS:,} patterns. Name folders in place of their files.")
-        self._rules = Rules("/", "\n".join(map(_checked, self.patterns)))
+        self._rules = Rules("/", "\n".join(ignore_lines(_checked(each), folder) for each in self.patterns))
         if all(pattern.startswith("!") for pattern in self.patterns):
             raise BadInput(
                 'allowed_paths allows nothing. Name what may change, as in ["src/"]; for all but some paths, '
@@ -69,9 +73,7 @@ def _checked(pattern: str) -> str:
     sign = pattern[: len(pattern) - len(glob)]
     glob = "*" if glob in (".", "./") else glob[1:] if glob.startswith("./") else glob
     parts = glob.removeprefix("/").removesuffix("/").split("/")
-    if len(pattern) > MAX_PATTERN_CHARACTERS:
-        fault = f"is over {MAX_PATTERN_CHARACTERS:,} characters long"
-    elif not glob.strip("/ "):
+    if not glob.strip("/ "):
         fault = 'names nothing. Use "*" for every path'
     elif any(character in pattern for character in "\n\r\0"):
         fault = "holds a line break or a NUL. Give each pattern as an item of its own"
@@ -79,7 +81,7 @@ def _checked(pattern: str) -> str:
         fault = "would be a comment. Write \\# for a name that begins with #"
     elif {"", ".", ".."} & set(parts) or (parts[0] == "~" and len(parts) > 1):
         fault = "is not a plain path from `cwd`. Leave out `~`, `.`, `..` and doubled slashes"
-    elif not Rules("/", sign + glob):
+    elif not Rules("/", sign + _BRACKETED_NAME.sub("name", glob)):
         fault = "is no valid pattern. Look at its [brackets]"
     else:
         return sign + glob

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
+from os.path import dirname
 from pathlib import Path
 
 import anyio
@@ -164,7 +165,8 @@ def _texts(ignores: Ignores, listing: bytes | None) -> Iterator[tuple[str, str]]
     else:
         # With NUL for the slash, plain sorting gives the order of the walk.
         keys = sorted(name.replace("/", "\0") for name in os.fsdecode(listing).split("\0")[:-1])
-        paths = (path for key in keys if not ignores.ignored(path := str(ignores.start / key.replace("\0", "/"))))
+        named = (str(ignores.start / key.replace("\0", "/")) for key in keys)
+        paths = (path for path in named if not (ignores.ignored(path) or ignores.in_other_checkout(dirname(path))))
     for path in paths:
         anyio.from_thread.check_cancelled()
         with suppress(OSError, Unreadable):

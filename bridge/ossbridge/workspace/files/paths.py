@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import ToolError
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
+from ossbridge.workspace.files.spelling import stored_name
 
 # fmt: off
 PROTECTED = frozenset({
@@ -92,18 +93,12 @@ class Roots:
         if not usable:
             raise ToolError(f"{one_line(ascii(path))} holds a character that no path can have.")
         written = self.root / (os.path.expanduser(path) if path.partition("/")[0] == "~" else path)
-        return self._undecodable(written) if "\ufffd" in path else written
-
-    def _undecodable(self, shown: Path) -> Path:
-        """A name that is not UTF-8 was shown to the model with U+FFFD in it, and comes back that way."""
-        path = Path()
-        for part in shown.parts:
-            names = []
-            if "\ufffd" in part:
-                with suppress(OSError):
-                    names = [name for name in os.listdir(self.on_disk(path)) if scrub(name) == part]
-            path /= names[0] if len(names) == 1 else part
-        return path
+        if os.path.lexists(self.on_disk(written)):
+            return written
+        stored = Path(written.anchor)
+        for part in written.parts[1:]:
+            stored /= stored_name(self.on_disk(stored), part)
+        return stored
 
     def _follow(self, written: Path) -> Path:
         """One name at a time, since a link or a `..` at any depth may lead back under `root`."""
