@@ -18,8 +18,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id INTEGER PRIMARY KEY AUTOINCREMENT, cwd BLOB NOT NULL, text TEXT NOT NULL, "check" TEXT,
             status TEXT NOT NULL DEFAULT 'open', created REAL NOT NULL, session_id TEXT, receipt TEXT)""",
     ),
-    # `sessions.activity` and `sessions.cancel` stay, and triggers keep `tasks` in step with the log: a process of the
-    # release before may still have the store open.
     (
         """CREATE TABLE tasks (
             session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, number INTEGER NOT NULL,
@@ -49,6 +47,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             DELETE FROM control WHERE session_id = new.session_id;
         END""",
     ),
+    ("ALTER TABLE sessions DROP COLUMN activity", "ALTER TABLE sessions DROP COLUMN cancel"),
 )
 
 FORMAT_VERSION = len(MIGRATIONS)
