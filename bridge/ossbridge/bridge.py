@@ -8,6 +8,7 @@ from typing import Self, Unpack
 
 import anyio
 
+from ossbridge.detached import start_detached
 from ossbridge.doctor import Doctor, Finding
 from ossbridge.errors import BridgeError, ServerError, ungrouped
 from ossbridge.events import Compacted, Record
@@ -97,12 +98,21 @@ class Bridge(anyio.AsyncContextManagerMixin):
                     background.cancel_scope.cancel()
 
     async def run(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> Receipt:
-        """Run one task to its end. Cancelling this call cancels the task."""
+        """Run one task to its end. Cancelling this call cancels the task, unless it is detached."""
+        if options.get("detach"):
+            return await self.wait(await self.start(prompt, host=host, **options), host=host)
         return (await self._dispatcher.run(TaskRequest.of(prompt, options), host)).receipt
 
     async def start(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> str:
         """Start a task, and return its session's id."""
-        return (await self._dispatcher.start(TaskRequest.of(prompt, options), host)).session.id
+        request = TaskRequest.of(prompt, options)
+        if request.options.get("detach"):
+            return await start_detached(self.settings, self._dispatcher.in_private_copy(request, host), host)
+        return (await self._dispatcher.start(request, host)).session.id
+
+    async def start_in_background(self, prompt: str, **options: Unpack[TaskOptions]) -> str:
+        """As `start` with `detach`, but the task may work in place. It serves the command line's `--wait-seconds`."""
+        return await start_detached(self.settings, TaskRequest.of(prompt, options), NOBODY)
 
     async def wait(
         self,

@@ -177,6 +177,13 @@ class TaskOptions(TypedDict, total=False):
             commands=BOTH,
         ),
     ]
+    detach: Annotated[
+        bool | None,
+        Offer(
+            "Return at once, and let the task go on in a process of its own, in a private copy.",
+            "The task outlives you; any later get_task finds it.",
+        ),
+    ]
     sources: Path | None
     """For a private copy: a folder whose files stand in for those of `cwd` that are not ignored. There is no `.git`."""
     question: bool

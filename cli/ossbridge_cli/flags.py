@@ -111,10 +111,11 @@ def _flag(option: OfferedOption) -> Callable[[F], F]:
     origin, arguments = get_origin(option.type), get_args(option.type)
     kinds: dict[object, dict[str, Any]] = {
         Literal: {"type": click.Choice(arguments)},
+        bool: {"is_flag": True, "default": None},
         list: {"multiple": True, "callback": lambda context, option, values: list(values) or None},
         dict: {"callback": _json_object},
     }
-    kind = kinds.get(origin, {"type": option.type})
+    kind = kinds.get(origin or option.type, {"type": option.type})
     if complete := COMPLETIONS.get(option.name):
         kind |= {"shell_complete": complete}
     return click.option(option.flag, option.name, metavar=option.offer.metavar, help=option.offer.help, **kind)

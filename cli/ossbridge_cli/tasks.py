@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from ossbridge import BadInput, Bridge, Settings, TaskOptions
-from ossbridge_cli.detached import start_detached
 from ossbridge_cli.flags import absolute, has_piped_input, read_prompt
 from ossbridge_cli.progress import TerminalHost
 from ossbridge_cli.receipts import exit_code, print_receipt
@@ -36,6 +35,8 @@ class Invocation:
             raise click.UsageError("Give either -c or --session.")
         if own["quiet"] and own["verbose"]:
             raise click.UsageError("Give either --quiet or --verbose.")
+        if flags.get("detach") and own["wait_seconds"] is None:
+            own["wait_seconds"] = 0
         located = flags["cwd"] or flags["session_id"] or own["resume"]
         options: Any = flags | ({} if located else {"cwd": _current_project()})
         if "-" in (options["files"] or ()):
@@ -58,10 +59,11 @@ class Invocation:
             options: TaskOptions = {**self.options, "session_id": self._session(bridge)}
             with interrupts() as stop:
                 with TerminalHost(verbose=self.verbose, quiet=self.quiet, piped_prompt=piped) as host:
-                    if self.wait_seconds is None:
-                        session_id, follow = await bridge.start(prompt, host=host, **options), None
+                    if self.wait_seconds is None or options.get("detach"):
+                        session_id = await bridge.start(prompt, host=host, **options)
                     else:
-                        session_id, follow = await start_detached(prompt, options, launch=self.launch), host.doing
+                        session_id = await bridge.start_in_background(prompt, **options)
+                    follow = None if self.wait_seconds is None else host.doing
                     task = bridge.session(session_id).tasks
                     ended = await stop.unless_stopped(
                         lambda: bridge.wait(session_id, self.wait_seconds, follow, task=task)

@@ -125,7 +125,8 @@ class ToolHandler:
             await call.progress.report(f"Session {state.session_id}")
             outcome = await self._wait(call, state)
         except anyio.get_cancelled_exc_class():
-            self.abandon(state.session_id, state.task)
+            if not (call.params.arguments or {}).get("detach"):
+                self.abandon(state.session_id, state.task)
             raise
         return results.of_receipt(brief(outcome)) if isinstance(outcome, Receipt) else outcome
 

@@ -107,3 +107,24 @@ def test_the_default_wait_is_what_each_client_allows(model, project):
             state = json.loads(server.call("run_task", prompt="Go", cwd=project, mode="default")["requestState"])
             assert before <= state["until"] - seconds <= time.time()
             server.call("cancel_task", session_id=state["session_id"])
+
+
+async def test_a_detached_task_outlives_its_client_and_a_later_one_finds_it_and_waits(model, project):
+    release = threading.Event()
+    model.play(write("a.txt", "new\n"), say("Done.", hold=release), hang())
+    with Wire() as first:
+        first.send("tools/call", name="run_task", arguments={"prompt": "Go", "cwd": project, "detach": True})
+        await until(lambda: len(model.requests) == 2)
+        first.stdin.close()
+    assert list(project.iterdir()) == []
+    async with stdio(env={"OSSBRIDGE_MAX_MODE": "auto"}) as later:
+        [found] = (await use(later, "get_task"))["sessions"]
+        assert found["status"] == "running"
+        release.set()
+        receipt = await use(later, "get_task", session_id=found["session_id"])
+        assert (receipt["status"], receipt["applied"], (project / "a.txt").exists()) == ("completed", True, True)
+        task = {"prompt": "Go", "cwd": str(project), "detach": True}
+        assert "need a private copy" in await refusal(later, "run_task", **task, apply="direct")
+        assert "above this server's max_mode" in await refusal(later, "run_task", **task, mode="bypassPermissions")
+        again = await use(later, "run_task", **task, wait_seconds=0)
+        assert (await use(later, "cancel_task", session_id=again["session_id"]))["status"] == "cancelled"

@@ -17,7 +17,7 @@ async def test_with_the_model_server_down_it_lists_its_pinned_tools_and_says_wha
         opening = client.instructions[:250]
         errors = [await refusal(client, "list_models"), await refusal(client, "ask", prompt="?", cwd=str(project))]
     assert tools == json.loads(Path(__file__).with_name("tools.json").read_text())
-    assert len(json.dumps([[tool["name"], tool["description"], tool["inputSchema"]] for tool in tools])) < 7000
+    assert len(json.dumps([[tool["name"], tool["description"], tool["inputSchema"]] for tool in tools])) < 8000
     assert all(words in opening for words in ("`ask`", "`run_task`", "Do small fixes", "yourself."))
     assert all("127.0.0.1" in error and "Traceback" not in error for error in errors)
 

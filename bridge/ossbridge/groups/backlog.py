@@ -73,6 +73,8 @@ class Backlog:
             raise BadInput(
                 "Each issue is a task in a fresh session. Leave out the session and the items, and do not ask."
             )
+        if options.get("detach"):
+            raise BadInput("A backlog is worked through in this process. Leave out `detach`.")
         if options.get("apply") == "manual":
             raise BadInput("Each issue builds on those before it, so `apply` cannot be manual here.")
         watcher, ended = host or Host(), list[Issue]()

@@ -59,6 +59,10 @@ class Dispatcher:
         """The task, once it has ended. Cancelling this cancels it."""
         return await until_done(await self.start(request, host))
 
+    def in_private_copy(self, request: TaskRequest, host: Host) -> TaskRequest:
+        session, root = self.scheduler.place(request, host)
+        return replace(request, options=request.options | self._private(request.options, root, session))
+
     async def _run_child(self, request: TaskRequest, host: Host, parent: Parent) -> Task:
         task = await self.start(request, host, parent)
         try:
@@ -101,7 +105,7 @@ class Dispatcher:
     def _private(self, options: TaskOptions, root: Path, session: Session | None) -> TaskOptions:
         if options.get("apply") == "direct":
             raise BadInput(
-                "Tries and batch items each need a private copy. Leave `apply` out, or give on_success or manual."
+                "Tries, items and detached tasks need a private copy. Leave `apply` out, or give on_success or manual."
             )
         usual = options.get("apply") or self.settings.for_project(root).apply
         apply = how_to_apply(options, self.keeper, session, self.settings) if session else usual
