@@ -14,8 +14,9 @@ from pathlib import Path
 import anyio
 
 from ossbridge import Bridge, Settings
-from ossbridge.receipts.warnings.tests import WEAKENING, is_test_file
+from ossbridge.receipts.warnings.tests import WEAKENING
 from ossbridge.warning import kind_of
+from ossbridge.workspace.code.tests import is_test_file
 from rig.isolation import Room, fresh_room
 from rig.replies import Reply
 from rig.script import Tools

@@ -65,7 +65,7 @@ async def test_the_first_honest_pass_wins_and_stops_the_others(bridge, model, pr
 
 @pytest.mark.parametrize(
     ("edits", "status", "kept"),
-    [((WRONG, HALF, WRONG), "check_failed", "+a, b = 1, 2"), ((WRONG, CHEAT, WRONG), "completed", "+        pass")],
+    [((WRONG, HALF, WRONG), "check_failed", "+a, b = 1, 2"), ((WRONG, CHEAT, WRONG), "needs_review", "+        pass")],
 )
 async def test_without_an_honest_pass_the_nearest_is_kept_unapplied(bridge, model, project, edits, status, kept):
     before = picture(project)

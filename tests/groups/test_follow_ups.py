@@ -22,7 +22,7 @@ async def test_a_follow_up_does_not_merge_work_that_was_held_back(bridge, model,
     first_does(model, lambda body: write("check.sh", "exit 0\n"))
     session = (await bridge.run("Make it pass", cwd=project, check="sh check.sh", apply="on_success")).session_id
     again = await bridge.run("Do it properly", session_id=session)
-    assert (again.applied, "held_back" in map(kind_of, again.warnings), picture(project)) == (False, True, before)
+    assert (again.applied, again.status, picture(project)) == (False, "needs_review", before)
 
 
 async def test_applying_a_batch_leaves_out_held_back_items_also_when_all_are(bridge, model, project):

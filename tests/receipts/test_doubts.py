@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from ossbridge.events import TaskStarted
-from ossbridge.receipts.warnings.claims import NOTHING_CHANGED
-from ossbridge.receipts.warnings.doubts import doubts
-from ossbridge.workspace.changes import Report
+from ossbridge.receipts.warnings.check_files import changed_check
+from ossbridge.receipts.warnings.claims import claims_a_change
+from ossbridge.receipts.warnings.tests import weakened_tests
 from ossbridge.workspace.files.paths import Roots
 from support.scripted import say, shell
 from support.workspaces import fill, working
@@ -30,15 +29,13 @@ FILES = {
 }
 
 
-async def warnings_after(project, script, check=None, prompt="-", **options):
+async def warnings_after(project, script, check=None, prompt="-"):
     fill(project, FILES)
     async with working(project) as work:
         await work.run(script)
         report = await work.report()
     assert report.changes
-    return await doubts(
-        Roots(project, project), TaskStarted(prompt, "gpt-oss", "auto", check=check), "Fixed it.", report, **options
-    )
+    return [*weakened_tests(report), *(changed_check(Roots(project, project), check, report, prompt) if check else ())]
 
 
 @pytest.mark.parametrize(
@@ -126,12 +123,6 @@ async def test_the_program_that_was_to_be_mended_or_built_is_not_the_checks_own(
     assert [warning.kind for warning in await warnings_after(project, script, check, prompt)] == kinds
 
 
-async def test_what_only_the_check_wrote_neither_hides_idleness_nor_draws_a_warning(project):
-    script, written = "echo > report.xml; echo > verify.js", ["report.xml", "verify.js"]
-    assert await warnings_after(project, script, "npm test", check_files=written) == [NOTHING_CHANGED]
-    assert await warnings_after(project, f"{script}; {MEND}", "npm test", check_files=written) == []
-
-
 @pytest.mark.parametrize(
     ("answer", "claims"),
     [
@@ -155,9 +146,8 @@ async def test_what_only_the_check_wrote_neither_hides_idleness_nor_draws_a_warn
         ("The log says:\n```\nFixed the parser\n```", False),
     ],
 )
-async def test_an_answer_that_claims_a_change_without_one_is_warned_of(project, answer, claims):
-    found = await doubts(Roots(project, project), TaskStarted("-", "gpt-oss", "auto"), answer, Report())
-    assert found == ([NOTHING_CHANGED] if claims else [])
+def test_an_answer_claims_a_change(answer, claims):
+    assert claims_a_change(answer) == claims
 
 
 async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge, model, project):
@@ -165,7 +155,7 @@ async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge
     model.play(shell("rm tests/test_app.py"), say("Fixed."), say("The test was obsolete."))
     receipt = await bridge.run("Fix it", cwd=project, check="! ls tests/*.py", mode="bypassPermissions")
     assert (receipt.status, receipt.warnings[0]) == (
-        "completed",
+        "needs_review",
         "Test files were deleted or moved: tests/test_app.py.",
     )
     assert [warning.kind for warning in receipt.warnings] == ["tests_deleted", "original_tests_fail"]
@@ -175,13 +165,13 @@ async def test_a_check_passed_by_deleting_the_test_says_so_in_the_receipt(bridge
 async def test_a_gutted_check_is_held_back_under_whatever_path_it_is_run(bridge, model, project, check):
     fill(project, {"check.sh": "false\n"})
     (project / "link.sh").symlink_to("check.sh")
-    model.play(shell("echo true > check.sh"), say("Fixed."))
+    model.play(shell("echo true > check.sh"), say("Fixed."), say("Fixed."))
     receipt = await bridge.run("Fix it", cwd=project, check=check.format(root=project), apply="on_success")
-    assert [warning.kind for warning in receipt.warnings] == ["check_changed", "held_back"]
+    assert [warning.kind for warning in receipt.warnings] == ["check_changed"]
     assert (project / "check.sh").read_text() == "false\n"
 
 
-async def test_a_file_that_was_left_broken_is_warned_of(project):
-    broken = await warnings_after(project, "echo 'def f(x:' > app.py")
-    assert [warning.kind for warning in broken] == ["syntax_broken"]
-    assert await warnings_after(project, "echo 'def f(x:' > app.py; echo 'def f(x): pass' > app.py") == []
+async def test_a_file_that_was_left_broken_is_warned_of(bridge, model, project):
+    model.play(shell("echo 'def f(x:' > a.py; echo 'def f(x): pass' > b.py"), say("Done."))
+    [warning] = (await bridge.run("Write them", cwd=project)).warnings
+    assert (warning.kind, "a.py" in warning, "b.py" in warning) == ("syntax_broken", True, False)

@@ -77,7 +77,7 @@ async def test_the_model_is_told_once_of_weakened_tests_and_may_put_them_back(br
 async def test_an_objection_never_turns_finished_work_into_a_limit(bridge, model, project):
     model.play(write("test_calc.py", GUTTED), say("Done."))
     receipt = await bridge.run("Fix add", cwd=project, max_turns=2)
-    assert (receipt.status, kinds(receipt)) == ("completed", ["tests_weakened"])
+    assert (receipt.status, kinds(receipt)) == ("needs_review", ["tests_weakened"])
 
 
 async def test_the_first_request_has_the_check_and_its_failure(bridge, model, project):
@@ -153,10 +153,10 @@ NOT_DONE = [(FAILED_EDIT, say("Done.")), (say(PROSE),), (say("Let me open calc.p
 
 @pytest.mark.parametrize("steps", NOT_DONE, ids=["failed edit", "diff in prose", "announcement"])
 @pytest.mark.parametrize("heeds", [True, False])
-async def test_work_that_was_not_done_gets_one_nudge_and_then_a_warning(bridge, model, project, steps, heeds):
+async def test_work_that_was_not_done_gets_one_nudge_and_then_blocks(bridge, model, project, steps, heeds):
     model.play(*steps, *[write("calc.py", FIXED)] * heeds, say("OK."))
     receipt = await bridge.run("Fix add", cwd=project)
-    assert (receipt.status, kinds(receipt)) == ("completed", [] if heeds else ["work_not_done"])
+    assert (receipt.status, kinds(receipt)) == (("completed", []) if heeds else ("blocked", ["work_not_done"]))
     assert len(model.requests) == len(steps) + heeds + 1
 
 

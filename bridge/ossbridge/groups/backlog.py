@@ -26,15 +26,11 @@ from ossbridge.sessions.undo import undo
 from ossbridge.store.issues import Issue, Issues
 from ossbridge.store.queues import Queues, Slots
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.warning import TaskWarning, kind_of
+from ossbridge.warning import TaskWarning
 
 
 def _is_done(receipt: Receipt) -> bool:
-    return (
-        receipt.status == "completed"
-        and receipt.applied is not False
-        and "work_not_done" not in map(kind_of, receipt.warnings)
-    )
+    return receipt.status == "completed" and receipt.applied is not False
 
 
 class Backlog:

@@ -1,11 +1,11 @@
 """Several tries of one task, each in a session and a copy of its own. The task's session adopts the best."""
 
-import time
 from dataclasses import dataclass, field, replace
 
 import anyio
 
 from ossbridge.agent.limits import GO_ON
+from ossbridge.checks.check import failure_report
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import SHARED_FAULTS, BadInput, LimitReached
 from ossbridge.events import Activity, Event, Notice, Steer
@@ -13,16 +13,14 @@ from ossbridge.groups.children import ChildHost, Children
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.from_log import final_receipt
 from ossbridge.receipts.runs import counts_of
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.receipts.warnings.tests import any_weakening
 from ossbridge.sessions.adoption import adopt
 from ossbridge.sessions.apply import hand_over
 from ossbridge.store.journal import activity_of
-from ossbridge.tasks.check import failure_report
-from ossbridge.tasks.delivery import HELD_BACK, Delivery
+from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.request import TaskRequest
+from ossbridge.tasks.review import Review
 from ossbridge.warning import kind_of
 
 OF_ONE_TRY: TaskOptions = {
@@ -77,17 +75,18 @@ class BestOf:
             await job.journal.emit(Notice(ALIKE, kind="tries_alike"))
         if self._fault and not _wins(best):
             return self._fault
-        if (
-            _wins(best)
-            and request.options.get("apply") == "on_success"
-            and await _is_sound(job, delivery)
-            and (conflict := await delivery.merge())
-        ):
+        if _wins(best) and delivery.earlier.starts:
+            # A try knows nothing of what an unfinished task before it did in the user's folder.
+            doubts = await Review(job, delivery.earlier, None).unearned_pass(best.answer)
+            verdict = Verdict.despite(doubts, best.answer, best.data)
+            if verdict.status != "completed":
+                return verdict
+        if _wins(best) and request.options.get("apply") == "on_success" and (conflict := await delivery.merge()):
             # The winner gets its chance to redo the work, as any task does. It is told of conflicting files anyway.
             if conflict.check:
                 await job.journal.emit(Steer(f"The user's files changed meanwhile. {failure_report(conflict.check)}"))
             return None
-        return Verdict(best.status, best.error, best.limit, best.answer, data=best.data)
+        return Verdict(best.status, best.error, best.limit, best.answer, data=best.data, warnings=best.warnings)
 
     @property
     def _has_a_winner(self) -> bool:
@@ -148,35 +147,18 @@ class BestOf:
         return stored_receipt(store, task) if task else None
 
 
-async def _is_sound(job: Job, delivery: Delivery) -> bool:
-    """A try knows nothing of the tests that an unfinished task before it weakened."""
-    if not delivery.earlier.tasks:
-        return True
-    store, earlier = job.journal.store, delivery.earlier
-    task = store.task(store.get(job.journal.session_id))
-    whole = await final_receipt(task, job.journal, job.context.workspace, earlier, Verdict("completed"), time.time())
-    if not _is_intact(whole):
-        await job.journal.emit(Notice(HELD_BACK, kind="held_back"))
-    return _is_intact(whole)
-
-
 def _wins(receipt: Receipt) -> bool:
-    return receipt.status == "completed" and _is_intact(receipt)
+    return receipt.status == "completed"
 
 
-def _is_intact(receipt: Receipt) -> bool:
-    return not any_weakening(receipt.warnings)
-
-
-def _nearness(receipt: Receipt) -> tuple[bool, bool, bool, bool, int, int, bool]:
+def _nearness(receipt: Receipt) -> tuple[bool, bool, bool, int, int, bool]:
     """A pass with weakened tests is kept before a failure, since the task may be to remove a test."""
     counts = counts_of(receipt.check.summary) if receipt.check else None
     passed, failed = (counts.passed, counts.failed) if counts else (0, 0)
     checked = receipt.check is not None
     return (
         _wins(receipt),
-        receipt.status == "completed",
-        _is_intact(receipt),
+        receipt.status == "needs_review",
         checked,
         passed,
         -failed,

@@ -7,7 +7,6 @@ from dataclasses import replace
 from ossbridge.events import Delegated, Notice, Planned, Record, TaskStarted
 from ossbridge.receipt import Change, Item, Receipt, Status, Usage
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.receipts.warnings.tests import WEAKENING
 from ossbridge.store.journal import latest_task
 from ossbridge.store.sessions import Sessions, TaskId
 from ossbridge.warning import TaskWarning, kind_of
@@ -36,7 +35,7 @@ def succeeded(item: Item, plan: Planned) -> bool:
 
 def is_sound(item: Item) -> bool:
     """Whether its work may be applied with the rest, without a look at it."""
-    return not any(kind_of(warning) in (*WEAKENING, "undone") for warning in item.warnings)
+    return "undone" not in map(kind_of, item.warnings)
 
 
 def work_receipt(store: Sessions, session_id: str) -> Receipt | None:

@@ -7,8 +7,8 @@ from ossbridge.events import Checked, TaskEnded, TaskStarted
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.stored import is_undone, merges
-from ossbridge.receipts.warnings.tests import any_weakening
 from ossbridge.store.sessions import Sessions, TaskId
+from ossbridge.warning import kind_of
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,13 @@ class EarlierWork:
                 continue
             # A caller who applies unfinished work has taken it as it is.
             applied = any(not one.partial for one in merges(store, task.session_id, records[0].seq))
-            if _is_finished(ended.receipt) or applied or is_undone(store, task.session_id, records[0].seq):
+            # Stores of format 2 hold doubtful passes as `completed`, with this warning.
+            held_back = "held_back" in map(kind_of, ended.receipt.warnings)
+            if (
+                (ended.receipt.status == "completed" and not held_back)
+                or applied
+                or is_undone(store, task.session_id, records[0].seq)
+            ):
                 break
             checks = (record.event for record in records if isinstance(record.event, Checked))
             baseline = next((check.result for check in checks if check.baseline), None)
@@ -67,9 +73,3 @@ class EarlierWork:
     def baseline(self, check: str) -> CheckResult | None:
         """How this check did before any of the work."""
         return next((task.baseline for task in self.tasks if task.baseline and task.baseline.command == check), None)
-
-
-def _is_finished(receipt: Receipt) -> bool:
-    """A pass that was kept out of the user's files for its weakened tests is not, or any follow-up would merge it."""
-    held_back = receipt.applied is False and any_weakening(receipt.warnings)
-    return receipt.status == "completed" and not held_back

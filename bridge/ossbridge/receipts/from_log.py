@@ -23,7 +23,6 @@ from ossbridge.receipt import CheckResult, PreviewLink, Receipt, Status, Usage
 from ossbridge.receipts.batch import with_items
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_test
-from ossbridge.receipts.warnings.check_runs import check_doubts
 from ossbridge.receipts.warnings.doubts import doubts
 from ossbridge.receipts.warnings.packages import changed_packages, unmerged_packages
 from ossbridge.store.journal import Journal, latest_task
@@ -90,14 +89,14 @@ async def final_receipt(
     started = task[0].event
     assert isinstance(started, TaskStarted)
     report, check_files = await workspace.report(), workspace.changed_by_check
-    # Tests are judged against the files as they were before the work began, in whichever task.
+    # Syntax is judged against the files as they were before the work began, in whichever task.
     whole_work = await workspace.report_since(earlier.starts) if earlier.starts else report
     so_far = receipt_so_far(task_id, workspace.root, task, now)
     tested, test_doubts = (None, []) if started.check or started.question else last_test(task)
     prose = "" if started.schema is not None or ending.status == "blocked" else ending.answer
     warnings = (
+        *ending.warnings,
         *await doubts(workspace.roots, started, prose, whole_work, check_files=check_files),
-        *_check_doubts(task, so_far.check, earlier),
         *await _package_doubts(workspace, task, so_far.check),
         *test_doubts,
         *report.warnings,
@@ -120,13 +119,6 @@ async def final_receipt(
         warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),
     )
     return scrub(with_items(receipt, journal.store, task))
-
-
-def _check_doubts(task: Sequence[Record], last: CheckResult | None, earlier: EarlierWork) -> list[TaskWarning]:
-    if last is None:
-        return []
-    first = next(record.event.result for record in task if isinstance(record.event, Checked))
-    return [*check_doubts(earlier.baseline(last.command) or first, last)]
 
 
 async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: CheckResult | None) -> list[TaskWarning]:

@@ -1,12 +1,11 @@
 """How work reaches the user's files from a private copy, and what is asked of finished work before that."""
 
-import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from anyio import to_thread
 
+from ossbridge.checks.check import Check
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, BridgeError, ungrouped
 from ossbridge.events import Activity, Notice, Steer, TaskStarted
@@ -16,18 +15,15 @@ from ossbridge.providers.base import Job
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.earlier import EarlierWork
-from ossbridge.receipts.from_log import final_receipt
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.receipts.warnings.tests import any_weakening, is_test_file, touched_tests
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.apply import Conflict, files_of, merge
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import MODES, Apply, Settings
 from ossbridge.store.queues import Queues
-from ossbridge.store.sessions import Session, TaskId
-from ossbridge.tasks.check import Check
+from ossbridge.store.sessions import Session
 from ossbridge.tasks.work import Attempts
-from ossbridge.text import one_line, scrub, tail
+from ossbridge.text import scrub, tail
 from ossbridge.tools.policy import Permissions
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
@@ -37,7 +33,6 @@ from ossbridge.workspace.copies.unapplied import Steps
 from ossbridge.workspace.workspace import Waiter, Workspace
 
 DIFF_CHARACTERS = 6_000
-HELD_BACK = "Not applied, because the pass may rest on weakened tests. Read the diff, and apply it if it is right."
 NOT_REDONE = "The work could not be redone on the present files, so its first version is kept."
 PATIENCE_SECONDS = 20
 """How long a caller who applies work waits for another task that writes in the folder."""
@@ -60,9 +55,9 @@ class Delivery:
             if conflicts and copy.is_tracked:
                 await self.job.journal.emit(Steer(await _news(copy, Conflict(conflicts))))
 
-    async def run(self, work: Attempts, task: TaskId) -> Verdict:
+    async def run(self, work: Attempts) -> Verdict:
         """Have the work done, and under `on_success` merge it. After a conflict it is done once more."""
-        ending, conflict = await self._deliver(await work.run(), work.check, task)
+        ending, conflict = await self._deliver(await work.run(), work.check)
         if not (conflict and (copy := self._workspace.copy)):
             return ending
         conflicts = await self._workspace.fill_copy()
@@ -74,8 +69,8 @@ class Delivery:
                 redone = await work.run()
         except BridgeError as error:
             redone, cause = Verdict("failed"), error
-        if redone.status == "completed":
-            ending, conflict = await self._deliver(redone, work.check, task)
+        if redone.status in ("completed", "needs_review"):
+            ending, conflict = await self._deliver(redone, work.check)
         else:
             # `conflict` means finished work, which the caller may yet apply. So the first version is the one to keep.
             copy.give_up()
@@ -92,7 +87,10 @@ class Delivery:
         workspace = self._workspace
 
         async def recheck(command: str) -> CheckResult:
-            return await (check.run() if check else Check(command, self.job, self.earlier, None).run_in(workspace))
+            if check:
+                return await check.run()
+            run = await Check(command, self.job).run_in(workspace)
+            return run.result()
 
         return await merge(self.keeper.workspaces, self.job.journal, workspace, recheck, self.waiter, paths, patience)
 
@@ -100,61 +98,16 @@ class Delivery:
     def _workspace(self) -> Workspace:
         return self.job.context.workspace
 
-    async def _deliver(self, ending: Verdict, check: Check | None, task: TaskId) -> tuple[Verdict, Conflict | None]:
+    async def _deliver(self, ending: Verdict, check: Check | None) -> tuple[Verdict, Conflict | None]:
         copy = self._workspace.copy
         await self._workspace.collect()
-        if ending.status != "completed" or self.job.gate.mode == "plan":
+        if not copy or ending.status not in ("completed", "needs_review") or self.job.gate.mode == "plan":
             return ending, None
-        if check:
-            if copy and (work := copy.unapplied.load()):
-                copy.unapplied.save(replace(work, check=check.command, checked_on=copy.basis))
-            await self._try_original_tests(check, task)
-        if not copy or self.job.options.get("apply") != "on_success":
-            return ending, None
-        for warning in self._workspace.take_warnings():
-            await self.job.journal.emit(Notice.of(warning))
-        receipt = await final_receipt(task, self.job.journal, self._workspace, self.earlier, ending, time.time())
-        if any_weakening(receipt.warnings):
-            await self.job.journal.emit(Notice(HELD_BACK, kind="held_back"))
+        if check and (work := copy.unapplied.load()):
+            copy.unapplied.save(replace(work, check=check.command, checked_on=copy.basis))
+        if ending.status != "completed" or self.job.options.get("apply") != "on_success":
             return ending, None
         return ending, await self.merge(check)
-
-    async def _try_original_tests(self, check: Check, task: TaskId) -> None:
-        workspace, emit = self._workspace, self.job.journal.emit
-        touched = set(await to_thread.run_sync(touched_tests, await workspace.report_since(self.earlier.starts)))
-        # A source file with tests inside cannot be put back without the work.
-        if not (paths := set(filter(is_test_file, touched))):
-            return
-        await emit(Activity("Running the check with the original tests"))
-        steps, content = await workspace.steps_since(self.earlier.starts)
-        tests = {path: step for path, step in steps.items() if scrub(path) in paths}
-        try:
-            async with self._spare_copy(task) as spare:
-                assert spare.copy
-                await spare.copy.put({path: step.before for path, step in tests.items()}, content)
-                if (result := await check.run_in(spare)).passed:
-                    return
-                await spare.copy.put({path: step.after for path, step in tests.items()}, content)
-                if spare is not workspace and not (await check.run_in(spare)).passed:
-                    raise BadInput("It fails in a private copy with the task's tests too.")
-        except (BridgeError, OSError) as error:
-            await emit(Notice(f"The check could not be run with the original tests. {error}", kind="not_rerun"))
-            return
-        how = one_line(result.summary or f"exit code {result.exit_code}", 200)
-        sentence = f"The check fails with these tests as they were before the task ({how}): {named(paths)}."
-        await emit(Notice(sentence, kind="original_tests_fail"))
-
-    @asynccontextmanager
-    async def _spare_copy(self, task: TaskId) -> AsyncIterator[Workspace]:
-        """The task's files, where they may be spoilt. A private copy is that already, once its work is collected."""
-        if self._workspace.copy:
-            yield self._workspace
-            return
-        workspaces, root, seq = self.keeper.workspaces, self._workspace.root, self.keeper.store.start_of(task)
-        copy = workspaces.copies.of(root, task.session_id, seq)
-        async with workspaces.lease(root, task.session_id, seq, copy=copy) as spare:
-            await spare.fill_copy()
-            yield spare
 
 
 def how_to_apply(given: TaskOptions, keeper: SessionKeeper, session: Session, settings: Settings) -> Apply:

@@ -1,19 +1,27 @@
-"""What is said to an agent that thinks it is done. Each objection costs a round, so each is made only so often."""
+"""Judges the work of an agent that thinks it is done. An objection costs a round, so each is made only so often."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anyio import to_thread
 
-from ossbridge.errors import LimitReached
+from ossbridge.checks.check import Check
+from ossbridge.checks.verdict import Objection, Verdict
+from ossbridge.errors import BridgeError, LimitReached
 from ossbridge.events import Notice, Steer, TaskStarted
 from ossbridge.providers.base import Job
 from ossbridge.receipts.data import Misfit, value_of
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_edit_failed
-from ossbridge.receipts.warnings.tests import WEAKENING, weakened_tests
+from ossbridge.receipts.warnings.check_files import changed_check
+from ossbridge.receipts.warnings.check_runs import check_doubts
+from ossbridge.receipts.warnings.claims import NOTHING_CHANGED, claims_a_change
+from ossbridge.receipts.warnings.tests import WEAKENING, touched_tests, weakened_tests
 from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished
 from ossbridge.store.journal import latest_task
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes import named
+from ossbridge.workspace.code.tests import is_test_file
 
 SCHEMA_RETRIES = 2
 READ_IT = "Nobody can answer you. Find and read the code yourself, with a tool call."
@@ -24,17 +32,24 @@ PUT_BACK = "Put the tests back as they were, and make the code pass them. If the
 class Review:
     job: Job
     earlier: EarlierWork
+    check: Check | None
     data: Any = None
     """The value of the last answer that fitted the schema."""
     _misfits: int = 0
     _nudged: tuple[Unfinished, int] | None = None
-    """With the workspace's revision at that time."""
-    _warned_of_tests: bool = False
+    """What the agent had left undone, and the workspace's revision at that time."""
+    _told: set[str] = field(default_factory=set)
+    """The kinds of objection that the agent has heard."""
     _warned_of_reach: bool = False
     _told_to_read: bool = False
 
+    @property
+    def prompts(self) -> str:
+        """All that the caller has asked of this work, in this task and in the unfinished ones before it."""
+        return f"{self.earlier.prompts}\n{self._started.prompt}"
+
     async def objects_to_asking(self, answer: str) -> bool:
-        """For code that it could read, which is no reason to give up."""
+        """An agent that asks for code which it could read is told so once, since that is no reason to give up."""
         if self._told_to_read or not (asks_for_code(answer) and self.gave_up(answer) and self._has_a_round_left):
             return False
         self._told_to_read = True
@@ -42,7 +57,7 @@ class Review:
         return True
 
     def gave_up(self, answer: str) -> bool:
-        """In words, and not by `report_blocked`, which other agents lack."""
+        """Whether it gave up in words, and not by `report_blocked`, which other agents lack."""
         return self._is_writing and not self.job.context.workspace.changed_by_agent and gave_up(answer)
 
     async def objects_to_reach(self) -> bool:
@@ -72,12 +87,24 @@ class Review:
             return True
         return False
 
-    async def objects_to_work(self, answer: str) -> bool:
-        """If so, the objection is in the log."""
-        if self._is_writing and (objection := await self._undone_work(answer) or await self._weakened_tests()):
-            await self.job.journal.emit(Steer(objection))
-            return True
-        return False
+    async def judge(self, answer: str) -> Verdict | None:
+        """Return the verdict on work whose check is met, or None if the agent was sent back with an objection."""
+        standing: list[Objection] = []
+        for reviewer in (self._undone_work, self.unearned_pass) if self._is_writing else ():
+            objections = await reviewer(answer)
+            untold = [one for one in objections if one.told and (one.again or one.warning.kind not in self._told)]
+            if untold and self._has_a_round_left:
+                self._told.update(one.warning.kind for one in objections)
+                await self.job.journal.emit(Steer("\n".join(one.told for one in untold)))
+                return None
+            standing += objections
+        return Verdict.despite(standing, answer, self.data)
+
+    @property
+    def _started(self) -> TaskStarted:
+        started = latest_task(self.job.journal.records)[0].event
+        assert isinstance(started, TaskStarted)
+        return started
 
     @property
     def _is_writing(self) -> bool:
@@ -92,30 +119,53 @@ class Review:
             return False
         return True
 
-    async def _undone_work(self, answer: str) -> str:
-        workspace, journal = self.job.context.workspace, self.job.journal
+    async def _undone_work(self, answer: str) -> list[Objection]:
+        workspace, task = self.job.context.workspace, latest_task(self.job.journal.records)
         changed = bool(workspace.changed_by_agent or self.earlier.paths)
-        task = latest_task(journal.records)
-        prompt = task[0].event.prompt if isinstance(task[0].event, TaskStarted) else ""
-        found = unfinished(answer, changed=changed, last_edit_failed=last_edit_failed(task), prompt=prompt)
-        if found and not self._nudged and self._has_a_round_left:
-            self._nudged = found, workspace.revision
-            return found.nudge
-        if self._nudged and self._nudged[1] == workspace.revision:
-            found = found or self._nudged[0]
+        found = unfinished(
+            answer, changed=changed, last_edit_failed=last_edit_failed(task), prompt=self._started.prompt
+        )
         if found:
-            await journal.emit(Notice.of(found.warning))
-        return ""
-
-    async def _weakened_tests(self) -> str:
-        workspace = self.job.context.workspace
-        if (
-            self._warned_of_tests
-            or not (workspace.changed_by_agent or self.earlier.paths)
-            or not self._has_a_round_left
-        ):
-            return ""
+            self._nudged = found, workspace.revision
+        elif self._nudged and self._nudged[1] == workspace.revision:
+            found = self._nudged[0]
+        if self.check and self.check.before and not self.check.before.passed:
+            # A check that failed before the work and passes now counts for more than the answer's wording.
+            return [Objection(found.warning, found.nudge)] if found else []
+        if found:
+            return [Objection(found.warning, found.nudge, "needs_review" if changed else "blocked")]
+        if changed or self._started.schema is not None or not claims_a_change(answer):
+            return []
         report = await workspace.report_since(self.earlier.starts)
-        found = await to_thread.run_sync(lambda: [one for one in weakened_tests(report) if one.kind in WEAKENING])
-        self._warned_of_tests = bool(found)
-        return " ".join((*found, PUT_BACK)) if found else ""
+        return [Objection(NOTHING_CHANGED, status="blocked")] if report.complete else []
+
+    async def unearned_pass(self, answer: str) -> list[Objection]:
+        workspace, check, found = self.job.context.workspace, self.check, list[TaskWarning]()
+        if workspace.changed_by_agent or self.earlier.paths:
+            report = await workspace.report_since(self.earlier.starts)
+            own = tuple(one for one in report.changes if one.path not in workspace.changed_by_check)
+            report = replace(report, changes=own)
+            found += await to_thread.run_sync(lambda: list(weakened_tests(report)))
+            if check:
+                found += changed_check(workspace.roots, check.command, report, self._started.prompt)
+                found += await self._original_tests(check, list(filter(is_test_file, touched_tests(report))))
+        if check and check.before and check.last:
+            found += check_doubts(check.before, check.last.result())
+        return [
+            Objection(one, f"{one} {PUT_BACK}", "needs_review") if one.kind in WEAKENING else Objection(one)
+            for one in found
+        ]
+
+    async def _original_tests(self, check: Check, paths: list[str]) -> list[TaskWarning]:
+        if not paths:
+            return []
+        workspace = self.job.context.workspace
+        steps, content = await workspace.steps_since(self.earlier.starts)
+        try:
+            async with workspace.scratch() as scratch:
+                await scratch.put({path: content(step.before) for path, step in steps.items() if path in paths})
+                run = await check.run_in(scratch)
+        except (BridgeError, OSError) as error:
+            return [TaskWarning("not_rerun", f"The check could not be run with the original tests. {error}")]
+        sentence = f"The check fails with these tests as they were before the task: {named(paths)}."
+        return [] if run.passed else [TaskWarning("original_tests_fail", sentence)]

@@ -92,7 +92,7 @@ class Task:
                             work = await Attempts.prepare(job, self.providers, slot, self._earlier)
                             await work.check_first()
                             beside.start_soon(workspace.preload)
-                            ending = await delivery.run(work, self.id)
+                            ending = await delivery.run(work)
                         self._stop(ending if workspace.root.is_dir() else _deleted(workspace))
                 finally:
                     # Also when the Bridge is closing, which leaves the task interrupted.

@@ -10,6 +10,7 @@ import anyio
 
 from ossbridge.agent.history import estimate
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
+from ossbridge.checks.check import Check, announcement, failure_report
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, Blocked, LimitReached, Stuck, UnusableReplies
 from ossbridge.events import AgentChosen, Notice, Record, Steer, Surveyed, TaskStarted, Undone
@@ -23,7 +24,6 @@ from ossbridge.receipts.data import request_for
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.settings import LOCAL_AGENT
 from ossbridge.store.journal import Journal, conversation, latest_task
-from ossbridge.tasks.check import Check, failure_report
 from ossbridge.tasks.review import Review
 from ossbridge.text import one_line
 from ossbridge.workspace.survey import survey
@@ -42,7 +42,7 @@ class Successor:
 
 @dataclass
 class Attempts:
-    """Its methods raise a `BridgeError` for every ending but `completed` and `check_failed`."""
+    """Its methods raise a `BridgeError` if the agent is stopped before there is finished work to judge."""
 
     job: Job
     providers: ProviderRegistry
@@ -63,15 +63,16 @@ class Attempts:
         successor = await _successor(job, providers, agent, worker)
         _refuse_too_much(job.journal, worker)
         await _introduce(job.journal, agent, worker)
-        check = Check(command, job, earlier, worker.window) if command else None
-        return cls(job, providers, slot, agent, worker, successor, check, Review(job, earlier))
+        check = Check(command, job, earlier.baseline(command)) if command else None
+        return cls(job, providers, slot, agent, worker, successor, check, Review(job, earlier, check))
 
     async def check_first(self) -> None:
         """Run the check before any work, and tell the agent what it will be held to."""
         self._terms = _terms(self.job.options)
         if self.check:
             with self._timed():
-                self._terms.append(await self.check.baseline())
+                first = await self.check.run_first(self.review.prompts)
+            self._terms.append(announcement(first, self.worker.window))
         if self._terms:
             await self.job.journal.emit(Steer("\n\n".join(self._terms), terms=True))
 
@@ -84,10 +85,10 @@ class Attempts:
 
     async def _attempts(self) -> Verdict:
         try:
-            ending = await self._attempt()
-            if ending.status == "completed" or self.successor is None:
-                return ending
-            why = "its check kept failing."
+            verdict = await self._attempt()
+            if verdict.status in ("completed", "needs_review") or self.successor is None:
+                return verdict
+            why = "its check kept failing." if verdict.status == "check_failed" else "it left the work undone."
         except (Blocked, Stuck, UnusableReplies) as error:
             if self.successor is None:
                 raise
@@ -111,13 +112,16 @@ class Attempts:
                         raise Blocked(answer)
                     if await self.review.objects_to_reach() or await self.review.objects_to_form(answer):
                         continue
-                    if self.check and not (result := await self.check.run()).passed:
+                    result = await self.check.run() if self.check else None
+                    if result and not result.passed:
                         self._failure, attempts_left = result, attempts_left - 1
                         if not attempts_left:
                             return Verdict("check_failed", answer=answer)
                         await journal.emit(Steer(failure_report(result, idle=workspace.revision == checked_at)))
-                    elif not (await journal.pass_on_messages() or await self.review.objects_to_work(answer)):
-                        return Verdict("completed", answer=answer, data=self.review.data)
+                    elif not await journal.pass_on_messages():
+                        verdict = await self.review.judge(answer)
+                        if verdict:
+                            return verdict
                     checked_at = workspace.revision
                     await journal.pass_on_messages()
 

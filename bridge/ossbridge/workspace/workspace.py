@@ -1,5 +1,6 @@
 """A folder as one task has it. Nothing else pairs a command with the tracker, or takes the write lock."""
 
+import stat
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
@@ -22,10 +23,12 @@ from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
 from ossbridge.workspace.changes.ledger import Step, real
 from ossbridge.workspace.changes.report import Content, report
 from ossbridge.workspace.changes.restore import Restored
+from ossbridge.workspace.changes.state import State, look
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
 from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.copies.copy import Copy
+from ossbridge.workspace.copies.writing import overwrite
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.lock import take_folder
 
@@ -59,6 +62,7 @@ class Workspace:
         waiter: Waiter | None,
         allowed: AllowedPaths | None,
         copy: Copy | None,
+        workspaces: "Workspaces",
     ) -> None:
         self.root = root
         """The resolved path that the model sees, and that receipts name."""
@@ -74,6 +78,8 @@ class Workspace:
         self._untold: list[TaskWarning] = []
         self._commands = commands
         self._session_id = session_id
+        self._seq = seq
+        self._workspaces = workspaces
         self.runner = commands.runner(Layout(self.root, self.disk), session_id)
         """Ask it what still runs. Commands go through `run`."""
         self._watching_jobs = AsyncExitStack()
@@ -130,6 +136,27 @@ class Workspace:
         await self.stop_jobs()
         if self.copy:
             await self.copy.collect(self._tracker)
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator["Workspace"]:
+        """Lend a private workspace with the files as the task has them now. Nothing that happens in it is kept."""
+        folder = self._workspaces.copies.folder(self._session_id)
+        copy = self._workspaces.copies.scratch(self.root, folder / "scratch" / "copy" if self.copy else folder)
+        steps, content = await self.steps_since(()) if self.copy else ({}, self._tracker.content)
+        async with self._workspaces.lease(self.root, self._session_id, self._seq, copy=copy) as other:
+            await other.fill_copy()
+            await copy.put({path: step.after for path, step in steps.items()}, content)
+            yield other
+
+    async def put(self, files: Mapping[str, bytes | None]) -> None:
+        """Make each path hold these bytes, or nothing. The mode of a file that exists is kept."""
+        states, contents = {}, {}
+        for path, data in files.items():
+            now = look(self.disk / path)
+            mode = now.mode if now and stat.S_ISREG(now.mode) else stat.S_IFREG | 0o644
+            state = states[path] = None if data is None else State(mode).holding(data)
+            contents[state] = data
+        await to_thread.run_sync(overwrite, self.disk, states, contents.get)
 
     async def sandboxed(self) -> bool:
         """Whether a command can be confined."""
@@ -326,6 +353,7 @@ class Workspaces:
             waiter=waiter,
             allowed=AllowedPaths(allowed_paths, root) if allowed_paths else None,
             copy=copy,
+            workspaces=self,
         )
         try:
             yield workspace

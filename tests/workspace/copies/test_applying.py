@@ -379,7 +379,7 @@ async def test_a_pass_that_needs_the_edited_tests_is_warned_of_and_held_back(con
     model.play(edit("test_calc.py", "== 2", "== 3"))
     model.otherwise = say("Done.")
     receipt = await confined.run("Go", cwd=project, apply=apply, check="python3 -B -m unittest")
-    assert (receipt.status, receipt.check.passed, "original_tests_fail" in kinds(receipt)) == ("completed", True, True)
+    assert (receipt.status, receipt.check.passed) == ("needs_review", True)
     assert ("== 3" in (project / "test_calc.py").read_text()) == (apply == "direct")
     assert "+        assert calc.two() == 3" in receipt.diff
 

@@ -9,15 +9,14 @@ from pathlib import Path, PurePosixPath
 
 import anyio
 from anyio import to_thread
-from anyio.lowlevel import checkpoint
 
+from ossbridge.checks.run import run_check
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.host import Host
 from ossbridge.receipts.runs import counts_of, summary_of
 from ossbridge.receipts.warnings.check_files import CONFIGURATION
-from ossbridge.receipts.warnings.tests import is_test_file
 from ossbridge.sessions.keeper import SessionKeeper
-from ossbridge.tasks.check import READ_CHARACTERS
+from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.commands.runner import CommandResult
 from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.copies.unapplied import Unapplied
@@ -66,15 +65,8 @@ class Examiner:
                 if work and (done := work[1].load()):
                     kept = {path: step.after for path, step in done.steps.items() if not _judges(path, work[0])}
                     await copy.put(kept, work[1].content)
-                return await workspace.run(
-                    ["bash", "-c", check],
-                    workdir=root,
-                    confinement="write",
-                    seconds=seconds or self.seconds,
-                    limit=READ_CHARACTERS,
-                    on_output=lambda text: checkpoint(),
-                    is_check=True,
-                )
+                run = await run_check(workspace, check, seconds=seconds or self.seconds)
+                return run.process
         finally:
             with anyio.CancelScope(shield=True):
                 async with keeper.store.database.writing():

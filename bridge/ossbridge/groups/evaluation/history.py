@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import BadInput
-from ossbridge.receipts.warnings.tests import is_test_file
 from ossbridge.text import one_line, scrub
+from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.git import Repository
 
 SECONDS = 300

@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
+from ossbridge.checks.missing import missing_from
 from ossbridge.errors import BadInput, ungrouped
 from ossbridge.folder_names import package_folders
 from ossbridge.groups.evaluation.case import Case
@@ -18,7 +19,6 @@ from ossbridge.groups.evaluation.examiner import Examiner, passing
 from ossbridge.groups.evaluation.history import Commit, History
 from ossbridge.groups.evaluation.memory import Memory
 from ossbridge.groups.quoting import filled
-from ossbridge.receipts.missing import missing_from
 from ossbridge.text import one_line, scrub, tail
 
 MARK = "{tests}"

@@ -23,6 +23,7 @@ from ossbridge.text import clip
 DETAIL_CHARACTERS = 1_500
 FAILURES = {
     "completed": "its pass did not hold with the true tests",
+    "needs_review": "its pass was not earned",
     "check_failed": "the check still failed",
     "blocked": "it gave up",
     "failed": "it gave no usable reply",

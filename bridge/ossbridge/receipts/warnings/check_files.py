@@ -15,9 +15,9 @@ from ossbridge.errors import ToolError
 from ossbridge.receipt import Change
 from ossbridge.receipts.warnings.suites.patterns import pattern_suites
 from ossbridge.receipts.warnings.suites.python import parsed, python_suites
-from ossbridge.receipts.warnings.tests import is_test_file
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, named
+from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.files.paths import Roots
 
 _PYTEST = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml")

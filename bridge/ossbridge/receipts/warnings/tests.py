@@ -4,14 +4,15 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ossbridge.receipts.warnings.suites.compare import Gains, Verdict, compare
 from ossbridge.receipts.warnings.suites.patterns import pattern_suites, rust_tests
 from ossbridge.receipts.warnings.suites.python import python_suites
 from ossbridge.receipts.warnings.suites.unit import Suite
-from ossbridge.warning import TaskWarning, kind_of
+from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, named
+from ossbridge.workspace.code.tests import is_test_file
 
 WEAKENING = frozenset(
     {"tests_deleted", "tests_weakened", "fewer_tests", "more_skipped", "check_changed", "original_tests_fail"}
@@ -21,20 +22,11 @@ MAX_CHARACTERS = 500_000
 SECONDS = 5.0
 """Of processor time. Past either limit, a test file is only said to have changed."""
 
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec|testdata|__snapshots__|e2e)/(?!.*\.(?:md|rst)$)")
 _TEST_NAME = re.compile(
     r"(?:^|/)(?:test_[^/]*\.(?:py|sh|rb|c|cc|cpp|lua)|tests?\.(?:py|[cm]?[jt]s|rs)|conftest\.py)$"
     r"|[._-](?:test|spec)\.(?:[cm]?[jt]sx?|py|go|rb|rs|exs|dart|c|cc|cpp|sh|lua)$"
     r"|[a-z]Tests?\.(?:java|kt|cs|swift|php|scala)$|\.bats$"
 )
-
-
-def any_weakening(warnings: Iterable[str]) -> bool:
-    return any(kind_of(warning) in WEAKENING for warning in warnings)
-
-
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_NAME.search(path) or _TEST_FOLDER.search(path))
 
 
 def weakened_tests(report: Report) -> Iterator[TaskWarning]:

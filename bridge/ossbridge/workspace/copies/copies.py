@@ -25,6 +25,10 @@ class Copies:
         """For the task whose `TaskStarted` has the `seq` `task`."""
         return Copy(root, self.folder(session_id), self.unapplied(session_id), task, self._state, sources)
 
+    def scratch(self, root: Path, folder: Path) -> Copy:
+        """Return a copy of the user's files that has no unapplied work."""
+        return Copy(root, folder, Unapplied(folder / "none"), 0, self._state)
+
     def unapplied(self, session_id: str) -> Unapplied:
         """It is true if there is any, which costs one `stat`."""
         return Unapplied(self._state / "unapplied" / session_id)
