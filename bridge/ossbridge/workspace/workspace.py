@@ -90,8 +90,7 @@ class Workspace:
 
     @property
     def roots(self) -> Roots:
-        overlays = self.copy.layout.overlays if self.copy else ()
-        return Roots(self.root, self.disk, tuple(self.root / overlay.folder for overlay in overlays))
+        return Roots(self.root, self.disk, self.copy.layout.uncopied if self.copy else ())
 
     async def lock(self) -> None:
         """Take the write lock until the lease ends. If it is taken and the lease has no waiter, raise `SessionBusy`."""

@@ -44,16 +44,17 @@ async def test_the_original_is_out_of_reach_but_for_what_is_borrowed(runner, mec
     assert result.output.endswith("copy\n") if mechanism == "bubblewrap" else "private copy" in result.blocked
 
 
-async def test_outside_the_sandbox_a_program_is_held_to_the_copy_or_refused(runner, mechanism, layout, project):
+async def test_outside_the_sandbox_a_command_is_held_to_the_copy(runner, mechanism, layout, project, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (layout.disk / "script").write_text(f"touch {project}/new")
     run = await runner(layout, sandbox=mechanism)
-    result = await run(f"cat {project}/file; touch new ../outside", confinement="none")
+    result = await run(f"cat {project}/file; pwd; touch {tmp_path}/elsewhere/new; sh script", confinement="none")
+    assert result.output.startswith(f"copy\n{project}\n") and (tmp_path / "elsewhere/new").exists()
     assert not (project / "new").exists()
     assert (await run.commands.abilities()).moves_paths == (mechanism == "bubblewrap")
     if mechanism == "bubblewrap":
-        assert result.output == "copy\n" and (project.parent / "outside").exists()
         assert subprocess.check_output(await run.runner.unconfined(["cat", "file"], project)) == b"copy\n"
     else:
-        assert result.exit_code == 126 and "only bubblewrap" in result.output
         with pytest.raises(BadInput, match="private copy"):
             await run.runner.unconfined(["cat"], project)
 
@@ -83,6 +84,6 @@ def test_only_whole_paths_are_rewritten():
 
 
 def test_where_a_whole_repository_is_copied_all_of_its_paths_are_rewritten():
-    layout = Layout(Path("/repo/app"), Path("/copy/app"), hidden=(Path("/repo"),), readable=(Path("/copy"),))
+    layout = Layout(Path("/repo/app"), Path("/copy/app"), Path("/repo"))
     assert layout.text_on_disk("/repo/.venv/bin:/repo/app") == "/copy/.venv/bin:/copy/app"
     assert layout.text_as_seen("/copy/.venv/bin") == "/repo/.venv/bin"

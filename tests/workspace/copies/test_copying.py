@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ossbridge import kind_of
-from ossbridge.workspace.copies import mirror
+from ossbridge.workspace.copies import survey
 from support.scripted import call, say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
@@ -17,6 +17,13 @@ async def output_of(bridge, model, cwd, script, **options):
     receipt = await bridge.run("Go", cwd=cwd, apply="manual", **options)
     assert receipt.status == "completed", receipt.error
     return model.last_message()
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    """A folder of 400 files counts as too large to clone."""
+    monkeypatch.setattr(survey, "IGNORED_BYTES", 3_000_000)
+    monkeypatch.setattr(survey, "LARGE_BYTES", 1_000_000)
 
 
 def install_editably(project, large):
@@ -159,11 +166,16 @@ async def test_a_copy_of_other_sources_has_todays_ignored_folders_and_no_history
     assert "old tree" in output and "no history" in output
 
 
-async def test_a_large_ignored_file_can_be_read_and_never_changed(confined, model, project, monkeypatch):
-    monkeypatch.setattr(mirror, "LARGE_FILE_BYTES", 5)
-    fill(project, {".gitignore": "*.gguf\n", "model.gguf": "the weights\n"})
-    assert "the weights" in await output_of(confined, model, project, "cat model.gguf; echo spoilt > model.gguf")
-    assert (project / "model.gguf").read_text() == "the weights\n"
+async def test_ignored_data_that_is_too_large_can_be_read_and_never_changed(confined, model, project):
+    fill(
+        project, {".gitignore": "*.gguf\ndata/\n", "model.gguf": "weights\n" * 500_000, "data/rows": "1\n" * 2_000_000}
+    )
+    commit(project)
+    before = picture(project)
+    script = "head -qn1 model.gguf data/rows; git status --short; echo spoilt | tee data/rows model.gguf"
+    output = await output_of(confined, model, project, script)
+    assert output.startswith("weights\n1\n") and "??" not in output and "too large to copy" in output
+    assert picture(project) == before
 
 
 async def test_a_copy_that_would_fill_the_disk_is_refused(bridge, model, project):

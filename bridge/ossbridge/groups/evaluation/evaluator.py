@@ -27,8 +27,8 @@ from ossbridge.options import TaskOptions
 from ossbridge.settings import LOCAL_AGENT, Settings
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import scrub
+from ossbridge.trees import remove
 from ossbridge.workspace.changes import named
-from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.ignore import Ignores
 
 SERVER_FAILURES_BORNE = 5

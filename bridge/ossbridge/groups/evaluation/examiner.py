@@ -16,9 +16,9 @@ from ossbridge.host import Host
 from ossbridge.receipts.runs import counts_of, summary_of
 from ossbridge.receipts.warnings.check_files import CONFIGURATION
 from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.trees import remove
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.commands.runner import CommandResult
-from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.copies.unapplied import Unapplied
 
 JUDGES = {name for names in CONFIGURATION.values() for name in names} | {"unittest.py", "usercustomize.py", "*.pth"}

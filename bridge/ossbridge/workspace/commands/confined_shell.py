@@ -25,12 +25,11 @@ class ConfinedShell(Shell):
     """While nothing runs in it, it is set up anew if the files that its rules name have changed."""
 
     def __init__(self, site: Site, confinement: Confinement, logs: Path | None, mechanism: Mechanism) -> None:
-        super().__init__(site)
+        super().__init__(site, mechanism)
         self.isolated = mechanism.isolates and not site.settings.sandbox_network
         self.guarded = confinement == "write"
         self.mechanism = mechanism
         self._planner = Planner(site.layout, site.settings, writing=confinement == "write", logs=logs)
-        self._rewrites = site.layout.is_copy and not mechanism.isolates
         self._plan: Plan | None = None
         """As commands really meet it."""
         self._controls = Controls((), ())
@@ -73,9 +72,6 @@ class ConfinedShell(Shell):
             result = replace(result, advice=advice.lstrip())
         return replace(result, output=self.as_seen(result.output), warnings=tuple(warnings))
 
-    def as_seen(self, text: str) -> str:
-        return self.site.layout.text_as_seen(text) if self._rewrites else text
-
     def expire(self) -> None:
         self._stamp = frozenset()
 
@@ -85,11 +81,8 @@ class ConfinedShell(Shell):
             self.site.watch.hold(self.site.watch.sweep(self._exposure))
 
     async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
-        layout, mechanism, workdir, env = self.site.layout, self.mechanism, self._inside(workdir), self._environment
-        if self._rewrites:
-            argv = [layout.text_on_disk(word) for word in argv]
-            env = {name: layout.text_on_disk(value) for name, value in env.items()}
-        argv, env = self._command(argv, workdir, env, self._inside(layout.disk))
+        layout, mechanism, workdir = self.site.layout, self.mechanism, self._inside(workdir)
+        argv, env = self._command(argv, workdir)
         self._controls = found = self._planner.controls()
         with self.site.sandbox.scratch.of(layout.disk) as scratch:
             plan = mechanism.fit(self._planner.plan(scratch, found, moved=mechanism.isolates), argv, workdir, env)
@@ -164,9 +157,6 @@ class ConfinedShell(Shell):
         folders = [*filter(at_risk, self._controls.git_folders)]
         return [*filter(at_risk, Controls(tuple(folders), self._controls.entries).compared())], folders
 
-    def _inside(self, path: Path) -> Path:
-        return self.site.layout.as_seen(path) if self.mechanism.isolates else self.site.layout.on_disk(path)
-
 
 def _is_at(descriptor: int, path: Path) -> bool:
     try:
@@ -178,7 +168,7 @@ def _is_at(descriptor: int, path: Path) -> bool:
 async def open_shell(site: Site, confinement: Confinement, logs: Path | None) -> Shell:
     """Nothing is started before its first command."""
     if confinement == "none":
-        return Shell(site)
+        return Shell(site, await site.sandbox.mechanism() if site.layout.is_copy else None)
     if not (mechanism := await site.sandbox.mechanism()):
         raise OSError("no sandbox works here (see `ossbridge doctor`)")
     return ConfinedShell(site, confinement, logs, mechanism)

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """An ignored folder of a private copy: commands read the user's, and what they write stays apart."""
+    """An ignored folder that is too large to copy: commands read the user's, and what they write stays apart."""
 
     folder: Path
     """From the top of the copy, which has a folder there."""
@@ -21,7 +22,7 @@ class Overlay:
 
 @dataclass(frozen=True)
 class Borrowed:
-    """A folder of the user's that the copy only reads, such as git's objects."""
+    """A folder or a large file of the user's that the copy only reads, such as git's objects."""
 
     source: Path
     folder: Path
@@ -35,21 +36,33 @@ class Layout:
     seen: Path
     """The user's folder, whose path the model sees."""
     disk: Path
+    top: Path | None = None
+    """The user's folder that was copied: `seen`, or the repository around it."""
     overlays: tuple[Overlay, ...] = ()
     borrowed: tuple[Borrowed, ...] = ()
     hidden: tuple[Path, ...] = ()
-    readable: tuple[Path, ...] = ()
-    """More for the sandbox to hide, and to show. The deepest path decides."""
+    """More for the sandbox to hide."""
 
     @property
     def is_copy(self) -> bool:
         return self.disk != self.seen
 
+    @cached_property
+    def tops(self) -> tuple[Path, Path]:
+        """The top of what was copied, and the top of the copy."""
+        top = self.top or self.seen
+        return top, (self.disk, *self.disk.parents)[len(self.seen.parts) - len(top.parts)]
+
+    @property
+    def uncopied(self) -> tuple[Path, ...]:
+        """The ignored paths whose contents are only in the user's folder."""
+        paths = [each.folder for each in self.overlays] + [each.folder for each in self.borrowed]
+        return tuple(self.tops[0] / path for path in paths if ".git" not in path.parts)
+
     def on_disk(self, path: Path) -> Path:
         """A path that is on the disk side already, or on neither, stays as it is."""
-        if path.is_relative_to(self.disk) or not path.is_relative_to(self.seen):
-            return path
-        return self.disk / path.relative_to(self.seen)
+        seen, disk = self.tops
+        return path if path.is_relative_to(disk) or not path.is_relative_to(seen) else disk / path.relative_to(seen)
 
     def text_on_disk(self, text: str) -> str:
         """With each path in the user's folders turned into the one in the copy."""
@@ -61,16 +74,9 @@ class Layout:
         seen, disk = self.tops
         return text.replace(str(disk), str(seen))
 
-    @property
-    def tops(self) -> tuple[Path, Path]:
-        """`seen` and `disk`, or the hidden folder above the one and its copy above the other."""
-        for hidden in (path for path in self.hidden if path in self.seen.parents):
-            if copied := [path for path in self.readable if path / self.seen.relative_to(hidden) == self.disk]:
-                return hidden, copied[0]
-        return self.seen, self.disk
-
     def as_seen(self, path: Path) -> Path:
-        return self.seen / path.relative_to(self.disk) if path.is_relative_to(self.disk) else path
+        seen, disk = self.tops
+        return seen / path.relative_to(disk) if path.is_relative_to(disk) else path
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import socket
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,7 +22,8 @@ from ossbridge.workspace.commands.network.relay import Network, ours
 from ossbridge.workspace.commands.result import CommandResult
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
-from ossbridge.workspace.commands.sandbox.plan import Launch
+from ossbridge.workspace.commands.sandbox.plan import Launch, Mechanism
+from ossbridge.workspace.commands.sandbox.planning import held_to_copy
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
 from ossbridge.workspace.commands.sandbox.watch import Watch
 from ossbridge.workspace.commands.spawner import ARGV, Running, Spawner, spawner
@@ -53,8 +54,7 @@ class Site:
         if isinstance(mechanism := await self.sandbox.mechanism(), Bubblewrap):
             return await self.mounts.around(mechanism, argv, self.layout.as_seen(workdir))
         raise BadInput(
-            "Outside the sandbox, only bubblewrap can hold a program to a private copy, and it is not in use here. "
-            "Keep to commands in mode auto, or use apply direct."
+            "Only bubblewrap can hold another agent to a private copy, and it is not in use here. Use apply direct."
         )
 
 
@@ -66,8 +66,11 @@ class Shell:
     guarded = False
     """What it may not change is put back."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, mechanism: Mechanism | None = None) -> None:
+        """`mechanism` is needed for a private copy."""
         self.site = site
+        self._relocator = mechanism if site.layout.is_copy and mechanism and not mechanism.isolates else None
+        """The mechanism, if it leaves the copy at its own path. Then paths are rewritten on the way in and out."""
         self._starting = anyio.Lock()
         self._open = AsyncExitStack()
         self._spawner: Spawner | None = None
@@ -113,10 +116,10 @@ class Shell:
 
     def explain(self, result: CommandResult, argv: Sequence[str], workdir: Path) -> CommandResult:
         """With what the sandbox had to do with it."""
-        return result
+        return replace(result, output=self.as_seen(result.output))
 
     def as_seen(self, text: str) -> str:
-        return text
+        return self.site.layout.text_as_seen(text) if self._relocator else text
 
     def expire(self) -> None:
         """Files outside the workspace may have changed."""
@@ -125,12 +128,15 @@ class Shell:
         await self._shut()
 
     async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
-        layout = self.site.layout
+        layout, workdir = self.site.layout, self._inside(workdir)
         if not self._spawner:
-            launch = Launch(await self.site.unconfined(ARGV, layout.seen))
-            self._spawner = await self._open.enter_async_context(spawner(launch, self.site.background))
-        workdir = layout.as_seen(workdir)
-        return await self._spawner.start(*self._command(argv, workdir, self._environment, layout.seen), workdir)
+            if self._relocator:
+                launching = self._relocator.launch(held_to_copy(layout), ARGV)
+            else:
+                launching = nullcontext(Launch(await self.site.unconfined(ARGV, layout.seen)))
+            with launching as launch:
+                self._spawner = await self._open.enter_async_context(spawner(launch, self.site.background))
+        return await self._spawner.start(*self._command(argv, workdir), workdir)
 
     async def _inner_socket(self, family: socket.AddressFamily) -> Connection:
         if not self._spawner:
@@ -141,10 +147,16 @@ class Shell:
     def _environment(self) -> dict[str, str]:
         return command_environment(self.site.settings) | _UNATTENDED
 
-    def _command(
-        self, argv: Sequence[str], workdir: Path, env: Mapping[str, str], root: Path
-    ) -> tuple[Sequence[str], dict[str, str]]:
-        argv, found = programs.for_command(argv, env, root=root, workdir=workdir, disk=self.site.layout.disk)
+    def _inside(self, path: Path) -> Path:
+        """Return the path by which commands reach this one."""
+        return self.site.layout.on_disk(path) if self._relocator else self.site.layout.as_seen(path)
+
+    def _command(self, argv: Sequence[str], workdir: Path) -> tuple[Sequence[str], dict[str, str]]:
+        layout, env = self.site.layout, self._environment
+        if self._relocator:
+            argv = [layout.text_on_disk(word) for word in argv]
+            env = {name: layout.text_on_disk(value) for name, value in env.items()}
+        argv, found = programs.for_command(argv, env, root=self._inside(layout.disk), workdir=workdir, disk=layout.disk)
         return argv, found | {"PWD": str(workdir)}
 
     async def _shut(self) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import stat
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from ossbridge.settings import Settings
-from ossbridge.workspace.copies.cloning import listing, remove
+from ossbridge.trees import is_folder, listing, remove
 from ossbridge.workspace.copies.copy import Copy
 from ossbridge.workspace.copies.unapplied import Unapplied
 
@@ -23,11 +22,11 @@ class Copies:
 
     def of(self, root: Path, session_id: str, task: int, sources: Path | None = None) -> Copy:
         """For the task whose `TaskStarted` has the `seq` `task`."""
-        return Copy(root, self.folder(session_id), self.unapplied(session_id), task, self._state, sources)
+        return Copy(root, self.folder(session_id), self.unapplied(session_id), task, self._settings, sources)
 
     def scratch(self, root: Path, folder: Path) -> Copy:
         """Return a copy of the user's files that has no unapplied work."""
-        return Copy(root, folder, Unapplied(folder / "none"), 0, self._state)
+        return Copy(root, folder, Unapplied(folder / "none"), 0, self._settings)
 
     def unapplied(self, session_id: str) -> Unapplied:
         """It is true if there is any, which costs one `stat`."""
@@ -49,8 +48,8 @@ class Copies:
 
     def prune(self, exists: Callable[[str], bool]) -> None:
         """Discard the work of sessions that have been deleted."""
-        for session_id, status in listing(str(self._state / "unapplied")).items():
-            if stat.S_ISDIR(status.st_mode) and not exists(session_id):
+        for session_id, entry in listing(str(self._state / "unapplied")).items():
+            if is_folder(entry) and not exists(session_id):
                 self.unapplied(session_id).discard()
 
     @cached_property

@@ -4,31 +4,27 @@ import os
 import secrets
 import stat
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 from anyio import from_thread, to_thread
 
-from ossbridge.folder_names import PACKAGES
+from ossbridge.settings import Settings
 from ossbridge.store.locks import FileLock
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, Tracker, named
 from ossbridge.workspace.changes.ledger import NoteKind, Step
 from ossbridge.workspace.changes.report import Content, noted, report
 from ossbridge.workspace.changes.state import State, as_file, same
-from ossbridge.workspace.commands.layout import Abilities, Borrowed, Layout, Overlay
-from ossbridge.workspace.copies.cloning import clone, remove
-from ossbridge.workspace.copies.mirror import Mirror
-from ossbridge.workspace.copies.private_git import make_git_folder
-from ossbridge.workspace.copies.relocation import Relocation
-from ossbridge.workspace.copies.survey import Survey, fingerprint
+from ossbridge.workspace.commands.layout import Abilities, Layout
+from ossbridge.workspace.copies.replica import Replica
 from ossbridge.workspace.copies.three_way import Merged, three_way
 from ossbridge.workspace.copies.unapplied import Steps, Unapplied, Work
+from ossbridge.workspace.copies.warm import make_cache_folder
 from ossbridge.workspace.copies.writing import overwrite, write_all
-from ossbridge.workspace.git import Repository, text
-from ossbridge.workspace.ignore import Ignores
+from ossbridge.workspace.git import text
 
 LEFT_BEHIND: Mapping[NoteKind, str] = {
     "damaged": "Commands changed or deleted ignored paths in the private copy, which is not merged: {}.",
@@ -45,7 +41,7 @@ class Copy:
     """
 
     def __init__(
-        self, root: Path, folder: Path, unapplied: Unapplied, task: int, private: Path, sources: Path | None = None
+        self, root: Path, folder: Path, unapplied: Unapplied, task: int, settings: Settings, sources: Path | None = None
     ) -> None:
         self.root = root
         self.unapplied = unapplied
@@ -56,39 +52,21 @@ class Copy:
         """The fingerprint of the user's files when they were last copied."""
         self.warnings: list[TaskWarning] = []
         self._folder = folder
-        self._private = private
         self._sources = sources
-        self._mirror: Mirror | None = None
         self._is_claimed = False
         self._is_given_up = False
-        self._top = root if sources else Ignores(root).top
-        self._tree = folder / "files" / self._top.name
-        self.disk = self._tree / root.relative_to(self._top)
+        self._replica = Replica(root, folder, settings, sources)
+        self.disk = self._replica.disk
 
     @property
     def layout(self) -> Layout:
-        if not (mirror := self._mirror):
-            return Layout(self.root, self.disk)
-        overlays = (
-            Overlay(Path(path), self.root / path, self.disk / path, self._folder / "layers" / str(number))
-            for number, path in enumerate(mirror.overlays)
-        )
-        borrowed = tuple(Borrowed(source, Path(path)) for path, source in mirror.borrowed.items())
-        layout = Layout(self.root, self.disk, tuple(overlays), borrowed)
-        if self._sources and (history := Repository.around(self.root)):
-            folders = {Path(os.path.realpath(folder)) for folder in (history.common, history.private)}
-            return replace(layout, hidden=tuple(path for path in folders if not path.is_relative_to(self.root)))
-        if mirror.original != self.root:
-            return replace(layout, hidden=(self._top,), readable=(self._tree,))
-        return layout
+        return self._replica.layout
 
     def claim(self) -> None:
         """From here on a kill leaves the folder, which tells the next process that there is something to settle."""
         self._is_claimed = True
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Backups, and the change tracker of a workspace around it, pass over a folder with this.
-        if not (tag := self._folder.parent / "CACHEDIR.TAG").exists():
-            tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+        make_cache_folder(self._folder.parent)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
 
     async def fill(self, abilities: Abilities) -> tuple[str, ...]:
         """Make it, or bring it up to date. Returns the paths where the work conflicts, which hold the user's files."""
@@ -137,7 +115,7 @@ class Copy:
 
     async def fingerprint(self) -> str:
         """Of the user's files now."""
-        return await to_thread.run_sync(fingerprint, self.root, self._private, from_thread.check_cancelled)
+        return await to_thread.run_sync(self._replica.fingerprint, from_thread.check_cancelled)
 
     async def write(self, steps: Steps) -> None:
         """Into the user's files, all or none. Raises `OSError`. The caller has the write lock."""
@@ -154,15 +132,14 @@ class Copy:
         await to_thread.run_sync(overwrite, self.disk, states, content)
 
     async def outdate_builds(self) -> None:
-        """An overlaid `target/` shows what the user builds meanwhile, which would pass for built from our files."""
-        if self._mirror and any(os.path.basename(path) not in PACKAGES for path in self._mirror.overlays):
-            await to_thread.run_sync(self._touch_what_differs)
+        if self.layout.overlays:
+            await to_thread.run_sync(self._replica.before_command)
 
     async def remove(self) -> None:
         """Nothing may run in it any more. If its work has not been collected, it stays for the next process."""
         if not self.is_tracked and self._is_claimed:
             with anyio.CancelScope(shield=True):
-                await to_thread.run_sync(remove, self._folder)
+                await to_thread.run_sync(self._replica.give_back)
 
     def _work(self) -> Work:
         return self.unapplied.load() or Work(self.task)
@@ -175,18 +152,13 @@ class Copy:
 
     def _fill(self, abilities: Abilities) -> tuple[str, ...]:
         self.claim()
-        mirror = self._mirror = self._mirror or self._new_mirror(abilities)
-        own = None if mirror.original == self.root else fingerprint(self.root, self._private)
         with self._no_merges():
             last_merge = self._last_merge()
-        self.basis = mirror.run(from_thread.check_cancelled)
+        self.basis = self._replica.fill(abilities, from_thread.check_cancelled)
         with self._no_merges():
             if self._last_merge() != last_merge:
                 # It may have caught half of that merge.
-                self.basis = mirror.run(from_thread.check_cancelled)
-        self.basis = own or self.basis
-        for overlay in self.layout.overlays:
-            overlay.work.mkdir(parents=True, exist_ok=True)
+                self.basis = self._replica.fill(abilities, from_thread.check_cancelled)
         if not (work := self.unapplied.load()):
             return ()
         origin = self._sources or self.root
@@ -197,25 +169,8 @@ class Copy:
         self.unapplied.save(replace(work, steps=steps, conflicts=merged.conflicts))
         return merged.conflicts
 
-    def _new_mirror(self, abilities: Abilities) -> Mirror:
-        # Without a mount, `..` would lead nowhere, so a folder within a repository brings the rest along.
-        if not abilities.moves_paths and self._top != Path.home():
-            return Mirror(self._top, self._tree, self._private, False, False, self._sources)
-        if self._top != self.root:
-            self._surround()
-        return Mirror(self.root, self.disk, self._private, abilities.moves_paths, abilities.overlays, self._sources)
-
-    def _surround(self) -> None:
-        """Give the copy of a folder within a repository the ignore rules and the index that lie above it."""
-        self.disk.mkdir(parents=True, exist_ok=True)
-        if repository := Repository.at(self._top):
-            make_git_folder(repository, self._tree / ".git")
-        for folder in self.root.relative_to(self._top).parents:
-            if (rules := self._top / folder / ".gitignore").is_file():
-                clone(os.path.realpath(rules), str(self._tree / folder / ".gitignore"), rules.stat(), os.readlink)
-
     def _add(self, steps: Steps, content: Content) -> None:
-        relocation = Relocation(self._top, self._tree)
+        relocation = self._replica.relocation
 
         def kept(state: State | None, place: Path | None = None) -> State | None:
             if state and (data := content(as_file(state))) is not None:
@@ -233,19 +188,6 @@ class Copy:
         conflicts = tuple(path for path in work.conflicts if path not in own)
         check = "" if own else work.check
         self.unapplied.save(replace(work, task=self.task, steps=_joined(work, own), conflicts=conflicts, check=check))
-
-    def _touch_what_differs(self) -> None:
-        for folder in Survey(self.disk, self._private).folders():
-            for name, ours in folder.sources.items():
-                if stat.S_ISREG(ours.st_mode) and _differs(self.root / folder.inner(name), ours):
-                    with suppress(OSError):
-                        os.utime(self.disk / folder.inner(name), follow_symlinks=False)
-
-
-def _differs(theirs: Path, ours: os.stat_result) -> bool:
-    with suppress(OSError):
-        return theirs.lstat().st_mtime_ns != ours.st_mtime_ns
-    return True
 
 
 def _joined(work: Work, own: Steps) -> Steps:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ossbridge.trees import Stamp
 from ossbridge.workspace.git import contents
 
 MAX_BYTES = 1_000_000
@@ -29,15 +30,20 @@ class Relocation:
             return said if os.path.isabs(said) else str(leads_to)
         return str(self.new / leads_to.relative_to(self.old)) if os.path.isabs(said) else said
 
-    def rewrite(self, path: str, status: os.stat_result) -> None:
-        """For a regular file that was just cloned into an ignored folder of the copy."""
-        if status.st_size > MAX_BYTES or not _HOLDS_PATHS.search(path) or b"\0" in (data := contents(Path(path))):
-            return
-        if (moved := self._old.sub(lambda _: os.fsencode(self.new), data)) != data:
-            os.chmod(path, 0o600)
-            Path(path).write_bytes(moved)
-            os.chmod(path, status.st_mode & 0o777)
-            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    def rewrite(self, path: str, entry: Stamp) -> bool:
+        """For a file that was just cloned into an ignored folder of the copy. Returns whether it named the old path."""
+        mode, size, modified, _, _ = entry
+        if size > MAX_BYTES or not _HOLDS_PATHS.search(path):
+            return False
+        data = contents(Path(path))
+        moved = self._old.sub(lambda _: os.fsencode(self.new), data)
+        if b"\0" in data or moved == data:
+            return False
+        os.chmod(path, 0o600)
+        Path(path).write_bytes(moved)
+        os.chmod(path, mode & 0o777)
+        os.utime(path, ns=(modified, modified))
+        return True
 
     def reversed(self, content: bytes) -> bytes:
         """A command that writes down where it runs has named the copy, which will be gone."""

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ossbridge.errors import StoreError
+from ossbridge.trees import remove
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.state import State, is_folder, look, pack, read, unpack
-from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.files import atomic
 
 FORMAT_VERSION = 1

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ossbridge.folder_names import LITTER
+from ossbridge.trees import remove
 from ossbridge.workspace.changes.ledger import Step
 from ossbridge.workspace.changes.report import Content
 from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, same
-from ossbridge.workspace.copies.cloning import remove
 from ossbridge.workspace.copies.unapplied import Steps, present
 from ossbridge.workspace.files import atomic
 

@@ -134,7 +134,7 @@ class Diagnosis:
             return Obstacle(
                 f"It needs the socket {path}, which the sandbox closes.", f"To open it, {allow}.", _DO_WITHOUT
             )
-        if right == "hidden" and plan.root != self.layout.seen and path.is_relative_to(self.layout.seen):
+        if right == "hidden" and plan.root != self.layout.seen and path.is_relative_to(self.layout.tops[0]):
             return Obstacle(
                 f"It reaches for {path} in the user's folder, and this task works in a private copy.",
                 "Install bubblewrap, which mounts the copy there, or use apply direct.",
@@ -145,6 +145,9 @@ class Diagnosis:
         nearest = next(above for above in (path, *path.parents) if os.path.exists(above))
         if not refused or right == "write" or not os.access(nearest, os.W_OK):
             return None
+        if any(map(path.is_relative_to, self.layout.uncopied)):
+            cause = f"It writes to {path}, which is too large to copy and so is read-only in a private copy."
+            return Obstacle(cause, "Use apply direct.", _DO_WITHOUT)
         temp = "Write under $TMPDIR"
         if not path.is_relative_to(plan.root):
             return Obstacle(f"It writes to {path}, outside the workspace.", f"{temp}, or {allow}.", f"{temp}.")

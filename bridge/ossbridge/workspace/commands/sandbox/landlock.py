@@ -57,8 +57,11 @@ class Landlock:
         handled |= AccessFs.IOCTL_DEV.value if self._version >= _DEVICE_CONTROL else 0
         handled |= _RESOLVE_UNIX if self._version >= _UNIX_SOCKETS else 0
         scopes = Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL if self._version >= _SCOPES else 0
-        instructions = _socket_filter(network=plan.network, unix=self._version >= _UNIX_SOCKETS)
         writable = plan.having("write")
+        is_open = Path("/") in writable
+        if is_open:
+            scopes, writable = 0, [*map(Path, _all_but(plan.having("hidden"))), plan.scratch]
+        instructions = _socket_filter(network=plan.network, unix=is_open or self._version >= _UNIX_SOCKETS)
         exposed = [path for path in plan.having("hidden") if not _holds(path, writable)]
         ruleset = kernel.create_ruleset(kernel.RulesetAttr(handled, 0, scopes))
         try:

@@ -34,10 +34,10 @@ class Mounts:
 
     async def around(self, bubblewrap: Bubblewrap, argv: Sequence[str], workdir: Path) -> list[str]:
         """`argv`, so that it finds the copy at the user's path, and all else as it is."""
-        layout = self._layout
-        options = ["--dev-bind", "/", "/", "--bind", str(layout.disk), str(layout.seen)]
-        for each in layout.borrowed:
-            options += ["--ro-bind", str(each.source), str(layout.seen / each.folder)]
+        seen, disk = self._layout.tops
+        options = ["--dev-bind", "/", "/", "--bind", str(disk), str(seen)]
+        for each in self._layout.borrowed:
+            options += ["--ro-bind", str(each.source), str(seen / each.folder)]
         return [*await self.entry(bubblewrap), bubblewrap.program, *options, "--chdir", str(workdir), "--", *argv]
 
     async def aclose(self) -> None:
@@ -49,7 +49,7 @@ class Mounts:
             raise OSError("nsenter is not on PATH")
         options = ["--dev-bind", "/", "/"]
         for each in self._layout.overlays:
-            target = self._layout.disk / each.folder
+            target = self._layout.tops[1] / each.folder
             options += ["--overlay-src", str(each.lower), "--overlay", str(each.upper), str(each.work), str(target)]
         argv = [bubblewrap.program, *options, "--", "/bin/sh", "-c", "echo $$; read -r _"]
         holder = await self._held.enter_async_context(child(argv, cwd="/", env={}, grace=1))

@@ -132,7 +132,7 @@ def outermost_first(rights: Mapping[Path, Right]) -> list[tuple[Path, Right]]:
 
 
 def private_paths(settings: Settings) -> list[Path]:
-    """The user's credentials, and our settings and sessions: also those in the usual place, if we use another."""
+    """The user's credentials, and our settings, sessions and copies: also in the usual place, if we use another."""
     home = Path.home()
     configs = {home / ".config", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")}
     return [
@@ -142,6 +142,8 @@ def private_paths(settings: Settings) -> list[Path]:
         *settings.sandbox_hidden,
         settings.config_dir,
         settings.state_dir,
+        settings.cache_dir,
         platformdirs.user_config_path("ossbridge"),
         platformdirs.user_state_path("ossbridge"),
+        platformdirs.user_cache_path("ossbridge"),
     ]

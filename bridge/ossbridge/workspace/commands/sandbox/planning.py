@@ -21,7 +21,7 @@ class Planner:
         self._network = settings.sandbox_network
         self._writing = writing
         self._private = private_paths(settings)
-        self._shown = [*layout.readable, *filter(None, [logs])]
+        self._shown = [logs] if logs else []
         root, wanted = layout.disk, [layout.on_disk(real(path)) for path in settings.sandbox_writable]
         # A task that only reads must not reach the workspace through a folder above it, or in it.
         self.writable = [path for path in wanted if writing or not (within(path, root) or within(root, path))]
@@ -34,15 +34,16 @@ class Planner:
 
     def plan(self, scratch: Path, found: Controls, *, moved: bool) -> Plan:
         layout, root, writable = self._layout, self._layout.disk, self.writable
-        rights: dict[Path, Right] = {root: "write" if self._writing else "read"}
+        seen_top, top = layout.tops
+        rights: dict[Path, Right] = dict.fromkeys((top, root), "write" if self._writing else "read")
         hidden = [*existing(self._private), *existing(layout.hidden)]
         if layout.is_copy:
             hidden += [copied for path in hidden if os.path.exists(copied := layout.on_disk(path))]
         if layout.is_copy and not moved:
             # So that a command which would test the original fails.
-            hidden.append(layout.seen)
-            writable = [path for path in writable if not within(layout.seen, path)]
-        rights |= {path: "hidden" for path in hidden if path != root}
+            hidden.append(seen_top)
+            writable = [path for path in writable if not within(seen_top, path)]
+        rights |= {path: "hidden" for path in hidden if path not in (top, root)}
         shown = [*self._shown, *(() if moved else (each.source for each in layout.borrowed))]
         rights |= {path: "read" for path in existing(shown) if path != root}
         # A path that has become a link no longer leads where the operator, or we, meant.
@@ -59,14 +60,22 @@ class Planner:
 
     def _moved(self, plan: Plan) -> Plan:
         layout = self._layout
+        seen, disk = layout.tops
         rights = {
             layout.as_seen(path): right
             for path, right in plan.rights.items()
-            if within(path, layout.disk) or not within(path, layout.seen)
+            if within(path, disk) or not within(path, seen)
         }
-        borrowed = {layout.seen / each.folder: each.source for each in layout.borrowed}
+        borrowed = {seen / each.folder: each.source for each in layout.borrowed}
         read_only: dict[Path, Right] = dict.fromkeys(borrowed, "read")
-        return replace(plan, root=layout.seen, rights=rights | read_only, sources={layout.seen: layout.disk} | borrowed)
+        return replace(plan, root=layout.seen, rights=rights | read_only, sources={seen: disk} | borrowed)
+
+
+def held_to_copy(layout: Layout) -> Plan:
+    """For an approved command where the copy cannot be mounted: it may do anything but reach the user's folder."""
+    rights: dict[Path, Right] = {Path("/"): "write", layout.tops[0]: "hidden", layout.tops[1]: "write"}
+    read_only: dict[Path, Right] = dict.fromkeys(existing(each.source for each in layout.borrowed), "read")
+    return Plan(layout.disk, layout.tops[1], rights | read_only, network=True)
 
 
 def stamp(plan: Plan) -> Stamp:

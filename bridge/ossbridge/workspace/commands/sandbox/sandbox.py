@@ -110,7 +110,9 @@ async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
             lower, upper, work = top / "user/ignored", top / "copy/ignored", top / "work"
             for each in (lower / "inner", upper, work):
                 each.mkdir(parents=True)
-            mounts = Mounts(Layout(lower.parent, upper.parent, (Overlay(Path("ignored"), lower, upper, work),)))
+            mounts = Mounts(
+                Layout(lower.parent, upper.parent, overlays=(Overlay(Path("ignored"), lower, upper, work),))
+            )
             try:
                 plan = Plan(top, top, {top: "read", upper.parent: "write"})
                 await _try(mechanism, plan, upper / "inner/trial", top / "trial", await mounts.entry(mechanism))
