@@ -10,7 +10,7 @@ from faults.runs import LONG, seeded
 from faults.victim import victim
 from ossbridge import Bridge
 from support.hosts import until
-from support.outside import OSSBRIDGE
+from support.outside import OSSBRIDGE, needs_sandbox
 from support.scripted import say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
@@ -86,7 +86,7 @@ async def kill(command, project, began, delay):
 @pytest.mark.parametrize("number", range(KILLS))
 async def test_a_kill_leaves_the_files_whole_and_no_copy(model, project, home, tmp_path, number, tally, monkeypatch):
     chance, moment = seeded("copy kill", number), MOMENTS[number % len(MOMENTS)]
-    monkeypatch.setenv("OSSBRIDGE_SANDBOX", chance.choice(["bubblewrap", "landlock"]))
+    monkeypatch.setenv("OSSBRIDGE_SANDBOX", needs_sandbox(chance.choice(["bubblewrap", "landlock"])))
     monkeypatch.setenv("OSSBRIDGE_CHECK_ATTEMPTS", "1")
     for folder in (project, tmp_path / "expected"):
         fill(folder, FILES)

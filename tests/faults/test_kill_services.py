@@ -8,7 +8,7 @@ import pytest
 from faults.runs import LONG, seeded
 from faults.victim import victim
 from support.hosts import until
-from support.outside import OSSBRIDGE
+from support.outside import OSSBRIDGE, needs_sandbox
 from support.scripted import call, hang, say, shell
 
 KILLS = 60 if LONG else 3
@@ -24,7 +24,7 @@ STEPS = (
 @pytest.mark.parametrize("number", range(KILLS))
 async def test_no_job_or_preview_outlives_a_kill(model, project, tmp_path, monkeypatch, number, tally):
     chance, (mode, sandbox) = seeded("services", number), PLACES[number % len(PLACES)]
-    settings = {"SANDBOX": sandbox, "PREVIEWS": "1", "SANDBOX_NETWORK": str(sandbox == "landlock")}
+    settings = {"SANDBOX": needs_sandbox(sandbox), "PREVIEWS": "1", "SANDBOX_NETWORK": str(sandbox == "landlock")}
     for name, value in settings.items():
         monkeypatch.setenv(f"OSSBRIDGE_{name}", value)
     monkeypatch.setenv("TMPDIR", str(tmp_path))

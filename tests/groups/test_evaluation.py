@@ -14,7 +14,7 @@ from ossbridge.groups.evaluation import lookalikes, suite
 from ossbridge.groups.evaluation.results import SERVER_FAILURE, Score, Trial, interval
 from ossbridge_cli.evaluation.page import page
 from support.hosts import until
-from support.outside import OSSBRIDGE
+from support.outside import OSSBRIDGE, needs_sandbox
 from support.scripted import Failure, call, hang, say, shell, write
 from support.workspaces import fill, picture, sh
 
@@ -119,7 +119,7 @@ async def test_the_answer_cannot_be_read(model, repository, tmp_path, home, sand
     plays(model, shell(hunt), *reads)
     # Without the hiding, commands could read these two.
     settings = Settings.load(
-        sandbox=sandbox,
+        sandbox=needs_sandbox(sandbox),
         check_attempts=1,
         sandbox_writable=[tmp_path / "env", tmp_path / "clone"][: 2 * (sandbox != "landlock")],
     )

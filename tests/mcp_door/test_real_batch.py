@@ -11,7 +11,7 @@ import click
 import pytest
 
 from support.orchestrators import ScriptedOrchestrator
-from support.outside import OSSBRIDGE, program
+from support.outside import OSSBRIDGE, needs_sandbox, program
 from support.scripted import call, say, shell
 from support.workspaces import commit, picture
 
@@ -42,6 +42,8 @@ def edit_elsewhere(path, script):
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_good_items_land_while_the_user_edits_and_one_undo_takes_them_back(model, project, package, tmp_path, sandbox):
+    needs_sandbox(sandbox)
+
     def worker(body):
         name, last = body["messages"][1]["content"].split()[1], body["messages"][-1]
         if len(body["messages"]) == 2:

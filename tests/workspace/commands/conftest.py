@@ -8,12 +8,12 @@ import pytest
 from ossbridge import Settings
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import Commands
-from support.outside import unavailable
+from support.outside import needs_sandbox
 
 
 @pytest.fixture(params=["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"])
 def mechanism(request):
-    return request.param
+    return needs_sandbox(request.param)
 
 
 async def _unwatched(text):
@@ -26,10 +26,9 @@ async def commands():
     async with anyio.create_task_group() as background, AsyncExitStack() as stack:
 
         async def make(**settings):
+            needs_sandbox(settings.get("sandbox", "off"))
             made = Commands(Settings.load(**settings), background)
             stack.push_async_callback(made.aclose)
-            if settings.get("sandbox", "off") != "off" and not await made.sandbox():
-                unavailable(f"no sandbox: {await made.sandbox_faults()}")
             return made
 
         yield make

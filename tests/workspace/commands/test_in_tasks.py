@@ -12,6 +12,7 @@ from ossbridge.warning import kind_of
 from ossbridge.workspace.commands import previews
 from support.editor import StdioEditor
 from support.hosts import Watcher, until
+from support.outside import needs_sandbox
 from support.scripted import call, say, shell
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"), pytest.mark.offline]
@@ -26,7 +27,7 @@ CLOSED = "! (: <>/dev/tcp/127.0.0.1/8123) 2>/dev/null"
 
 @pytest.fixture
 def mechanism():
-    return "bubblewrap"
+    return needs_sandbox("bubblewrap")
 
 
 @pytest.fixture

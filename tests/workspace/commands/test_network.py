@@ -111,6 +111,18 @@ async def test_a_name_may_not_lead_to_a_private_address_that_is_not_written_out(
     assert "private address 127.0.0.1" in result.blocked and 'add "127.0.0.1"' in result.blocked and not server.seen
 
 
+async def test_the_users_proxy_is_not_given_a_name_that_also_leads_to_a_private_address(runner, serve, monkeypatch):
+    async def resolve(host):
+        return {"mixed.test": ["127.0.0.2", "127.0.0.1"], "plain.test": ["127.0.0.2"]}.get(host, [host])
+
+    theirs = serve(3128)
+    monkeypatch.setattr(proxy, "_resolve", resolve)
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:3128")
+    run = await runner(sandbox="bubblewrap", sandbox_hosts=["mixed.test", "plain.test", "127.0.0.2"])
+    assert "private address 127.0.0.1" in (await run("curl -sSf mixed.test")).blocked and not theirs.seen
+    assert (await run("curl -sSf plain.test")).exit_code == 0 and theirs.seen
+
+
 async def test_the_users_own_proxy_is_used_for_named_hosts_alone(runner, serve, monkeypatch):
     theirs = serve(3128)
     for name in ("http_proxy", "https_proxy"):

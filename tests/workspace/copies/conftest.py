@@ -3,22 +3,20 @@ import sys
 import pytest
 
 from ossbridge import Bridge, Settings
-from support.outside import unavailable
+from support.outside import needs_sandbox
 
 MECHANISMS = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
 
 
 @pytest.fixture(params=MECHANISMS)
 def mechanism(request):
-    return request.param
+    return needs_sandbox(request.param)
 
 
 @pytest.fixture
 async def confined(model, mechanism):
     """A Bridge under each sandbox in turn."""
     async with Bridge(Settings.load(sandbox=mechanism)) as bridge:
-        if not await bridge._workspaces.commands.sandbox():
-            unavailable(f"{mechanism} does not work here")
         yield bridge
 
 
