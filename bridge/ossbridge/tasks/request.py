@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
+from ossbridge.checks.run import CheckRun
 from ossbridge.errors import BadInput, explain
 from ossbridge.events import TaskStarted
 from ossbridge.options import MAX_PROMPT_CHARACTERS, TaskOptions
@@ -24,6 +25,12 @@ class TaskRequest:
     """The text of `files` and `texts`, once they have been read."""
     survey: str | None = None
     """From `workspace.survey`, where several tasks are to have the same system prompt."""
+    is_item: bool = False
+    """Its group runs the regression check on the work of all items, so the project's is not run for this one."""
+    baseline: CheckRun | None = None
+    """A run of the check on the files that the task starts from, which spares it the first run."""
+    progress: str = ""
+    """A file. The task is to mend the check's findings in it, and is completed if their total has fallen."""
 
     def event(self, mode: Mode) -> TaskStarted:
         options = self.options
