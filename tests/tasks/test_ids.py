@@ -117,7 +117,7 @@ async def test_the_agent_that_takes_over_gets_turns_of_its_own(bridge, model, pr
 
 async def test_a_warning_keeps_its_kind_in_the_store_and_reads_as_a_sentence(bridge, model, project):
     (project / "test_a.py").write_text("def test_a():\n    assert 1\n")
-    model.play(shell("rm test_a.py"), write(".git/config", "x"), say("Done."))
+    model.play(shell("rm test_a.py"), write(".git/config", "x"), say("Done."), say("Done."))
     session = (await bridge.run("Go", cwd=project)).session_id
     async with Bridge() as other:
         receipt = await other.wait(session)
