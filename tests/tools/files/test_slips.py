@@ -159,7 +159,9 @@ async def test_new_lines_are_indented_like_those_that_they_replace_or_refused(pa
 async def test_broken_syntax_is_told_at_once_and_until_it_is_mended(tools):
     tools.make({"a.py": "def f(x):\n    return x\n", "old.py": "print 'a'\nx = 1\n"})
     broken = await tools.patch("*** Update File: a.py\n-def f(x):\n+def f(x:")
-    assert broken.output.startswith("Updated a.py.\na.py no longer parses. Line 1: '(' was never closed.\n1:def f(x:")
+    assert broken.output.startswith(
+        "Updated a.py.\na.py no longer parses. Line 1: a syntax error begins here.\n1:def f(x:"
+    )
     assert "still does not parse" in await tools.ok("edit_file", path="a.py", old_string="(x:", new_string="(x,:")
     assert await tools.ok("edit_file", path="a.py", old_string=",:", new_string="):") == "Updated a.py."
     assert "b.json does not parse. Line 1" in await tools.ok("write_file", path="b.json", content="{")

@@ -16,7 +16,7 @@ LANGUAGES = {
     "a.tsx": ("type A = 1;\n\n{}\nlet c = 1;\n", "const b: A = <p>x</p>;", "const b: = <p>x</p>;"),
     "a.go": ("package a\n\n{}\n\treturn x\n}}\n", "func f(x int) int {", "func f(x int int {"),
     "a.rs": ("use a::b;\nfn f() {{\n{}\n    g(x);\n}}\n", "    let x = 1;", "    let x = 1"),
-    "a.sh": ("set -e\nx=1\n{}\necho b\n", "if true; then echo a; fi", "if true; then echo a"),
+    "a.sh": ("set -e\nx=1\n{}\necho b\n", "if true; then echo a; fi", "if true; then echo a; done"),
     "run": ("#!/usr/bin/env bash\nx=1\n{}\necho b\n", 'echo "a"', 'echo "a'),
 }
 
@@ -39,6 +39,7 @@ def test_a_fault_is_found_with_its_line(name, saved):
         ("a.py", "x = 1\n", "def first[T](x: list[T]) -> T: ...\n"),
         ("a.py", "x = 1\n", 'x = f"{y["z"]}"\n'),
         ("a.py", "x = 1\n", "x = '\\d' is 1\nawait x\n"),
+        ("a.py", "x = 1\n", "if x: a; b\nelse:\n# why\n    y = (1,\n  2); z = 3\n"),
         ("a.toml", "", "a = {\n b = 1,\n}\n"),
         ("a.json", "{}", ""),
         ("a.json", "{}", "[" * 100_000),
@@ -54,7 +55,15 @@ def test_what_was_broken_before_or_cannot_be_judged_is_not_reported(name, before
 
 
 @pytest.mark.parametrize(
-    "text", ["def f():\n    x = 1\nreturn x\n", "def f[T](x):\n    pass\ng(x:\n", "\n\nx = f'{y'\n"]
+    "text",
+    [
+        "def f():\n    x = 1\nreturn x\n",
+        "def f[T](x):\n    pass\ng(x:\n",
+        "\n\nx = f'{y'\n",
+        "def f():\n    x = 1\n      y = 2\n",
+        "def f():\n    x = 1\n  y = 2\n",
+        "x = 1\n\nif x:\ny = 2\n",
+    ],
 )
 def test_python_is_not_let_off_too_easily(text):
     assert fault("a.py", text).line == 3
@@ -64,14 +73,16 @@ def test_the_receipts_warning_names_each_file_that_the_task_left_broken():
     fine = {"mended.py": ("(", "()"), "deleted.json": ("{}", ""), "never.py": ("(", "(("), "moved.py": ("", "(")}
     (warning,) = still_broken({**fine, "a.py": ("x = 1\n", "x = 1\nf(\n"), "new.json": ("", "{")})
     assert warning.kind == "syntax_broken"
-    assert warning.startswith("The task left files that do not parse: a.py:2 ('(' was never closed), new.json:1 (")
+    assert warning.startswith(
+        "The task left files that do not parse: a.py:2 (a syntax error begins here), new.json:1 ("
+    )
     assert still_broken(fine) == []
 
 
 def test_no_parser_is_loaded_before_it_is_needed():
     script = (
         "import sys, ossbridge.tools.files; from ossbridge.workspace.files import content, syntax\n"
-        "syntax.fault('a.py', content.Text.decode('é = ('.encode()).shown)\n"
+        "syntax.fault('a.json', content.Text.decode('é = ('.encode()).shown)\n"
         "print([name for name in sys.modules if name.startswith(('tree_sitter', 'yaml', 'chardet'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

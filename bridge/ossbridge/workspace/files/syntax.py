@@ -1,35 +1,29 @@
 """Whether a file parses. Each parser is imported when a file of its language is first checked."""
 
-import ast
-import importlib
 import json
-import os
 import re
-import shutil
 import subprocess
 import time
-import warnings
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from ossbridge.text import one_line
 from ossbridge.warning import TaskWarning
+from ossbridge.workspace.code.parsing import Language, descendants, language_of, parse
 from ossbridge.workspace.files.content import BOM, normalised
 
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
 MAX_CHARACTERS = 1_000_000
-PARSE_SECONDS = 2
-"""Of processor time. tree-sitter's recovery from errors can take long."""
 REPORT_SECONDS = 10
 NAMED_FILES = 8
 
-_SOURCE_NAME = "<checked for syntax>"
-_NEWER_PYTHON = re.compile(
-    r"""^\s*(?:type \w+\s*[=\[]|(?:async def|def|class) \w+\[|except\*? [\w.]+,)|\b(?:r?t|tr)["']"""
-)
 _JSON_WITH_COMMENTS = re.compile(
     r"(?:^|/)(?:[tj]sconfig[^/]*|\.?devcontainer|\.eslintrc|deno|\.(?:vscode|zed)/[^/]*)\.json$|\.jsonc$"
 )
@@ -46,9 +40,9 @@ class Fault:
 def fault(path: str, text: str) -> Fault | None:
     """The first one. None also for a file that is empty, too large, or in a language that has no parser here."""
     text = normalised(text.removeprefix(BOM))
-    if text.strip() and len(text) <= MAX_CHARACTERS and (parse := _parser(path, text)):
+    if text.strip() and len(text) <= MAX_CHARACTERS and (parser := _parser(path, text)):
         with suppress(RecursionError, MemoryError, ValueError):
-            if found := parse(text):
+            if found := parser(text):
                 return Fault(max(1, min(found.line, text.rstrip().count("\n") + 1)), found.cause)
     return None
 
@@ -78,24 +72,10 @@ def still_broken(texts: Mapping[str, tuple[str, str]]) -> list[TaskWarning]:
 
 def _parser(path: str, text: str) -> Callable[[str], Fault | None] | None:
     if _JSON_WITH_COMMENTS.search(path):
-        return lambda text: _tree_sitter("javascript", "language", f"({text}\n)")
+        return lambda text: _code("javascript", f"({text}\n)")
+    if language := language_of(path):
+        return partial(_code, language)
     return _PARSERS.get(PurePath(path).suffix.lower() or (".sh" if _SHELL_SCRIPT.match(text) else ""))
-
-
-def _python(text: str) -> Fault | None:
-    warnings.filterwarnings("ignore", module=_SOURCE_NAME)
-    try:
-        compile(text, _SOURCE_NAME, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-    except SyntaxError as error:
-        # The project's Python may be newer than ours. tree-sitter knows the newer forms, but is lax about the rest.
-        if "f-string" in error.msg or _NEWER_PYTHON.search(error.text or "") or _nests_quotes(error):
-            return _tree_sitter("python", "language", text)
-        return Fault(error.lineno or 1, one_line(error.msg))
-    return None
-
-
-def _nests_quotes(error: SyntaxError) -> bool:
-    return bool(re.search(r"""\b(?:r?f|fr)["'][^{]*\{""", (error.text or "")[:1000]))
 
 
 def _json(text: str) -> Fault | None:
@@ -107,20 +87,14 @@ def _json(text: str) -> Fault | None:
 
 
 def _toml(text: str) -> Fault | None:
-    import tomllib
-
+    """tomlkit knows TOML 1.1, which the tomllib of an older Python does not."""
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
     try:
-        tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        # Our Python's tomllib may know only TOML 1.0. tomlkit knows 1.1, but is slower and names fewer lines.
-        with suppress(TOMLKitError):
-            tomlkit.parse(text)
-            return None
-        line = re.search(r"\(at line (\d+)", str(error))
-        return Fault(int(line[1]) if line else len(text), one_line(str(error).rpartition(" (at ")[0]))
+        tomlkit.parse(text)
+    except TOMLKitError as error:
+        return Fault(getattr(error, "line", 1), one_line(str(error).partition(" at line ")[0]))
     return None
 
 
@@ -138,46 +112,52 @@ def _yaml(text: str) -> Fault | None:
 
 
 def _shell(text: str) -> Fault | None:
-    """The grammar rejects many a good script, so bash has the last word. With `-n` it only parses."""
-    if (found := _tree_sitter("bash", "language", text)) and (bash := shutil.which("bash", path=os.defpath)):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            argv = [bash, "--norc", "-n", "-O", "extglob"]
-            done = subprocess.run(argv, input=text.encode(), capture_output=True, env={}, timeout=REPORT_SECONDS)
-            return found if done.returncode else None
-    return found
+    """With `-n`, bash only parses."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        argv = ["bash", "--norc", "-n", "-O", "extglob"]
+        done = subprocess.run(argv, input=text.encode(), capture_output=True, env={}, timeout=REPORT_SECONDS)
+        said = re.search(r"line (\d+): (?!warning)(.*)", done.stderr.decode(errors="replace"))
+        if done.returncode and said:
+            return Fault(int(said[1]), one_line(said[2]))
+    return None
 
 
-def _tree_sitter(grammar: str, dialect: str, text: str) -> Fault | None:
-    from tree_sitter import Language, Parser
+def _code(language: Language, text: str) -> Fault | None:
+    root = parse(language, f"{text}\n".encode())
+    if root and root.has_error:
+        return _first_error(root)
+    return next(_python_faults(root), None) if root and language == "python" else None
 
-    language = Language(getattr(importlib.import_module(f"tree_sitter_{grammar}"), dialect)())
-    data, deadline = f"{text}\n".encode(), time.thread_time() + PARSE_SECONDS
 
-    def read(offset: int, _: object) -> bytes:
-        return data[offset : offset + 4096] if time.thread_time() < deadline else b""
-
-    node = Parser(language).parse(read).root_node
-    if not node.has_error or time.thread_time() >= deadline:
-        return None
+def _first_error(node: "Node") -> Fault:
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     if node.is_missing:
-        line, first = (data.count(b"\n", 0, each.start_byte) + 1 for each in (node, node.parent or node))
+        line, first = (each.start_point.row + 1 for each in (node, node.parent or node))
         return Fault(line, f"`{node.type}` is missing{f' from what begins at line {first}' if first < line else ''}")
     # What could be parsed before the fault is wrapped up with it.
-    start = next((child for child in node.children if not child.is_named), node).start_byte
-    return Fault(data.count(b"\n", 0, start) + 1, "a syntax error begins here")
+    start = next((child for child in node.children if not child.is_named), node)
+    return Fault(start.start_point.row + 1, "a syntax error begins here")
+
+
+def _python_faults(root: "Node") -> Iterator[Fault]:
+    """The grammar overlooks wrong indentation. Our own compiler would not, but the project's Python may be newer."""
+    for block in (node for node in descendants(root) if node.type in ("module", "block")):
+        statements = [node for node in block.named_children if not node.is_extra]
+        if not statements and block != root:
+            yield Fault(block.start_point.row + 1, "an indented block must follow")
+        column = statements[0].start_point.column if statements and block != root else 0
+        for index, statement in enumerate(statements):
+            row = statement.start_point.row
+            if statement.start_point.column != column and (not index or statements[index - 1].end_point.row < row):
+                yield Fault(row + 1, "its indentation fits no block")
+            elif statement.type == "return_statement" and (block.parent or root).type in ("module", "class_definition"):
+                yield Fault(row + 1, "`return` is outside a function")
 
 
 _PARSERS: dict[str, Callable[[str], Fault | None]] = {
-    **dict.fromkeys((".py", ".pyi", ".pyw"), _python),
     **dict.fromkeys((".json", ".ipynb"), _json),
     ".toml": _toml,
     **dict.fromkeys((".yaml", ".yml"), _yaml),
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), partial(_tree_sitter, "javascript", "language")),
-    **dict.fromkeys((".ts", ".mts", ".cts"), partial(_tree_sitter, "typescript", "language_typescript")),
-    ".tsx": partial(_tree_sitter, "typescript", "language_tsx"),
-    ".go": partial(_tree_sitter, "go", "language"),
-    ".rs": partial(_tree_sitter, "rust", "language"),
     **dict.fromkeys((".sh", ".bash"), _shell),
 }
