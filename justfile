@@ -18,6 +18,10 @@ format:
 answers:
     uv run python -m ossbridge_mcp.record
 
+# Record what the real test runners and checkers print for the tests' small projects; needs them all on PATH
+samples *names:
+    uv run python tests/findings/samples.py {{names}}
+
 # Delegate a bug fix over MCP; needs no GPU
 demo:
     uv run examples/demo.py

@@ -10,6 +10,8 @@ from ossbridge.warning import TaskWarning
 T = TypeVar("T")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])")
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
 
 
 def scrub(value: T) -> T:
@@ -33,6 +35,15 @@ def _scrub(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return type(value)(**{field.name: _scrub(getattr(value, field.name)) for field in dataclasses.fields(value)})
     return value
+
+
+def without_escapes(output: str) -> str:
+    """Return the output as a terminal would leave it, with no colours and no lines that were written over."""
+    if "\x1b" in output:
+        output = _ESCAPE.sub("", _TO_LINE_START.sub("\r", output))
+    if "\r" in output:
+        output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    return output
 
 
 def clip(text: str, limit: int, hint: str = "") -> str:

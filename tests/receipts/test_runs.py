@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from ossbridge import CheckResult
-from ossbridge.receipts.runs import Counts, counts_of, is_test_command, summary_of
+from ossbridge.findings import Counts, counts_of, summary_of
+from ossbridge.receipts.test_commands import is_test_command
 from ossbridge.receipts.warnings.check_runs import check_doubts
 
 RUNS = {
@@ -25,7 +26,7 @@ RUNS = {
     "cargo": ("test result: ok. 4 passed; 0 failed; 1 ignored", Counts(4, 0, 1, 4)),
     "cargo-failed": ("test result: FAILED. 3 passed; 1 failed; 1 ignored", Counts(3, 1, 1, 4)),
     "go": ("FAIL: 1 package ok, 1 package failed", None),
-    "go-verbose": ("FAIL: 3 passed, 1 failed, 1 skipped, 1 package ok, 1 package failed", Counts(3, 1, 1, 4)),
+    "go-verbose": ("FAIL: 2 passed, 1 failed, 1 skipped, 1 package ok, 1 package failed", Counts(2, 1, 1, 3)),
     "mypy": ("Found 1 error in 1 file (checked 1 source file)", None),
     "mypy-clean": ("Success: no issues found in 1 source file", None),
 }

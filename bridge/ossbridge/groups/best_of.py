@@ -9,11 +9,11 @@ from ossbridge.checks.check import failure_report
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import SHARED_FAULTS, BadInput, LimitReached
 from ossbridge.events import Activity, Event, Notice, Steer
+from ossbridge.findings import counts_of
 from ossbridge.groups.children import ChildHost, Children
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.runs import counts_of
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.adoption import adopt
 from ossbridge.sessions.apply import hand_over

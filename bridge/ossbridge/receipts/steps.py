@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ossbridge.events import Notice, Record, ToolFinished, ToolStarted
+from ossbridge.findings import counts_of, summary_of
 from ossbridge.receipt import LastTest
-from ossbridge.receipts.runs import counts_of, is_test_command, summary_of
+from ossbridge.receipts.test_commands import is_test_command
 from ossbridge.text import one_line
 from ossbridge.warning import TaskWarning
 

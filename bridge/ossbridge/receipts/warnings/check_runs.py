@@ -1,9 +1,16 @@
 """What the check's first and last runs, side by side, say about its passing."""
 
+import re
+
+from ossbridge.findings import counts_of
 from ossbridge.receipt import CheckResult
-from ossbridge.receipts.runs import counts_of, stopped_early
 from ossbridge.warning import TaskWarning
 
+_STOPPED_EARLY = re.compile(
+    r"during collection|stopping after \d+ failures|_FailedTest|error: test failed, to rerun|Test suite failed to run"
+    r"|Failed Suites|\[(?:build|setup) failed\]|^panic: ",
+    re.M,
+)
 PASSED_BEFORE = TaskWarning(
     "check_passed_before", "The check passed before the work too, so it shows only that nothing broke."
 )
@@ -21,7 +28,7 @@ def check_doubts(before: CheckResult, after: CheckResult) -> list[TaskWarning]:
         return [PASSED_BEFORE] if before.passed else []
     warnings = []
     # A first run that stopped early never came to the tests that are always skipped.
-    unseen = max(new.ran + new.skipped - old.ran - old.skipped, 0) if stopped_early(before.output) else 0
+    unseen = max(new.ran + new.skipped - old.ran - old.skipped, 0) if _STOPPED_EARLY.search(before.output) else 0
     newly_skipped = max(new.skipped - old.skipped - unseen, 0)
     if new.ran + newly_skipped < old.ran:
         sentence = f"Fewer tests ran than before the work: {new.ran:,}, down from {old.ran:,}."

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice, zip_longest
 
+from ossbridge.findings.signs import HEADING, PASSED, Sign, sign_of
+from ossbridge.text import without_escapes
 from ossbridge.workspace.commands.excerpt_repeats import needless
-from ossbridge.workspace.commands.excerpt_signs import HEADING, PASSED, Sign, sign_of
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])")
-_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
 _BAR = re.compile(r"[━█▉▊▋▌▍▎▏░▒▓╸╺]{5}|\[[=#]{3,}+[> .-]*+\]|\|#{3}|#{10}")
 _PROGRESS = re.compile(r"\bETA\b|\beta \d|(?:B|it)/s\b|s/it\b")
 _GAP = re.compile(r"\[\.\.\. lines? (\d{1,12})(?:-(\d{1,12}))? cut(?:, like the one above)? \.\.\.\]")
@@ -44,10 +43,7 @@ class _Row:
 
 def plain(output: str) -> str:
     """As a terminal would leave it, without colours and progress bars."""
-    if "\x1b" in output:
-        output = _ESCAPE.sub("", _TO_LINE_START.sub("\r", output))
-    if "\r" in output:
-        output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    output = without_escapes(output)
     if any(word in output for word in ("/s", "s/it", "ETA", "eta ")) and _BAR.search(output):
         output = "\n".join(line for line in output.split("\n") if not (_BAR.search(line) and _PROGRESS.search(line)))
     return output

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 
-from ossbridge.workspace.commands.excerpt_signs import LINE_START
+from ossbridge.findings.signs import LINE_START
 
 WHOLE_WARNINGS = 2
 """Of one kind of warning, this many keep their source and advice."""

@@ -2,8 +2,8 @@
 
 from collections import deque
 
+from ossbridge.findings.signs import Sign, signs_in
 from ossbridge.workspace.commands.excerpt import cut_within, gap
-from ossbridge.workspace.commands.excerpt_signs import Sign, signs_in
 
 BLOCK_CHARACTERS = 4_000
 END_CHARACTERS = 24_000

@@ -54,6 +54,15 @@ class Runner:
         self._logs = self._logs or tempfile.TemporaryDirectory(prefix="ossbridge-", ignore_cleanup_errors=True)
         return real(self._logs.name)
 
+    @contextmanager
+    def temp_folder(self) -> Iterator[Path]:
+        """Make a folder that commands can write in, and that has the same path for them as for us."""
+        with (
+            self.site.sandbox.scratch.of(self.site.layout.disk) as scratch,
+            tempfile.TemporaryDirectory(dir=scratch / "tmp", ignore_cleanup_errors=True) as folder,
+        ):
+            yield Path(folder)
+
     @property
     def has_jobs(self) -> bool:
         return bool(self._jobs)

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ossbridge.errors import ToolError
-from ossbridge.text import one_line
+from ossbridge.text import one_line, without_escapes
 from ossbridge.workspace.files.content import Splice, Text, Unreadable, lines_of, normalised
 
 SUFFIX = ".ipynb"
@@ -20,7 +20,6 @@ OUTPUT_CHARACTERS = 160
 _LIKE_A_HEADER = re.compile(r"^\\*# %%", re.MULTILINE)
 _ESCAPED = re.compile(r"^\\(?=\\*# %%)", re.MULTILINE)
 _PUNCTUATION = re.compile(r"[\s,:]*")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class _Member(NamedTuple):
@@ -144,7 +143,7 @@ def _summary(output: dict[str, Any]) -> str:
     if pictures := [kind for kind in data if kind.startswith("image/")]:
         return str(pictures[0])
     lines = lines_of("".join(output.get("text") or data.get("text/plain") or ", ".join(data)))
-    first = one_line(_COLOUR.sub("", next(filter(str.strip, lines), "")), 80)
+    first = one_line(without_escapes(next(filter(str.strip, lines), "")), 80)
     return f"{first} ({len(lines):,} lines)" if len(lines) > 1 else first
 
 

@@ -1,7 +1,10 @@
-"""How test runners and compilers word a summary, a failure and a success. A new wording is one row."""
+"""What one line of output is a sign of, for choosing an excerpt: the table of formats, and a few more wordings."""
 
 import re
 from typing import Literal
+
+from ossbridge.findings.formats import FORMATS
+from ossbridge.findings.run import without_groups
 
 Sign = Literal["summary", "failure", "error"]
 """A `failure` has the form that a known tool gives it. An `error` only has such a word in it, as many a log does."""
@@ -11,28 +14,19 @@ LINE_START = 400
 
 
 def _any_of(*forms: str) -> re.Pattern[str]:
-    return re.compile("|".join(forms))
+    return re.compile("|".join(map(without_groups, forms)))
 
 
 _SUMMARY = _any_of(
-    r"=* ?(?:\d+ (?:passed|failed|skipped|errors?|deselected|x?passed|xfailed|warnings?)\b|no tests ran)",  # pytest
-    r"Ran \d+ tests? in |OK(?: \(.*\))?$|FAILED \(\w|NO TESTS RAN",  # unittest
-    r"\s*(?:Tests?|Test Suites|Test Files):?\s+\d+ (?:passed|failed|skipped|todo|total)",  # Jest, Vitest
-    r"[#ℹ] (?:tests|pass|fail|skipped) \d+$|\s+\d+ (?:passing|failing|pending)\b",  # node --test, Mocha
-    r"test result: |error: could not compile |error: test failed",  # cargo
-    r"(?:ok|FAIL)\s*\t\S|FAIL$",  # go
-    r"Found \d+ errors?\b|Success: no issues found|All checks passed|✖ \d+ problems?",  # mypy, tsc, ruff, ESLint
-    r"(?:\[\w+\] )?(?:Tests run: \d+.*Skipped: \d+$|BUILD (?:FAIL|SUCCESS))|\d+ tests? completed",  # Maven, Gradle
+    *(total.pattern for tool in FORMATS for total in tool.totals),
+    r"FAIL$|error: could not compile |error: test failed|Found \d+ errors?\b",  # go, cargo, tsc
     r"\d+ (?:examples?|runs|tests?), \d+ |\d+% tests passed|(?:Passed|Failed)! +- ",  # RSpec, CTest, dotnet
+    r"\d+ tests? completed",  # Gradle
 )
 _FAILURE = _any_of(
-    r"E {3}|_{3,} .+ _{3,}$|(?:FAILED|ERROR) \S+(?:::|\.py\b)",  # pytest
-    r"Traceback \(most recent call last\)|(?:FAIL|ERROR): \w+ \(|Fatal Python error",  # Python, unittest
+    *(failure.pattern for tool in FORMATS for failure in tool.failures),
+    r"Traceback \(most recent call last\)|Fatal Python error|error(?:\[\w+\])?: ",
     r"\s*(?:Uncaught |Caused by: |Exception in thread \S+ )?(?:[\w$]+\.)*(?:[A-Z]\w*)?(?:Error|Exception)(?:$|:| \[)",
-    r"\s*(?:● (?!Console)|FAIL +\S|[✕✖×✗] |not ok \d)",  # Jest, Vitest, TAP
-    r"thread .* panicked at |---- .* stdout ----|error(?:\[\w+\])?: ",  # Rust
-    r"\s*--- FAIL: |panic: |fatal error: |\S+\.go:\d+:\d+: ",  # Go
-    r"\S+?(?::\d+){1,2}:? (?:- )?(?:fatal )?error\b|\S+\(\d+,\d+\): error\b",  # gcc, javac, mypy, tsc
     r"\S+: undefined reference to |g?make(?:\[\d+\])?: \*\*\* ",
 )
 _ERROR_WORDS = ("error", "fail", "fatal", "exception", "panic", "denied", "not found", "no such file", "segmentation")

@@ -1,0 +1,7 @@
+"""Reads what test runners, type checkers, linters and compilers print, as named findings and a summary line."""
+
+from ossbridge.findings.counts import Counts, counts_of
+from ossbridge.findings.formats import read, summary_of
+from ossbridge.findings.report import Finding, Report, listed
+
+__all__ = ["Counts", "Finding", "Report", "counts_of", "listed", "read", "summary_of"]
