@@ -17,6 +17,7 @@ SAME_ARGUMENT = (
     ("line_start", "start_line", "start", "from_line", "offset"),
     ("line_end", "end_line", "end", "to_line"),
     ("query", "pattern", "regex", "search", "q"),
+    ("include", "includes", "include_pattern", "glob", "file_glob", "file_pattern", "file_type", "type", "extension"),
     ("max_results", "limit", "topn"),
     ("depth", "max_depth"),
     ("patch", "input", "diff", "patch_text"),

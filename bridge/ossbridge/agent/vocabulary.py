@@ -10,7 +10,7 @@ NAMESPACES = ("functions", "function", "repo_browser", "container", "tools", "to
 SAME_TOOL = (
     ("open_file", "read_file", "view_file", "get_file", "print_file", "cat", "read", "view", "open"),
     ("print_tree", "list_dir", "list_files", "list_directory", "ls", "tree", "list"),
-    ("search", "grep_search", "search_files", "search_file", "search_code", "grep", "rg", "find"),
+    ("search", "grep_search", "search_files", "search_file", "search_code", "grep", "rg", "find", "glob"),
     ("apply_patch", "applypatch", "patch"),
     ("write_file", "create_file", "write"),
     ("edit_file", "str_replace", "replace", "edit"),

@@ -1,5 +1,6 @@
 """The three ways to change files: a patch, a whole file, and one string for another."""
 
+import dataclasses
 import json
 from functools import partial
 from typing import Annotated
@@ -9,9 +10,10 @@ from pydantic import JsonValue, WithJsonSchema
 
 from ossbridge.errors import ToolError
 from ossbridge.events import ToolKind
+from ossbridge.tools import diff_marks
 from ossbridge.tools.base import Action, Arguments, Context
 from ossbridge.tools.draft import MAX_FILES, Draft, Target
-from ossbridge.tools.lookup import located
+from ossbridge.tools.lookup import destination, located
 from ossbridge.tools.patch.matcher import apply_hunks
 from ossbridge.tools.patch.parser import Add, Delete, Operation, Update, parse
 from ossbridge.tools.replace import replace
@@ -38,7 +40,7 @@ class Edit(Arguments):
 async def apply_patch(arguments: Patch, context: Context) -> Action:
     if len(arguments.patch) > MAX_PATCH_CHARACTERS:
         raise ToolError(f"A patch may have {MAX_PATCH_CHARACTERS:,} characters at most. Split it.")
-    operations = await anyio.to_thread.run_sync(parse, arguments.patch)
+    operations = [_placed(each, context) for each in await anyio.to_thread.run_sync(parse, arguments.patch)]
     made = {each.path if isinstance(each, Add) else getattr(each, "move_to", None) for each in operations}
     for index, operation in enumerate(operations[:MAX_FILES]):
         if isinstance(operation, Update) and not operation.move_to and operation.path not in made:
@@ -54,9 +56,12 @@ async def apply_patch(arguments: Patch, context: Context) -> Action:
 
 
 async def write_file(arguments: Write, context: Context) -> Action:
-    draft = Draft(context, [Target(arguments.path)])
-    content = arguments.content if isinstance(arguments.content, str) else _as_json(arguments)
-    return await draft.action("edit", "Write", lambda: draft.write(arguments.path, content))
+    name = destination(context, arguments.path)
+    draft = Draft(context, [Target(name)])
+    written = arguments.content if isinstance(arguments.content, str) else _as_json(arguments)
+    if (content := diff_marks.unmarked_file(name, written)) != written:
+        draft.notes.append(diff_marks.NOTE)
+    return await draft.action("edit", "Write", lambda: draft.write(name, content))
 
 
 async def edit_file(arguments: Edit, context: Context) -> Action:
@@ -82,6 +87,12 @@ def _as_json(write: Write) -> str:
     if value is None or (isinstance(value, list) and all(isinstance(item, str) for item in value) and not is_json):
         raise ToolError("content must be the file's text, as one string.")
     return json.dumps(value, indent=2, ensure_ascii=False) + ("\n" if isinstance(value, (dict, list)) else "")
+
+
+def _placed(operation: Operation, context: Context) -> Operation:
+    if isinstance(operation, Update) and operation.move_to:
+        operation = dataclasses.replace(operation, move_to=destination(context, operation.move_to))
+    return dataclasses.replace(operation, path=destination(context, operation.path))
 
 
 def _targets(operation: Operation) -> list[Target]:

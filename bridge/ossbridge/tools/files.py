@@ -8,7 +8,7 @@ from ossbridge.tools.tree import Tree, tree
 
 READ = "Read a file's lines, numbered from 1."
 TREE = "List a folder's files."
-SEARCH = "Find lines by text or regex, in a folder or file."
+SEARCH = "Find lines or file names by text or regex."
 PATCH = """\
 Edit files. Give enough unchanged lines to fit one place only.
 *** Begin Patch

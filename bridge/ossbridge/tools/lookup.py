@@ -31,12 +31,32 @@ def editor_for(context: Context, path: Path) -> Editor | None:
     return context.editor if roots.holds(path) and not roots.is_copy else None
 
 
+def _inside(roots: Roots, name: str) -> str:
+    """`name` without the project's own folders at its start, as `testbed/a.py` has them in `/testbed`."""
+    parts = Path(name).parts
+    if parts and not name.startswith("/") and not os.path.lexists(roots.on_disk(roots.root / parts[0])):
+        for count in range(len(roots.root.parts) - 1, 0, -1):
+            if parts[:count] == roots.root.parts[-count:]:
+                return str(Path(*parts[count:]))
+    return name
+
+
+def destination(context: Context, name: str) -> str:
+    """For a new file. `app/main.py` in `/app` may start a package, so an existing subfolder must confirm it."""
+    roots = context.workspace.roots
+    inner = Path(_inside(roots, name))
+    is_meant = inner != Path(name) and inner.parent.name and os.path.isdir(roots.on_disk(roots.root / inner.parent))
+    return str(inner) if is_meant else name
+
+
 async def located(context: Context, name: str) -> str:
-    """`name`, or if that is not there, the path of the one file in the project that ends with it."""
+    """`name`, or if that is not there, the one path in the project that it can mean."""
     roots = context.workspace.roots
     if name.startswith("/") or os.path.lexists(roots.on_disk(roots.root / name)):
         return name
-    if not roots.holds(path := roots.resolve(name)):
+    if (inner := _inside(roots, name)) != name and os.path.lexists(roots.on_disk(roots.resolve(inner))):
+        return inner
+    if not roots.holds(path := roots.resolve(name)) or os.path.lexists(roots.on_disk(path)):
         return name
     found = await anyio.to_thread.run_sync(_ending_with, roots, name)
     if not found or ((editor := editor_for(context, path)) and await editor.read(path)):

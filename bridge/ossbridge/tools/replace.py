@@ -10,8 +10,9 @@ from itertools import accumulate, islice
 from typing import Literal
 
 from ossbridge.errors import ToolError
+from ossbridge.tools import diff_marks
 from ossbridge.tools.feedback import lines_now
-from ossbridge.tools.patch.lines import Lines
+from ossbridge.tools.patch.lines import Lines, several
 from ossbridge.tools.patch.matcher import Patched, apply_hunks
 from ossbridge.tools.patch.parser import Hunk
 from ossbridge.workspace.files.content import BOM, MAX_FILE_BYTES, Splice, Text, lines_of, normalised
@@ -41,17 +42,41 @@ class _Plain:
 
 def replace(name: str, text: Text, old: str, new: str, *, everywhere: bool) -> Patched:
     old, new = (normalised(each).removeprefix(BOM) for each in (old, new))
+    plain_old, plain_new = diff_marks.unmarked_edit(name, text.shown, old, new)
+    patched = _replaced(name, text, plain_old, plain_new, everywhere)
+    return patched if plain_new == new else Patched(patched.text, (diff_marks.NOTE, *patched.notes))
+
+
+def _replaced(name: str, text: Text, old: str, new: str, everywhere: bool) -> Patched:
     if starts := _starts(name, text.shown, old, new, everywhere):
         splices = [Splice(start, start + len(old), new) for start in starts]
         return Patched(text.spliced(splices), _counted(starts))
     if patched := _past_the_unseen(name, text, old, new, everywhere):
         return patched
+    file, old_lines, new_lines = Lines(lines_of(text.shown)), lines_of(old), lines_of(new)
+    places = file.find(lines_of(old.strip("\n")), range(len(file.lines))) if old.strip() else []
     if not everywhere and old.strip() and (old.endswith("\n") == new.endswith("\n") or not new):
-        hunk = Hunk((*(f"-{line}" for line in lines_of(old)), *(f"+{line}" for line in lines_of(new))))
+        whole = Hunk((*(f"-{line}" for line in old_lines), *(f"+{line}" for line in new_lines)))
         with suppress(ToolError):
-            return apply_hunks(text, [hunk], "old_string")
-    nearest = Lines(lines_of(text.shown)).nearest(lines_of(old))
-    raise ToolError(f"old_string is not in {name}; it must match exactly, spaces too. {nearest}")
+            return apply_hunks(text, [whole], "old_string")
+        if places and len(old_lines) + len(new_lines) <= COMPARED_WORDS:
+            with suppress(ToolError):
+                return apply_hunks(text, [_as_diff(old_lines, new_lines)], "old_string")
+    if not places:
+        raise ToolError(f"old_string is not in {name}; it must match exactly, spaces too. {file.nearest(old_lines)}")
+    where = several(places) if places[1:] else f"line {places[0] + 1}"
+    raise ToolError(
+        f"old_string is in {name} at {where}, but with other indentation. Copy it exactly. {file.nearest(old_lines)}"
+    )
+
+
+def _as_diff(old: list[str], new: list[str]) -> Hunk:
+    """Where no one rule re-indents all the lines, those that do not change can still keep the file's indentation."""
+    rows: list[str] = []
+    for kind, start, stop, new_start, new_stop in SequenceMatcher(None, old, new).get_opcodes():
+        rows += [(" " if kind == "equal" else "-") + line for line in old[start:stop]]
+        rows += [f"+{line}" for line in new[new_start:new_stop] if kind != "equal"]
+    return Hunk(tuple(rows))
 
 
 def _starts(name: str, text: str, old: str, new: str, everywhere: bool) -> list[int]:

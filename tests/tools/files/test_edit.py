@@ -120,3 +120,72 @@ async def test_a_failure_that_cannot_be_taken_back_says_what_is_left(tools, monk
 
     monkeypatch.setattr(os, "replace", once)
     assert (await tools.patch(THREE_FILES)).output.endswith("These could not be put back: a.")
+
+
+SUM = "int sum() {\n    int a = 1;\n    if (a) {\n        a -= b;\n    }\n    return a;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("    int a = 1;", "    int a = 1;\n+    int b = 2;"),
+        ("    int a = 1;\n", "+    int a = 1;\n+    int b = 2;\n"),
+        ("-    int a = 1;", "+    int a = 1;\n+    int b = 2;"),
+        ("int sum() {\n    int a = 1;", " int sum() {\n-    int a = 1;\n+    int a = 1;\n+    int b = 2;"),
+    ],
+)
+async def test_a_diffs_marks_are_not_written(tools, old, new):
+    tools.make({"a.cpp": SUM})
+    assert "a diff's marks" in await tools.ok("edit_file", path="a.cpp", old_string=old, new_string=new)
+    await tools.ok("write_file", path="b.py", content="+if a:\n+\n+    b()\n")
+    assert tools.files() == {"a.cpp": SUM.replace("1;", "1;\n    int b = 2;").encode(), "b.py": b"if a:\n\n    b()\n"}
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "old", "new"),
+    [
+        ("a.cpp", SUM, "-= b", "+ b"),
+        ("a.cpp", SUM, "a -= b;", "a = a\n            + b;\n++a;"),
+        ("a.md", "Steps:\n", "Steps:", "Steps:\n+ one"),
+        ("a.py", 'DIFF = """\n-old\n"""\n', "-old", "-old\n+new"),
+        ("a.sh", "patch <<E\nE\n", "<<E", "<<E\n@@ -0 +1 @@\n+new"),
+    ],
+)
+async def test_a_plus_that_is_meant_is_written(tools, name, before, old, new):
+    tools.make({name: before})
+    await tools.ok("edit_file", path=name, old_string=old, new_string=new)
+    assert tools.files() == {name: before.replace(old, new).encode()}
+
+
+async def test_lines_that_lost_indentation_unevenly_keep_the_files(tools):
+    tools.make({"a.cpp": SUM})
+    old = "int a = 1;\n  if (a) {\n       a -= b;\n}"
+    await tools.ok("edit_file", path="a.cpp", old_string=old, new_string=old.replace("-= b;", "+= b;\n       a++;"))
+    assert tools.files() == {"a.cpp": SUM.replace("-= b;", "+= b;\n        a++;").encode()}
+
+
+async def test_indentation_that_cannot_be_made_out_is_named_as_the_cause(tools):
+    tools.make({"a.py": "if a:\n    b()\nc()\n"})
+    refusal = await tools.refused(
+        "edit_file", path="a.py", old_string="if a:\nb()\nc()", new_string="if a:\nb()\nx()\nc()"
+    )
+    assert "at line 1, but with other indentation" in refusal and "2:    b()" in refusal
+
+
+async def test_a_path_may_begin_with_the_projects_own_folder(tools, project):
+    tools.make({"src/a.py": "1\n", "top.py": "1\n"})
+    for start in (project.name, str(project).lstrip("/")):
+        assert await tools.ok("open_file", path=f"{start}/src/a.py") == "[src/a.py]\n1:1"
+    assert "top.py" in await tools.ok("print_tree", path=project.name)
+    await tools.ok("edit_file", path=f"{project.name}/top.py", old_string="1", new_string="2")
+    await tools.patch(f"*** Add File: {project.name}/src/b.py\n+3\n*** Delete File: {project.name}/src/a.py")
+    assert tools.files() == {"src/b.py": b"3\n", "top.py": b"2\n"}
+
+
+async def test_a_package_may_be_named_after_the_project(tools, project):
+    tools.make({"src/a.py": "1\n", "top.py": "1\n"})
+    for name in ("top.py", "src/a.py"):
+        await tools.ok("write_file", path=f"{project.name}/{name}", content="2\n")
+    assert [tools.files()[name] for name in ("src/a.py", "top.py", f"{project.name}/src/a.py")] == [b"1\n"] * 2 + [
+        b"2\n"
+    ]

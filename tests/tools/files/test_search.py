@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import anyio
 import pytest
@@ -58,7 +59,7 @@ CODE = {
 )
 async def test_a_query_is_text_first_and_a_regex_second(tools, engine, query, expected):
     tools.make(CODE)
-    assert (await tools.ok("search", query=query)).split("\n") == expected
+    assert (await tools.ok("search", query=query)).partition("\n\n")[0].split("\n") == expected
 
 
 @pytest.mark.parametrize(
@@ -171,3 +172,86 @@ async def test_cancelling_kills_ripgrep(tools, tmp_path, monkeypatch):
         await until(lambda: pid.exists() and pid.read_text())
         group.cancel_scope.cancel()
     await until(lambda: gone(int(pid.read_text())))
+
+
+SOURCES = dict.fromkeys(["a.cpp", "a.h", "src/b.cpp", "src/deep/c.cpp", "src/d.py"], "hit\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "files"),
+    [
+        ({"include": "*.cpp"}, "a.cpp src/b.cpp src/deep/c.cpp"),
+        ({"include": "**/*.{h,py}"}, "a.h src/d.py"),
+        ({"include": "*.h, *.py"}, "a.h src/d.py"),
+        ({"include": ["*.h", ".py"]}, "a.h src/d.py"),
+        ({"include": "!*.cpp"}, "a.h src/d.py"),
+        ({"include": "src/*.cpp", "path": "src"}, "src/b.cpp"),
+        ({"include": "deep/*", "path": "src"}, "src/deep/c.cpp"),
+        ({"path": "src/*.py"}, "src/d.py"),
+        ({"include": "*.h", "path": "a.cpp"}, "a.cpp"),
+    ],
+    ids=str,
+)
+async def test_a_filter_narrows_the_files(tools, engine, arguments, files):
+    tools.make(SOURCES)
+    assert await tools.ok("search", query="hit", **arguments) == "\n".join(f"{name}:1:hit" for name in files.split())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"query": query} for query in ("d.py", "src/d.py", "**/*.py", r"\.py$", "c/d.p")]
+    + [{"query": "", "include": "*.py"}],
+    ids=str,
+)
+async def test_a_file_is_found_by_its_name(tools, arguments):
+    tools.make(SOURCES | {".gitignore": "out\n", "out/d.py": ""})
+    assert await tools.ok("search", **arguments) == "Files with such a name:\nsrc/d.py"
+
+
+async def test_a_files_name_comes_with_the_lines_that_hold_it_but_a_mere_word_does_not(tools):
+    tools.make({"Makefile": "cc main.c\n", "src/main.c": ""})
+    assert await tools.ok("search", query="main.c") == "Files with such a name:\nsrc/main.c\nMakefile:1:cc main.c"
+    assert await tools.ok("search", query="main") == "Makefile:1:cc main.c"
+    assert "other than *.py" in await tools.ok("search", query="cc", include="*.py")
+
+
+CART = "class Cart:\n    tax = 2\n\n    @cached\n    def total(self):\n        return self.tax\n\n\nCart().total()\n"
+
+
+async def test_a_definition_that_is_hit_is_shown(tools):
+    tools.make({"cart.py": CART})
+    assert (await tools.ok("search", query=r"\btotal\b")).split("\n") == [
+        *("cart.py:5:    def total(self):", "cart.py:9:Cart().total()", "", "Cart.total in cart.py:"),
+        *("4:    @cached", "5:    def total(self):", "6:        return self.tax"),
+    ]
+    assert (await tools.ok("search", query="class Cart")).endswith("2:    tax = 2\n3:\n5:    def total(self):")
+    for query in ("self", "tot", "Cart().total"):
+        assert "\n\n" not in await tools.ok("search", query=query)
+
+
+async def test_a_long_definition_is_cut_and_many_are_left_out(tools):
+    tools.make({"a.go": "func (s *S) Run() {\n" + "\tstep()\n" * 99 + "}\n"})
+    assert (await tools.ok("search", query="Run")).endswith("[Lines 1-60 of 101. Go on with line_start=61.]")
+    tools.make({f"{number}.py": CART for number in range(4)})
+    assert "\n\n" not in await tools.ok("search", query="def total")
+
+
+async def test_linked_folders_are_searched_in_the_project_and_named_outside_it(tools, engine, project):
+    tools.make({"store/pad/i.js": "hit\n", "app/node_modules/.keep": "", "../outside/x": "secret\n"})
+    tools.make({".gitignore": "store\nnode_modules\n"})
+    (project / "app/node_modules/pad").symlink_to("../../store/pad")
+    (project / "app/node_modules/far").symlink_to("../../../outside")
+    assert await tools.ok("search", query="hit", path="app/node_modules") == "store/pad/i.js:1:hit"
+    missed = await tools.ok("search", query="secret", path="app/node_modules")
+    assert missed.startswith("No matches.") and missed.endswith("as the path: app/node_modules/far")
+
+
+async def test_another_checkout_is_searched_only_when_named_but_a_submodule_always(tools, project):
+    tools.make({"side/a": "hit\nonly\n", "lib/sub/a": "hit\n", ".gitmodules": "[submodule]\n\tpath = lib/sub\n"})
+    for folder in ("side", "lib/sub"):
+        subprocess.run(["git", "init", "-q", project / folder], check=True)
+    assert await tools.ok("search", query="hit") == "lib/sub/a:1:hit\nside/a:1:hit"
+    subprocess.run(["git", "init", "-q", project], check=True)
+    assert await tools.ok("search", query="hit") == "lib/sub/a:1:hit"
+    assert (await tools.ok("search", query="only")).endswith("as the path: side")
+    assert await tools.ok("search", query="only", path="side") == "side/a:2:only"

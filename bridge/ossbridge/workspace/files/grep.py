@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -47,6 +47,9 @@ _GREP_SPECIAL = re.compile(r"\\.|[(){}|+?]")
 _NOTEBOOK = r'"cell_type"\s*:'
 _NOT_UTF8 = r"\x{FFFD}"
 _RECURSION = re.compile(r"\(\?(?:R|[+-]?\d|&|P[>&])")
+
+Filter = Callable[[str], bool]
+"""Whether to search the file at this path on disk."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,9 @@ class Query:
         return found.start() if found else -1
 
 
-async def search(roots: Roots, start: Path, text: str, count: int, content: str | None = None) -> list[Matches]:
+async def search(
+    roots: Roots, start: Path, text: str, count: int, content: str | None = None, include: Filter = bool
+) -> list[Matches]:
     """The files that match, under the folder `start` or else in its `content`.
 
     It stops once they have more than `count` lines, where no file counts for more than `FAIR_SHARE`.
@@ -113,7 +118,7 @@ async def search(roots: Roots, start: Path, text: str, count: int, content: str 
         for query in queries:
             enough = query is queries[-1] or (widest is not None and widest.count(0) <= FEW_FILES)
             listing = widest if enough else await _ripgrep(roots, ignores, [query])
-            files = _texts(ignores, listing) if content is None else [(str(ignores.start), content)]
+            files = _texts(ignores, listing, include) if content is None else [(str(ignores.start), content)]
             if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count, abandon_on_cancel=True):
                 return hits
         return []
@@ -158,7 +163,7 @@ def _excerpt(line: str, column: int) -> str:
     return f"{'…' if start else ''}{line[start:stop]}{'…' if stop < len(line) else ''}"
 
 
-def _texts(ignores: Ignores, listing: bytes | None) -> Iterator[tuple[str, str]]:
+def _texts(ignores: Ignores, listing: bytes | None, include: Filter) -> Iterator[tuple[str, str]]:
     """The path and text of each file in ripgrep's `listing`, or without one of every file."""
     if listing is None:
         paths = ignores.walk()
@@ -167,7 +172,7 @@ def _texts(ignores: Ignores, listing: bytes | None) -> Iterator[tuple[str, str]]
         keys = sorted(name.replace("/", "\0") for name in os.fsdecode(listing).split("\0")[:-1])
         named = (str(ignores.start / key.replace("\0", "/")) for key in keys)
         paths = (path for path in named if not (ignores.ignored(path) or ignores.in_other_checkout(dirname(path))))
-    for path in paths:
+    for path in filter(include, paths):
         anyio.from_thread.check_cancelled()
         with suppress(OSError, Unreadable):
             # ripgrep takes a NUL for a sign of a binary file, except in UTF-16 that says what it is.
