@@ -16,7 +16,7 @@ from rig.script import Script, source_files
 from rig.server import Server
 from rig.trial import Invalid
 
-NEW, USUAL, AT_ONCE = "With new settings", "With settings seen before", "With the SDK loaded at the start"
+USUAL, AT_ONCE = "As usual", "With the SDK loaded at the start"
 START, MEMORY, RESULT, CALL = "Start", "Idle memory", "Start to first result", "First call to its result"
 UNITS = {START: "s", MEMORY: "MiB", RESULT: "s", CALL: "s"}
 BARE = "python -c pass"
@@ -39,9 +39,8 @@ def measure(server: Server, runs: int, sdk_seconds: float, codex_seconds: float)
     for _ in range(runs):
         with fresh_room() as room:
             room.commit(source_files(1))
-            # One address for all three, or each would have new settings.
             with server.route(lambda request: Script(lambda tools: [], room.project).answer(request)) as url:
-                for case in (NEW, USUAL, AT_ONCE):
+                for case in (USUAL, AT_ONCE):
                     for title, value in _conversation(room, OURS_MCP.launch(url), case).items():
                         figures[case, title].append(value)
             for name, seconds in _commands(room):
@@ -55,7 +54,7 @@ def measure(server: Server, runs: int, sdk_seconds: float, codex_seconds: float)
         Target(RESULT, "s", of[USUAL, RESULT], of[AT_ONCE, RESULT], "the SDK loaded at the start"),
     ]
     cases = [[OURS_MCP.name, *UNITS]]
-    cases += [[case, *(amount(of[case, t], unit) for t, unit in UNITS.items())] for case in (USUAL, NEW, AT_ONCE)]
+    cases += [[case, *(amount(of[case, t], unit) for t, unit in UNITS.items())] for case in (USUAL, AT_ONCE)]
     times = [["Command", "Time", f"Against {BARE}"]]
     for name, values in commands.items():
         times.append([name, amount(1000 * median(values), "ms"), amount(median(values) / median(commands[BARE]))])

@@ -122,11 +122,12 @@ async def test_the_sdk_takes_over_in_the_same_state_and_answers_nothing_twice(me
     assert replies == await record.replies_to(encoded(messages))
 
 
-def test_an_idle_server_imports_no_sdk_and_validates_the_same_settings_once():
-    messages = [hello(), INITIALIZED, request("tools/list")]
-    first, second = imported("mcp", messages=messages), imported("mcp", messages=messages)
-    assert ("pydantic_core" in first, {"mcp", "anyio"} & first) == (True, set())
-    assert {"mcp", "anyio", "pydantic_core"} & second == set()
+def test_an_idle_server_imports_no_sdk():
+    modules = imported("mcp", messages=[hello(), INITIALIZED, request("tools/list")])
+    assert ("ossbridge_mcp" in {name.partition(".")[0] for name in modules}, {"mcp", "anyio"} & modules) == (
+        True,
+        set(),
+    )
 
 
 def test_a_setting_that_has_gone_bad_is_refused_before_the_handshake(monkeypatch):
@@ -135,13 +136,14 @@ def test_a_setting_that_has_gone_bad_is_refused_before_the_handshake(monkeypatch
         return done.returncode, bool(done.stdout)
 
     folder = Path(Settings.load().config_dir)
+    folder.mkdir(exist_ok=True)
     assert start() == (0, True)
     for name, text in (("config.toml", "[agents.nobody]"), (".env", "OSSBRIDGE_MODE=wild")):
         (folder / name).write_text(text)
         assert start() == (1, False)
         (folder / name).unlink()
     monkeypatch.setenv("GPT_OSS_MODEL_PATH", "relative")
-    assert start() == start() == (1, False)
+    assert start() == (1, False)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -161,7 +163,5 @@ def test_with_launch_the_model_server_is_started_once_the_tools_are_listed(argum
     if not arguments:
         monkeypatch.setenv("OSSBRIDGE_LAUNCH", "1")
     lines = b"".join(line + b"\n" for line in encoded([hello(), INITIALIZED, request("tools/list", id=2)]))
-    # The second start has seen these settings before.
-    for _ in range(2):
-        done = subprocess.run([sys.executable, "-c", code, "mcp", *arguments], input=lines, capture_output=True)
-        assert ([json.loads(line)["id"] for line in done.stdout.splitlines()], done.stderr) == ([1, 2], b"True\n")
+    done = subprocess.run([sys.executable, "-c", code, "mcp", *arguments], input=lines, capture_output=True)
+    assert ([json.loads(line)["id"] for line in done.stdout.splitlines()], done.stderr) == ([1, 2], b"True\n")

@@ -42,11 +42,11 @@ def loss_note(name: str, before: str, after: str) -> str:
 
 def encoding_warning(name: str, before: Text, after: Text) -> TaskWarning | None:
     """chardet may be wrong, and new characters are where that would show."""
-    if after.is_utf8 or after.encoding.name.startswith(("utf-16", "utf-32")):
+    if after.is_utf8 or after.encoding.startswith(("utf-16", "utf-32")):
         return None
     if Counter(_NOT_ASCII.findall(after.shown)) <= Counter(_NOT_ASCII.findall(before.shown)):
         return None
-    sentence = f"{one_line(name, 160)} is not valid UTF-8. Its new text was written as {after.encoding.name}"
+    sentence = f"{one_line(name, 160)} is not valid UTF-8. Its new text was written as {after.encoding}"
     return TaskWarning("encoding_guessed", f"{sentence}, the encoding that the file seems to have.")
 
 

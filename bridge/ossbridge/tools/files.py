@@ -6,9 +6,9 @@ from ossbridge.tools.read import Read, read
 from ossbridge.tools.search import Search, search
 from ossbridge.tools.tree import Tree, tree
 
-READ = "Read a file's lines, numbered from 1."
+READ = "Read a file's numbered lines."
 TREE = "List a folder's files."
-SEARCH = "Find lines or file names by text or regex."
+SEARCH = "Find lines or files by text or regex."
 PATCH = """\
 Edit files. Give enough unchanged lines to fit one place only.
 *** Begin Patch

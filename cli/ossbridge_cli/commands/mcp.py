@@ -7,12 +7,12 @@ from functools import partial
 import click
 
 import ossbridge
+from ossbridge import Settings
 from ossbridge_mcp.idle import Idle
-from ossbridge_mcp.known_settings import KnownSettings
 
 
 @click.command()
-# Not the one in `flags`, which imports pydantic.
+# Not the one in `flags`, which imports much that an idle server does not need.
 @click.option(
     "--launch", is_flag=True, default=None, help="Use a llama-server that ossbridge starts, in place of your own."
 )
@@ -25,19 +25,15 @@ def command(launch: bool | None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: sys.exit())
-    known, settings, idle = KnownSettings(), None, Idle()
-    if launch or not known.are_good:
-        settings = ossbridge.Settings.load(launch=launch)
-        if settings.agents:
-            ossbridge.Bridge(settings)  # It checks their tables.
-        if not settings.launch:
-            known.remember()
+    settings, idle = Settings.load(launch=launch), Idle()
+    if settings.agents:
+        ossbridge.Bridge(settings)  # It checks their tables.
     # With `launch`, the model server is started as soon as the tools have been listed.
-    if idle.serve(until_listed=bool(settings and settings.launch)):
+    if idle.serve(until_listed=settings.launch):
         _hand_over(settings, idle)
 
 
-def _hand_over(settings: "ossbridge.Settings | None", idle: Idle) -> None:
+def _hand_over(settings: Settings, idle: Idle) -> None:
     from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
     from ossbridge_cli.stdio import serve_stdio
 
@@ -45,4 +41,4 @@ def _hand_over(settings: "ossbridge.Settings | None", idle: Idle) -> None:
         from ossbridge_mcp import MAX_MESSAGE_BYTES, serve_lines
 
     serve = partial(serve_stdio, partial(serve_lines, replay=idle.replay), MAX_MESSAGE_BYTES, unread=idle.unread)
-    serve_until_stopped(settings or ossbridge.Settings.load(), serve)
+    serve_until_stopped(settings, serve)

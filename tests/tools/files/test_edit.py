@@ -24,14 +24,11 @@ async def test_every_edit_leaves_all_other_bytes_the_run_bit_and_links(tools, pr
     assert (project / "real").stat().st_mode & 0o777 == 0o751
 
 
-async def test_a_changed_line_keeps_its_stray_bytes_or_the_edit_is_refused(tools):
-    tools.make({"f": b"\xef\xbb\xbfa = 'caf\xe9'\nb = '\xe0 \xf9'\n"})
-    await tools.ok("edit_file", path="f", old_string="a = 'caf\ufffd'", new_string="name = 'caf\ufffd'")
-    assert (
-        "unclear which bytes" in (await tools.patch("*** Update File: f\n-b = '\ufffd \ufffd'\n+c = '\ufffd'")).output
-    )
-    assert tools.files() == {"f": b"\xef\xbb\xbfname = 'caf\xe9'\nb = '\xe0 \xf9'\n"}
-    assert "was written as utf-8" in await tools.ok("edit_file", path="f", old_string="name", new_string="größe")
+async def test_an_edit_that_would_lose_stray_bytes_is_refused(tools):
+    tools.make({"f": b"\xef\xbb\xbfa = 'caf\xe9'\n"})
+    assert "stray bytes" in await tools.refused("edit_file", path="f", old_string="'caf\ufffd'", new_string="caf\ufffd")
+    await tools.ok("edit_file", path="f", old_string="a =", new_string="name =")
+    assert tools.files() == {"f": b"\xef\xbb\xbfname = 'caf\xe9'\n"}
 
 
 async def test_edit_file_wants_one_place_unless_told_otherwise(tools):

@@ -7,10 +7,9 @@ import pytest
 from ossbridge.workspace.files.notebook import readable
 
 JAPANESE = "# 設定ファイルを読み込み、結果を表示する\r\nlimit = 1\r\n"
-CODE = "x = compute(x)\r\n" * 300
+CODE = "x = compute(x)\r\n" * 3
 SAVED = {
     "utf-16-le": "\ufeff" + JAPANESE,
-    "utf-16-be": "\ufeff" + JAPANESE,
     "cp932": CODE + JAPANESE,
     "euc_jp": CODE + JAPANESE,
     "gb18030": CODE + "# 读取配置文件并显示结果\r\nlimit = 1\r\n",
@@ -44,13 +43,20 @@ async def test_a_rewritten_file_keeps_its_encoding(tools, encoding):
     assert tools.files() == {"f": "Write-Host 'twö'\r\n".encode(encoding)}
 
 
-async def test_a_character_keeps_the_code_that_the_file_has_for_it(tools):
-    head = JAPANESE.encode("cp932")
-    assert "髙".encode("cp932") != b"\xfb\xfc"
-    tools.make({"f": head + b"name = '\xfb\xfc'\r\n", "both": head + b"\xfb\xfc " + "髙".encode("cp932")})
-    await tools.ok("edit_file", path="f", old_string="name = '髙'", new_string="who = '髙'")
-    assert tools.files()["f"] == head + b"who = '\xfb\xfc'\r\n"
-    assert "two cp932 codes" in await tools.refused("edit_file", path="both", old_string="1", new_string="2")
+@pytest.mark.parametrize(
+    "data", [JAPANESE.encode("cp932") + b"name = '\xfb\xfc'\r\n", ("\ufeff" + JAPANESE).encode("utf-16-be")]
+)
+async def test_a_file_that_would_not_get_its_bytes_back_is_read_but_not_edited(tools, data):
+    tools.make({"f": data})
+    assert "設定" in await tools.ok("open_file", path="f")
+    assert "would change other bytes" in await tools.refused("edit_file", path="f", old_string="1", new_string="2")
+    assert tools.files() == {"f": data}
+
+
+async def test_a_file_whose_encoding_is_mistaken_keeps_its_bytes(tools):
+    tools.make({"f": (data := (CODE * 1000 + JAPANESE).encode("euc_jp"))})
+    await tools.ok("edit_file", path="f", old_string="= 1", new_string="= 2")
+    assert tools.files() == {"f": data.replace(b"= 1", b"= 2")}
 
 
 async def test_a_character_that_the_encoding_lacks_is_refused_by_name(tools):

@@ -6,13 +6,13 @@ import stat
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ossbridge.errors import ToolError
-from ossbridge.text import one_line, scrub
-from ossbridge.workspace.files.encoding import UTF8, Encoding, decode
+from ossbridge.text import scrub
 
 MAX_FILE_BYTES = 10_000_000
 MAX_FILE_LINES = 250_000
@@ -22,7 +22,6 @@ BOM = "\ufeff"
 _USE_A_COMMAND = "Use a command on it, such as head, grep or sed."
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_WORD = re.compile("[\\w\ufffd\udc80-\udcff]+")
 
 
 class Unreadable(ToolError):
@@ -70,19 +69,31 @@ class Splice:
 @dataclass(frozen=True)
 class Text:
     raw: str
-    """It encodes back to the file's very bytes."""
-    encoding: Encoding = UTF8
+    """With its byte order mark and line endings. A stray byte is a lone surrogate."""
+    encoding: str = "utf-8"
+    is_exact: bool = True
+    """Whether `raw` encodes back to the file's very bytes. Shift-JIS, for one, has two codes for some characters."""
 
     @classmethod
     def decode(cls, data: bytes) -> "Text":
-        if not (decoded := decode(data)):
+        encoding = _encoding_of(data)
+        raw = data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+        if "\0" in raw:
             raise Unreadable(f"is binary, not text ({len(data):,} bytes). Use a command on it, such as file or xxd.")
-        if max(map(decoded[0].count, "\r\n")) > MAX_FILE_LINES:
+        if max(map(raw.count, "\r\n")) > MAX_FILE_LINES:
             raise Unreadable(f"has more than {MAX_FILE_LINES:,} lines. {_USE_A_COMMAND}")
-        return cls(*decoded)
+        return cls(raw, encoding, encoding == "utf-8" or raw.encode(encoding, "ignore") == data)
 
     def encode(self) -> bytes:
-        return self.encoding.encode(self.raw)
+        """Raises `ToolError`, whose message continues a sentence that begins with the file's name."""
+        cure = "Change it with a command, or convert it with one, such as iconv."
+        if not self.is_exact:
+            raise ToolError(f"is taken to be in {self.encoding}, and saving it would change other bytes. {cure}")
+        try:
+            return self.raw.encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            lacking = f"`{error.object[error.start]}` (U+{ord(error.object[error.start]):04X})"
+            raise ToolError(f"is taken to be in {self.encoding}, which has no {lacking}. {cure}") from None
 
     @cached_property
     def shown(self) -> str:
@@ -91,7 +102,7 @@ class Text:
 
     @cached_property
     def is_utf8(self) -> bool:
-        return self.encoding == UTF8 and (self.raw.isascii() or not _UNDECODABLE.search(self.raw))
+        return self.encoding == "utf-8" and (self.raw.isascii() or not _UNDECODABLE.search(self.raw))
 
     @cached_property
     def newline(self) -> str:
@@ -123,39 +134,29 @@ class Text:
         originals: defaultdict[str, deque[str]] = defaultdict(deque)
         for line in _LINE.findall(old):
             originals[normalised(line)].append(line)
-        spellings = {} if self.is_utf8 else self._spellings | _spellings(old)
-        return _joined(
-            same.popleft() if (same := originals.get(line)) else _respelled(line, spellings).replace("\n", self.newline)
-            for line in _LINE.findall(new)
-        )
-
-    @cached_property
-    def _spellings(self) -> dict[str, set[str]]:
-        return _spellings(self.raw)
-
-
-def _spellings(raw: str) -> dict[str, set[str]]:
-    """For each word that is shown with U+FFFD in it, what it may stand for."""
-    found = defaultdict(set)
-    for word in _WORD.finditer(raw):
-        if "\ufffd" in (shown := scrub(word[0])):
-            found[shown].add(word[0])
-    return found
+        lines = []
+        for line in _LINE.findall(new):
+            if same := originals.get(line):
+                lines.append(same.popleft())
+            elif "\ufffd" in line and not self.is_utf8:
+                raise ToolError(
+                    "The file has stray bytes, shown as \ufffd, which a changed line would lose. "
+                    "Leave them out of the edit, or make this change with a command."
+                )
+            else:
+                lines.append(line.replace("\n", self.newline))
+        return _joined(lines)
 
 
-def _respelled(line: str, spellings: dict[str, set[str]]) -> str:
-    """Give the words of a changed line their own bytes back. To write U+FFFD in their place would destroy them."""
+def _encoding_of(data: bytes) -> str:
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode(errors="replace" if data.startswith(BOM.encode()) else "strict"):
+            return "utf-8"
+    import chardet
 
-    def original(word: re.Match[str]) -> str:
-        choices = spellings.get(word[0], set()) if "\ufffd" in word[0] else {word[0]}
-        if len(choices) != 1:
-            raise ToolError(
-                f"The file has stray bytes, and it is unclear which bytes `{one_line(word[0])}` stands for. "
-                "Leave such words as they are, or make this change with a command."
-            )
-        return next(iter(choices))
-
-    return _WORD.sub(original, line) if spellings and "\ufffd" in line else line
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=True, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
 def _joined(pieces: Iterable[str]) -> str:
