@@ -47,6 +47,8 @@ class Host:
     """Whether the model is offered `preview`, unless the setting says."""
     remote: bool = False
     """The caller is a program or comes over the network, so `max_mode` binds it."""
+    approves_up_to: Mode = "bypassPermissions"
+    """Its approval allows no more than this mode allows unasked."""
 
     async def observe(self, event: Event) -> None:
         """Called for each event, in order, after it is stored. The task waits: at its start and end, 5 s at most."""

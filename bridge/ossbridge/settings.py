@@ -208,7 +208,7 @@ class Settings(Strict):
 
     wait_seconds: float | None = Field(default=None, ge=0)
     token: SecretStr | None = None
-    caller_approvals: bool = True
+    caller_approvals: bool | None = None
     allowed_roots: Paths = ()
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
 

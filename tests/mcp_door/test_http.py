@@ -12,8 +12,8 @@ from websockets.sync.client import connect
 
 from support.hosts import until
 from support.mcp_clients import refusal, served, use
-from support.outside import OSSBRIDGE
-from support.scripted import hang, say, shell, write
+from support.outside import OSSBRIDGE, needs_sandbox
+from support.scripted import call, hang, say, shell, write
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 OPENINGS = {
@@ -161,7 +161,7 @@ async def test_the_log_has_each_task_and_each_refusal_and_no_secret(model, proje
     secret = "hunter2-hunter2"
     model.play(write(secret, secret), say(f"It is {secret}."))
     with served(env={"OSSBRIDGE_ALLOWED_ROOTS": str(project)}) as server, client_of(server) as http:
-        assert "a caller may approve more" in server.limit
+        assert "a hard limit" in server.limit
         http.post(f"/mcp?token={secret}", json={}, headers={"Authorization": f"Bearer {secret}"})
         http.get(f"/{server.token}%0Aforged", headers=server.headers)
         with pytest.raises(InvalidStatus):
@@ -195,3 +195,28 @@ async def test_without_caller_approvals_max_mode_is_a_hard_limit(model, project)
                 receipt = await use(client, "run_task", prompt="Go", cwd=project)
             assert sum("Denied" in warning for warning in receipt["warnings"]) == 2
     assert (asked, list(project.iterdir())) == ([], [])
+
+
+@pytest.mark.parametrize("allowed", ["", "true"])
+async def test_an_approval_goes_past_max_mode_only_if_the_operator_allows_it(model, project, tmp_path, allowed):
+    async def approve(context, form):
+        return ElicitResult(action="accept", content={"allow": "always"})
+
+    needs_sandbox("bubblewrap")
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (outside / "secret").write_text("plum")
+    escape = shell(f"touch inside {outside}/planted")
+    variables = {"OSSBRIDGE_CALLER_APPROVALS": allowed, "OSSBRIDGE_ALLOWED_ROOTS": str(project)}
+    with served(env=variables) as server:
+        async with server.client(elicitation_callback=approve) as client:
+            model.play(write("a", "a"), escape, call("open_file", path=str(outside / "secret")), say("Tried."))
+            first = await use(client, "run_task", prompt="Go", cwd=project, mode="default", apply="direct")
+            model.play(escape, write(str(outside / "written"), "x"), say("Tried."))
+            await use(client, "run_task", prompt="Again", session_id=first["session_id"], mode="auto", apply="direct")
+    assert sorted(path.name for path in project.iterdir()) == ["a", "inside"]
+    assert sorted(path.name for path in outside.iterdir()) == (
+        ["planted", "secret", "written"] if allowed else ["secret"]
+    )
+    assert ("plum" in json.dumps(model.requests)) == bool(allowed)
+    assert any("beyond this server's max_mode" in each for each in first.get("warnings", ())) != bool(allowed)

@@ -20,7 +20,9 @@ class GuardedHost(Host):
         self.editor, self.default_mode, self.remote = host.editor, host.default_mode, host.remote
         self.previews = host.previews
         self._host = host
-        self._may_ask = settings.caller_approvals or not host.remote
+        self._may_ask = settings.caller_approvals is not False or not host.remote
+        if host.remote and not settings.caller_approvals:
+            self.approves_up_to = settings.max_mode
         self._ending = self._given_up = False
 
     def dismiss(self) -> None:

@@ -70,9 +70,9 @@ class Gate:
     def mode(self) -> Mode:
         return self.permissions.mode
 
-    def rule(self, access: Access, *, trusted: bool = False, confinable: bool = True) -> Rule:
+    def rule(self, access: Access, *, trusted: bool = False, confinable: bool = True, mode: Mode | None = None) -> Rule:
         """`confinable` is false for a command that we do not run ourselves."""
-        rule = rule_for(access, self.mode)
+        rule = rule_for(access, mode or self.mode)
         if rule == "if trusted":
             return "yes" if trusted else "ask"
         if rule in ("sandbox", "read-only") and not (self.sandboxed and confinable):
@@ -91,11 +91,32 @@ class Gate:
                 return "read"
             case "no":
                 raise await self._denial(action, f"{self.mode} mode does not allow it")
-            case "ask" if refusal := await self.ask(action, REASONS[access], scope):
-                raise await self._denial(action, refusal)
+            case "ask":
+                approved = self.rule(access, trusted=trusted, confinable=confinable, mode=self._approves_up_to)
+                if approved not in ("yes", "sandbox"):
+                    raise await self._denial(action, self._past_the_limit)
+                reason = REASONS[access] if approved == "yes" else "The command would run in the sandbox."
+                refusal = await self._ask(action, reason, scope)
+                if refusal:
+                    raise await self._denial(action, refusal)
+                return "none" if approved == "yes" else "write"
         return "none"
 
     async def ask(self, action: ToolStarted, reason: str, scope: str = "") -> str:
+        """Whether a command may run outside the sandbox: empty if so, and otherwise why not."""
+        if self._approves_up_to != "bypassPermissions":
+            return self._past_the_limit
+        return await self._ask(action, reason, scope)
+
+    @property
+    def _approves_up_to(self) -> Mode:
+        return self.journal.host.approves_up_to
+
+    @property
+    def _past_the_limit(self) -> str:
+        return f"it goes beyond this server's max_mode, {self._approves_up_to}, and caller_approvals is not true"
+
+    async def _ask(self, action: ToolStarted, reason: str, scope: str) -> str:
         """Empty if a person allows it, or has allowed its scope before. Otherwise why not."""
         scope = scope or action.title
         if scope in self.permissions.always:

@@ -26,6 +26,9 @@ def command(launch: bool | None) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: sys.exit())
     settings, idle = Settings.load(launch=launch), Idle()
+    if settings.caller_approvals is None:
+        # Whoever started this process can run any command already.
+        settings = settings.model_copy(update={"caller_approvals": True})
     if settings.agents:
         ossbridge.Bridge(settings)  # It checks their tables.
     # With `launch`, the model server is started as soon as the tools have been listed.

@@ -53,5 +53,5 @@ def _limit(settings: Settings) -> str:
     if settings.max_mode == "bypassPermissions":
         return f"{mode}: a caller may run any command, outside the sandbox."
     if settings.caller_approvals:
-        return f"{mode}, and a caller may approve more for itself. Set caller_approvals = false for a hard limit."
+        return f"{mode}, and a caller may approve more for itself. Unset caller_approvals for a hard limit."
     return f"{mode}, a hard limit: no caller is asked to approve more."
