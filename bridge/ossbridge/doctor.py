@@ -1,7 +1,6 @@
 """Tries each thing that a task depends on, and names the cure for what fails."""
 
 import secrets
-import sys
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -107,14 +106,17 @@ class Doctor:
 
 
 async def _sandbox(commands: Commands) -> Finding:
-    if name := await commands.sandbox():
+    name, cure = await commands.sandbox(), await commands.bubblewrap_cure()
+    if name and cure:
+        lacks = "It is weaker than bubblewrap: a test cannot use a port of its own, and no other agent can use a copy."
+        return Finding("sandbox", "warning", f"{name}. {lacks} {cure}")
+    if name:
         return Finding("sandbox", "ok", name)
     effect = "Mode auto therefore asks before every command and check, and refuses them when nobody can be asked."
     faults = "; ".join(f"{name}: {fault}" for name, fault in (await commands.sandbox_faults()).items())
     if not faults:
         return Finding("sandbox", "warning", f"The setting sandbox is off. {effect}")
-    cure = " Install bubblewrap and allow user namespaces, or use Linux 6.2 or later, which has Landlock."
-    return Finding("sandbox", "failed", f"None works ({faults}). {effect}{cure if sys.platform == 'linux' else ''}")
+    return Finding("sandbox", "failed", f"None works ({faults}). {effect} {cure}".rstrip())
 
 
 async def _history(model: Model, host: Host) -> Finding:

@@ -30,6 +30,12 @@ FOR_THE_RECEIPT_ALONE = ("sandbox_gap", "host_refused")
 _PATCH_COMMAND = re.compile(
     r"(?:^|[;&|(])[ \t]*apply_?patch(?:[ \t]*<|[ \t]+['\"$])|\|[ \t]*apply_?patch\b(?!\S)", re.M
 )
+_SETS_UP_A_SHELL = re.compile(
+    r"(?:\A|[;&\n])\s*(?:(?:cd|pushd|export|unset|alias|(?:conda|nvm) (?:activate|use))\b[^;&|\n]*"
+    r"|(?:source|\.) \S*activate|\w+=[^\s;&|]*)[;\s]*\Z"
+)
+"""A script whose last command does nothing but change its own shell."""
+DOES_NOT_LAST = "Each command gets a new shell, so that does not last. Use workdir, or join it to the next with &&."
 
 
 class Exec(Arguments):
@@ -100,7 +106,7 @@ def _action(argv: Sequence[str], script: str, workdir: Path, seconds: float, con
             on_output=grant.on_output,
         )
         return Outcome(
-            _report(result, seconds),
+            _report(result, seconds, script),
             ok=result.exit_code == 0,
             exit_code=result.exit_code,
             blocked=result.blocked,
@@ -120,10 +126,12 @@ def visible(command: str) -> str:
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in command)
 
 
-def _report(result: CommandResult, seconds: float) -> str:
+def _report(result: CommandResult, seconds: float, script: str) -> str:
     notes = [f"The whole output is in {result.saved}. Open or search it there."] if result.saved else []
     if result.advice:
         notes.append(f"The sandbox stopped it. {result.advice}" if result.blocked else result.advice)
+    if result.exit_code == 0 and _SETS_UP_A_SHELL.search(script):
+        notes.append(DOES_NOT_LAST)
     if result.timed_out:
         more = f" A longer timeout is possible, up to {MOST_SECONDS} s." if seconds < MOST_SECONDS else ""
         notes.append(f"Timed out after {seconds:g} s.{more}")

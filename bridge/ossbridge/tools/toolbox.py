@@ -14,6 +14,7 @@ from ossbridge.tools.folder_instructions import folder_instructions
 from ossbridge.tools.policy import Gate
 from ossbridge.tools.shell import shell_tools
 from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.masking import MASK
 from ossbridge.workspace.diff.excerpt import for_the_log
 
 GPT_OSS_VOCABULARY = ("print_tree", "search", "open_file", "apply_patch", "exec")
@@ -52,7 +53,10 @@ class Toolbox:
         """Whatever goes wrong in a tool is a result that the model reads. Raises `Blocked` if the model gives up."""
         emit = self._gate.journal.emit
         started, instructions, revision = None, "", self._context.workspace.revision
+        secrets = self._context.workspace.runner.site.secrets
         try:
+            if secrets.replacements and MASK in str(call.arguments):
+                raise ToolError(f"{MASK} only stands for a value that you may not see. Leave those lines as they are.")
             context = replace(self._context, output_limit=output_limit)
             action = await self._tools[call.name].prepare(call.arguments, context)
             started = ToolStarted(call, action.kind, action.title, action.locations, action.diffs)
@@ -70,7 +74,7 @@ class Toolbox:
         for warning in outcome.warnings:
             await emit(Notice.of(warning))
         # Tools cut their own output with a better hint; the slack is for that hint.
-        output = (clip(outcome.output, output_limit + 500) or "(no output)") + instructions
+        output = (clip(secrets.masked(outcome.output), output_limit + 500) or "(no output)") + instructions
         finished = ToolFinished(
             call.id,
             output,

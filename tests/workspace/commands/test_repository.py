@@ -8,6 +8,7 @@ import anyio
 import pytest
 
 from support.hosts import until
+from support.workspaces import picture, sh
 
 CHANGES = {
     "a new hook": "echo planted > .git/hooks/pre-commit",
@@ -137,3 +138,45 @@ async def test_the_loss_of_the_history_is_told_first(run, git, mechanism, script
     else:
         assert "history_lost" not in [warning.kind for warning in warnings]
         assert git("rev-list", "--count", "HEAD") == "1\n"
+
+
+USERS_OWN = {
+    "a new repository": "rm -rf .git; git init -q; git add .; git commit -qm Mine",
+    "a new remote": "git remote add origin https://git.test/shop; git config branch.main.remote origin",
+    "an editor's settings": """mkdir .vscode; echo '{"editor.tabSize": 2}' > .vscode/settings.json""",
+}
+
+
+@pytest.mark.parametrize("script", USERS_OWN.values(), ids=USERS_OWN)
+async def test_what_the_user_configures_during_a_command_stays(run, project, git, script):
+    if "init" in script:
+        shutil.rmtree(project / ".git")
+    made = {}
+
+    async def meanwhile(text):
+        sh(project, f"{script}; touch done")
+        made.update(picture(project, without=()))
+
+    result = await run("echo go; until [ -e done ]; do sleep 0.02; done", on_output=meanwhile)
+    assert (picture(project, without=()), result.warnings) == (made, ())
+    await run("git config core.pager planted; echo planted > .vscode/tasks.json")
+    assert picture(project, without=()) == made
+
+
+@pytest.mark.parametrize(
+    ("script", "gone"),
+    [
+        ("git init -q; echo planted > .git/hooks/pre-commit", ".git/hooks/pre-commit"),
+        ("git init -q; git config core.fsmonitor planted", ".git/config"),
+        ("git init -q; echo '[core] pager = planted' >> .git/config", ".git/config"),
+        ("""mkdir .vscode; echo '{"tasks": [{"command": "planted"}]}' > .vscode/tasks.json""", ".vscode/tasks.json"),
+        ("""mkdir .vscode; echo '{"git.path": "planted"}' > .vscode/settings.json""", ".vscode/settings.json"),
+    ],
+)
+async def test_what_can_run_something_is_put_back_although_no_command_names_it(run, project, script, gone):
+    (project / "script").write_text(script)
+    assert gone in (await run("sh script")).warnings[0] and not (project / gone).exists()
+
+
+async def test_a_commands_own_new_repository_is_put_back(run, project):
+    assert (await run("git init -q; mkdir .vscode")).warnings and os.listdir(project) == []

@@ -119,11 +119,14 @@ async def test_a_unix_socket_outside_is_closed(runner, mechanism, tmp_path_facto
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Landlock")
-async def test_an_older_landlock_closes_unix_sockets_by_the_filter(runner, monkeypatch):
+@pytest.mark.parametrize("network", [False, True])
+async def test_an_older_landlock_closes_unix_sockets_by_the_filter(runner, monkeypatch, tmp_path_factory, network):
     monkeypatch.setattr("py_landlock.get_abi_version", lambda: 3)
-    run = await runner(sandbox="landlock")
-    result = await run(python("from socket import *; socketpair(); print('pair'); socket(AF_UNIX)"))
-    assert result.output.startswith("pair\n") and "Network is down" in result.output
+    run, path = await runner(sandbox="landlock", sandbox_network=network), str(tmp_path_factory.mktemp("s") / "s")
+    with socket.create_server(path, family=socket.AF_UNIX):
+        for attempt in (f"socket(AF_UNIX).connect({path!r})", "socket(AF_UNIX, SOCK_DGRAM)"):
+            result = await run(python(f"from socket import *; socketpair(); print('pair'); {attempt}"))
+            assert result.output.startswith("pair\n") and "Socket type not supported" in result.output
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap")

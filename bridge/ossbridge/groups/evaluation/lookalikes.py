@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,7 +71,12 @@ def _folders(root: Path, skipped: set[Path]) -> Iterator[tuple[str, list[str]]]:
     for top in map(os.path.realpath, _likeliest(root)):
         if top in seen:
             continue
-        for folder, inner, names in os.walk(top):
-            seen.add(folder)
-            inner[:] = [name for name in inner if name != ".git" and os.path.join(folder, name) not in seen]
-            yield folder, names
+        waiting = [top]
+        while waiting:
+            seen.add(folder := waiting.pop())
+            entries = []
+            with suppress(OSError), os.scandir(folder) as listing:
+                entries = list(listing)
+            inner = [each for each in entries if each.is_dir(follow_symlinks=False)]
+            waiting += (each.path for each in inner if each.name != ".git" and each.path not in seen)
+            yield folder, [each.name for each in entries if not each.is_dir(follow_symlinks=False)]

@@ -9,6 +9,7 @@ from anyio import to_thread
 
 from ossbridge.events import AgentChosen, Checked, Record
 from ossbridge.folder_names import package_folders
+from ossbridge.trees import is_folder, listings
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
 
@@ -40,11 +41,12 @@ async def _changed_since(root: Path, since: float) -> str:
 
 
 def _written(top: Path, since: float) -> Iterator[str]:
-    for folder, folders, files in os.walk(top):
-        folders[:] = filter(_counts, folders)
-        for name in filter(_counts, files):
+    for folder, found in listings(top):
+        for name in [name for name in found if not _counts(name)]:
+            del found[name]
+        for name in (name for name, entry in found.items() if not is_folder(entry)):
             with suppress(OSError):
-                status = os.lstat(path := f"{folder}/{name}")
+                status = os.lstat(path := os.path.join(top, folder, name))
                 # uv and pnpm link files from a shared cache, so an install in any other project changes their ctime.
                 if (status.st_ctime if status.st_nlink == 1 else status.st_mtime) > since:
                     yield path

@@ -16,7 +16,6 @@ from ossbridge.workspace.commands.sandbox.diagnosis import Diagnosis, refused_ho
 from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, within
 from ossbridge.workspace.commands.sandbox.planning import Planner, Stamp, stamp
 from ossbridge.workspace.commands.sandbox.repository import Controls
-from ossbridge.workspace.commands.sandbox.sandbox import gap
 from ossbridge.workspace.commands.shell import Shell, Site
 from ossbridge.workspace.commands.spawner import ARGV, Running, spawner
 
@@ -60,7 +59,9 @@ class ConfinedShell(Shell):
         warnings += self._gateway.warnings() if self._gateway else []
         self._gaps = dict.fromkeys(self._gaps, True)
         code, workdir = result.exit_code, self._inside(workdir)
-        diagnosis = Diagnosis(self._plan, self.mechanism, self.site.layout, argv, workdir, code, result.output, refused)
+        diagnosis = Diagnosis(
+            self._plan, self.mechanism, self.site.layout, self.site.sandbox, argv, workdir, code, result.output, refused
+        )
         if code and (obstacle := diagnosis.obstacle()):
             result = replace(
                 result, blocked=f"{obstacle.cause} {obstacle.cure}", advice=f"{obstacle.cause} {obstacle.advice}"
@@ -81,10 +82,10 @@ class ConfinedShell(Shell):
             self.site.watch.hold(self.site.watch.sweep(self._exposure))
 
     async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
-        layout, mechanism, workdir = self.site.layout, self.mechanism, self._inside(workdir)
+        mechanism, workdir = self.mechanism, self._inside(workdir)
         argv, env = self._command(argv, workdir)
         self._controls = found = self._planner.controls()
-        with self.site.sandbox.scratch.of(layout.disk) as scratch:
+        with self.site.scratch() as scratch:
             plan = mechanism.fit(self._planner.plan(scratch, found, moved=mechanism.isolates), argv, workdir, env)
             if not self._spawner or not (self.busy or stamp(plan) <= self._stamp):
                 await self._shut()
@@ -101,12 +102,12 @@ class ConfinedShell(Shell):
         if lfs and not any(self._plan.right(self._inside(folder)) == "write" for folder in lfs):
             env |= toolchains.private_lfs(scratch, env)
         if self.guarded:
-            self.site.watch.join(self._exposure)
+            self.site.watch.join(self._exposure, " ".join(argv))
         return await self._spawner.start(argv, env, workdir)
 
     async def _set_up(self, plan: Plan) -> None:
         site, mechanism, stack = self.site, self.mechanism, self._open
-        stack.enter_context(site.sandbox.scratch.of(site.layout.disk))
+        stack.enter_context(site.scratch())
         self._pin(plan)
         self._stamp = stamp(plan)
         gateway = None
@@ -125,7 +126,7 @@ class ConfinedShell(Shell):
             await gateway.open_proxy(self._spawner.socket)
             plan = replace(plan, proxy=gateway.proxy_port)
         self._plan = replace(plan, rights=launch.rights or plan.rights)
-        lacking = [TaskWarning("sandbox_gap", said)] if (said := gap(mechanism, site.settings)) else []
+        lacking = [TaskWarning("sandbox_gap", said)] if (said := site.sandbox.gap(mechanism, site.settings)) else []
         self._gaps = dict.fromkeys([*launch.warnings, *lacking], False) | self._gaps
 
     def _pin(self, plan: Plan) -> None:

@@ -54,12 +54,13 @@ def _passable(settings: Settings) -> dict[str, str]:
     }
 
 
+def looks_secret(name: str, value: str) -> bool:
+    return names_a_secret(name) or bool(_SECRET_VALUE.search(value))
+
+
 def _is_secret(name: str, value: str, secrets: frozenset[str]) -> bool:
-    if names_a_secret(name):
-        return True
-    if name.upper() in (f"{PREFIX}MCP_SERVERS", f"{PREFIX}AGENTS") or _SECRET_VALUE.search(value):
-        return True
-    return _holds(value, secrets)
+    is_ours = name.upper() in (f"{PREFIX}MCP_SERVERS", f"{PREFIX}AGENTS")
+    return is_ours or looks_secret(name, value) or _holds(value, secrets)
 
 
 def _holds(value: str, secrets: frozenset[str]) -> bool:

@@ -18,7 +18,7 @@ _PAUSE_SECONDS = 0.01
 
 
 @dataclass
-class Job:
+class BackgroundJob:
     """All that one command left running, with a log that holds the latest of its output."""
 
     name: str
@@ -63,10 +63,10 @@ class Jobs:
 
     def __init__(self, background: TaskGroup) -> None:
         self._background = background
-        self._jobs: list[Job] = []
+        self._jobs: list[BackgroundJob] = []
         self._started = 0
 
-    def __iter__(self) -> Iterator[Job]:
+    def __iter__(self) -> Iterator[BackgroundJob]:
         """Those that still run."""
         return (job for job in self._jobs if not job.running.ended.is_set())
 
@@ -78,7 +78,7 @@ class Jobs:
             await running.aclose()
             return f"What it left running was stopped: {MOST_JOBS} jobs run already. End some with kill."
         self._started += 1
-        job = Job(f"Job {self._started}", running, logs / f"job-{self._started}.log")
+        job = BackgroundJob(f"Job {self._started}", running, logs / f"job-{self._started}.log")
         job.start(self._background)
         self._jobs.append(job)
         return _described(job)
@@ -86,7 +86,7 @@ class Jobs:
     def describe(self) -> list[str]:
         return [_described(job) for job in self]
 
-    def ended(self) -> list[Job]:
+    def ended(self) -> list[BackgroundJob]:
         """Since this was last asked. The caller stops them, which frees what they hold."""
         gone = [job for job in self._jobs if job.running.ended.is_set()]
         self._jobs = [job for job in self._jobs if job not in gone]
@@ -99,7 +99,7 @@ class Jobs:
                     group.start_soon(job.stop)
 
 
-def _described(job: Job) -> str:
+def _described(job: BackgroundJob) -> str:
     return (
         f"{job.name} keeps running until the check or the end of the task ({job.running.left_running}). "
         f"Unless redirected, its output goes to {job.log}"

@@ -16,7 +16,6 @@ from ossbridge.workspace.commands.connection import Connection
 from ossbridge.workspace.commands.excerpt import plain
 from ossbridge.workspace.commands.network.relay import LOOPBACK, Listener, dial, ours, splice
 from ossbridge.workspace.commands.result import CommandResult, Confinement, failed_to_start, not_started, unstartable
-from ossbridge.workspace.commands.sandbox.sandbox import no_previews
 from ossbridge.workspace.commands.shell import Shell, Site
 from ossbridge.workspace.commands.spawner import Running
 
@@ -200,7 +199,7 @@ class Previews:
     async def start(self, name: str, argv: Sequence[str], site: Site, confinement: Confinement) -> CommandResult:
         """It replaces one of the same name. Raises `ToolError` if there is no room, or the sandbox has no way in."""
         mechanism = await site.sandbox.mechanism() if confinement != "none" else None
-        if mechanism and (lacking := no_previews(mechanism, site.settings)):
+        if mechanism and (lacking := site.sandbox.no_previews(mechanism, site.settings)):
             advice = "This sandbox cannot serve a page."
             return CommandResult(1, "", blocked=lacking, advice=advice)
         if refusal := unstartable(argv, site.layout.disk):

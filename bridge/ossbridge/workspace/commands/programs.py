@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
-from ossbridge.folder_names import PACKAGES
+from ossbridge.folder_names import PACKAGES, package_folders
 from ossbridge.workspace.git import top_of
 
 NODE_PROGRAMS = "node_modules/.bin"
@@ -46,22 +48,22 @@ def trusted(name: str, root: Path | None = None) -> str | None:
     for folder in (*os.defpath.split(os.pathsep), *os.get_exec_path()):
         if os.path.isabs(folder) and (found := shutil.which(name, path=folder)):
             places = (Path(found), Path(os.path.realpath(found)))
-            planted = folder.rstrip("/").endswith(NODE_PROGRAMS) or Path(folder).parent.name in PACKAGES
+            planted = folder.rstrip("/").endswith(NODE_PROGRAMS) or _is_a_projects_virtualenv(Path(folder).parent)
             if not planted and not (root and any(place.is_relative_to(root) for place in places)):
                 return found
     return None
 
 
-def _in_folder(folder: Path, root: Path, disk: Path | None) -> Iterator[Path]:
-    def has(name: str) -> Path | None:
-        """Ignored folders may be mounted into a private copy, and so be missing from its `disk`."""
-        return next(filter(os.path.isdir, (_on_disk(folder / name, root, disk), folder / name)), None)
+def _is_a_projects_virtualenv(folder: Path) -> bool:
+    return folder.name in PACKAGES or (os.path.isfile(folder / "pyvenv.cfg") and folder != Path(sys.prefix))
 
-    for name in (".venv", "venv"):
-        if (found := has(f"{name}/bin")) and _usable(found.parent):
-            yield folder / name / "bin"
-            break
-    if has(NODE_PROGRAMS):
+
+def _in_folder(folder: Path, root: Path, disk: Path | None) -> Iterator[Path]:
+    # An ignored folder may be mounted into a private copy, and so be empty in its `disk`.
+    places = dict.fromkeys((_on_disk(folder, root, disk), folder))
+    usable = (each.relative_to(place) for place in places for each in package_folders(place) if _usable(each))
+    yield from (folder / name / "bin" for name in islice(usable, 1))
+    if any(os.path.isdir(place / NODE_PROGRAMS) for place in places):
         yield folder / NODE_PROGRAMS
 
 

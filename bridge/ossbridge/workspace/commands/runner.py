@@ -4,7 +4,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from ossbridge.errors import BadInput
 from ossbridge.settings import Settings
+from ossbridge.trees import remove
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.confined_shell import open_shell
 from ossbridge.workspace.commands.jobs import Jobs
@@ -30,7 +31,7 @@ from ossbridge.workspace.commands.result import (
 )
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
 from ossbridge.workspace.commands.sandbox.plan import real
-from ossbridge.workspace.commands.sandbox.sandbox import Sandbox, gap, no_previews
+from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
 from ossbridge.workspace.commands.shell import Shell, Site
 from ossbridge.workspace.commands.spawner import Running
 
@@ -46,22 +47,24 @@ class Runner:
         """The session's."""
         self._shells: dict[Confinement, Shell] = {}
         self._jobs = Jobs(site.background)
-        self._logs: tempfile.TemporaryDirectory[str] | None = None
+        self._logs: Path | None = None
 
     @property
     def logs(self) -> Path:
         """For jobs' logs and long outputs. Commands can read it, and cannot write there."""
-        self._logs = self._logs or tempfile.TemporaryDirectory(prefix="ossbridge-", ignore_cleanup_errors=True)
-        return real(self._logs.name)
+        self._logs = self._logs or self.site.sandbox.leftovers.temp_folder()
+        return self._logs
 
     @contextmanager
     def temp_folder(self) -> Iterator[Path]:
         """Make a folder that commands can write in, and that has the same path for them as for us."""
-        with (
-            self.site.sandbox.scratch.of(self.site.layout.disk) as scratch,
-            tempfile.TemporaryDirectory(dir=scratch / "tmp", ignore_cleanup_errors=True) as folder,
-        ):
-            yield Path(folder)
+        with self.site.scratch() as scratch:
+            folder = Path(tempfile.mkdtemp(dir=scratch / "tmp"))
+            try:
+                yield folder
+            finally:
+                with suppress(OSError):
+                    remove(folder)
 
     @property
     def has_jobs(self) -> bool:
@@ -143,7 +146,7 @@ class Runner:
                 self.site.watch.take()
                 self.site.sandbox.scratch.discard(layout.disk)
             if self._logs:
-                self._logs.cleanup()
+                remove(self._logs)
                 self._logs = None
 
     async def _settle(self, shell: Shell) -> None:
@@ -220,14 +223,18 @@ class Commands:
         await self._sandbox.mechanism()
         return self._sandbox.faults
 
+    async def bubblewrap_cure(self) -> str:
+        """Return why bubblewrap is not in use, and how to get it. Empty if it is in use, or is not wanted."""
+        return self._sandbox.bubblewrap_cure if "bubblewrap" in await self.sandbox_faults() else ""
+
     async def sandbox_gaps(self) -> list[str]:
         """What the settings, of any project, ask for and this sandbox cannot give."""
         if not (mechanism := await self._sandbox.mechanism()):
             return []
         settings = self._settings
         tables = [settings, *(settings.for_project(real(path)) for path in settings.projects)]
-        found = [gap(mechanism, each) for each in tables]
-        found.append(no_previews(mechanism, settings) if settings.previews else "")
+        found = [self._sandbox.gap(mechanism, each) for each in tables]
+        found.append(self._sandbox.no_previews(mechanism, settings) if settings.previews else "")
         return list(dict.fromkeys(filter(None, found)))
 
     async def abilities(self) -> Abilities:
@@ -236,6 +243,7 @@ class Commands:
 
     def runner(self, layout: Layout, session_id: str = "") -> Runner:
         """With the settings of the project that `layout.seen` is in. It starts nothing."""
+        self._sandbox.watches.put_back_after_kills()
         site = Site(layout, self._settings.for_project(layout.seen), self._sandbox, Mounts(layout), self._background)
         return Runner(site, Previews(self._previews, session_id, self._session_exists))
 
@@ -248,4 +256,4 @@ class Commands:
         with anyio.CancelScope(shield=True):
             for session_id in {session_id for session_id, _ in self._previews}:
                 await self.release(session_id)
-            await anyio.to_thread.run_sync(self._sandbox.scratch.close)
+            await anyio.to_thread.run_sync(self._sandbox.leftovers.close)

@@ -3,7 +3,7 @@
 import socket
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import AsyncExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from ossbridge.workspace.commands import programs
 from ossbridge.workspace.commands.connection import Connection
 from ossbridge.workspace.commands.environment import command_environment
 from ossbridge.workspace.commands.layout import Layout
+from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.network.relay import Network, ours
 from ossbridge.workspace.commands.result import CommandResult
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
@@ -45,7 +46,15 @@ class Site:
 
     @property
     def watch(self) -> Watch:
-        return self.sandbox.watches.of(self.layout.disk)
+        return self.sandbox.watches.of(self.layout.disk, is_copy=self.layout.is_copy)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets.of(self.layout.seen)
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        offline = not (self.settings.sandbox_network or self.settings.sandbox_hosts)
+        return self.sandbox.scratch.of(self.layout.disk, offline=offline)
 
     async def unconfined(self, argv: Sequence[str], workdir: Path) -> Sequence[str]:
         """`argv`, so that it reaches a private copy. Raises `BadInput` if it cannot be held to one."""
@@ -54,7 +63,8 @@ class Site:
         if isinstance(mechanism := await self.sandbox.mechanism(), Bubblewrap):
             return await self.mounts.around(mechanism, argv, self.layout.as_seen(workdir))
         raise BadInput(
-            "Only bubblewrap can hold another agent to a private copy, and it is not in use here. Use apply direct."
+            "Only bubblewrap can hold another agent to a private copy, and it is not in use here. Use apply direct, "
+            f"or bubblewrap. {self.sandbox.bubblewrap_cure}"
         )
 
 
@@ -90,6 +100,7 @@ class Shell:
             if self._spawner and (not self._spawner.alive or any(map(_is_lost, self._running))):
                 await self._shut()
             running = await self._start(argv, workdir, ports)
+            running.mask = self.site.secrets.stream()
             self._running = [*(each for each in self._running if not each.ended.is_set()), running]
             return running
 

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import termios
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -54,6 +54,8 @@ class Running(ByteReceiveStream):
         """Nothing of it is left, unless it is `lost`."""
         self.lost = True
         """Its monitor was killed, so only the end of the spawner ends it for sure."""
+        self.mask: Callable[[bytes], bytes] = lambda data: data
+        """Given each piece of output, and an empty one at the end, it returns what may be shown."""
         self._line = line
         self._output = output
         self._unread: int | None = None
@@ -88,6 +90,14 @@ class Running(ByteReceiveStream):
             self._end_stream()
 
     async def receive(self, max_bytes: int = 65536) -> bytes:
+        while True:
+            data = await self._read(max_bytes)
+            if shown := self.mask(data):
+                return shown
+            if not data:
+                raise anyio.EndOfStream
+
+    async def _read(self, max_bytes: int) -> bytes:
         await anyio.lowlevel.checkpoint()
         while self._unread != 0:
             try:
@@ -100,7 +110,7 @@ class Running(ByteReceiveStream):
                     break
                 with anyio.CancelScope() as self._waiting:
                     await anyio.wait_readable(self._output)
-        raise anyio.EndOfStream
+        return b""
 
     async def stop(self) -> None:
         """SIGTERM, and soon SIGKILL, to all of it."""

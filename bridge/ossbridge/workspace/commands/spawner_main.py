@@ -30,6 +30,8 @@ GRACE_SECONDS = 0.2
 """Enough for git to remove its lock files."""
 LINGER_SECONDS = 0.1
 """What ends this soon after its command, such as the `tee` in `> >(tee log)`, is no job."""
+MOST_LOGGED_BYTES = 256 << 20
+"""A job is stopped once it has added this much to a file that its output is redirected to."""
 
 _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 # A model's `pkill python` is meant for its server.
@@ -63,6 +65,7 @@ class Family:
     def __init__(self) -> None:
         self.leader = 0
         self.code: int | None = None
+        self.first_sizes: dict[int, int] = {}
 
     def reap(self) -> bool:
         """Whether any is left."""
@@ -109,6 +112,17 @@ class Family:
             while self.send(signal.SIGKILL) and self.outlasts(0.02):
                 pass
 
+    def floods_a_log(self) -> bool:
+        for pid in self.members(deep=True) if _ADOPTS else ():
+            for descriptor in (1, 2, 3) if read(f"/proc/{pid}/comm") == b"tee\n" else (1, 2):
+                try:
+                    log = os.stat(f"/proc/{pid}/fd/{descriptor}")
+                except OSError:
+                    continue
+                if log.st_size - self.first_sizes.setdefault(log.st_ino, log.st_size) > MOST_LOGGED_BYTES:
+                    return True
+        return False
+
     def describe(self) -> bytes:
         named = (
             b"pid %d: %s" % (pid, read(f"/proc/{pid}/cmdline").replace(b"\0", b" ")[:120].strip())
@@ -147,9 +161,8 @@ def monitor(line: int, output: int) -> None:
     except OSError as error:
         os.write(line, b"%d %s\n\n" % (-(error.errno or errno.EINVAL), step))
         return
-    os.close(output)
     os.chdir("/")
-    told = False
+    told, next_look = False, 0.0
     try:
         while True:
             left = family.reap()
@@ -158,7 +171,13 @@ def monitor(line: int, output: int) -> None:
                 os.write(line, b"%d %s\n" % (family.code, family.describe() if left else b""))
             if not left:
                 break
-            ready = select.select([line, woken], [], [], None if _ADOPTS else 0.2)[0]
+            if told and time.monotonic() > next_look:
+                next_look = time.monotonic() + 0.4
+                if family.floods_a_log():
+                    family.end()
+                    os.write(output, b"[Stopped: it wrote over %d MiB to its log.]\n" % (MOST_LOGGED_BYTES >> 20))
+                    break
+            ready = select.select([line, woken], [], [], None if _ADOPTS and not told else 0.2)[0]
             if line in ready:
                 break
             if ready:

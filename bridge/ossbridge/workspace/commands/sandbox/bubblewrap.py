@@ -108,7 +108,7 @@ def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     """What must show through the covers on /tmp and /run: the project's surroundings, and programs."""
     programs = [Path(folder) for folder in os.get_exec_path(env) if folder.startswith(("/tmp/", "/run/"))]
     named = [Path(found) for text in (*argv, *env.values()) if "/tmp/" in text for found in _UNDER_TMP.findall(text)]
-    links = [workdir / ".venv/bin/python", plan.root / ".venv/bin/python", plan.root / "node_modules", *programs]
+    links = [plan.root / "node_modules", *programs, *(Path(folder, "python") for folder in os.get_exec_path(env)[:2])]
     paths = [INTERPRETER, plan.root, workdir, *plan.having("read"), *programs, *existing([*named, *links])]
     # A link on the way, as to a venv's python, may lead out of /tmp. It must be found where it is named.
     paths += [Path(os.path.normpath(path)) for path in named if os.path.exists(path)]

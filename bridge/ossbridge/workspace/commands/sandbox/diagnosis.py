@@ -14,6 +14,8 @@ from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.network.hosts import Target
 from ossbridge.workspace.commands.network.relay import listening_ports
 from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
+from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
+from ossbridge.workspace.git import top_of
 
 _NO_ROUTE = (
     r"(?:Network is (?:unreachable|down)"
@@ -42,11 +44,18 @@ _REFUSED = re.compile(r"Connection refused|ECONNREFUSED|Connect call failed|Fail
 _UNREACHABLE = re.compile(
     r"No such file|ENOENT|Permission denied|EACCES|not permitted|refused|Network is down|Cannot connect", re.IGNORECASE
 )
+_OWN_PORT = re.compile(r"\blisten (?:ENET|tcp)")
+_NO_UNIX_SOCKET = re.compile(r"socket type not supported|ESOCKTNOSUPPORT", re.IGNORECASE)
+# Node and Java make a folder with its parents, and report only that it is missing.
+_NOT_MADE = re.compile(
+    r"ENOENT: .*, mkdir |(?:Could not|Failed to|Unable to) create .*director|\.(?:lck|lock) \(No such file"
+)
+_SOCKET = re.compile(r"/[\w./-]+\.sock(?:et)?\b")
 
 # What a test expected, quoted source, and troubles that a program survived.
 _ASIDE = re.compile(
     r"\bassert|\b(?:expected|received|actual)\b|warn(?:ing)?\b|^(?:E\s+|\s*)[-+?>] |\braise |\bthrow |side_effect"
-    r"|\b(?:SKIPPED|XFAIL)\b",
+    r"|\b(?:SKIPPED|XFAIL)\b|\bxcrun_db\b",
     re.IGNORECASE,
 )
 # A test that stages the error itself, to see it handled.
@@ -61,6 +70,10 @@ _GAVE_UP_AT_THE_PROXY = re.compile(
 )
 _NOT_RUNNABLE = 126
 _WHOLE_NETWORK = "set sandbox_network = true (OSSBRIDGE_SANDBOX_NETWORK=1)"
+_WITHOUT_GIT = (
+    "Git can only read here, and nothing needs staging or committing. "
+    "Use mv for git mv, rm for git rm, and `git show :./FILE > FILE` for git restore FILE."
+)
 _DO_WITHOUT = "Use what is here, or say what is missing."
 
 
@@ -81,6 +94,7 @@ class Diagnosis:
     """As the command really met it."""
     mechanism: Mechanism
     layout: Layout
+    sandbox: Sandbox
     argv: Sequence[str]
     workdir: Path
     exit_code: int
@@ -92,23 +106,43 @@ class Diagnosis:
         if self.refused and any(map(_GAVE_UP_AT_THE_PROXY.search, lines)):
             hosts, cure = refused_hosts(self.refused)
             return Obstacle(f"It needs {hosts}, which the sandbox does not let through.", cure, _DO_WITHOUT)
+        if self.mechanism.name == "landlock" and any(map(_NO_UNIX_SOCKET.search, lines)):
+            return Obstacle(
+                "It needs a Unix socket, which Landlock cannot allow safely before Linux 7.1.",
+                f"Approve it outside the sandbox, or use bubblewrap. {self.sandbox.bubblewrap_cure}",
+                _DO_WITHOUT,
+            )
         if not self.plan.network and not _STAGED.search(self.output) and (found := self._network(lines)):
             return found
         for number, line in enumerate(lines):
             refused = re.search(self.mechanism.refusal, line, re.IGNORECASE) and self.exit_code != _NOT_RUNNABLE
+            refused = refused or bool(_NOT_MADE.search(line))
             if refused or _UNREACHABLE.search(line):
                 # Rust programs name the path a few lines above the cause.
                 near = [line, *reversed(lines[max(number - 3, 0) : number])] if "(os error" in line else [line]
                 named = next((name for each in near for name in _last_path(each)), None)
                 if named and (found := self._about(real(self.workdir / named), refused=bool(refused))):
                     return found
-        return None
+        return self._closed_socket(lines)
+
+    def _closed_socket(self, lines: list[str]) -> Obstacle | None:
+        """Python's error names no path, so the socket is looked for in the traceback, or is Docker's usual one."""
+        failures = [line for line in lines if re.search(r"Error\b", line) and _UNREACHABLE.search(line)]
+        named = _SOCKET.findall(self.output) if failures else []
+        if any("docker" in line.lower() for line in failures):
+            named.append(os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://"))
+        sockets = (real(path) for path in named if os.path.exists(path) and Path(path).is_socket())
+        return next(filter(None, (self._about(path, refused=False) for path in sockets)), None)
 
     def _network(self, lines: list[str]) -> Obstacle | None:
         if any(map(_NO_NETWORK.search, lines)) or (_PIP_GAVE_UP.search(self.output) and not self.plan.proxy):
             if self.plan.proxy:
                 cause = "It needs the network, and did not use the proxy that leads to the allowed hosts."
                 return Obstacle(cause, f"Have it use $https_proxy, or {_WHOLE_NETWORK}.", "Have it use $https_proxy.")
+            if not self.mechanism.isolates and any(map(_OWN_PORT.search, lines)):
+                cause = f"It needs a port of its own, which {self.mechanism.name.title()} cannot open alone."
+                cure = f"Either {_WHOLE_NETWORK}, or use bubblewrap. {self.sandbox.bubblewrap_cure}"
+                return Obstacle(cause, cure, _DO_WITHOUT)
             hosts = ", name its hosts in sandbox_hosts" if self.mechanism.opens_ports else ""
             cure = f"Install what it fetches beforehand{hosts}, or {_WHOLE_NETWORK}."
             return Obstacle("It needs the network, which the sandbox does not allow.", cure, _DO_WITHOUT)
@@ -137,7 +171,7 @@ class Diagnosis:
         if right == "hidden" and plan.root != self.layout.seen and path.is_relative_to(self.layout.tops[0]):
             return Obstacle(
                 f"It reaches for {path} in the user's folder, and this task works in a private copy.",
-                "Install bubblewrap, which mounts the copy there, or use apply direct.",
+                f"Use apply direct, or bubblewrap, which mounts the copy there. {self.sandbox.bubblewrap_cure}",
                 "Use a path from the top of the project.",
             )
         if right == "hidden" and os.access(path, os.R_OK):
@@ -149,15 +183,21 @@ class Diagnosis:
             cause = f"It writes to {path}, which is too large to copy and so is read-only in a private copy."
             return Obstacle(cause, "Use apply direct.", _DO_WITHOUT)
         temp = "Write under $TMPDIR"
-        if not path.is_relative_to(plan.root):
-            return Obstacle(f"It writes to {path}, outside the workspace.", f"{temp}, or {allow}.", f"{temp}.")
+        if not path.is_relative_to(plan.root) and ".git" not in path.parts:
+            folder = _folder_to_open(path, nearest)
+            make = "" if os.path.exists(folder) else f"make {folder} and "
+            cure = f"{temp}, or {make}add {folder} to the sandbox_writable setting."
+            if not self.layout.is_copy and path.is_relative_to(top_of(plan.root)):
+                cure = f"Use apply on_success, whose copy holds the whole repository. {cure}"
+            return Obstacle(f"It writes to {path}, outside the workspace.", cure, f"{temp}.")
         if plan.right(plan.root) != "write":
             cause = f"It writes to {self.layout.as_seen(path)}, and this task may only read."
             return Obstacle(cause, f"{temp}, or use mode auto.", f"{temp}.")
+        name = os.path.relpath(path, plan.root)
         return Obstacle(
-            f"It writes to {path.relative_to(plan.root)}, and the sandbox keeps git's and agents' own files read-only.",
+            f"It writes to {name}, and the sandbox keeps git's and agents' own files read-only.",
             "Leave that step to the user, who can also approve it.",
-            "Leave that step to the user.",
+            _WITHOUT_GIT if path.name == "index.lock" else "Leave that step to the user.",
         )
 
 
@@ -170,6 +210,18 @@ def refused_hosts(refused: Mapping[Target, Target | None]) -> tuple[str, str]:
     return ", ".join(dict.fromkeys(names)), f"To allow that, add {', '.join(missing)} to sandbox_hosts."
 
 
+def _folder_to_open(path: Path, nearest: Path) -> Path:
+    """Return what `sandbox_writable` must name. A tool that wrote one file in its own folder will write more."""
+    home = real(Path.home())
+    if home not in path.parents:
+        return nearest
+    names = path.relative_to(home).parts
+    if names[0].startswith(".") and len(names) > 1:
+        return home.joinpath(*names[: {".cache": 2, ".config": 2, ".local": 3}.get(names[0], 1)])
+    return home / names[0] if nearest == home else nearest
+
+
 def _last_path(line: str) -> list[str]:
     """The last, because a message begins with the name of the program that gives it."""
+    line = re.sub(r'^Exception in thread "[^"]*"', "", line)
     return (_QUOTED.findall(line) or _BARE_PATH.findall(line))[-1:] if "\0" not in line else []

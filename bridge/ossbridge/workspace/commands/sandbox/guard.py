@@ -1,5 +1,7 @@
 """Puts back what must not change, where the mechanism cannot keep it read-only."""
 
+import marshal
+import math
 import os
 import shutil
 import stat
@@ -9,13 +11,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 from ossbridge.folder_names import PACKAGES
+from ossbridge.trees import is_folder, listings, remove
 from ossbridge.warning import TaskWarning
+from ossbridge.workspace.commands.sandbox.inert import is_inert, may_be_the_users
 from ossbridge.workspace.commands.sandbox.plan import within
+from ossbridge.workspace.commands.sandbox.repository import RUN_BY_GIT
 
 _LARGEST_FILE = 4 << 20
 _KEPT_DAYS = 30
+_DEEPEST = 100
+"""No configuration lies deeper, and the comparison recurses."""
 _CHECKOUTS = "worktrees"
 _SKIPPED = PACKAGES | {_CHECKOUTS}
 """Agents keep whole checkouts and their packages beside their configuration."""
@@ -31,6 +39,14 @@ class _Entry:
     children: dict[str, "_Entry"] = field(default_factory=dict)
     whole: bool = False
     """False for a folder that merely leads to what is guarded."""
+
+    def plain(self) -> Any:
+        return self.mode, self.content, {name: child.plain() for name, child in self.children.items()}, self.whole
+
+    @classmethod
+    def of(cls, plain: Any) -> Self:
+        mode, content, children, whole = plain
+        return cls(mode, content, {name: cls.of(child) for name, child in children.items()}, whole)
 
 
 class _History:
@@ -61,24 +77,39 @@ class _History:
             self._objects = None
 
     def _has_objects(self) -> bool:
-        return any(files for _, _, files in os.walk(self.folder / "objects"))
+        return not all(is_folder(entry) for _, found in listings(self.folder / "objects") for entry in found.values())
 
     def _changed_at(self) -> list[int | None]:
         return [os.stat(path).st_mtime_ns if os.path.exists(path := self.folder / name) else None for name in _HISTORY]
 
 
 class Guard:
-    """What it displaces may be the user's own edit, and so is kept in `attic`. Close it after use."""
+    """What it displaces may be the user's own edit, and so is kept in `set_aside`. Close it after use."""
 
-    def __init__(self, root: Path, attic: Path) -> None:
-        self._root = root
-        self._attic = attic
+    def __init__(self, root: Path, set_aside: Path, *, is_copy: bool) -> None:
+        self.root = root
+        self.commands: set[str] = set()
+        """The text of those that ran while it was on guard."""
+        self._set_aside = set_aside
+        self._is_copy = is_copy
+        self._killed_at = math.inf
         self._kept_in: Path | None = None
         self._restored: list[Path] = []
         self._failed: list[Path] = []
         self._histories: dict[Path, _History] = {}
         self._covered: set[Path] = set()
         self._top = _look(root)
+
+    @classmethod
+    def after_kill(cls, saved: bytes, killed_at: float, set_aside: Path) -> Self:
+        """Return the guard that a killed process saved. What changed after `killed_at` is the user's."""
+        root, commands, top = marshal.loads(saved)
+        guard = cls(Path(root), set_aside, is_copy=False)
+        guard.commands, guard._top, guard._killed_at = set(commands), _Entry.of(top), killed_at
+        return guard
+
+    def saved(self) -> bytes:
+        return marshal.dumps((str(self.root), [*self.commands], self._top.plain()))
 
     def cover(self, paths: Iterable[Path], git_folders: Iterable[Path]) -> None:
         """As they are now. What is covered already keeps its state, which a running job could otherwise slip past."""
@@ -98,8 +129,8 @@ class Guard:
             history.close()
 
     def _remember(self, path: Path) -> None:
-        entry, here = self._top, self._root
-        for depth, name in enumerate(path.parts[len(self._root.parts) :], len(self._root.parts) + 1):
+        entry, here = self._top, self.root
+        for depth, name in enumerate(path.parts[len(self.root.parts) :], len(self.root.parts) + 1):
             if entry.whole or (entry.mode and not stat.S_ISDIR(entry.mode)):
                 return
             here = path if depth == len(path.parts) else here / name
@@ -114,9 +145,9 @@ class Guard:
         moved = [folder for folder, history in self._histories.items() if folder not in lost and history.has_moved()]
         for folder in (*lost, *moved):
             self._histories[folder].renew()
-        if not self._root.is_dir():
+        if not self.root.is_dir():
             return []
-        self._restore(self._root, self._top)
+        self._restore(self.root, self._top)
         # What is left of such a repository is its settings, and "put back" would read as a rescue.
         self._restored = [path for path in self._restored if not any(map(path.is_relative_to, lost))]
         warnings = [
@@ -156,6 +187,8 @@ class Guard:
     def _restore(self, path: Path, before: _Entry) -> None:
         try:
             now = _look(path)
+            if (now.mode, now.content) != (before.mode, before.content) and self._is_the_users(path, now, before):
+                _adopt(path, now, before)
             stays_a_folder = stat.S_ISDIR(now.mode) and (stat.S_ISDIR(before.mode) or not (before.mode or before.whole))
             if not stays_a_folder and stat.S_ISDIR(now.mode) and _holds_checkouts(path):
                 # An agent has begun live work here. The rest of the folder is set aside around it.
@@ -169,16 +202,26 @@ class Guard:
                 self._replace(path, before, occupied=bool(now.mode))
             if stays_a_folder or stat.S_ISDIR(before.mode):
                 for name in sorted({*before.children, *(_listing(path) if before.whole else ())}):
-                    child = before.children.get(name) or _Entry(whole=True)
+                    child = before.children.setdefault(name, _Entry(whole=True))
                     if child.mode or os.path.lexists(f"{path}/{name}"):
                         self._restore(path / name, child)
         except OSError:
             self._failed.append(path)
 
+    def _is_the_users(self, path: Path, now: _Entry, before: _Entry) -> bool:
+        if os.lstat(path if now.mode else path.parent).st_ctime > self._killed_at:
+            return True
+        inner = path.relative_to(self.root)
+        if self._is_copy or not inner.parts or not may_be_the_users(inner, self.commands):
+            return False
+        if isinstance(now.content, bytes):
+            return is_inert(inner, now.content, before.content if isinstance(before.content, bytes) else b"")
+        return stat.S_ISDIR(now.mode) and not before.mode
+
     def _replace(self, path: Path, before: _Entry, *, occupied: bool) -> None:
         if occupied:
-            self._kept_in = self._kept_in or _new_place(self._attic)
-            kept = self._kept_in / path.relative_to(self._root)
+            self._kept_in = self._kept_in or _new_place(self._set_aside)
+            kept = self._kept_in / path.relative_to(self.root)
             kept.parent.mkdir(parents=True, exist_ok=True)
             # The rename disarms it even if the move to another file system then fails.
             shutil.move(path.rename(path.with_name(f"{path.name}.{self._kept_in.name}")), kept)
@@ -196,17 +239,29 @@ class Guard:
             self._restored.append(path)
 
     def _names(self, paths: list[Path]) -> str:
-        names = ", ".join(str(path.relative_to(self._root)) for path in paths[:5])
+        names = ", ".join(str(path.relative_to(self.root)) for path in paths[:5])
         return names if len(paths) <= 5 else f"{names} and {len(paths) - 5} more"
 
 
-def _new_place(attic: Path) -> Path:
-    attic.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for place in attic.iterdir():
+def _adopt(path: Path, now: _Entry, before: _Entry) -> None:
+    """Take it as it is now. What a new folder holds is judged next, but of a new repository only what can run."""
+    if stat.S_IFMT(now.mode) != stat.S_IFMT(before.mode):
+        before.children = {}
+        if path.name == ".git" and stat.S_ISDIR(now.mode):
+            before.whole = False
+            for folder, _, name in (each.rpartition("/") for each in RUN_BY_GIT):
+                parent = before.children.setdefault(folder, _Entry()) if folder else before
+                parent.children[name] = _Entry(whole=True)
+    before.mode, before.content = now.mode, now.content
+
+
+def _new_place(set_aside: Path) -> Path:
+    set_aside.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for place in set_aside.iterdir():
         with suppress(OSError):
             if time.time() - place.stat().st_mtime > _KEPT_DAYS * 86_400:
-                shutil.rmtree(place)
-    return Path(tempfile.mkdtemp(dir=attic, prefix=""))
+                remove(place)
+    return Path(tempfile.mkdtemp(dir=set_aside, prefix=""))
 
 
 def _look(path: Path) -> _Entry:
@@ -232,7 +287,8 @@ def _snapshot(path: Path) -> _Entry:
 
 
 def _listing(folder: Path) -> list[str]:
-    return [name for name in os.listdir(folder) if name not in _SKIPPED] if os.access(folder, os.R_OK) else []
+    is_listed = len(folder.parts) < _DEEPEST and os.access(folder, os.R_OK)
+    return [name for name in os.listdir(folder) if name not in _SKIPPED] if is_listed else []
 
 
 def _holds_checkouts(folder: Path) -> bool:

@@ -26,8 +26,8 @@ _DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "u
 # The versions of Landlock that first govern these.
 _TRUNCATION, _DEVICE_CONTROL, _SCOPES, _UNIX_SOCKETS = 3, 5, 6, 9
 
-# The audit number of each architecture, and its numbers for socket and socketpair.
-_ARCHITECTURES = {"x86_64": (0xC000003E, 41, 53), "aarch64": (0xC00000B7, 198, 199)}
+# The audit number of each architecture, and its numbers for socket, socketpair and connect.
+_ARCHITECTURES = {"x86_64": (0xC000003E, 41, 53, 42), "aarch64": (0xC00000B7, 198, 199, 203)}
 _IO_URING_SETUP, _X32_CALLS = 425, 0x40000000
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
@@ -129,9 +129,13 @@ def _allow(ruleset: kernel.RulesetFd, path: Path | str, access: int) -> None:
 
 
 def _socket_filter(*, network: bool, unix: bool) -> bytes:
-    """A classic BPF program. Its refusal reads "Network is down", which an ordinary failure hardly ever does."""
-    architecture, socket_call, socketpair_call = _ARCHITECTURES[platform.machine()]
+    """A classic BPF program. `unix` says that Landlock itself keeps the user's Unix sockets closed.
+
+    Its refusals read "Network is down" and "Socket type not supported", which ordinary failures hardly ever do.
+    """
+    architecture, socket_call, socketpair_call, connect_call = _ARCHITECTURES[platform.machine()]
     allow, refuse, absent = 0x7FFF0000, 0x50000 | errno.ENETDOWN, 0x50000 | errno.ENOSYS
+    refuse_unix = 0x50000 | errno.ESOCKTNOSUPPORT
     families = [socket.AF_NETLINK, *[socket.AF_INET, socket.AF_INET6] * network, *[socket.AF_UNIX] * unix]
 
     def step(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
@@ -144,6 +148,10 @@ def _socket_filter(*, network: bool, unix: bool) -> bytes:
         body = b"".join(steps)
         return step(test, value, 0, len(body) // 8) + body
 
+    # A filter cannot read an address. Where nothing at all may connect, a stream socket can only listen, as tsx's does.
+    listens = not unix and not network
+    streams = (when(equals, kind, step(verdict, allow)) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET))
+    only_streams = [step(load, second_argument), step(mask, 0xF), *streams]
     native = [
         step(load, call_number),
         when(at_least, _X32_CALLS, step(verdict, absent)),
@@ -153,15 +161,15 @@ def _socket_filter(*, network: bool, unix: bool) -> bytes:
             socket_call,
             step(load, first_argument),
             *(when(equals, family, step(verdict, allow)) for family in families),
+            when(equals, socket.AF_UNIX, *only_streams * listens, step(verdict, refuse_unix)),
             step(verdict, refuse),
         ),
+        when(equals, connect_call, step(verdict, refuse_unix if listens else allow)),
         when(
             equals,
             socketpair_call,
-            step(load, second_argument),
-            step(mask, 0xF),
-            *(when(equals, kind, step(verdict, allow)) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)),
-            step(verdict, allow if unix else refuse),  # One of a datagram pair can send to any address.
+            *only_streams,
+            step(verdict, allow if unix else refuse_unix),  # One of a datagram pair can send to any address.
         ),
         step(verdict, allow),
     ]

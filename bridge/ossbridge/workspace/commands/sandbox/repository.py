@@ -11,7 +11,7 @@ from ossbridge.workspace.commands.sandbox.plan import real
 from ossbridge.workspace.files.paths import PROTECTED
 from ossbridge.workspace.git import Repository, text, top_of
 
-_RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks", "info/attributes")
+RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks", "info/attributes")
 _SUBMODULE = re.compile(r"^\s*path\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE)
 _HOOKS_PATH = re.compile(r"^\s*hookspath\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE | re.IGNORECASE)
 
@@ -31,7 +31,7 @@ class Controls:
         yield from self.entries
         for folder in self.git_folders:
             for each in (folder, *folder.glob("worktrees/*")):
-                yield from (each / name for name in _RUN_BY_GIT)
+                yield from (each / name for name in RUN_BY_GIT)
 
 
 def controls(root: Path) -> Controls:

@@ -11,6 +11,8 @@ from ossbridge.settings import Settings
 from ossbridge.workspace.commands.layout import Abilities, Layout, Overlay
 from ossbridge.workspace.commands.processes import child
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
+from ossbridge.workspace.commands.sandbox.cures import bubblewrap_cure
+from ossbridge.workspace.commands.sandbox.leftovers import Leftovers
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
 from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
 from ossbridge.workspace.commands.sandbox.scratch import Scratch
@@ -27,8 +29,9 @@ class Sandbox:
     def __init__(self, settings: Settings) -> None:
         self.faults: dict[str, str] = {}
         """Why each mechanism that was tried does not work."""
-        self.scratch = Scratch()
-        self.watches = Watches(settings.state_dir / "set-aside")
+        self.leftovers = Leftovers(settings.state_dir)
+        self.scratch = Scratch(self.leftovers)
+        self.watches = Watches(settings.state_dir / "set-aside", self.leftovers)
         self._settings = settings
         self._choosing = anyio.Lock()
         self._chosen: Mechanism | None = None
@@ -56,25 +59,28 @@ class Sandbox:
                 self._overlays = await _overlays_work(mechanism, self._settings.cache_dir)
         return Abilities(moves_paths=True, overlays=self._overlays)
 
+    @property
+    def bubblewrap_cure(self) -> str:
+        """Why bubblewrap is not in use, and how to get it. It may end with a command, so put it last."""
+        return bubblewrap_cure(self.faults.get("bubblewrap"))
 
-def gap(mechanism: Mechanism, settings: Settings) -> str:
-    """What the settings ask for and the mechanism cannot give, if anything."""
-    named = [name for name in ("sandbox_hosts", "sandbox_ports") if getattr(settings, name)]
-    if not named or settings.sandbox_network or mechanism.opens_ports:
-        return ""
-    return (
-        f"{mechanism.name.title()} cannot open {' and '.join(named)} without opening more, so commands have no "
-        "network. Install bubblewrap, or set sandbox_network = true."
-    )
+    def gap(self, mechanism: Mechanism, settings: Settings) -> str:
+        """Return what the settings ask for and the mechanism cannot give, if anything."""
+        named = [name for name in ("sandbox_hosts", "sandbox_ports") if getattr(settings, name)]
+        if not named or settings.sandbox_network or mechanism.opens_ports:
+            return ""
+        return (
+            f"{mechanism.name.title()} cannot open {' and '.join(named)} without opening more, so commands have no "
+            f"network. Set sandbox_network = true, or use bubblewrap. {self.bubblewrap_cure}"
+        )
 
-
-def no_previews(mechanism: Mechanism, settings: Settings) -> str:
-    if mechanism.isolates or settings.sandbox_network:
-        return ""
-    return (
-        f"Under {mechanism.name.title()} no command can listen on a port, so a preview cannot run in the sandbox. "
-        "Approve it outside, set sandbox_network = true, or on Linux install bubblewrap."
-    )
+    def no_previews(self, mechanism: Mechanism, settings: Settings) -> str:
+        if mechanism.isolates or settings.sandbox_network:
+            return ""
+        return (
+            f"Under {mechanism.name.title()} no command can listen on a port, so a preview cannot run in the sandbox. "
+            f"Approve it outside, set sandbox_network = true, or use bubblewrap. {self.bubblewrap_cure}"
+        )
 
 
 def _load(name: str) -> Mechanism:

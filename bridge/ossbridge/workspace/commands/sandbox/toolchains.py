@@ -1,10 +1,16 @@
 """What everyday tools must be told so that they work in the sandbox, or fail at once where they cannot."""
 
 import os
+import re
+import shutil
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import Plan
+from ossbridge.trees import listing
+from ossbridge.workspace.commands.sandbox.plan import Plan, real
+from ossbridge.workspace.git import text, top_of
 
 CACHES = {
     "XDG_CACHE_HOME": "",
@@ -16,8 +22,14 @@ CACHES = {
     "CCACHE_DIR": "ccache",
     "MPLCONFIGDIR": "matplotlib",
 }
-INSTALLED_IN_CACHE = ("pypoetry", "node", "deno", "ms-playwright", "puppeteer", "Cypress", "huggingface", "torch")
-"""These keep installed programs and data in the user's cache, so the private cache links to them."""
+# fmt: off
+INSTALLED_IN_CACHE = (
+    "pypoetry", "node", "deno", "ms-playwright", "puppeteer", "Cypress", "huggingface", "torch", "pre-commit", "prek",
+)
+# fmt: on
+"""These keep installed programs and data in the user's cache, which the private cache lends from."""
+_LARGEST_COPIED = 10_000_000
+_CARGO_OUTPUT = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
 
 # Without these, package managers retry for up to a minute before they give up.
 OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "PIP_RETRIES": "1"}
@@ -33,13 +45,29 @@ PROXIES = (
 NOT_PROXIED = ("no_proxy", "NO_PROXY", "npm_config_noproxy")
 
 
-def furnish(scratch: Path) -> None:
+def furnish(scratch: Path, *, offline: bool) -> None:
     (scratch / "tmp").mkdir()
     (scratch / "cache").mkdir()
     users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for name in INSTALLED_IN_CACHE:
-        if os.path.isdir(users / name):
-            (scratch / "cache" / name).symlink_to(users / name)
+        _lend(users / name, scratch / "cache" / name)
+    # Where npm can download, it must also be able to store.
+    if offline:
+        named = (value for name, value in os.environ.items() if name.lower() == "npm_config_cache")
+        npm = Path(next(named, Path.home() / ".npm"))
+        for name in ("_npx", "_cacache"):
+            _lend(npm / name, scratch / "cache/npm" / name)
+
+
+def _lend(users: Path, private: Path) -> None:
+    """Link to the folders in a cache of the user's, and copy its files: a tool writes to its lock and its index."""
+    for name, entry in listing(users).items():
+        private.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISREG(entry[0]) and entry[1] <= _LARGEST_COPIED and "token" not in name:
+            with suppress(OSError):
+                shutil.copy(users / name, private / name)
+        elif name != "tmp":
+            (private / name).symlink_to(users / name)
 
 
 def variables(plan: Plan, workdir: Path, env: Mapping[str, str], *, private_tmp: bool) -> dict[str, str]:
@@ -50,6 +78,7 @@ def variables(plan: Plan, workdir: Path, env: Mapping[str, str], *, private_tmp:
     # An empty virtualenv does not count: `uv run` leaves one behind when it cannot download.
     if not plan.proxy and any(_has_packages(plan, folder) for folder in (workdir, *workdir.parents)):
         found["UV_NO_SYNC"] = "1"
+    found |= _private_cargo_output(plan, workdir, env)
     # Java reads neither TMPDIR nor the proxy variables.
     java = [] if private_tmp else [f'"-Djava.io.tmpdir={plan.scratch / "tmp"}"']
     if plan.proxy:
@@ -72,6 +101,20 @@ def private_lfs(scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
         f"GIT_CONFIG_KEY_{count}": "lfs.storage",
         f"GIT_CONFIG_VALUE_{count}": str(scratch / "cache/lfs"),
     }
+
+
+def _private_cargo_output(plan: Plan, workdir: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Were cargo let write to a folder outside the project, a rejected task's binary would become the user's."""
+    home = Path(env.get("CARGO_HOME") or Path.home() / ".cargo")
+    folders = [*(plan.source(folder) / ".cargo" for folder in (workdir, *workdir.parents)), home]
+    configured = "\n".join(text(folder / "config.toml") for folder in folders)
+    found = {}
+    for key, variable in _CARGO_OUTPUT.items():
+        in_file = re.findall(rf"^(?:build\.)?{key}\s*=\s*['\"](.*)['\"]", configured, re.MULTILINE)
+        given = env.get(variable) or env.get(f"CARGO_BUILD_{key.upper().replace('-', '_')}") or next(iter(in_file), "")
+        if given and not real(workdir / given).is_relative_to(top_of(plan.root)):
+            found[variable] = str(plan.scratch / "cache/cargo" / key)
+    return found
 
 
 def _has_packages(plan: Plan, folder: Path) -> bool:
