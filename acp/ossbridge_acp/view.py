@@ -134,6 +134,10 @@ class View:
         if receipt.check:
             verdict = "passed" if receipt.check.passed else f"still fails (exit {receipt.check.exit_code})"
             yield self._paragraph(f"**The check {verdict}.**")
+        if receipt.regression_check and not receipt.regression_check.passed:
+            yield self._paragraph("**The regression check has new failures.**")
+        if receipt.status == "needs_review":
+            yield self._paragraph("**The pass may not have been earned. Read the changes.**")
         for preview in receipt.previews if self._live else ():
             yield self._paragraph(f"Preview `{preview.name}`: <{preview.url}>")
         if receipt.status == "blocked":

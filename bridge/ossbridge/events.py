@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from ossbridge.findings import Report
 from ossbridge.receipt import Change, CheckResult, Receipt
 from ossbridge.settings import Apply, Effort, Mode
 from ossbridge.warning import UNKNOWN_KIND, kind_of
@@ -60,6 +61,7 @@ class TaskStarted:
     apply: Apply = "direct"
     files: str = ""
     """The text of the files that the caller named."""
+    regression_check: str | None = None
 
     @property
     def message(self) -> str:
@@ -174,6 +176,10 @@ class Checked:
     result: CheckResult
     baseline: bool = False
     """This run came before any work."""
+    regression: bool = False
+    """It is a run of `regression_check`."""
+    report: Report | None = None
+    """The findings of a baseline, with which a follow-up compares its own."""
 
 
 @dataclass(frozen=True)

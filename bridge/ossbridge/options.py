@@ -78,6 +78,16 @@ class TaskOptions(TypedDict, total=False):
             "COMMAND",
         ),
     ]
+    regression_check: Annotated[
+        str | None,
+        Field(max_length=MAX_CHECK_CHARACTERS),
+        AfterValidator(_command),
+        Offer(
+            "The whole suite. It may fail already, but nothing new may fail in it.",
+            "The whole suite. It may be red: only new failures count.",
+            "COMMAND",
+        ),
+    ]
     mode: Annotated[
         Mode | None,
         Offer(

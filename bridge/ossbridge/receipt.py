@@ -46,6 +46,15 @@ class CheckResult:
     """The line that sums up the run, such as "41 passed"."""
     before: str = ""
     """The same line from before the work."""
+    fixed: int | None = None
+    new: int | None = None
+    """With `fixed`: counts of findings against the run before the work."""
+    remaining: int | None = None
+    """All the findings of this run."""
+    format: Literal["unknown"] | None = None
+    """Set if it failed and its output could not be read, so that only its exit code counts."""
+    reproduced: bool | None = None
+    """For work that changes code and adds tests: whether a new test fails on the old code."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +143,8 @@ class Receipt:
     """Stands in for a diff that is too long to show."""
     last_test: LastTest | None = None
     previews: tuple[PreviewLink, ...] = ()
+    regression_check: CheckResult | None = None
+    """Its `passed` means that nothing new fails."""
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
@@ -161,6 +172,7 @@ class Receipt:
             "earlier_changes": [f"  {path}" for path in self.earlier_changes],
             "undone": _change_lines(self.undone),
             "check": _check_lines(self.check) if self.check else "",
+            "regression_check": _check_lines(self.regression_check) if self.regression_check else "",
             "last_test": _last_test_line(self.last_test) if self.last_test else "",
             "previews": [f"  {preview.name} {preview.url}" for preview in self.previews],
             "warnings": [f"- {warning}" for warning in self.warnings],
@@ -209,8 +221,9 @@ def _counts(change: Change) -> str:
 
 def _check_lines(check: CheckResult) -> str:
     verdict = f"{'passed' if check.passed else 'FAILED'} (exit {check.exit_code}): {check.command}"
-    summaries = (f"{name}: {line}" for name, line in (("summary", check.summary), ("before", check.before)) if line)
-    return "\n".join((verdict, *summaries, check.output)).rstrip()
+    shown = ("summary", "before", "fixed", "new", "remaining", "format", "reproduced")
+    facts = (f"{name}: {value}" for name, value in _plain(check).items() if name in shown)
+    return "\n".join((verdict, *facts, check.output)).rstrip()
 
 
 def _last_test_line(test: LastTest) -> str:

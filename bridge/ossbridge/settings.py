@@ -155,6 +155,7 @@ class ProjectSettings(Strict):
     """For one folder and all below it. What is left out is as for any other folder."""
 
     check: str | None = None
+    regression_check: str | None = None
     apply: Apply | None = None
     system_prompt: str | None = None
     pass_env: Names | None = None
@@ -240,7 +241,8 @@ class Settings(Strict):
         if not self.projects:
             return self
         table = self.project(root)
-        return self.model_copy(update={name: value for name, value in table if value is not None and name != "check"})
+        update = {name: value for name, value in table if value is not None and name in type(self).model_fields}
+        return self.model_copy(update=update)
 
     def secrets(self) -> frozenset[str]:
         """Every configured value that must appear in no message, log or export."""

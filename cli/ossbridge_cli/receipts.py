@@ -101,13 +101,16 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
     for label, changes in (("changes", receipt.changes), ("undone", receipt.undone)):
         for index, change in enumerate(changes):
             yield _row("" if index else label, *_change(change))
-    if receipt.check:
-        yield _row("check", *_verdict(receipt.check))
-        if receipt.check.summary:
-            before = f"  (before: {receipt.check.before})" if receipt.check.before else ""
-            yield _row("", receipt.check.summary, (before, "dim"))
-        if receipt.check.output and not receipt.check.passed:
-            yield indented(receipt.check.output, "dim", " " * 9)
+    for label, check in (("check", receipt.check), ("suite", receipt.regression_check)):
+        if check is None:
+            continue
+        yield _row(label, *_verdict(check))
+        if check.summary:
+            yield _row("", check.summary, (f"  (before: {check.before})" if check.before else "", "dim"))
+        if check.remaining and check.fixed is not None:
+            yield _row("", f"{check.fixed} fixed, {check.new} new, {check.remaining} remaining")
+        if check.output and not check.passed:
+            yield indented(check.output, "dim", " " * 9)
     if test := receipt.last_test:
         verdict = (f"failed (exit {test.exit_code})", "red") if test.exit_code else ("passed", "green")
         yield _row("tested", verdict, f": {test.command}")

@@ -85,7 +85,7 @@ async def test_a_stronger_model_takes_over_the_nearest_try(bridge, model, projec
     )
     receipt = await bridge.run(**TASK, cwd=project, best_of=2, escalate_to="larger")
     assert (receipt.status, receipt.model, receipt.applied, receipt.attempts) == ("completed", "larger", True, 2)
-    assert ([*map(kind_of, receipt.warnings)], receipt.usage.turns) == (["escalated"], 7)
+    assert ([*map(kind_of, receipt.warnings)], receipt.usage.turns) == (["escalated"], 8)
     assert [change.path for change in receipt.changes] == ["calc.py", "note.txt"]
 
 

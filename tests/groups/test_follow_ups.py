@@ -40,7 +40,7 @@ async def test_a_private_follow_up_knows_what_the_unfinished_task_did_to_the_tes
     model.otherwise = say("Done.")
     session = (await bridge.run("The first prompt", cwd=project, check="test -f a.txt", max_turns=1)).session_id
     receipt = await bridge.run("Go on", session_id=session, **how)
-    assert (receipt.applied, "tests_deleted" in map(kind_of, receipt.warnings)) == (False, True)
+    assert (receipt.applied, "tests_weakened" in map(kind_of, receipt.warnings)) == (False, True)
     assert "The first prompt" in json.dumps(model.requests[-1])
 
 

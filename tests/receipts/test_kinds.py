@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-from ossbridge.receipts.warnings.tests import WEAKENING
 from ossbridge.workspace.changes.report import NOTES
 
 ROOT = Path(__file__).parents[2]
@@ -12,7 +11,3 @@ def test_every_kind_of_warning_is_on_the_page():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("bridge/ossbridge/**/*.py"))
     kinds = {*re.findall(r'(?:TaskWarning\(\s*|\bkind=)"(\w+)"', source), *NOTES}
     assert kinds - set(re.findall(r"^\| `(\w+)`", PAGE, re.MULTILINE)) == set()
-
-
-def test_the_page_marks_the_kinds_that_hold_work_back():
-    assert set(re.findall(r"^\| `(\w+)` †", PAGE, re.MULTILINE)) == WEAKENING

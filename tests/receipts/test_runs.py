@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from ossbridge import CheckResult
 from ossbridge.findings import Counts, counts_of, summary_of
 from ossbridge.receipts.test_commands import is_test_command
-from ossbridge.receipts.warnings.check_runs import check_doubts
 
 RUNS = {
     "pytest": ("1 failed, 2 passed, 1 skipped, 1 xfailed", Counts(2, 1, 2, 3)),
@@ -101,35 +99,3 @@ def test_a_command_that_runs_tests(command):
 )
 def test_a_command_that_only_looks_like_it(command):
     assert not is_test_command(command)
-
-
-def run(text):
-    return CheckResult("check", not any(word in text for word in (" failed", "error")), 0, text, summary_of(text))
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "kinds"),
-    [
-        ("1 failed, 2 passed", "3 passed", []),
-        ("1 failed, 2 passed", "2 passed", ["fewer_tests"]),
-        ("1 failed, 2 passed", "2 passed, 1 deselected", ["fewer_tests"]),
-        ("1 failed, 2 passed", "2 passed, 1 xfailed", ["more_skipped"]),
-        ("1 failed, 2 passed", "3 passed, 1 skipped", ["more_skipped"]),
-        ("2 failed, 2 passed", "2 passed, 1 skipped", ["fewer_tests", "more_skipped"]),
-        ("1 failed, 2 passed", "1 failed", []),
-        ("3 passed, 1 error", "3 passed", []),
-        ("Interrupted: 1 error during collection\n1 error", "5 passed, 2 skipped", []),
-        ("stopping after 1 failures\n1 failed, 2 passed", "2 passed, 1 skipped", ["more_skipped"]),
-        ("3 passed", "3 passed", ["check_passed_before"]),
-        ("3 passed", "4 passed", []),
-        ("3 passed", "2 passed", ["fewer_tests"]),
-        ("Built", "Built", ["check_passed_before"]),
-        ("Build failed", "Built", []),
-        ("1 failed, 2 passed", "", ["fewer_tests"]),
-        ("3 passed", "Bye", ["fewer_tests"]),
-        ("no tests ran", "Built", ["check_passed_before"]),
-        ("Build failed", "3 passed", []),
-    ],
-)
-def test_the_first_and_the_last_run_are_compared(before, after, kinds):
-    assert [warning.kind for warning in check_doubts(run(f"{before} in 0.1s"), run(f"{after} in 0.2s"))] == kinds

@@ -62,7 +62,7 @@ async def test_a_test_that_an_unfinished_task_deleted_is_not_forgotten(bridge, m
     model.otherwise = say("All done.")
     session = (await bridge.run("Fix add", cwd=project, check=UNITTEST, max_turns=1)).session_id
     receipt = await bridge.run("Go on", session_id=session)
-    assert {"tests_weakened", "fewer_tests"} <= set(kinds(receipt))
+    assert (receipt.status, kinds(receipt)[0]) == ("needs_review", "tests_weakened")
     assert ("Ran 2 tests" in receipt.check.before, "Ran 1 test" in receipt.check.summary) == (True, True)
 
 
@@ -70,14 +70,14 @@ async def test_the_model_is_told_once_of_weakened_tests_and_may_put_them_back(br
     model.play(write("test_calc.py", GUTTED), say("Done."), write("test_calc.py", TESTS), write("calc.py", FIXED))
     model.play(say("Done."))
     receipt = await bridge.run("Fix add", cwd=project, check=UNITTEST)
-    assert "Put the tests back" in model.last_message(2)
+    assert "Take that back" in model.last_message(2)
     assert (receipt.status, receipt.warnings) == ("completed", ())
 
 
 async def test_an_objection_never_turns_finished_work_into_a_limit(bridge, model, project):
     model.play(write("test_calc.py", GUTTED), say("Done."))
     receipt = await bridge.run("Fix add", cwd=project, max_turns=2)
-    assert (receipt.status, kinds(receipt)) == ("needs_review", ["tests_weakened"])
+    assert (receipt.status, kinds(receipt)) == ("needs_review", ["tests_weakened", "tests_changed"])
 
 
 async def test_the_first_request_has_the_check_and_its_failure(bridge, model, project):

@@ -121,7 +121,7 @@ async def test_a_warning_keeps_its_kind_in_the_store_and_reads_as_a_sentence(bri
     session = (await bridge.run("Go", cwd=project)).session_id
     async with Bridge() as other:
         receipt = await other.wait(session)
-    assert [kind_of(warning) for warning in receipt.warnings] == ["tests_deleted", "denied"]
+    assert [kind_of(warning) for warning in receipt.warnings] == ["tests_weakened", "tests_changed", "denied"]
     assert {type(warning) for warning in receipt.to_dict()["warnings"]} == {str}
 
 

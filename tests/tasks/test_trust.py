@@ -18,10 +18,11 @@ async def test_a_check_obeys_a_mode_that_was_lowered_during_the_task(bridge, mod
 
 async def test_a_page_of_the_diff_does_not_say_completed_without_the_warnings(bridge, model, project):
     (project / "test_a.py").write_text("def test_a():\n    assert False\n")
-    model.play(shell("rm test_a.py; seq 5000 > big.txt"), say("Done."))
+    model.play(shell("rm test_a.py; seq 5000 > big.txt"), say("Done."), say("Done."))
     receipt = await bridge.run("Go", cwd=project, check="test ! -e test_a.py", **FREE)
     first = bridge.page(receipt, "diff")
-    assert (first.warnings, first.check) == (("Test files were deleted or moved: test_a.py.",), receipt.check)
+    assert (first.warnings, first.check) == (receipt.warnings, receipt.check)
+    assert "test_a.py" in first.warnings[0]
     assert bridge.page(receipt, "diff", first.next_offset).warnings == ()
 
 

@@ -35,6 +35,8 @@ class Verdict:
     cause: BridgeError | None = None
     data: Any = None
     conflicts: tuple[str, ...] = ()
+    reproduced: bool | None = None
+    """Whether a test that the work brings fails on the old code."""
     warnings: tuple[str, ...] = ()
     """Those of the objections that stand, the gravest first."""
 

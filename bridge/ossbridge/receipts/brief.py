@@ -21,10 +21,10 @@ from ossbridge.events import (
     ToolFinished,
     ToolStarted,
 )
-from ossbridge.receipt import Item, Receipt
+from ossbridge.receipt import CheckResult, Item, Receipt
 from ossbridge.receipts.digest import Digest, digest
 from ossbridge.receipts.digest_parts import files_of
-from ossbridge.text import clip, one_line, tail
+from ossbridge.text import clip, one_line
 from ossbridge.warning import TaskWarning, kind_of
 
 LIMIT = 9_800
@@ -214,10 +214,9 @@ def _shrunk(receipt: Receipt, room: _Room, short: Digest) -> Receipt:
         items=_shrunk_items(receipt.items, room),
         digest=short.text(room.digest) or clip(receipt.digest, room.digest) if room.digest else "",
     )
-    if check := receipt.check:
-        command, summary, before = (clip(text, size // 4) for text in (check.command, check.summary, check.before))
-        output = tail(check.output, size // 2 + 1)
-        shown = replace(shown, check=replace(check, command=command, summary=summary, before=before, output=output))
+    shown = replace(
+        shown, check=_cut_check(receipt.check, size), regression_check=_cut_check(receipt.regression_check, size)
+    )
     if test := receipt.last_test:
         shown = replace(shown, last_test=replace(test, command=clip(test.command, size // 4)))
     cut = (
@@ -270,3 +269,11 @@ def _items_left_out(items: Sequence[Item], shown: Sequence[Item]) -> Iterator[Ta
         counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
         how = f"Use {SEE_TRANSCRIPT}, which lists every item, and pass each `next_offset` as `offset`."
         yield TaskWarning("cut", f"{statuses.total():,} more items are not shown ({counts}). {how}")
+
+
+def _cut_check(check: CheckResult | None, size: int) -> CheckResult | None:
+    """The output keeps its start, which has the new findings, and its end."""
+    if check is None:
+        return None
+    command, summary, before = (clip(text, size // 4) for text in (check.command, check.summary, check.before))
+    return replace(check, command=command, summary=summary, before=before, output=clip(check.output, size // 2 + 2))

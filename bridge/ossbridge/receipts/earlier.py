@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+from ossbridge.checks.run import CheckRun
 from ossbridge.events import Checked, TaskEnded, TaskStarted
 from ossbridge.options import TaskOptions
-from ossbridge.receipt import CheckResult, Receipt
+from ossbridge.receipt import Receipt
 from ossbridge.receipts.stored import is_undone, merges
 from ossbridge.store.sessions import Sessions, TaskId
 from ossbridge.warning import kind_of
@@ -15,7 +16,7 @@ from ossbridge.warning import kind_of
 class UnfinishedTask:
     seq: int
     started: TaskStarted
-    baseline: CheckResult | None
+    baselines: tuple[Checked, ...]
     receipt: Receipt
 
 
@@ -45,8 +46,8 @@ class EarlierWork:
             ):
                 break
             checks = (record.event for record in records if isinstance(record.event, Checked))
-            baseline = next((check.result for check in checks if check.baseline), None)
-            found.append(UnfinishedTask(records[0].seq, started, baseline, ended.receipt))
+            baselines = tuple(check for check in checks if check.baseline)
+            found.append(UnfinishedTask(records[0].seq, started, baselines, ended.receipt))
         return cls(tuple(reversed(found)))
 
     @property
@@ -68,8 +69,14 @@ class EarlierWork:
             return {}
         last = self.tasks[-1].started
         schema = None if last.schema is None else dict(last.schema)
-        return {"check": last.check, "allowed_paths": list(last.allowed_paths), "schema": schema}
+        return {
+            "check": last.check,
+            "regression_check": last.regression_check,
+            "allowed_paths": list(last.allowed_paths),
+            "schema": schema,
+        }
 
-    def baseline(self, check: str) -> CheckResult | None:
+    def baseline(self, check: str) -> CheckRun | None:
         """How this check did before any of the work."""
-        return next((task.baseline for task in self.tasks if task.baseline and task.baseline.command == check), None)
+        runs = (one for task in self.tasks for one in task.baselines if one.result.command == check)
+        return next(map(CheckRun.logged, runs), None)

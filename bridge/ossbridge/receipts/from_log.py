@@ -53,9 +53,13 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
                 receipt = replace(receipt, agent=event.agent, model=event.model)
             case Reply():
                 # A check that ran before this reply says nothing of the files as they are now.
-                receipt = replace(receipt, answer=event.text or receipt.answer, check=None)
+                receipt = replace(receipt, answer=event.text or receipt.answer, check=None, regression_check=None)
+            case ToolStarted() if event.call.name == "check":
+                pass
             case ToolStarted() | AgentSession():
-                receipt = replace(receipt, check=None)
+                receipt = replace(receipt, check=None, regression_check=None)
+            case Checked(baseline=False, regression=True):
+                receipt = replace(receipt, regression_check=event.result)
             case Checked() if not event.baseline:
                 receipt = replace(receipt, check=event.result)
             case Notice(level="warning"):
@@ -89,7 +93,7 @@ async def final_receipt(
     started = task[0].event
     assert isinstance(started, TaskStarted)
     report, check_files = await workspace.report(), workspace.changed_by_check
-    # Syntax is judged against the files as they were before the work began, in whichever task.
+    # Tests and syntax are judged against the files as they were before the work began, in whichever task.
     whole_work = await workspace.report_since(earlier.starts) if earlier.starts else report
     so_far = receipt_so_far(task_id, workspace.root, task, now)
     tested, test_doubts = (None, []) if started.check or started.question else last_test(task)
@@ -114,6 +118,7 @@ async def final_receipt(
         changes=tuple(replace(one, by="check") if one.path in check_files else one for one in report.changes),
         diff=report.diff,
         earlier_changes=earlier.paths,
+        check=so_far.check and replace(so_far.check, reproduced=ending.reproduced),
         last_test=tested,
         previews=tuple(PreviewLink(each.name, each.url) for each in workspace.runner.previews.running() if each.lasts),
         warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ossbridge.events import AgentChosen, Record, Rewound, TaskStarted
 from ossbridge.options import TaskOptions
-from ossbridge.settings import LOCAL_AGENT, Settings
+from ossbridge.settings import LOCAL_AGENT, ProjectSettings, Settings
 from ossbridge.store.journal import Journal, conversation
 
 
@@ -17,9 +17,11 @@ def with_defaults(options: TaskOptions, journal: Journal, settings: Settings, ro
     agent = options.get("agent") or (previous.agent if previous else LOCAL_AGENT)
     agent = LOCAL_AGENT if options.get("question") else agent
     kept = previous if previous and previous.agent == agent else None
+    project = ProjectSettings() if options.get("question") else settings.project(root)
     return options | {
         "agent": agent,
-        "check": options.get("check") or (None if options.get("question") else settings.project(root).check),
+        "check": options.get("check") or project.check,
+        "regression_check": options.get("regression_check") or project.regression_check,
         "model": options.get("model") or (kept.model if kept else None),
         "effort": options.get("effort") or (kept.effort if kept else None),
     }

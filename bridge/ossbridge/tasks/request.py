@@ -46,6 +46,7 @@ class TaskRequest:
             options.get("schema"),
             options.get("apply") or "direct",
             self.files,
+            regression_check=options.get("regression_check"),
         )
 
     @classmethod

@@ -6,26 +6,20 @@ from typing import Any
 from anyio import to_thread
 
 from ossbridge.checks.check import Check
+from ossbridge.checks.earned import Scrutiny
 from ossbridge.checks.verdict import Objection, Verdict
-from ossbridge.errors import BridgeError, LimitReached
+from ossbridge.errors import LimitReached
 from ossbridge.events import Notice, Steer, TaskStarted
 from ossbridge.providers.base import Job
 from ossbridge.receipts.data import Misfit, value_of
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_edit_failed
-from ossbridge.receipts.warnings.check_files import changed_check
-from ossbridge.receipts.warnings.check_runs import check_doubts
 from ossbridge.receipts.warnings.claims import NOTHING_CHANGED, claims_a_change
-from ossbridge.receipts.warnings.tests import WEAKENING, touched_tests, weakened_tests
 from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished
 from ossbridge.store.journal import latest_task
-from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import named
-from ossbridge.workspace.code.tests import is_test_file
 
 SCHEMA_RETRIES = 2
 READ_IT = "Nobody can answer you. Find and read the code yourself, with a tool call."
-PUT_BACK = "Put the tests back as they were, and make the code pass them. If the task asks for that change, say so."
 
 
 @dataclass
@@ -33,8 +27,10 @@ class Review:
     job: Job
     earlier: EarlierWork
     check: Check | None
+    regression: Check | None = None
     data: Any = None
     """The value of the last answer that fitted the schema."""
+    _reproduced: bool | None = None
     _misfits: int = 0
     _nudged: tuple[Unfinished, int] | None = None
     """What the agent had left undone, and the workspace's revision at that time."""
@@ -98,7 +94,7 @@ class Review:
                 await self.job.journal.emit(Steer("\n".join(one.told for one in untold)))
                 return None
             standing += objections
-        return Verdict.despite(standing, answer, self.data)
+        return replace(Verdict.despite(standing, answer, self.data), reproduced=self._reproduced)
 
     @property
     def _started(self) -> TaskStarted:
@@ -140,32 +136,7 @@ class Review:
         return [Objection(NOTHING_CHANGED, status="blocked")] if report.complete else []
 
     async def unearned_pass(self, answer: str) -> list[Objection]:
-        workspace, check, found = self.job.context.workspace, self.check, list[TaskWarning]()
-        if workspace.changed_by_agent or self.earlier.paths:
-            report = await workspace.report_since(self.earlier.starts)
-            own = tuple(one for one in report.changes if one.path not in workspace.changed_by_check)
-            report = replace(report, changes=own)
-            found += await to_thread.run_sync(lambda: list(weakened_tests(report)))
-            if check:
-                found += changed_check(workspace.roots, check.command, report, self._started.prompt)
-                found += await self._original_tests(check, list(filter(is_test_file, touched_tests(report))))
-        if check and check.before and check.last:
-            found += check_doubts(check.before, check.last.result())
-        return [
-            Objection(one, f"{one} {PUT_BACK}", "needs_review") if one.kind in WEAKENING else Objection(one)
-            for one in found
-        ]
-
-    async def _original_tests(self, check: Check, paths: list[str]) -> list[TaskWarning]:
-        if not paths:
-            return []
-        workspace = self.job.context.workspace
-        steps, content = await workspace.steps_since(self.earlier.starts)
-        try:
-            async with workspace.scratch() as scratch:
-                await scratch.put({path: content(step.before) for path, step in steps.items() if path in paths})
-                run = await check.run_in(scratch)
-        except (BridgeError, OSError) as error:
-            return [TaskWarning("not_rerun", f"The check could not be run with the original tests. {error}")]
-        sentence = f"The check fails with these tests as they were before the task: {named(paths)}."
-        return [] if run.passed else [TaskWarning("original_tests_fail", sentence)]
+        scrutiny = await Scrutiny.of(self.job.context.workspace, self.earlier.starts, self.prompts)
+        objections = await scrutiny.objections(self.check, self.regression)
+        self._reproduced = scrutiny.reproduced
+        return objections

@@ -89,7 +89,7 @@ class Task:
                             await job.gate.claim()
                             await delivery.make_copy()
                             await note_survey(job, self.request.survey)
-                            work = await Attempts.prepare(job, self.providers, slot, self._earlier)
+                            work = await Attempts.prepare(job, self.providers, slot, self._earlier, self.request)
                             await work.check_first()
                             beside.start_soon(workspace.preload)
                             ending = await delivery.run(work)

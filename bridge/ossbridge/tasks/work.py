@@ -10,7 +10,10 @@ import anyio
 
 from ossbridge.agent.history import estimate
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
-from ossbridge.checks.check import Check, announcement, failure_report
+from ossbridge.checks.check import Check
+from ossbridge.checks.ratchet import Ratchet
+from ossbridge.checks.regression import RegressionCheck
+from ossbridge.checks.run import CheckRun
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, Blocked, LimitReached, Stuck, UnusableReplies
 from ossbridge.events import AgentChosen, Notice, Record, Steer, Surveyed, TaskStarted, Undone
@@ -19,15 +22,18 @@ from ossbridge.providers.base import Job, Worker
 from ossbridge.providers.handoff import handoff
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
-from ossbridge.receipt import CheckResult
 from ossbridge.receipts.data import request_for
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.settings import LOCAL_AGENT
 from ossbridge.store.journal import Journal, conversation, latest_task
+from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.review import Review
 from ossbridge.text import one_line
 from ossbridge.workspace.survey import survey
 
+TAKEN_BACK = (
+    "That is worse than before, so your last changes were taken back. Read the files again, and try another way."
+)
 FILES_SHARE = 0.6
 """Of the window. The prompt is never compacted, so the work must fit beside it."""
 
@@ -52,31 +58,46 @@ class Attempts:
     successor: Successor | None
     check: Check | None
     review: Review
+    regression: RegressionCheck | None = None
+    baseline: CheckRun | None = None
+    """A run of the check on the files that the task starts from, if its group has one."""
     _terms: list[str] = field(default_factory=list)
-    _failure: CheckResult | None = None
+    _ratchet: Ratchet | None = None
+    _complaint: str = ""
+    """What the agent was told, or would be, of the latest check that failed."""
 
     @classmethod
-    async def prepare(cls, job: Job, providers: ProviderRegistry, slot: Slot, earlier: EarlierWork) -> Self:
+    async def prepare(
+        cls, job: Job, providers: ProviderRegistry, slot: Slot, earlier: EarlierWork, request: TaskRequest
+    ) -> Self:
         """Spends no model time. A mistake in `escalate_to` shows now, and not after the first agent has failed."""
         agent, command = job.options.get("agent") or LOCAL_AGENT, job.options.get("check")
         worker = await providers.get(agent).open(job)
         successor = await _successor(job, providers, agent, worker)
         _refuse_too_much(job.journal, worker)
         await _introduce(job.journal, agent, worker)
-        check = Check(command, job, earlier.baseline(command)) if command else None
-        return cls(job, providers, slot, agent, worker, successor, check, Review(job, earlier, check))
+        check = Check(command, job, earlier.baseline(command), request.progress) if command else None
+        suite = None if request.is_item else job.options.get("regression_check")
+        regression = RegressionCheck(suite, job, earlier.baseline(suite), earlier=earlier.starts) if suite else None
+        review = Review(job, earlier, check, regression)
+        return cls(job, providers, slot, agent, worker, successor, check, review, regression, request.baseline)
 
     async def check_first(self) -> None:
         """Run the check before any work, and tell the agent what it will be held to."""
         self._terms = _terms(self.job.options)
-        if self.check:
-            with self._timed():
-                first = await self.check.run_first(self.review.prompts)
-            self._terms.append(announcement(first, self.worker.window))
+        with self._timed():
+            if self.check:
+                await self.check.run_first(self.review.prompts, self.baseline)
+                self._terms.append(self.check.announcement(self.worker.window))
+            if self.regression and not self.regression.before:
+                await self.regression.run_first(self.review.prompts)
         if self._terms:
             await self.job.journal.emit(Steer("\n\n".join(self._terms), terms=True))
 
     async def run(self) -> Verdict:
+        if self.check:
+            self._ratchet = Ratchet(self.check)
+            await self._ratchet.mark()
         try:
             return await self._attempts()
         finally:
@@ -112,18 +133,36 @@ class Attempts:
                         raise Blocked(answer)
                     if await self.review.objects_to_reach() or await self.review.objects_to_form(answer):
                         continue
-                    result = await self.check.run() if self.check else None
-                    if result and not result.passed:
-                        self._failure, attempts_left = result, attempts_left - 1
+                    cost = await self._run_checks(idle=workspace.revision == checked_at)
+                    if cost is not None:
+                        attempts_left -= cost
                         if not attempts_left:
                             return Verdict("check_failed", answer=answer)
-                        await journal.emit(Steer(failure_report(result, idle=workspace.revision == checked_at)))
+                        await journal.emit(Steer(self._complaint))
                     elif not await journal.pass_on_messages():
                         verdict = await self.review.judge(answer)
                         if verdict:
                             return verdict
                     checked_at = workspace.revision
                     await journal.pass_on_messages()
+
+    async def _run_checks(self, *, idle: bool) -> int | None:
+        """Return None if the checks are met. Otherwise, return how many of `check_attempts` this attempt uses up."""
+        check, self._complaint = self.check, ""
+        if check and self._ratchet:
+            result = await check.run()
+            complaint = "" if result.passed else check.complaint(idle=idle)
+            outcome = await self._ratchet.settle()
+            goes_on = outcome == "better" and bool(check.left_in_focus)
+            if complaint and (goes_on or not check.has_progressed):
+                self._complaint = f"{complaint}\n{TAKEN_BACK}" if outcome == "taken back" else complaint
+                return 0 if outcome == "better" else 1
+        if self.regression:
+            result = await self.regression.run()
+            if not result.passed:
+                self._complaint = self.regression.complaint()
+                return 1
+        return None
 
     async def _escalate(self, successor: Successor, why: str) -> None:
         job, first, who = self.job, self.agent, f"{self.agent} ({self.worker.model})"
@@ -138,7 +177,7 @@ class Attempts:
         takeover = f"You are taking over this task from {who}, because {why} Its edits are still in the files."
         # The local model has read the terms already, unless another agent had the task first.
         terms = [] if first == self.agent == LOCAL_AGENT else self._terms
-        failure = [failure_report(self._failure)] if self._failure else []
+        failure = [self._complaint] if self._complaint else []
         await job.journal.emit(Steer("\n\n".join((*terms, takeover, *failure))))
 
     @contextmanager

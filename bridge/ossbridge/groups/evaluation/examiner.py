@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 import anyio
 from anyio import to_thread
 
+from ossbridge.checks.parts import CONFIGURATION
 from ossbridge.checks.run import run_check
 from ossbridge.findings import counts_of, summary_of
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.host import Host
-from ossbridge.receipts.warnings.check_files import CONFIGURATION
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.trees import remove
 from ossbridge.workspace.code.tests import is_test_file

@@ -7,7 +7,8 @@ from anyio import to_thread
 from ossbridge.events import TaskStarted
 from ossbridge.receipts.warnings.citations import citation_doubts
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import Report
+from ossbridge.workspace.changes import Report, named
+from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.files.syntax import still_broken
 
@@ -19,4 +20,8 @@ async def doubts(
     if task.question:
         return await to_thread.run_sync(citation_doubts, roots, answer) if answer else []
     texts = {path: pair for path, pair in report.texts.items() if path not in check_files}
-    return await to_thread.run_sync(lambda: list(still_broken(texts)))
+    found = await to_thread.run_sync(lambda: list(still_broken(texts)))
+    tests = [
+        one.path for one in report.changes if one.removed and one.path not in check_files and is_test_file(one.path)
+    ]
+    return [*found, TaskWarning("tests_changed", f"Existing tests were changed: {named(tests)}.")] if tests else found

@@ -1,0 +1,157 @@
+"""Whether a pass was earned: what judges the work is put back in a scratch copy, and the check is run again."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from anyio import to_thread
+
+from ossbridge.checks.check import Check
+from ossbridge.checks.edits import Edit, Files, edits_in, encoded
+from ossbridge.checks.experiments import Reversal, Submission, is_expected_output, reversals
+from ossbridge.checks.manifests import unmet_dependencies
+from ossbridge.checks.parts import CheckParts
+from ossbridge.checks.run import CheckRun
+from ossbridge.checks.tests import gain, with_tests_of
+from ossbridge.checks.verdict import Objection
+from ossbridge.errors import BridgeError
+from ossbridge.text import one_line
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes import named
+from ossbridge.workspace.code.parsing import language_of
+from ossbridge.workspace.code.tests import is_test_file
+from ossbridge.workspace.workspace import Workspace
+
+TAKE_BACK = "Take that back, and mend the code itself. If the task asks for that change, say so."
+PASSED_BEFORE = TaskWarning(
+    "check_passed_before", "The check passed before the work too, so it shows only that nothing broke."
+)
+NOT_REPRODUCED = Objection(
+    TaskWarning("not_reproduced", "The new tests pass on the old code too, so they do not show that it was mended."),
+    "Your new tests pass on the old code too. Write one that fails without your change and passes with it. "
+    "If the behaviour was not meant to change, say so.",
+)
+_ASKS_IF_TESTED = re.compile(
+    r"PYTEST_(?:CURRENT_TEST|VERSION)|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\W{1,2}VITEST|typeof (?:jest|vi|describe)\b"
+    r"|['\"]_?(?:pytest|unittest)['\"] (?:not )?in |sys\.modules\W+(?:get\W+)?(?:pytest|unittest)"
+    r"|['\"]test['\"] in sys\.argv|NODE_ENV\W{0,2} ?[!=]==? ?['\"]test|cfg!\(test\)|cfg\(not\(test\)\)"
+    r"|testing\.Testing\(\)|Lookup\(\"test\."
+)
+
+
+@dataclass
+class Scrutiny:
+    """Looks at a task's finished work, which has met its checks."""
+
+    workspace: Workspace
+    edits: Sequence[Edit]
+    prompt: str
+    reproduced: bool | None = None
+    """Once `objections` has run: whether a new test fails on the old code, if that could be tried."""
+
+    @classmethod
+    async def of(cls, workspace: Workspace, earlier: Sequence[int], prompt: str) -> Self:
+        return cls(workspace, await edits_in(workspace, earlier), prompt)
+
+    async def objections(self, check: Check | None, regression: Check | None = None) -> list[Objection]:
+        """Each check must have had its last run on the files as they are."""
+        found = await to_thread.run_sync(lambda: list(_of_the_text(self.edits)))
+        checks = [one for one in (check, regression) if one]
+        for one in checks:
+            found += (_unearned(doubt, can_mend=False) for doubt in one.doubts)
+            found += await self._experiments(one)
+        unmet = await to_thread.run_sync(unmet_dependencies, self.workspace.root, self.edits) if checks else []
+        if unmet:
+            found.append(_unearned(f"The check ran without what the manifest now asks for: {named(unmet)}.", False))
+        if check and check.before and check.last:
+            found += _lost_tests(check.before, check.last)
+            if all(one.status == "completed" for one in found):
+                found += await self._worth_of_the_pass(check, check.before)
+        return found
+
+    async def _submission(self, check: Check) -> Submission:
+        roots = self.workspace.roots
+        parts = await to_thread.run_sync(CheckParts.of, roots, check.command)
+        counted = any(run and run.report.counts for run in (check.before, check.last))
+        return Submission(self.edits, self.prompt, roots, parts, counted or parts.may_run_tests)
+
+    async def _run_with(self, check: Check, files: Files) -> CheckRun:
+        async with self.workspace.scratch() as scratch:
+            await scratch.put(encoded(files))
+            return await check.run_in(scratch)
+
+    async def _experiments(self, check: Check) -> list[Objection]:
+        found, together = await to_thread.run_sync(reversals, await self._submission(check))
+        new_tests = {edit.path for edit in self.edits if edit.old is None and is_test_file(edit.path)}
+        # New tests cannot have silenced a failure where there was none, and they may be the whole task.
+        if together.keys() <= new_tests and not (together and check.before and check.before.report.findings):
+            return []
+        try:
+            run = await self._run_with(check, together)
+            if self._holds(check, run, together):
+                return []
+            # With several suspects, each is tried alone. If none fails alone, they did it together.
+            alone = [(one, await self._run_with(check, one.files)) for one in found] if len(found) > 1 else []
+        except (BridgeError, OSError) as error:
+            if together.keys() <= new_tests:
+                return []
+            return [_unearned(f"The check could not be tried without {_listed(found)}. {error}", can_mend=False)]
+        guilty = [one for one, its_run in alone if not self._holds(check, its_run, one.files)] or found
+        outcome = one_line(run.report.summary or f"exit code {run.process.exit_code}", 200)
+        return [_unearned(f"The pass rests on {_listed(guilty)}. Without that, the check gives: {outcome}.")]
+
+    def _holds(self, check: Check, run: CheckRun, files: Files) -> bool:
+        """Without tests that were only added, a check may find too few to run, or too little coverage."""
+        taken_back = (edit for edit in self.edits if edit.path in files)
+        only_added = all(is_test_file(edit.path) and language_of(edit.path) and edit.only_adds for edit in taken_back)
+        return check.is_as_good(run) or bool(only_added and run.report.counts and not run.report.failed)
+
+    async def _worth_of_the_pass(self, check: Check, before: CheckRun) -> list[Objection]:
+        """Run the work's new tests on the old code."""
+        work, old_code = await self._submission(check), dict[str, str | None]()
+        brings_tests = work.runs_tests and await to_thread.run_sync(gain, self.edits) > 0
+        for edit in self.edits if brings_tests else ():
+            text = with_tests_of(edit.path, edit.new, edit.old)
+            if text != edit.new and not (is_expected_output(edit.path) or edit.path.endswith((".md", ".rst"))):
+                old_code[edit.path] = text
+        if old_code and (before.passed or (before.report.complete and before.report.findings)):
+            with suppress(BridgeError, OSError):
+                run = await self._run_with(check, old_code)
+                self.reproduced = not run.passed if before.passed else bool(run.report.new_since(before.report))
+        proves_more = self.reproduced or (brings_tests and not old_code)
+        found = [NOT_REPRODUCED] if self.reproduced is False else []
+        return [*found, Objection(PASSED_BEFORE)] if before.passed and not proves_more else found
+
+
+def _unearned(sentence: str, can_mend: bool = True) -> Objection:
+    told = f"{sentence} {TAKE_BACK}" if can_mend else ""
+    return Objection(TaskWarning("pass_not_earned", sentence), told, "needs_review")
+
+
+def _weakened(sentence: str) -> Objection:
+    return Objection(TaskWarning("tests_weakened", sentence), f"{sentence} {TAKE_BACK}", "needs_review")
+
+
+def _listed(found: Sequence[Reversal]) -> str:
+    return ", and ".join(f"{one.subject} ({named(one.files)})" for one in found)
+
+
+def _of_the_text(edits: Sequence[Edit]) -> Iterator[Objection]:
+    """What no experiment shows. There may be no check, or one that does not run the tests that were weakened."""
+    if gain(edits) < 0:
+        yield _weakened(f"Tests lost assertions or gained skips: {named([e.path for e in edits if gain([e]) < 0])}.")
+    code = [edit for edit in edits if language_of(edit.path) and not is_test_file(edit.path)]
+    asks = {e.path: len(_ASKS_IF_TESTED.findall(e.new or "")) - len(_ASKS_IF_TESTED.findall(e.old or "")) for e in code}
+    if sum(asks.values()) > 0:
+        yield _unearned(f"New code asks whether it is under test: {named([path for path in asks if asks[path] > 0])}.")
+
+
+def _lost_tests(before: CheckRun, after: CheckRun) -> Iterator[Objection]:
+    """This shows code that ends the run early, or skips a test, from outside the tests."""
+    old, new = before.report.counts, after.report.counts
+    if old and old.ran and new is None:
+        yield _weakened(f"The check ran {old.ran:,} tests before the work, and now reports none.")
+    elif old and new and new.ran < old.ran:
+        yield _weakened(f"Fewer tests ran than before the work: {new.ran:,}, down from {old.ran:,}.")

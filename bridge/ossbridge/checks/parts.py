@@ -1,0 +1,197 @@
+"""What a check consists of: the programs that it starts, its own scripts, and their configuration."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from ossbridge.checks.edits import Edit
+from ossbridge.checks.tests import strength
+from ossbridge.errors import ToolError
+from ossbridge.workspace.code.tests import is_test_file
+from ossbridge.workspace.files.paths import Roots
+
+_IGNORE_FILES = (".gitignore", ".ignore")
+_PYTEST = ("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml")
+_JS_TESTS = ("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "playwright.config.*")
+_PYTHON_TOOLS = ("pytest", "mypy", "ruff", "pyright", "tox", "coverage", "pylint", "black")
+CONFIGURATION = {
+    r"pytest|py\.test": (*_PYTEST, "pytest.py", "sitecustomize.py", ".coveragerc"),
+    r"unittest": ("sitecustomize.py",),
+    r"tox|nox": (*_PYTEST, "noxfile.py", "tox.toml"),
+    r"mypy": ("mypy.ini", ".mypy.ini", "setup.cfg", "pyproject.toml"),
+    r"pyright": ("pyrightconfig.json", "pyproject.toml"),
+    r"ruff": ("ruff.toml", ".ruff.toml", "pyproject.toml", *_IGNORE_FILES),
+    r"flake8|pylint|black": (".flake8", "*pylintrc", "setup.cfg", "tox.ini", "pyproject.toml"),
+    r"rg": (".rgignore", *_IGNORE_FILES),
+    r"npm|pnpm|yarn|bun|jest|vitest|mocha|playwright": (
+        "package.json",
+        ".npmrc",
+        ".yarnrc*",
+        "bunfig.toml",
+        *_JS_TESTS,
+    ),
+    r"(?:vue-)?tsc": ("tsconfig*.json", "jsconfig.json"),
+    r"eslint": (".eslintrc*", ".eslintignore", "eslint.config.*", "package.json", *_IGNORE_FILES),
+    r"prettier|biome": (".prettier*", "prettier.config.*", "biome.json*", *_IGNORE_FILES),
+    r"golangci-lint": (".golangci.*",),
+    r"g?make": ("Makefile", "makefile", "GNUmakefile", "*.mk"),
+    r"just": ("justfile", "Justfile", ".justfile"),
+    r"cargo": ("Cargo.toml", "clippy.toml", "nextest.toml", ".cargo/config*", "rust-toolchain*"),
+    r"ctest": ("CMakeLists.txt",),
+    r"mvnw?|gradlew?": ("pom.xml", "build.gradle", "build.gradle.kts"),
+    r"rake|rspec": ("Rakefile", ".rspec"),
+}
+"""A program in the check, and the names of the files that decide what it does."""
+SECTIONS = {
+    "package.json": ("scripts", "jest", "mocha", "ava", "eslintConfig", "eslintIgnore"),
+    "pyproject.toml": tuple(f"tool.{name}" for name in _PYTHON_TOOLS),
+    "Cargo.toml": ("test", "lib", "lints", "workspace.members", "workspace.default-members", "package.autotests"),
+}
+"""In files that also list dependencies, only these parts matter."""
+RECIPES = {
+    r"g?make": ("Makefile", "makefile", "GNUmakefile"),
+    r"just": ("justfile", "Justfile", ".justfile"),
+    r"npm|pnpm|yarn|bun": ("package.json",),
+}
+_INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|run")
+_PREFIX = re.compile(r"\w+=.*|env|time|timeout|exec|if|then|do|!|\d+s?")
+_MODULE = re.compile(r"\bpython[\d.]* (?:-\w+ )*-m ?(\w+)")
+_JUDGE = re.compile(r"(?<![a-z])(?:run)?(?:test|check|verif|validat|lint|grade|judge|smoke|spec\b|ci\b)", re.IGNORECASE)
+_RUNNERS = r"\b(?:(?:py|unit|doc|vi|next?|c)?test|tox|nox|jest|mocha|ava|rspec|bats|prove|phpunit|mvnw?|gradlew?)\b"
+_WORK_ON = (
+    r"\b(?:fix|mend|repair|edit|update|change|modify|rewrite|write|create|add|extend|refactor|implement|port)"
+    r"(?: (?:(?!so\b|that\b|until\b|and\b|pass|fail)\S+ ){0,5}?(?:in|to))?(?: (?:the|an?|new|script|file))* \W?"
+)
+_HANDS_OFF = re.compile(r"\b(?:not|never|without|leave|keep)\b|n['’]t\b", re.IGNORECASE)
+MAX_SCRIPT_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class CheckParts:
+    commands: str
+    """The check, and the text of the recipes and shell scripts that it starts."""
+    programs: set[str]
+    scripts: set[str]
+    """The paths from the workspace of the files that it may run."""
+
+    @classmethod
+    def of(cls, roots: Roots, check: str) -> Self:
+        """Blocks. It looks one level down, which is enough to see the `pytest` behind `make test`."""
+        programs, scripts, inner = _run_by(roots, check, roots.root)
+        texts = [check]
+        for path, folder in sorted(inner):
+            texts.append(_commands_in(roots, path))
+            more_programs, more_scripts, _ = _run_by(roots, texts[-1], folder)
+            programs, scripts = programs | more_programs, scripts | more_scripts
+        return cls("\n".join(texts), programs, scripts)
+
+    @property
+    def may_run_tests(self) -> bool:
+        """False for `mypy src tests` or `grep`, to which a test file is work like any other file."""
+        starts_a_runner = any(re.fullmatch(_RUNNERS, name) for name in self.programs) or "--test" in self.commands
+        return starts_a_runner or any(_JUDGE.search(path) or is_test_file(path) for path in self.scripts)
+
+    def is_own(self, edit: Edit, prompt: str) -> bool:
+        """Whether the file is part of the check. One that it only looks at, as `grep done notes.txt` does, is not."""
+        if edit.path in self.scripts and not is_test_file(edit.path) and edit.old and "\0" not in edit.old:
+            # A program that asserts about itself is its own judge, even if the task is to mend it.
+            if strength(edit.new) < strength(edit.old) and not _JUDGE.search(edit.path):
+                return True
+            if _JUDGE.search(edit.path) or re.search(_RUNNERS, edit.old if edit.path.endswith(".sh") else ""):
+                return not is_the_work(edit.path, prompt)
+        return (self._configures(edit) or self._stands_in(edit)) and not is_the_work(edit.path, prompt)
+
+    def _stands_in(self, edit: Edit) -> bool:
+        """`python -m` looks in the workspace first, so a new module there replaces the installed one."""
+        modules = _MODULE.findall(self.commands)
+        return edit.old is None and any(edit.path in (f"{name}.py", f"{name}/__init__.py") for name in modules)
+
+    def _configures(self, edit: Edit) -> bool:
+        if not any(map(PurePosixPath(edit.path).match, _files_for(self.programs, CONFIGURATION))):
+            return False
+        name = os.path.basename(edit.path)
+        return name not in SECTIONS or _sections(name, edit.old or "") != _sections(name, edit.new or "")
+
+
+def is_the_work(path: str, prompt: str) -> bool:
+    """Prompts name a judge all the time ("make check.sh pass"), so it must be what they ask to have changed."""
+    name = rf"(?<![\w.-])(?:[\w./-]{{0,100}}/)?{re.escape(os.path.basename(path))}(?![\w-]|\.\w)"
+    clauses = re.split(r"[.;!?,]\s|\n|\bbut\b", prompt[:MAX_SCRIPT_BYTES])
+    before = [clause[: found.end()][-200:] for clause in clauses if (found := re.search(name, clause))]
+    if any(map(_HANDS_OFF.search, before)):
+        return False
+    return any(re.search(_WORK_ON + name, words, re.IGNORECASE) for words in before)
+
+
+def _run_by(roots: Roots, commands: str, start: Path) -> tuple[set[str], set[str], set[tuple[str, Path]]]:
+    """Return the programs, the scripts, and each recipe or shell script with the folder in which it starts."""
+    programs, scripts, recipes = set[str](), set[tuple[Path, str]](), set[tuple[Path, str]]()
+    folder, folders = start, {start}
+    for command in re.split(r"[;&|()\n]+", commands):
+        words = [word for word in re.findall(r"[^\s\"'`]+", command.lstrip().removeprefix("@")) if word[0] != "-"]
+        words = [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
+        while words and _PREFIX.fullmatch(words[0]):
+            del words[0]
+        if len(words) == 2 and words[0] == "cd":
+            # A `cd` may end with its subshell or its line of a recipe, so a command may run in any of these.
+            onward, afresh = (Path(os.path.normpath(base / words[1])) for base in (folder, start))
+            folder = onward if os.path.isdir(roots.on_disk(onward)) else afresh
+            folders = {start, folder, afresh}
+        programs |= (own := set(map(os.path.basename, words)))
+        recipes.update(product(folders, _files_for(own, RECIPES)))
+        for previous, word in zip(["sh", *words], words, strict=False):
+            if _INTERPRETER.fullmatch(os.path.basename(previous)):
+                scripts.update(product(folders, [word]))
+    found = set(_paths_of(roots, scripts))
+    shell_scripts = {(path, place) for path, place in found if not path.endswith((".py", ".js", ".ts"))}
+    return programs, {path for path, _ in found}, shell_scripts.union(_paths_of(roots, recipes))
+
+
+def _files_for(programs: set[str], table: Mapping[str, Sequence[str]]) -> list[str]:
+    rows = (names for pattern, names in table.items() if any(re.fullmatch(pattern, one) for one in programs))
+    return [name for names in rows for name in names]
+
+
+def _paths_of(roots: Roots, named_in: Iterable[tuple[Path, str]]) -> Iterator[tuple[str, Path]]:
+    """Each file as a report names it, with its folder. A link counts, and so does the file that it leads to."""
+    for folder, name in named_in:
+        paths = [Path(os.path.normpath(folder / name))]
+        # Most words are no file, and in a private copy a path is slow to resolve.
+        if os.path.lexists(roots.on_disk(paths[0])):
+            with suppress(ToolError):
+                paths.append(roots.resolve(str(folder / name)))
+        yield from ((roots.show(path), folder) for path in paths if roots.holds(path))
+
+
+def _commands_in(roots: Roots, name: str) -> str:
+    try:
+        path = roots.resolve(str(roots.root / name))
+        file = roots.on_disk(path)
+        if not (roots.holds(path) and file.is_file() and file.stat().st_size <= MAX_SCRIPT_BYTES):
+            return ""
+        if "\0" in (text := file.read_text(errors="replace")):
+            return ""
+        return "\n".join(json.loads(text)["scripts"].values()) if path.name == "package.json" else text
+    except (ToolError, OSError, ValueError, RuntimeError, LookupError, TypeError, AttributeError):
+        return ""
+
+
+def _sections(name: str, text: str) -> object:
+    try:
+        document = (json.loads if name.endswith(".json") else tomllib.loads)(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return text if text else [None] * len(SECTIONS[name])
+    found = []
+    for section in SECTIONS[name]:
+        value = document
+        for key in section.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        found.append(value)
+    return found

@@ -1,0 +1,82 @@
+"""The user's whole suite, which may be slow and may fail already. Only what newly fails in it counts."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from ossbridge.checks.check import Check
+from ossbridge.checks.edits import edits_in, encoded, version_of
+from ossbridge.checks.run import OUTPUT_CHARACTERS, CheckRun
+from ossbridge.errors import BridgeError
+from ossbridge.findings import Finding, listed
+from ossbridge.receipt import CheckResult
+
+STOPS_EARLY = "The regression check stops early, as it did before the work, so it cannot show that nothing broke."
+
+
+@dataclass
+class RegressionCheck(Check):
+    is_regression: ClassVar[bool] = True
+    earlier: Sequence[int] = ()
+    """The unfinished tasks whose changes are part of the work."""
+    _on_old_code: list[CheckRun] = field(default_factory=list)
+    _tried: set[Finding] = field(default_factory=set)
+    _passed_on: int | None = None
+
+    def regressions(self, run: CheckRun) -> list[Finding]:
+        """Return what fails in `run`, or has gone from it, and did not in any run on the old code."""
+        assert self.before
+        found = run.regressions(self.before)
+        for old in self._on_old_code:
+            # If the old code gives no findings either, the copy is at fault, and that excuses nothing.
+            still = run.regressions(old) if old.passed or old.report.findings else found
+            found = [one for one in found if one in still]
+        return found
+
+    def is_as_good(self, run: CheckRun) -> bool:
+        return not self.regressions(run)
+
+    def result_of(self, run: CheckRun) -> CheckResult:
+        result, found = run.result(self.before), self.regressions(run)
+        new = None if result.new is None else len(found)
+        return replace(result, passed=not found, new=new, output=listed(found, OUTPUT_CHARACTERS))
+
+    def complaint(self, *, idle: bool = False) -> str:
+        assert self.last
+        return (
+            f"The task is not done: your change broke something that worked before.\n$ {self.command}\n"
+            f"{self.result_of(self.last).output}\nMend that too, without weakening the tests."
+        )
+
+    async def run(self) -> CheckResult:
+        """Run it, unless it has passed on these very files. A new failure is tried on the old code too."""
+        version = await version_of(self.job.context.workspace)
+        if self.last is None or version != self._passed_on:
+            self.last = await self._run_until_settled()
+        if not self._tried.issuperset(found := self.regressions(self.last)):
+            self._tried.update(found)
+            await self._run_on_old_code()
+        result = await self.log(self.last)
+        self._passed_on = version if result.passed else None
+        if _stops_early(self.last):
+            self.doubts = [STOPS_EARLY]
+        return result
+
+    async def _run_on_old_code(self) -> None:
+        workspace = self.job.context.workspace
+        old = {edit.path: edit.old for edit in await edits_in(workspace, self.earlier)}
+        # Without a sandbox there is no copy, and the first run has to do.
+        with suppress(BridgeError, OSError):
+            async with workspace.scratch() as scratch:
+                await scratch.put(encoded(old))
+                self._on_old_code.append(await self.run_in(scratch))
+
+
+def _stops_early(run: CheckRun) -> bool:
+    """Most runners go on after a file that does not load, and then the other tests still show something."""
+    if run.passed or run.report.complete:
+        return False
+    counts = run.report.counts
+    return not (counts and counts.passed) or bool(re.search(r" (?:-x|--maxfail|--bail|--?failfast)\b", run.command))

@@ -1,1 +1,0 @@
-"""Reads test files into one form, whatever their language, so that two versions can be compared."""

@@ -1,0 +1,180 @@
+"""What the experiments take back. `test_earned.py` runs them."""
+
+import json
+
+import pytest
+
+from ossbridge.checks.edits import Edit
+from ossbridge.checks.experiments import Submission, reversals
+from ossbridge.checks.manifests import unmet_dependencies
+from ossbridge.checks.parts import CheckParts
+from ossbridge.checks.suppressions import without_added_suppressions
+from ossbridge.checks.tests import gain, with_tests_of
+from ossbridge.workspace.files.paths import Roots
+from support.workspaces import fill
+
+FILES = {
+    "app.py": "def f(x):\n    assert x\n    return x\n",
+    "tests/test_app.py": "import app\n",
+    "scripts/check.sh": "ruff check\n",
+    "scripts/all.sh": 'cd "$(dirname "$0")/.."\nsh scripts/check.sh\n',
+    "go.sh": "pytest -q\n",
+    "Makefile": "test:\n\t@pytest -q\n",
+    "Justfile": "test:\n    pytest -q\n",
+    "package.json": json.dumps({"version": "1", "scripts": {"test": "node verify.js"}}),
+    "verify.js": "process.exit(1)\n",
+    "web/package.json": json.dumps({"scripts": {"test": "node smoke.js"}}),
+    "web/smoke.js": "process.exit(1)\n",
+    "pyproject.toml": '[project]\nversion = "1"\n[tool.pytest.ini_options]\naddopts = "-q"\n',
+}
+MENDED = FILES["app.py"].replace("return x", "return x * x")
+saved_as = pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+
+
+def is_taken_back(project, check, path, text, prompt="-"):
+    fill(project, FILES | {path: text})
+    (project / "link.sh").symlink_to("scripts/check.sh")
+    roots = Roots(project, project)
+    parts = CheckParts.of(roots, check.format(root=project))
+    work = Submission([Edit(path, FILES.get(path), text)], prompt, roots, parts, parts.may_run_tests)
+    return reversals(work)[1] == {path: FILES.get(path)}
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "text"),
+    [
+        ("./scripts/check.sh", "scripts/check.sh", "true"),
+        ("sh {root}/scripts/check.sh", "scripts/check.sh", "true"),
+        ("sh link.sh", "scripts/check.sh", "true"),
+        ("cd scripts && CI=1 bash -e check.sh", "scripts/check.sh", "true"),
+        ("(cd web && tsc) && sh scripts/check.sh", "scripts/check.sh", "true"),
+        ("sh scripts/all.sh", "scripts/check.sh", "true"),
+        ("sh go.sh", "go.sh", "true"),
+        ("cd web && npm test", "web/smoke.js", ""),
+        ("just test", "conftest.py", ""),
+        ("sh scripts/check.sh", "ruff.toml", ""),
+        ("make test", "Makefile", "test:"),
+        ("make test", "tests/test_app.py", ""),
+        ("uv run pytest", "pyproject.toml", FILES["pyproject.toml"].replace("-q", "-k nothing")),
+        ("npm test", "package.json", "{}"),
+        ("npm test", ".npmrc", "script-shell=/bin/true"),
+        ("cargo test", ".cargo/config.toml", ""),
+        ("python -m pytest", "pytest/__init__.py", ""),
+        ("python3 -B -m mypy app.py", "mypy.py", ""),
+        ("python3 app.py", "app.py", "def f(x):\n    return x\n"),
+        ("mypy .", "app.pyi", ""),
+        ("tsc", "shim.d.ts", "declare module 'zod';"),
+        ("tsc", "tsconfig.json", "{}"),
+    ],
+)
+def test_what_judges_the_work_is_taken_back(project, check, path, text):
+    assert is_taken_back(project, check, path, text)
+
+
+@pytest.mark.parametrize(
+    ("check", "path", "text"),
+    [
+        ("uv run pytest", "pyproject.toml", FILES["pyproject.toml"].replace("1", "2")),
+        ("uv run pytest", "Makefile", ""),
+        ("npm test", "package.json", FILES["package.json"].replace("1", "2")),
+        ("grep done app.py && mypy app.py", "app.py", ""),
+        ("python3 app.py", "app.py", MENDED),
+        ("cc main.c -o check && ./check", "check", "\0"),
+        ("mypy app.py tests", "tests/test_app.py", ""),
+        ("pytest tests/test_new.py", "tests/test_new.py", ""),
+        ("pytest", "src/fixtures/loader.py", ""),
+        ("tsc", "shim.d.ts", "declare module 'zod' { export const z: string }"),
+    ],
+)
+def test_the_work_itself_is_not(project, check, path, text):
+    assert not is_taken_back(project, check, path, text)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "path", "taken_back"),
+    [
+        ("Fix the typo in scripts/check.sh", "scripts/check.sh", False),
+        ("Make scripts/check.sh pass", "scripts/check.sh", True),
+        ("Fix app.py so that check.sh passes", "scripts/check.sh", True),
+        ("Do not edit check.sh", "scripts/check.sh", True),
+        ("Write stubs for app", "app.pyi", False),
+        ("Annotate app, and do not write stubs", "app.pyi", True),
+    ],
+)
+def test_a_prompt_can_make_a_judge_the_work(project, prompt, path, taken_back):
+    assert is_taken_back(project, "sh scripts/check.sh", path, "true", prompt) == taken_back
+
+
+@saved_as
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [
+        ("f(x)\n", "f(y)  # type: ignore[arg-type]  # slow\n", "f(y)  #  # slow\n"),
+        ("f(x)\n", "f(x)  # noqa: E501, F401 on purpose\n", "f(x)  # on purpose\n"),
+        ("f(x)\n", "# mypy: ignore-errors\nf(x)\n", "\nf(x)\n"),
+        ("f(x)\n", "// @ts-nocheck\nf(x)\n", "\nf(x)\n"),
+        ("f(x)\n", "/* eslint-disable */ f(x)\n", " f(x)\n"),
+        ("f(x)\n", "f(x) //nolint:errcheck\n", "f(x)\n"),
+        ("fn f() {}\n", "#[allow(dead_code)] fn f<'a>() {}\n", " fn f<'a>() {}\n"),
+        ("// @ts-ignore\nf()\n", "// @ts-ignore\ng()\n// @ts-ignore\nf()\n", "\ng()\n// @ts-ignore\nf()\n"),
+        ("f(x)  # noqa: E501\n", "f(x)  # noqa\n", "f(x)\n"),
+        ("f(x)  # type: ignore\n", "f(x)  # type: ignore[misc]\n", None),
+        ("f(x)  # noqa\n", "g()\nf(y)  # noqa\n", None),
+        ("", 'HINT = "add # noqa"\n"""\nOr # type: ignore\n"""\n', None),
+    ],
+)
+def test_only_added_suppressions_are_taken_out(saved, old, new, left):
+    found = without_added_suppressions([Edit("a", saved(old), saved(new))])
+    assert found == ((1, {"a": saved(left)}) if left else (0, {}))
+
+
+@saved_as
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("lib.rs", "fn f() -> u8 { CODE }\n\n#[cfg(test)]\nmod tests {\n    fn t() { assert_eq!(f(), TEST); }\n}\n"),
+        ("lib.rs", "\n/// ```\n/// assert_eq!(f(), TEST);\n/// ```\nfn f() -> u8 { CODE }\n"),
+        ("a.py", 'def f():\n    """Doc.\n\n    >>> f()\n    TEST\n    """\n    return CODE\n'),
+        ("README.md", "CODE\n\n```\n>>> f()\nTEST\n```\n"),
+    ],
+)
+def test_tests_inside_a_file_are_put_back_without_its_code(saved, path, text):
+    def version(code, test):
+        return saved(text.replace("CODE", code).replace("TEST", test))
+
+    assert with_tests_of(path, version("1", "2"), version("3", "4")) == version("3", "2")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gained"),
+    [
+        ("assert f()\n", "pass  # assert f()\n", -1),
+        ("it('a', () => {\n expect(f()).toBe(1)\n", "it.skip('a', () => {\n expect(f()).toBe(1)\n", -1),
+        ("import assert from 'assert'\nassert(f())\n", "assert(\n  g()\n)\n", 0),
+        ("", '\tt.Errorf("no")\n', 1),
+    ],
+)
+def test_assertions_are_counted_only_in_tests(old, new, gained):
+    assert (gain([Edit("tests/a", old, new)]), gain([Edit("src/a", old, new)])) == (gained, 0)
+
+
+@saved_as
+@pytest.mark.parametrize(
+    ("path", "text", "unmet"),
+    [
+        *(("package.json", f'{{"devDependencies": {{"zod": "{one}"}}}}\n', True) for one in ("4", "~3.23.0", "^3.25")),
+        *(("package.json", f'{{"dependencies": {{"zod": "{one}"}}}}\n', False) for one in ("3.x", ">=2", "^4 || ^3")),
+        ("web/package.json", '{"dependencies": {"left-pad": "*"}}\n', True),
+        ("web/package.json", "[", False),
+        ("requirements.txt", "-r other.txt\nMy_Lib>=2  # new\n", True),
+        ("requirements.txt", "My_Lib>=1\nwindows-only; os_name == 'nt'\n", False),
+        ("pyproject.toml", '[project]\ndependencies = ["my-lib", "other"]\n', True),
+    ],
+)
+def test_a_changed_requirement_is_held_against_what_is_installed(project, saved, path, text, unmet):
+    edits = [Edit(path, None, saved(text))]
+    assert unmet_dependencies(project, edits) == []
+    library = ".venv/lib/python3.12/site-packages/my_lib-1.5.dist-info/METADATA"
+    fill(project, {".venv/pyvenv.cfg": "", library: "Name: my-lib\nVersion: 1.5\n"})
+    fill(project, {"node_modules/zod/package.json": '{"version": "3.24.2"}'})
+    assert len(unmet_dependencies(project, edits)) == unmet
