@@ -1,5 +1,6 @@
 """The client behind one request: what it can do, how long it waits, and where it works."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,6 +27,8 @@ WAITS = {
     "codex-mcp-client": 280.0,  # 300 s, which progress does not extend
     "gemini-cli-mcp-client": 570.0,  # 600 s
 }
+SCRIPT = "mcp"
+"""The name of a client that is written with the Python SDK, which has no limit unless its author sets one."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,16 @@ class Caller:
     @property
     def patience(self) -> float:
         """How many seconds a call may take before this client gives up on it."""
-        params = self.context.session.client_params
-        name = params.client_info.name if params else ""
+        name = self._name
         milliseconds = os.environ.get("MCP_TOOL_TIMEOUT", "")
         if name == "claude-code" and self.local and milliseconds.isdecimal():
             return min(WAITS[name], int(milliseconds) / 1000 * 0.8)
         return WAITS.get(name, USUAL_WAIT)
+
+    @property
+    def longest_wait(self) -> float:
+        """A model may ask for a wait that its client would break off, and would then never learn the session's id."""
+        return math.inf if self._name == SCRIPT else self.patience
 
     async def roots(self) -> Sequence[Root]:
         """Those of a client of the handshake era. One that fails to list them has none."""
@@ -90,6 +97,11 @@ class Caller:
         if self.local:
             with suppress(FileNotFoundError):
                 yield os.getcwd()
+
+    @property
+    def _name(self) -> str:
+        params = self.context.session.client_params
+        return params.client_info.name if params else ""
 
     @property
     def _capabilities(self) -> ClientCapabilities:

@@ -29,6 +29,9 @@ READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=True)
 HARMLESS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
+CLIENTS_OWN = {"wait_for_previous"}
+"""Gemini CLI adds this to every tool's schema, and passes it on."""
+
 Wait = Annotated[
     float | None,
     Field(ge=0, description="Return `running` after this long; the task goes on."),
@@ -181,12 +184,26 @@ def describe(tool: type[Arguments]) -> Tool:
 
 
 def parse(tool: type[Arguments], arguments: Mapping[str, Any]) -> Arguments:
-    """Models fill the arguments that they do not need with null, "" or [], which count as left out."""
     fields = {field.alias or name: field for name, field in tool.model_fields.items()}
     optional = {name for name, field in fields.items() if not field.is_required()}
-    given = {name: value for name, value in arguments.items() if name not in optional or value not in (None, "", [])}
+    given = {
+        name: value
+        for name, value in arguments.items()
+        if name not in CLIENTS_OWN and not (name in optional and _is_placeholder(name, value))
+    }
+    if given.get("best_of") == 1 and "check" not in given:
+        del given["best_of"]
     try:
         return tool.model_validate(given)
     except ValidationError as error:
         known = ", ".join(fields) or "no arguments"
         raise BadInput(f"Bad argument: {one_line(explain(error), 1000)}. {tool.name} takes {known}.") from None
+
+
+def _is_placeholder(name: str, value: object) -> bool:
+    """Models fill the arguments that they do not need with an empty value of the right type."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, list):
+        return all(_is_placeholder(name, item) for item in value)
+    return value in (None, {}) or (value == 0 and name != "wait_seconds")

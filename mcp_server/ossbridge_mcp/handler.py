@@ -121,11 +121,14 @@ class ToolHandler:
             if call.caller.polls_tasks and arguments.wait_seconds is None:
                 return self.tasks.handle(session_id, task)
             state = self._wait_state(call, session_id, task, arguments.wait_seconds)
+        limit = time.time() + call.caller.patience
         try:
             await call.progress.report(f"Session {state.session_id}")
             outcome = await self._wait(call, state)
         except anyio.get_cancelled_exc_class():
-            if not (call.params.arguments or {}).get("detach"):
+            # That late, it is the client's time-out that cancels, and `wait_seconds` promises that the task goes on.
+            timed_out = arguments.wait_seconds is not None and time.time() > limit
+            if not (timed_out or (call.params.arguments or {}).get("detach")):
                 self.abandon(state.session_id, state.task)
             raise
         return results.of_receipt(brief(outcome)) if isinstance(outcome, Receipt) else outcome
@@ -149,9 +152,12 @@ class ToolHandler:
         return results.of_receipt(self.bridge.page(outcome, part, arguments.offset or 0, host=McpHost()))
 
     def _wait_state(self, call: Call, session_id: str, task: int | None, asked: float | None) -> WaitState:
-        waits = (asked, self.bridge.settings.wait_seconds, call.caller.patience)
-        until = time.time() + next(wait for wait in waits if wait is not None)
-        return WaitState(session_id=session_id, task=task, until=until)
+        configured, caller = self.bridge.settings.wait_seconds, call.caller
+        if asked is not None:
+            seconds = min(asked, max(caller.longest_wait, configured or 0))
+        else:
+            seconds = caller.patience if configured is None else configured
+        return WaitState(session_id=session_id, task=task, until=time.time() + seconds)
 
     async def _wait(self, call: Call, state: WaitState) -> Receipt | InputRequiredResult:
         if host := self.hosts.get(state.session_id):

@@ -97,16 +97,33 @@ async def test_when_the_client_leaves_the_task_is_interrupted_and_the_process_ex
     assert (await bridge.run("Go on", session_id=session.id)).status == "completed"
 
 
-def test_the_default_wait_is_what_each_client_allows(model, project):
+def test_a_wait_is_no_longer_than_each_client_allows(model, project):
     """A question shows when the call would have ended, in the state that the client is to send back."""
     model.otherwise = write("a.txt", "x")
+    cases = [("anyone", None, 50), ("codex-mcp-client", None, 280), ("claude-code", None, 800)]
+    cases += [("anyone", 300, 50), ("anyone", 20, 20), ("mcp", 300, 300)]
     with Wire(env=os.environ | {"MCP_TOOL_TIMEOUT": "1000000"}) as server:
         server.capabilities = {"elicitation": {"form": {}}}
-        for server.name, seconds in {"anyone": 50, "codex-mcp-client": 280, "claude-code": 800}.items():
+        for server.name, asked, seconds in cases:
             before = time.time()
-            state = json.loads(server.call("run_task", prompt="Go", cwd=project, mode="default")["requestState"])
+            result = server.call("run_task", prompt="Go", cwd=project, mode="default", wait_seconds=asked)
+            state = json.loads(result["requestState"])
             assert before <= state["until"] - seconds <= time.time()
             server.call("cancel_task", session_id=state["session_id"])
+
+
+async def test_a_task_with_a_wait_goes_on_when_the_client_gives_up_after_its_limit(bridge, model, project):
+    release = threading.Event()
+    model.play(say("At last.", hold=release))
+    with Wire(env=os.environ | {"MCP_TOOL_TIMEOUT": "0", "OSSBRIDGE_WAIT_SECONDS": "300"}) as server:
+        server.name = "claude-code"
+        server.send("tools/call", name="run_task", arguments={"prompt": "Go", "cwd": project, "wait_seconds": 300})
+        await until(lambda: model.requests)
+        server.write(b'{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}\n')
+        [session] = bridge.sessions()
+        assert (await bridge.wait(session.id, 1)).status == "running"
+        release.set()
+        assert (await bridge.wait(session.id, 60)).answer == "At last."
 
 
 async def test_a_detached_task_outlives_its_client_and_a_later_one_finds_it_and_waits(model, project):

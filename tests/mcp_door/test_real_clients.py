@@ -152,3 +152,16 @@ def test_a_conversation_that_calls_no_tool_needs_no_sdk(client, orchestrator, mo
     assert b"tools/list" in idle.unread
     idle.serve(until_listed=False)
     assert idle.unread == b"end\n"
+
+
+def test_gemini_cli_delegates_a_checked_task(orchestrator, model, project, tmp_path):
+    (project / "answer.txt").write_text("0\n")
+    model.play(write("answer.txt", "42\n"), say("Now it is 42."))
+    task = {"prompt": "Make it 42", "check": "grep -x 42 answer.txt", "schema": {}, "max_turns": 0}
+    orchestrator.play(delegate("run_task", **task, wait_for_previous=True), say("Delegated."))
+    servers = json.loads(setup(orchestrator.claude_environment(tmp_path), "claude-code"))
+    environment = orchestrator.gemini_environment(tmp_path, servers)
+    said = run([program("gemini"), "-m", "scripted", "--yolo", "-p", "Delegate it"], environment, project)
+    assert "wait_for_previous" in json.dumps(orchestrator.requests[0]["tools"])
+    assert "completed" in orchestrator.results[0], orchestrator.results
+    assert ("Delegated." in said, (project / "answer.txt").read_text()) == (True, "42\n")

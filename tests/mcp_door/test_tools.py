@@ -40,6 +40,18 @@ async def test_a_receipt_has_the_same_facts_in_its_structure_and_its_text(era, m
     assert listed["models"] == [{"id": "gpt-oss-20b", "agent": "gpt-oss", "context_window": 131072, "default": True}]
 
 
+async def test_placeholders_and_a_clients_own_argument_count_as_left_out(model, project):
+    model.otherwise = say("Nothing needs changing.")
+    limits = dict.fromkeys(("max_turns", "max_tokens", "max_seconds", "max_budget"), 0)
+    unused = {"schema": {}, "check": " ", "files": [""], "each": [], "model": None, "wait_for_previous": True}
+    async with stdio() as client:
+        for best_of in (0, 1):
+            receipt = await use(client, "run_task", prompt="Go", cwd=project, best_of=best_of, **limits, **unused)
+            assert (receipt["status"], "data" in receipt) == ("completed", False)
+        again = await use(client, "get_task", session_id=receipt["session_id"], task=0, wait_for_previous=False)
+    assert again["answer"] == "Nothing needs changing."
+
+
 async def test_bad_input_gets_its_cause_and_starts_nothing(model, project):
     task = {"prompt": "Go", "cwd": str(project)}
     cases = [
@@ -52,7 +64,8 @@ async def test_bad_input_gets_its_cause_and_starts_nothing(model, project):
         ("run_task", task | {"mode": "bypassPermissions"}, "max_mode"),
         ("run_task", task | {"agent": "nobody"}, "nobody"),
         ("run_task", task | {"model": "llama"}, "llama"),
-        ("run_task", task | {"max_turns": 0}, "`max_turns`"),
+        ("run_task", task | {"max_turns": -1}, "`max_turns`"),
+        ("run_task", task | {"max_turn": 0}, "`max_turn` is not known"),
         ("run_task", task | {"wait_seconds": -1}, "`wait_seconds`"),
         ("run_task", task | {"wait_seconds": "NaN"}, "`wait_seconds`"),
         ("run_task", task | {"cwd": "project"}, "absolute"),

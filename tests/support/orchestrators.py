@@ -1,4 +1,4 @@
-"""A scripted model for the real Claude Code (Anthropic Messages) and the real Codex (OpenAI Responses)."""
+"""A scripted model for the real Claude Code (Anthropic Messages), Codex (OpenAI Responses) and Gemini CLI."""
 
 import json
 from http.server import BaseHTTPRequestHandler
@@ -57,6 +57,16 @@ class ScriptedOrchestrator(ScriptedServer):
         config.write_text(CODEX_CONFIG.format(url=self.url))
         return environment
 
+    def gemini_environment(self, folder, servers):
+        """Also writes ~/.gemini/settings.json in the fresh home, with the `mcpServers` of `servers`."""
+        model = {"GOOGLE_GEMINI_BASE_URL": self.url, "GEMINI_API_KEY": "dummy"}
+        environment = bare_environment(folder, **model, GEMINI_CLI_TRUST_WORKSPACE="true")
+        config = Path(environment["HOME"], ".gemini/settings.json")
+        config.parent.mkdir(exist_ok=True)
+        quiet = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+        config.write_text(json.dumps(servers | quiet | {"security": {"auth": {"selectedType": "gemini-api-key"}}}))
+        return environment
+
     def answer(self, body):
         if self.is_aside(body):
             return say("An aside")
@@ -80,6 +90,9 @@ def _tool_results(body):
             yield item["tool_use_id"], text(item.get("content", ""))
         elif item.get("type") == "function_call_output":
             yield item["call_id"], text(item["output"])
+    parts = (part for content in body.get("contents", ()) for part in content["parts"])
+    for index, result in enumerate(part["functionResponse"] for part in parts if "functionResponse" in part):
+        yield index, "\n".join(result["response"].values())
 
 
 def messages_events(turn, body, number):
@@ -120,11 +133,19 @@ def responses_events(turn, body, number):
     yield "response.completed", {"response": {"id": f"resp_{number}", "usage": usage}}
 
 
+def gemini_events(turn, body, number):
+    parts = [{"text": turn.text}] if turn.text else []
+    parts += [{"functionCall": {"name": name.replace("__", "_"), "args": arguments}} for name, arguments in turn.calls]
+    yield "message", {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         script, path = self.server.script, self.path.partition("?")[0]
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         wire = {"/v1/messages": messages_events, "/v1/responses": responses_events}.get(path)
+        is_gemini = path.endswith(":streamGenerateContent")
+        wire = gemini_events if is_gemini else wire
         if path == "/v1/messages/count_tokens":
             self._reply(200, "application/json", '{"input_tokens": 100}')
         elif not wire:
@@ -134,6 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             events = wire(step, body, len(script.requests))
             lines = (f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n" for kind, fields in events)
+            if is_gemini:
+                lines = (f"data: {json.dumps(fields)}\n\n" for _, fields in events)
             self._reply(200, "text/event-stream", "".join(lines))
 
     def _reply(self, status, kind, text):
