@@ -122,8 +122,15 @@ async def test_an_overflow_that_other_requests_caused_is_waited_out(model, proje
     assert (receipt.status, receipt.usage.context_window) == ("completed", model.window)
 
 
-async def test_a_guess_at_the_window_ends_with_its_task(model, project):
+async def test_a_pool_that_stays_full_is_named_and_no_window_is_blamed(model, project):
     model.otherwise = FULL_POOL
+    async with Bridge(Settings.load(retry_seconds=0)) as bridge:
+        receipt = await bridge.run(TASK, cwd=project)
+    assert (receipt.status, receipt.limit, "-np" in receipt.error) == ("failed", None, True)
+
+
+async def test_a_guess_at_the_window_ends_with_its_task(model, project):
+    model.otherwise = Failure(400, {"error": {"message": "context_length_exceeded"}})
     async with Bridge(Settings.load(retry_seconds=1)) as bridge:
         assert (await bridge.run(TASK, cwd=project)).limit == "context"
         model.otherwise = say("Done.")

@@ -69,6 +69,40 @@ async def test_each_server_gives_its_kind_wire_window_and_slots(canned, connect,
     assert [(info.id, info.context_window) for info in described.models if info.default] == [(model.id, model.window)]
 
 
+async def test_llama_swap_is_asked_about_a_model_only_when_a_task_needs_it(canned, connect):
+    props = {"total_slots": 2, "default_generation_settings": {"n_ctx": 9000}}
+    canned.routes = {MODELS: listing("gpt-oss", owner="llama-swap"), "/props": as_json(props)}
+    client = connect()
+    assert ((await client.server.describe()).kind, len(canned.seen)) == ("llama-swap", 1)
+    model = await client.model()
+    assert (model.wire, model.window, model.slots) == ("harmony", 9000, 2)
+    del canned.routes["/props"]
+    assert (await client.model()).wire == "chat"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "running", "window", "loads"),
+    [("num_ctx   65536", 0, 65536, 0), ("num_ctx 2048", 0, 32768, 0), ("", 32768, 32768, 0), ("", 4096, 32768, 1)],
+)
+async def test_ollama_keeps_its_own_window_if_that_is_larger(canned, connect, parameters, running, window, loads):
+    loaded = as_json({"models": [{"name": "me/tiny:1b", "context_length": running}]})
+    canned.routes |= OLLAMA | {"/api/show": as_json({"parameters": parameters}), "/api/ps": loaded}
+    assert ((await connect().model()).window, len(canned.posts("/api/generate"))) == (window, loads)
+
+
+async def test_a_model_on_another_host_is_used_only_when_it_is_named_in_full(canned, connect):
+    tags = {"models": [{"name": "gpt-oss:mine", "remote_host": "https://cloud.example"}, {"name": "qwen3:8b"}]}
+    remote = ("gpt-oss:120b-cloud", "gpt-oss:mine")
+    canned.routes |= OLLAMA | {MODELS: listing(*remote, "qwen3:8b", owner="library"), "/api/tags": as_json(tags)}
+    client = connect()
+    assert [(await client.model(name)).id for name in (None, *remote)] == ["qwen3:8b", *remote]
+    with pytest.raises(BadInput, match="has no model"):
+        await client.model("gpt-oss-120b")
+    canned.routes[MODELS] = listing(*remote, "nomic-embed:v1", owner="library")
+    with pytest.raises(BadInput, match="another host, which would get your code"):
+        await client.model()
+
+
 async def test_settings_override_discovery(canned, connect):
     canned.routes[MODELS] = listing("gpt-oss", owner="vllm", max_model_len=9000)
     model = await connect(context_window=4000, slots=2, wire="responses").model()
@@ -164,13 +198,15 @@ async def test_https_to_a_plain_server_names_tls(canned, connect):
 async def test_without_a_url_the_usual_ports_are_tried_and_the_key_stays_home(monkeypatch, connect):
     monkeypatch.delenv("GPT_OSS_SERVER_URL")
     client = connect(api_key=KEY)
-    with pytest.raises(ServerUnavailable, match="8000, nor on the ports 8080, 11434, 1234"):
+    with pytest.raises(ServerUnavailable, match="8000, nor on the ports 9931, 8080, 11434, 1234"):
         await client.model()
     with CannedServer(8080) as website, CannedServer(11434) as ollama:
         website.routes, ollama.routes = {}, OLLAMA
         assert (await client.model()).url == "http://localhost:11434"
     assert "http://localhost:11434" in client.shown(Notice)
     assert not any("Authorization" in seen.headers for seen in website.seen + ollama.seen)
+    with CannedServer(9931):
+        assert (await connect().model()).url == "http://localhost:9931"
 
 
 async def test_the_key_is_sent_but_follows_no_redirect_and_no_proxy_sees_loopback(canned, connect, monkeypatch):

@@ -17,7 +17,6 @@ BEGUN = event(delta(content="Half"))
 LIMIT = "This model's maximum context length is 8192 tokens"
 OVERFLOWS = [
     ("request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it", 8192, 9000),
-    ("Context size has been exceeded.", None, None),
     (f"{LIMIT}. However, you requested 9500 tokens (9000 in the messages, 500 in the completion).", 8192, 9000),
     (f"'max_tokens' is too large: 4000. {LIMIT} and your request has 5000 input tokens", 8192, 5000),
     (f"{LIMIT}. However, your prompt contains 90000 characters", 8192, None),

@@ -1,5 +1,7 @@
 """Unmodified llama-server and Ollama, running the scripted GGUF."""
 
+import anyio
+import httpx2
 import pytest
 from openai_harmony import load_harmony_encoding
 
@@ -109,6 +111,47 @@ async def test_an_answer_that_llama_server_cannot_parse_is_recovered_and_a_long_
     assert "Reading the prompt" in client.shown(Activity)
 
 
+async def test_requests_that_overfill_a_shared_pool_run_fewer_at_once(connect):
+    async def ask(word):
+        draft = await client.complete(User(f"{word} " * 1500 + "@@native"), max_tokens=40)
+        assert draft.calls and draft.tokens.input > 1500
+
+    with llama_server(SCRIPT, window=4096, slots=None) as url:
+        client = connect(server_url=url)
+        model = await client.model()
+        assert (model.window, model.slots) == (4096, 4)
+        async with anyio.create_task_group() as group:
+            for word in ("one", "two", "three", "four"):
+                group.start_soon(ask, word)
+    assert (model.window, model.slots < 4) == (4096, True)
+
+
+async def test_a_routers_model_is_loaded_for_a_task_and_not_for_a_list(weights, connect, tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/renamed.gguf").symlink_to(weights)
+    with llama_server(None, "--models-dir", tmp_path / "models", window=8192, slots=2) as url:
+        client = connect(server_url=url)
+        assert [info.context_window for info in (await client.server.describe()).models] == [None]
+        model = await client.model()
+        assert (model.id, model.wire, model.window, model.slots) == ("renamed", "harmony", 4096, 2)
+        assert "loading" in client.shown(Activity)
+
+
+@pytest.mark.offline
+async def test_ollama_keeps_its_configured_window_and_its_remote_model_is_no_default(weights, connect):
+    with ollama(SCRIPT, OLLAMA_CONTEXT_LENGTH="40960") as url:
+        async with httpx2.AsyncClient(base_url=url, trust_env=False) as http:
+            # The remote host is this test's own server, so that not even a failure could reach another.
+            remote = {"model": "gpt-oss:far", "from": "gpt-oss:120b", "remote_host": url, "stream": False}
+            (await http.post("/api/create", json=remote)).raise_for_status()
+            assert (await http.get("/v1/models")).json()["data"][0]["id"] == "gpt-oss:far"
+            client = connect(server_url=url)
+            model = await client.model()
+            assert (model.id, model.window) == (OLLAMA_MODEL, 40960)
+            await client.complete(User("Hi"), tools=[TOOL], effort="low")
+            assert (await http.get("/api/ps")).json()["models"][0]["context_length"] == 40960
+
+
 @pytest.mark.offline
 async def test_ollama_completes_a_task_recovers_a_bare_patch_and_never_truncates(weights, project, connect):
     with ollama(SCRIPT) as url:
@@ -121,5 +164,5 @@ async def test_ollama_completes_a_task_recovers_a_bare_patch_and_never_truncates
         assert [(call.name, call.arguments) for call in draft.calls] == [("apply_patch", PATCH)]
         with pytest.raises(ContextOverflow, match="context length"):
             await client.complete(User("a b " * 5000), User("Go on"))
-        # The server itself says which window it has loaded the model with.
-        assert (await connect(server_url=url, wire="chat").model()).window == 8192
+        # The server itself says which window it loads the model with, where we cannot set one.
+        assert (await connect(server_url=url, wire="chat").model()).window == 4096

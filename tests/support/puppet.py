@@ -93,21 +93,26 @@ def puppet_file(script):
 
 
 @contextmanager
-def llama_server(script, *flags, window=32768):
-    """Yields the URL of a llama-server with one slot, which stops with the block."""
+def llama_server(script, *flags, window=32768, slots=1):
+    """Yields the URL of a llama-server, which stops with the block.
+
+    With `slots=None` its four slots share one window. With `script=None` it is a router, for `--models-dir`.
+    """
     port = free_port()
-    command = [program("llama-server"), "-m", puppet_file(script), "--jinja", "-t", "1", "-np", "1", "-c", str(window)]
-    command += ["--no-warmup", "--host", "127.0.0.1", "--port", str(port), *flags]
+    command = [program("llama-server"), "--jinja", "-t", "1", "-c", str(window), "--no-warmup"]
+    command += ["-m", puppet_file(script)] if script else []
+    command += ["-np", str(slots)] if slots else []
+    command += ["--host", "127.0.0.1", "--port", str(port), *flags]
     with running(command, {}, f"http://127.0.0.1:{port}", "/health") as url:
         yield url
 
 
 @contextmanager
-def ollama(script):
+def ollama(script, **settings):
     """Yields the URL of an Ollama that has the puppet as `OLLAMA_MODEL`. Use it where only loopback exists."""
     binary, weights, address = program("ollama"), puppet_file(script), f"127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory() as home:
-        variables = {"HOME": home, "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
+        variables = {"HOME": home, "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", **settings}
         modelfile = Path(home, "Modelfile")
         modelfile.write_text(f'FROM {weights}\nTEMPLATE """{OLLAMA_TEMPLATE}"""\nPARAMETER num_thread 1\n')
         with running([binary, "serve"], variables, f"http://{address}", "/api/version") as url:

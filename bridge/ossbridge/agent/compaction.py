@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import anyio
-
 from ossbridge.agent.history import BYTES_PER_TOKEN, TELLING_TOKENS, Entry, History
 from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.summary import UNKNOWN_WINDOW, summarise, summary_tokens
 from ossbridge.errors import ContextOverflow, LimitReached, ServerError, UnusableReplies
-from ossbridge.events import Activity, Compacted, CompactionFailed, CompactionStarted, Notice
+from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Notice
 from ossbridge.model.messages import ToolResult
 from ossbridge.model.overflow import Overflow
 from ossbridge.store.journal import Journal
@@ -29,8 +27,6 @@ ENOUGH = 0.7
 """Pruning is enough if it gets this far below the threshold. Each compaction costs the server's cache."""
 PAUSE = 0.1
 """After a compaction that did not get below the threshold, this share of the window must fill before the next."""
-DOUBTS = 3
-"""How often a task waits out an overflow that its prompt cannot have caused, before it believes in a smaller window."""
 LEAST_WINDOW = 2048
 
 
@@ -41,7 +37,6 @@ class Compactor:
     journal: Journal
     percent: int | Literal["off"]
     _not_before: int = 0
-    _doubts: int = 0
     _refused_at: int | None = None
     """`history.counts` at the last refusal that left the size unknown."""
 
@@ -80,12 +75,7 @@ class Compactor:
     async def overflowed(self, error: ContextOverflow) -> None:
         """Learn from the server's refusal, and make the next request smaller."""
         metered, known, believed = self.metered, self.window, self.history.size()
-        crowded, at_least = (error.crowded, error.at_least) if isinstance(error, Overflow) else (False, None)
-        if crowded and known and believed < known / 2 and self._doubts < DOUBTS:
-            self._doubts += 1
-            await self.journal.emit(Activity("The model server has no room; trying again", held_up=True))
-            await anyio.sleep(metered.settings.retry_seconds / 60 * self._doubts)
-            return
+        at_least = error.at_least if isinstance(error, Overflow) else None
         metered.refused(error)
         if error.prompt_tokens:
             self.history.calibrate(error.prompt_tokens)

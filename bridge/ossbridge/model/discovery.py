@@ -1,6 +1,7 @@
 """Asks a server what it is, which models it has, and what window each really runs with."""
 
 import json
+import math
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +16,11 @@ from ossbridge.text import one_line
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
 
-Kind = Literal["llama-server", "vllm", "ollama", "lm-studio", "sglang", "mlx-lm", "openai"]
+Kind = Literal["llama-server", "llama-swap", "vllm", "ollama", "lm-studio", "sglang", "mlx-lm", "openai"]
 
 KIND_OF_OWNER: dict[str, Kind] = {
     "llamacpp": "llama-server",
+    "llama-swap": "llama-swap",
     "vllm": "vllm",
     "sglang": "sglang",
     "library": "ollama",
@@ -37,10 +39,12 @@ MLX_MODEL = "default_model"
 OLLAMA_WINDOW = 32_768
 OLLAMA_LEAST_WINDOW = 4_096
 ANSWER_SECONDS = 30
+LOADING_SECONDS = 900
 PROBE_WORDS = 1_000
 """More tokens than any template's own preamble has."""
 
 _GPT_OSS = re.compile(r"gpt[-_ ]?oss", re.IGNORECASE)
+_CLOUD = re.compile(r":(?:[\w.]+-)*cloud$")
 _NOT_CHAT = re.compile(r"embed|rerank|whisper|tts|dall-e|moderation|guard|minilm|\bbge\b", re.IGNORECASE)
 
 
@@ -54,14 +58,18 @@ class Card:
     slots: int | None = None
     gpt_oss: bool = False
     chats: bool = True
-    loaded: bool = False
+    loaded: bool | None = None
+    """None if the server does not load models on demand, or does not say."""
+    remote: bool = False
+    """Whether the server passes this model's requests on to another host, as Ollama does for its cloud."""
     template_drops_calls: bool = False
     """Whether its chat template leaves past calls out of the prompt, as SmolLM3's does."""
     template_drops_tools: bool = False
 
     @classmethod
     def named(cls, name: str, kind: Kind = "openai") -> "Card":
-        return cls(name, kind, gpt_oss=bool(_GPT_OSS.search(name)), chats=not _NOT_CHAT.search(name))
+        gpt_oss, remote = bool(_GPT_OSS.search(name)), bool(_CLOUD.search(name))
+        return cls(name, kind, gpt_oss=gpt_oss, chats=not _NOT_CHAT.search(name), remote=remote)
 
 
 def wire_for(card: Card, settings: Settings) -> WireName:
@@ -87,29 +95,48 @@ async def survey(connection: "Connection", seconds: float = ANSWER_SECONDS) -> l
     cards = [_card(entry, kind) for entry in entries]
     if kind == "mlx-lm":
         return [_mlx_default(cards), *cards]
+    if kind == "ollama":
+        tags = _list(await _optional(connection, "/api/tags"), "models")
+        remote = [_at(model, "name") for model in tags if _at(model, "remote_host")]
+        return [replace(card, remote=card.remote or card.id in remote) for card in cards]
     return await _lm_studio(connection, cards) if kind == "lm-studio" else cards
 
 
-async def examine(connection: "Connection", card: Card, settings: Settings) -> Card:
-    """`card`, with what takes a request for each model to find out, and with the operator's overrides."""
+async def examine(connection: "Connection", card: Card, settings: Settings, *, may_load: bool) -> Card:
+    """`card`, with what takes a request for each model to find out, and with the operator's overrides.
+
+    Some servers know a model's window only once it is loaded. Loading it may unload another, so a list never does.
+    """
     if examiner := EXAMINERS.get(card.kind):
-        card = await examiner(connection, card, settings)
+        card = await examiner(connection, card, settings, may_load)
     window = settings.context_window or card.window
     if card.kind == "ollama" and card.window:
         # Ollama would lower a larger window to this one without a word.
         window = card.window
-    return replace(card, window=window, slots=settings.slots or card.slots, loaded=False)
+    return replace(card, window=window, slots=settings.slots or card.slots, loaded=None)
 
 
 def choose(cards: Sequence[Card], name: str | None) -> Card:
-    """The one model that `name` means; without a name, a GPT-OSS, else the first that chats."""
+    """The one model that `name` means; without a name, a GPT-OSS, else the first that chats.
+
+    A remote model would take the user's code off the machine, so it is chosen only by its whole name.
+    """
+    local = {card.id: card for card in cards if not card.remote}
     if not name:
-        return min(cards, key=lambda card: (card.id != MLX_MODEL, not card.chats, not card.gpt_oss, not card.loaded))
+        if not any(card.chats for card in local.values()) and any(card.remote for card in cards):
+            remote = _some([card.id for card in cards if card.remote])
+            raise BadInput(
+                f"The server's chat models all run on another host, which would get your code: {remote}. "
+                "Pull a local one (`ollama pull gpt-oss:20b`), or name one of these in `model`."
+            )
+        return min(
+            local.values(), key=lambda card: (card.id != MLX_MODEL, not card.chats, not card.gpt_oss, not card.loaded)
+        )
     wanted = _words(name)
     rules: tuple[Callable[[str], bool], ...] = (
         lambda id: id == name,
         lambda id: _words(id) == wanted,
-        lambda id: wanted in _words(id),
+        lambda id: wanted in _words(id) and id in local,
     )
     for rule in rules:
         found = {card.id: card for card in cards if rule(card.id)}
@@ -149,21 +176,27 @@ def _mlx_default(cards: list[Card]) -> Card:
 
 
 def _card(entry: dict[str, Any], kind: Kind) -> Card:
-    card = Card.named(entry["id"], kind)
+    card, status = Card.named(entry["id"], kind), _at(entry, "status", "value")
     return replace(
         card,
         window=next(filter(None, (_count(entry, *field) for field in WINDOW_FIELDS)), None),
         gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(str(entry.get("root")))),
-        loaded=_at(entry, "status", "value") == "loaded",
+        loaded=status == "loaded" if status else None,
     )
 
 
-async def _llama_server(connection: "Connection", card: Card, settings: Settings) -> Card:
-    """The query is for a llama-server that routes to several models; one that serves a single model ignores it."""
-    props = await _optional(connection, f"/props?model={quote(card.id, safe='', errors='replace')}&autoload=false")
+async def _llama_server(connection: "Connection", card: Card, settings: Settings, may_load: bool) -> Card:
+    """The query is for a router to several models. A llama-server that serves a single model ignores it."""
+    is_ready = card.loaded or (card.loaded is None and card.kind == "llama-server")
+    if not (is_ready or may_load):
+        return card
+    path = f"/props?model={quote(card.id, safe='', errors='replace')}"
+    props = await _optional(connection, path, seconds=ANSWER_SECONDS if is_ready else LOADING_SECONDS)
     template = str(_at(props, "chat_template"))
     return replace(
         card,
+        # llama-swap may stand before any server.
+        kind="llama-server" if _count(props, "total_slots") else card.kind,
         window=_count(props, "default_generation_settings", "n_ctx") or card.window,
         slots=_count(props, "total_slots"),
         gpt_oss=card.gpt_oss or ("<|start|>" in template and "<|channel|>" in template),
@@ -172,7 +205,7 @@ async def _llama_server(connection: "Connection", card: Card, settings: Settings
     )
 
 
-async def _vllm(connection: "Connection", card: Card, settings: Settings) -> Card:
+async def _vllm(connection: "Connection", card: Card, settings: Settings, may_load: bool) -> Card:
     """It tells nothing of its template, but counts what that makes of a conversation with one long call."""
     if card.gpt_oss:
         return card
@@ -190,17 +223,28 @@ async def _vllm(connection: "Connection", card: Card, settings: Settings) -> Car
     return replace(card, template_drops_calls=count is not None and count < PROBE_WORDS)
 
 
-async def _ollama(connection: "Connection", card: Card, settings: Settings) -> Card:
+async def _ollama(connection: "Connection", card: Card, settings: Settings, may_load: bool) -> Card:
     shown = await _optional(connection, "/api/show", {"model": card.id})
     family = str(_at(shown, "details", "family"))
-    window = settings.context_window or OLLAMA_WINDOW
-    if wire_for(card, settings) != "ollama" and not settings.context_window:
-        # Only the native route can set the window. On the others it is the server's, known once the model is loaded.
-        running = (model for model in _list(await _optional(connection, "/api/ps"), "models"))
-        windows = (_count(model, "context_length") for model in running if _at(model, "name") == card.id)
-        window = next(filter(None, windows), OLLAMA_LEAST_WINDOW)
-    trained = _count(shown, "model_info", f"{family}.context_length") or window
-    return replace(card, window=min(window, trained), slots=1, gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(family)))
+    trained = _count(shown, "model_info", f"{family}.context_length") or math.inf
+    # Only the native route can set the window. On the others it is the server's.
+    least = OLLAMA_WINDOW if wire_for(card, settings) == "ollama" else 0
+    stated = re.search(r"^num_ctx +(\d{1,9})", str(_at(shown, "parameters")), re.MULTILINE)
+    configured = int(stated[1]) if stated else await _ollama_running_window(connection, card)
+    is_known = settings.context_window or stated or configured >= min(OLLAMA_WINDOW, trained)
+    if may_load and not (is_known or card.remote):
+        # No route tells the server's own setting, but a request without a prompt loads the model with it.
+        await _optional(connection, "/api/generate", {"model": card.id, "stream": False}, LOADING_SECONDS)
+        configured = await _ollama_running_window(connection, card)
+    window = settings.context_window or max(configured, least) or OLLAMA_LEAST_WINDOW
+    gpt_oss = card.gpt_oss or bool(_GPT_OSS.search(family))
+    return replace(card, window=int(min(window, trained)), slots=1, gpt_oss=gpt_oss)
+
+
+async def _ollama_running_window(connection: "Connection", card: Card) -> int:
+    """0 if the model is not loaded."""
+    running = _list(await _optional(connection, "/api/ps"), "models")
+    return next((_count(model, "context_length") or 0 for model in running if _at(model, "name") == card.id), 0)
 
 
 async def _lm_studio(connection: "Connection", cards: list[Card]) -> list[Card]:
@@ -216,7 +260,7 @@ async def _lm_studio(connection: "Connection", cards: list[Card]) -> list[Card]:
                 slots=_count(config, "parallel"),
                 gpt_oss=card.gpt_oss or bool(_GPT_OSS.search(str(_at(model, "architecture")))),
                 chats=_at(model, "type") not in ("embedding", "embeddings"),
-                loaded=name in instances,
+                loaded=name in instances or None,
             )
     return list(known.values())
 
@@ -233,17 +277,18 @@ def _from_v0(model: Any) -> dict[str, Any]:
     }
 
 
-EXAMINERS: dict[Kind, Callable[["Connection", Card, Settings], Awaitable[Card]]] = {
+EXAMINERS: dict[Kind, Callable[["Connection", Card, Settings, bool], Awaitable[Card]]] = {
     "llama-server": _llama_server,
+    "llama-swap": _llama_server,
     "ollama": _ollama,
     "vllm": _vllm,
 }
 
 
-async def _optional(connection: "Connection", path: str, body: object = None) -> Any:
+async def _optional(connection: "Connection", path: str, body: object = None, seconds: float = ANSWER_SECONDS) -> Any:
     """None if the server lacks this route. A key that it refuses there will be refused again, with a clear error."""
     try:
-        return await connection.ask(path, ANSWER_SECONDS, body)
+        return await connection.ask(path, seconds, body)
     except Refusal:
         return None
     except Outage as outage:

@@ -76,6 +76,14 @@ class Loading(Outage):
         super().__init__(url, "is loading the model", "Try again when it has.")
 
 
+class PoolFull(Outage):
+    """llama-server's requests are too long together. That says nothing of any one of them."""
+
+    def __init__(self, url: str) -> None:
+        cure = "Start llama-server with -np, which gives each slot its own, or with a larger -c."
+        super().__init__(url, "has no room in the context that its slots share", cure)
+
+
 class Unreachable(Outage):
     """Nothing answers at all."""
 
@@ -101,6 +109,8 @@ def failure(url: str, status: int, body: Any, wait: float = 0) -> ServerError:
         return MalformedReply(quoted, unparsed.groupdict().get("raw") or "")
     if _first(MARKUP, message):
         return BrokenMarkup(quoted)
+    if "context size has been exceeded" in said.lower():
+        return PoolFull(url)
     if status != 429 and is_overflow(said):
         return Overflow(f"The prompt does not fit the model's window: {quoted}.", said, details)
     cure = next((cure for wording, cure in LASTING.items() if _first((wording,), said)), None)

@@ -1,7 +1,9 @@
 """One model on the server, and what has been learned of how it wants to be asked."""
 
+import math
 import re
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ossbridge.errors import MalformedReply, ServerError
@@ -11,6 +13,7 @@ from ossbridge.model.failures import TOOL_FLAGS, Refusal, Unreachable
 from ossbridge.model.generation import Generation, LostCall
 from ossbridge.model.messages import Draft, Request, Sink
 from ossbridge.model.retry import retrying
+from ossbridge.model.throttle import Throttle
 from ossbridge.model.tokenizer import Tokenizer
 from ossbridge.model.wires import WIRES
 from ossbridge.settings import Effort, Settings, WireName
@@ -44,8 +47,6 @@ class Model:
         self.usual_effort: Effort = settings.effort or ("medium" if card.gpt_oss else "off")
         """What a task gets when it names none."""
         self.window = card.window
-        self.slots = card.slots
-        """How many requests the server runs at once; None if it batches any number."""
         self.wire = wire_for(card, settings)
         self.tokenizer = Tokenizer(connection, card)
         self._connection = connection
@@ -54,9 +55,16 @@ class Model:
         self._wires = {name: WIRES[name](card) for name in (self.wire, "chat")}
         self._refused: dict[WireName, frozenset[str]] = {}
         """For each wire that has worked, what it had to do without."""
+        self._throttle = Throttle()
         self._server_was_down = False
         self._delivers_calls = False
         self._lost_calls: Counter[str] = Counter()
+
+    @property
+    def slots(self) -> int | None:
+        """How many requests the server has room for at once; None if it batches any number."""
+        limit = min(self._card.slots or math.inf, self._throttle.limit)
+        return None if limit == math.inf else int(limit)
 
     def is_still(self, card: Card) -> bool:
         """Whether what we learned holds. A server that was down may have come back with another window."""
@@ -69,8 +77,9 @@ class Model:
 
     async def complete(self, request: Request, sink: Sink) -> Draft:
         """One generation. Outages are retried here; `ContextOverflow` and `MalformedReply` are the caller's."""
+        attempt = partial(self._throttle.run, partial(self._on_a_wire, request, sink))
         try:
-            draft = await retrying(lambda: self._on_a_wire(request, sink), self._settings.retry_seconds, sink)
+            draft = await retrying(attempt, self._settings.retry_seconds, sink)
         except LostCall:
             if self._delivers_calls:
                 raise MalformedReply("It dropped a call to a tool that was not declared") from None

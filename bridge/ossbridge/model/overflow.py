@@ -8,7 +8,7 @@ from ossbridge.errors import ContextOverflow
 
 WORDINGS = (
     r"exceeds the available context size(?: \((?P<window>\d+) tokens)?",  # llama-server
-    r"exceed_context_size_error|(?P<crowded>context size has been exceeded)",  # llama-server
+    r"exceed_context_size_error",  # llama-server
     r"length is (?P<rest>-?\d+) tokens\. However, your request has \d+ input tokens",  # vLLM 0.10.2 to 0.15
     r"maximum (?:context|model) length (?:is |of |\()(?P<window>\d+)",  # vLLM, SGLang, OpenAI
     r"context length is only (?P<window>\d+)",  # vLLM 0.16, 0.17
@@ -50,8 +50,6 @@ class Overflow(ContextOverflow):
         super().__init__(
             message, _size([details.get("n_ctx"), *windows]), _size([details.get("n_prompt_tokens"), *prompts])
         )
-        self.crowded = "crowded" in found
-        """Whether other requests may be the cause: llama-server's slots can share one pool."""
         self._rest, self._excess = (int(found[name][:10]) if name in found else None for name in ("rest", "excess"))
 
     def interpret(self, advertised: int | None, max_tokens: int, *, raw_completion: bool) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ossbridge.errors import BadInput, ServerError, ServerUnavailable
-from ossbridge.events import Notice
+from ossbridge.events import Activity, Notice
 from ossbridge.model.discovery import Card, choose, examine, survey
 from ossbridge.model.failures import Loading, Refusal, Unreachable
 from ossbridge.model.messages import Sink
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 __all__ = ["Model", "ModelInfo", "ModelServer", "ServerInfo"]
 
 DEFAULT_URL = "http://localhost:8000"
-OTHER_URLS = ("http://localhost:8080", "http://localhost:11434", "http://localhost:1234")
-"""Where llama-server, Ollama and LM Studio listen unless told otherwise."""
+OTHER_URLS = ("http://localhost:9931", "http://localhost:8080", "http://localhost:11434", "http://localhost:1234")
+"""Where llama-server, its older builds, Ollama and LM Studio listen unless told otherwise."""
 LOOK_SECONDS = 3
 
 
@@ -77,7 +77,10 @@ class ModelServer:
 
         async def attempt() -> Model:
             connection, cards = await self._survey(sink, name)
-            return await self._model(connection, choose(cards, name))
+            card = choose(cards, name)
+            if card.loaded is False:
+                await sink(Activity("The model server is loading the model", held_up=True))
+            return await self._model(connection, card, may_load=True)
 
         model = await retrying(attempt, self._settings.retry_seconds, sink, fatal=(Unreachable,))
         if not (self._settings.server_url or self._settings.launch) and model.url != DEFAULT_URL:
@@ -90,8 +93,8 @@ class ModelServer:
         if self._launcher:
             await self._launcher.aclose()
 
-    async def _model(self, connection: "Connection", card: Card) -> Model:
-        card, key = await examine(connection, card, self._settings), (connection.url, card.id)
+    async def _model(self, connection: "Connection", card: Card, *, may_load: bool = False) -> Model:
+        card, key = await examine(connection, card, self._settings, may_load=may_load), (connection.url, card.id)
         if key not in self._models or not self._models[key].is_still(card):
             self._models[key] = Model(connection, card, self._settings)
         return self._models[key]

@@ -1,19 +1,25 @@
 """`--launch` and `doctor`, on the real llama-server with the scripted GGUF."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
+import tomllib
+import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
 
 import psutil
 import pytest
 
 from ossbridge import BadInput, Bridge, ServerError, Settings
+from ossbridge.model.launch import fetch, packages
 from support.hosts import until
-from support.outside import OSSBRIDGE, program
+from support.outside import OSSBRIDGE, REPOSITORY, program
 from support.puppet import calls, final, puppet_file
 from support.scripted import say
+from support.workspaces import fill
 
 pytestmark = pytest.mark.xdist_group("launch")
 
@@ -59,6 +65,47 @@ async def test_processes_share_one_server_which_stops_after_the_last_is_killed(w
         finally:
             other.kill()
     await until(lambda: not servers(weights))
+
+
+async def test_the_key_and_the_path_of_the_users_own_server_are_not_inherited(weights, monkeypatch):
+    for name, value in {"LLAMA_API_KEY": "theirs", "LLAMA_ARG_API_PREFIX": "/llama", "OSSBRIDGE_SLOTS": "2"}.items():
+        monkeypatch.setenv(name, value)
+    async with Bridge(Settings.load(launch=True)) as bridge:
+        assert (await bridge.run("Go", cwd=weights.parent, max_turns=1, mode="plan")).limit == "max_turns"
+        [server] = servers(weights)
+        assert (server.environ()["LLAMA_ARG_FIT_CTX"], server.environ()["LLAMA_ARG_THREADS"]) == ("32768", "1")
+    await until(lambda: not servers(weights))
+
+
+@pytest.mark.parametrize(("build", "is_slow"), [("cpu_mkl_h1_0", True), ("cuda129_h1_0", False)])
+async def test_conda_forges_cpu_build_is_called_slow_at_every_launch(tmp_path, monkeypatch, build, is_slow):
+    monkeypatch.setenv("PATH", "")
+    fill(tmp_path, {"llama.cpp/.complete": "", f"llama.cpp/conda-meta/llama.cpp-9222-{build}.json": "{}"})
+    assert ("no AVX" in (await fetch.program(tmp_path, print))[1]) == is_slow
+
+
+def test_a_missing_package_is_installed_once_into_the_cache(tmp_path, monkeypatch):
+    for name, value in {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path), "PIP_CONFIG_FILE": os.devnull}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(packages.REQUIREMENTS, "tiny_fetched", "tiny-fetched>=1")
+    path, told = list(sys.path), []
+    with pytest.raises(ServerError, match=r"pip cannot install tiny-fetched.*GPT_OSS_MODEL_PATH"):
+        packages.provide("tiny_fetched", tmp_path / "cache", print)
+    with zipfile.ZipFile(tmp_path / "tiny_fetched-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tiny_fetched.py", "")
+        wheel.writestr("tiny_fetched-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny-fetched\nVersion: 1\n")
+        wheel.writestr("tiny_fetched-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("tiny_fetched-1.dist-info/RECORD", "")
+    for _ in range(2):
+        monkeypatch.setattr(sys, "path", list(path))
+        packages.provide("tiny_fetched", tmp_path / "cache", told.append)
+        assert find_spec("tiny_fetched").origin.startswith(str(tmp_path / "cache"))
+    assert len(told) == 1
+
+
+def test_the_fetched_packages_are_those_that_the_tests_run_with():
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
+    assert set(packages.REQUIREMENTS.values()) <= set(project["dependency-groups"]["dev"])
 
 
 async def test_a_server_that_died_is_launched_again(weights):

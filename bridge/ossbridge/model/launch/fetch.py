@@ -8,7 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import anyio.to_thread
+
 from ossbridge.errors import ServerError
+from ossbridge.model.launch.packages import provide
 from ossbridge.text import one_line
 
 REPOSITORY = "ggml-org/gpt-oss-20b-GGUF"
@@ -16,6 +19,10 @@ WEIGHTS = re.compile(r"gpt-oss-20b-mxfp4\.gguf", re.IGNORECASE)
 """The file has been published under more than one spelling."""
 OLDEST_BUILD = 7000
 DEMO = "To see ossbridge work with no download, run the demo: `uv run examples/demo.py` in its repository."
+SLOW_BUILD = (
+    "conda-forge's llama.cpp runs on the CPU here, and on x86 it uses no AVX instructions, so it is many times slower "
+    "than a native build. Build llama-server for this machine, or its GPU, and put it on PATH."
+)
 
 Report = Callable[[str], None]
 
@@ -33,14 +40,19 @@ def builds() -> list[str]:
 
 
 async def program(cache: Path, report: Report) -> tuple[str, str]:
-    """The path of llama-server, and a warning if it will not use a GPU that is there."""
-    prefix = cache / "llama.cpp"
-    installed, whole = str(prefix / "bin" / "llama-server"), prefix / ".complete"
+    """The path of llama-server, and a warning if it is a slow build."""
     if found := shutil.which("llama-server"):
         return found, ""
-    if whole.exists():
-        return installed, ""
+    prefix = cache / "llama.cpp"
+    if not (prefix / ".complete").exists():
+        await anyio.to_thread.run_sync(provide, "rattler", cache, report, abandon_on_cancel=True)
+        await _install(prefix, report)
+        (prefix / ".complete").touch()
+    is_slow = any(prefix.glob("conda-meta/llama.cpp-*-cpu*.json"))
+    return str(prefix / "bin" / "llama-server"), SLOW_BUILD if is_slow else ""
 
+
+async def _install(prefix: Path, report: Report) -> None:
     import rattler
     from rattler import exceptions
 
@@ -63,13 +75,11 @@ async def program(cache: Path, report: Report) -> tuple[str, str]:
             f"Cannot install llama.cpp from conda-forge: {one_line(str(error), 300)} "
             f"Put a llama-server on PATH, or try again. {DEMO}"
         ) from error
-    whole.touch()
-    no_gpu = "No GPU build of llama.cpp fits this machine, so it runs on the CPU. Put a better llama-server on PATH."
-    return installed, no_gpu if build == "cpu" and len(candidates) > 1 else ""
 
 
-def weights(report: Report) -> str:
+def weights(cache: Path, report: Report) -> str:
     """The default model's file, in Hugging Face's cache. Blocks while it downloads."""
+    provide("huggingface_hub", cache, report)
     import huggingface_hub as hub
     from huggingface_hub.utils.tqdm import tqdm
 

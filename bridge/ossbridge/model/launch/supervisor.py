@@ -21,6 +21,8 @@ from ossbridge.workspace.commands.processes import child
 POLL_SECONDS = 0.2
 OWNER_TRIES = 20
 """A user that looks for an owner holds the lock for an instant."""
+NOT_INHERITED = ("LLAMA_API_KEY", "LLAMA_ARG_API_", "LLAMA_ARG_SSL_")
+"""These are for the user's own server. This one would then want a key, another path or TLS of us."""
 
 
 def server_command(program: str, model: str, port: int, request: LaunchRequest) -> list[str]:
@@ -64,16 +66,18 @@ class Supervisor:
         def report(doing: str) -> None:
             self.post(doing=doing)
 
+        cache = Path(self._request.cache_dir)
         # The model first: if that is refused, no program need be installed.
         model = self._request.model_path or await anyio.to_thread.run_sync(
-            fetch.weights, report, abandon_on_cancel=True
+            fetch.weights, cache, report, abandon_on_cancel=True
         )
-        program, warning = await fetch.program(Path(self._request.cache_dir), report)
+        program, warning = await fetch.program(cache, report)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.post(doing=f"Loading {Path(model).name} into llama-server", warning=warning)
-        # Given no window, llama-server takes what fits in memory, down to this.
-        environment = {"LLAMA_ARG_FIT_CTX": str(32_768 * self._request.slots), **os.environ}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
+        # Given no window, llama-server takes what fits in memory, down to this for each slot.
+        environment = {"LLAMA_ARG_FIT_CTX": "32768", **inherited}
         with self._shared.log.open("wb") as log:
             command = server_command(program, model, port, self._request)
             async with (
