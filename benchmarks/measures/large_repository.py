@@ -15,7 +15,8 @@ from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
 from ossbridge.tools.base import Context, Grant
 from ossbridge.tools.files import file_tools
-from ossbridge.workspace.workspace import Workspace, Workspaces
+from ossbridge.workspace.workspace import Workspace
+from ossbridge.workspace.workspaces import Workspaces
 from rig.isolation import Room, fresh_room
 from rig.server import Server
 from rig.trial import Invalid

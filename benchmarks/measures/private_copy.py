@@ -14,7 +14,8 @@ from measures.large_repository import Stopwatch
 from ossbridge import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
-from ossbridge.workspace.workspace import Workspaces
+from ossbridge.workspace.commands.runner import Confinement
+from ossbridge.workspace.workspaces import Workspaces
 from rig.install import CACHE, PYTHON
 from rig.isolation import Room, fresh_room
 from rig.server import Server
@@ -79,25 +80,28 @@ async def _copy(room: Room, watch: Stopwatch, sandbox: str) -> None:
         aclosing(Workspaces(settings, database, Queues(database, nested=False), group)) as workspaces,
     ):
         await workspaces.commands.abilities()
-        copy = workspaces.copies.of(PROJECT, "session", 0)
-        async with workspaces.lease(PROJECT, "session", 0, copy=copy) as workspace:
+        async with workspaces.lease_private(PROJECT, "session", 0) as workspace:
 
-            async def run(script: str) -> None:
+            async def run(script: str, confinement: Confinement = "write") -> None:
                 result = await workspace.run(
-                    ["bash", "-c", script], workdir=PROJECT, confinement="write", seconds=60, limit=999, on_output=_drop
+                    ["bash", "-c", script],
+                    workdir=PROJECT,
+                    confinement=confinement,
+                    seconds=60,
+                    limit=999,
+                    on_output=_drop,
                 )
                 if result.exit_code:
                     raise Invalid(f"`{script}` failed in the copy under {sandbox}:\n{result.output}")
 
             with watch.timing(sandbox):
-                await workspace.fill_copy()
-                await run("test -f node_modules/typescript/package.json")
-            copy.is_tracked = True
+                await workspace.fill()
+                await run("test -f node_modules/typescript/package.json", "read")
             with watch.timing(f"{sandbox} command"):
                 await run("true")
             await run(MARK)
             await workspace.collect()
-        copy.unapplied.discard()
+        workspace.unapplied.discard()
     if "IS_COPY" in Path(PROJECT, "django/__init__.py").read_text():
         raise Invalid("A command in the copy wrote to the original.")
 

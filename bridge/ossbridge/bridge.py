@@ -43,7 +43,7 @@ from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tools.extras import AttachedPrompt, ExtraTools
-from ossbridge.workspace.workspace import Workspaces
+from ossbridge.workspace.workspaces import Workspaces
 
 NOBODY = Host()
 

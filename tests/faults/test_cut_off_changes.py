@@ -80,7 +80,7 @@ async def test_a_killed_task_does_not_take_on_a_later_tasks_work(tmp_path, body,
         await later.write(project / "new/a", "later")
         await later.report()
         assert "new/a" not in kinds(await work.report())
-        await work.undo()
+        await work.undo(".")
     assert [(project / name).read_text() for name in ("a", "new/a")] == ["0", "later"]
 
 
@@ -99,7 +99,7 @@ async def test_a_write_that_was_killed_before_its_rename_leaves_no_spare_file(pr
     async with working(project) as work:
         assert kinds(await work.report()) == {}
         assert list(project.glob("new/*")) == []
-        await work.undo()
+        await work.undo(".")
     assert list(project.iterdir()) == []
 
 
@@ -130,6 +130,7 @@ async def test_a_task_killed_in_a_command_reads_as_interrupted_and_is_undone(bri
             child.kill()
     receipt = await bridge.wait(bridge.sessions()[0].id)
     assert (receipt.status, kinds(receipt)) == ("interrupted", {"a": "modified", "b": "deleted", "started": "added"})
-    assert receipt.warnings[0].endswith("count as the task's: b, started.")
-    await bridge.undo(receipt.session_id)
+    assert receipt.warnings[0].endswith("only if you name them: b, started.")
+    assert [change.path for change in (await bridge.undo(receipt.session_id)).undone] == ["a"]
+    await bridge.undo(receipt.session_id, ["."])
     assert picture(project) == before

@@ -94,7 +94,7 @@ async def test_applied_work_is_undone_by_path(bridge, task, project):
 async def test_work_is_applied_by_a_path_that_leads_through_a_link(bridge, task, project, tmp_path):
     (tmp_path / "link").symlink_to(project)
     session = await task("echo 1 | tee a b", apply="manual")
-    with pytest.raises(BadInput, match="has no change in"):
+    with pytest.raises(BadInput, match="is no path in"):
         await bridge.apply(session, [str(tmp_path / "a")])
     await bridge.apply(session, [str(tmp_path / "link/a")])
     assert ((project / "a").exists(), (project / "b").exists()) == (True, False)

@@ -69,8 +69,8 @@ class Work:
         async with self.tracker.editing([self.root / name]):
             fill(self.root, {name: content})
 
-    async def undo(self):
-        return await self.tracker.restore()
+    async def undo(self, *paths):
+        return await self.tracker.restore(paths or None)
 
     def next(self):
         return Work(self.changes, self.root, self.task + 1)

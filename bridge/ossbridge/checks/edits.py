@@ -34,7 +34,7 @@ class Edit:
 
 async def edits_in(workspace: Workspace, earlier: Sequence[int]) -> tuple[Edit, ...]:
     """Return the work of this task and those earlier ones, without the files that only the check wrote."""
-    steps, content = await workspace.steps_since(earlier)
+    steps, content = await workspace.work(earlier), workspace.blobs.content
 
     def edit(path: str) -> Edit:
         states = as_file(steps[path].before), as_file(steps[path].after)
@@ -54,7 +54,7 @@ async def edits_in(workspace: Workspace, earlier: Sequence[int]) -> tuple[Edit, 
 
 async def version_of(workspace: Workspace) -> int:
     """Return a number that differs whenever the files do, leaving aside the reports that a check writes."""
-    steps, _ = await workspace.steps_since(())
+    steps = await workspace.work()
     reports = {path for path in workspace.changed_by_check if not language_of(path)}
     states = ((path, step.after) for path, step in steps.items() if path not in reports)
     return hash(frozenset((path, state and (state.mode, state.digest)) for path, state in states))

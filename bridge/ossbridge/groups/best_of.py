@@ -15,8 +15,7 @@ from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Receipt
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.sessions.adoption import adopt
-from ossbridge.sessions.apply import hand_over
+from ossbridge.sessions.adoption import adopt, hand_over
 from ossbridge.store.journal import activity_of
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.request import TaskRequest
@@ -81,7 +80,9 @@ class BestOf:
             verdict = Verdict.despite(doubts, best.answer, best.data)
             if verdict.status != "completed":
                 return verdict
-        if _wins(best) and request.options.get("apply") == "on_success" and (conflict := await delivery.merge()):
+        if _wins(best) and request.options.get("apply") == "on_success" and (conflict := await delivery.land()):
+            if not (conflict.paths or conflict.check):
+                return Verdict(conflict.status, conflict.reason, answer=best.answer, data=best.data)
             # The winner gets its chance to redo the work, as any task does. It is told of conflicting files anyway.
             if conflict.check:
                 await job.journal.emit(Steer(f"The user's files changed meanwhile. {failure_report(conflict.check)}"))
@@ -100,7 +101,7 @@ class BestOf:
                 with anyio.CancelScope(shield=True):
                     self._sessions.append(session_id := await self.children.create(job))
                 keeper = self.children.keeper
-                hand_over(keeper.workspaces, job.journal.session_id, session_id, 0)
+                await hand_over(keeper, job.journal.session_id, session_id, 0)
                 self._added += await job.journal.control.receive()
                 own = replace(request, prompt=ADDITION.join((request.prompt, *self._added)))
                 if _wins(await self._run(job, session_id, own, f"Try {number}")):

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ossbridge.delivery.destination import is_named, relative
 from ossbridge.errors import BadInput, NothingToUndo, SessionBusy, UndoRefused
 from ossbridge.events import Applied
 from ossbridge.host import Host
 from ossbridge.receipt import Change, Receipt
 from ossbridge.receipts.batch import current_receipt, is_sound, items_in, work_receipt
-from ossbridge.sessions.apply import path_prefix
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.text import one_line
@@ -25,11 +25,7 @@ async def apply_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str
         due, conflicts = [], {}
         # Not the receipt's items, which lack the warnings that all of them share.
         for item in items_in(keeper.store, keeper.store.task_records(keeper.store.task(batch))):
-            if (
-                item.status in ("completed", "conflict")
-                and is_sound(item)
-                and keeper.workspaces.copies.unapplied(item.session_id)
-            ):
+            if item.status in ("completed", "conflict") and is_sound(item) and keeper.unapplied(item.session_id):
                 session = keeper.store.get(item.session_id)
                 if (own := _within(keeper.store, session, paths)) or not paths:
                     due.append((session, own))
@@ -67,7 +63,7 @@ async def undo_batch(keeper: SessionKeeper, batch: Session, paths: Sequence[str]
             try:
                 with suppress(NothingToUndo):
                     while True:
-                        discarding = bool(keeper.workspaces.copies.unapplied(session.id))
+                        discarding = bool(keeper.unapplied(session.id))
                         result, acted = await undo(session, own if paths else ()), True
                         undone += () if discarding else result.undone
                         warnings += result.warnings
@@ -118,6 +114,6 @@ def _merged_at(store: Sessions, session: Session) -> float:
 
 def _within(store: Sessions, session: Session, paths: Sequence[str]) -> list[str]:
     """The session's changed files that are, or lie in, `paths`."""
-    folders = tuple(path_prefix(session.cwd, path) for path in paths)
+    wanted = relative(session.cwd, paths)
     receipt = work_receipt(store, session.id)
-    return [change.path for change in receipt.changes if f"{change.path}/".startswith(folders)] if receipt else []
+    return [change.path for change in receipt.changes if wanted and is_named(change.path, wanted)] if receipt else []

@@ -202,7 +202,7 @@ class ExternalWorker:
             await job.journal.emit(Activity(f"Waiting for {name}"))
             async with self._exchange(child) as exchange:
                 await child.driver.prompt(exchange, text)
-        if job.context.workspace.copy:
+        if job.context.workspace.is_private:
             await self.provider.release(job.journal.session_id)
         if not exchange.answer:
             raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
@@ -263,7 +263,7 @@ class ExternalWorker:
 def _sees_the_same_files(one: Job, other: Job) -> bool:
     """A process is bound to the private copy that it was started in, and that lasts for one task."""
     first, second = one.context.workspace, other.context.workspace
-    return first is second or not (first.copy or second.copy)
+    return first is second or not (first.is_private or second.is_private)
 
 
 def _driver(process: AgentProcess) -> Driver:

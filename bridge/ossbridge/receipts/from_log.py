@@ -127,7 +127,7 @@ async def final_receipt(
 
 
 async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: CheckResult | None) -> list[TaskWarning]:
-    if workspace.copy:
+    if workspace.is_private:
         return await unmerged_packages(workspace.disk, task)
     return await changed_packages(workspace.disk, task) if last and last.passed else []
 

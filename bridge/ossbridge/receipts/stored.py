@@ -9,9 +9,6 @@ from ossbridge.text import one_line
 from ossbridge.warning import TaskWarning, kind_of
 
 SINCE_UNDONE = TaskWarning("undone", "These changes have since been undone.")
-UNCHECKED = TaskWarning(
-    "applied_in_part", "Some of the work was discarded, and the check has not been run on the rest."
-)
 
 
 def stored_receipt(store: Sessions, task: TaskId) -> Receipt | None:
@@ -33,8 +30,6 @@ def stored_receipt(store: Sessions, task: TaskId) -> Receipt | None:
         warnings = tuple(warning for warning in receipt.warnings if kind_of(warning) != "held_back")
         receipt = replace(receipt, applied=True, conflicts=(), warnings=warnings)
         receipt = replace(receipt, status="completed", error="", check=passed) if solved else receipt
-        if receipt.check and any(undo.discarded for undo in undos):
-            receipt = replace(receipt, check=None, warnings=(UNCHECKED, *receipt.warnings))
     receipt = replace(receipt, applied=False) if receipt.applied and undone else receipt
     # A fork's log holds the receipts of the session that it was copied from, and format 1 stored no number.
     return replace(

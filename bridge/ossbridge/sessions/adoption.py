@@ -3,17 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from anyio import to_thread
+
 from ossbridge.events import Compacted, Reply, RoundUsage, Steer, TaskEnded, TaskStarted, TextDelta
-from ossbridge.sessions.apply import hand_over
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.exports.facts import total
 from ossbridge.store.journal import Journal, latest_task
+from ossbridge.workspace.changes import ChangeSet
+
+
+async def hand_over(keeper: SessionKeeper, session_id: str, to_session: str, seq: int) -> None:
+    """Make a session's unapplied work also that of the task at `seq` in `to_session`, in place of what that had."""
+    held = keeper.unapplied(session_id).load()
+    await to_thread.run_sync(keeper.unapplied(to_session).put, seq, held.authored if held else ChangeSet())
 
 
 async def adopt(keeper: SessionKeeper, journal: Journal, chosen: str, tries: Sequence[str]) -> None:
     """Of the other sessions in `tries` only the usage is kept. All of them are deleted."""
     store = keeper.store
-    hand_over(keeper.workspaces, chosen, journal.session_id, latest_task(journal.records)[0].seq)
+    await hand_over(keeper, chosen, journal.session_id, latest_task(journal.records)[0].seq)
     spent = (record.event for other in tries if other != chosen for record in store.records(other, kinds=[RoundUsage]))
     if (usage := total(spent)).turns:
         await journal.emit(usage)

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
 from ossbridge.checks.verdict import Verdict
+from ossbridge.delivery import destination_for
 from ossbridge.errors import BadInput, BridgeError, SessionBusy, UnknownSession
 from ossbridge.events import Rewound, TaskEnded, TaskStarted
 from ossbridge.host import Host
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import final_receipt
-from ossbridge.sessions.apply import abandoned_copy, settle_merge
 from ossbridge.store.journal import Journal, conversation, latest_task
 from ossbridge.store.sessions import Session, Sessions, TaskId
-from ossbridge.workspace.workspace import Workspaces
+from ossbridge.workspace.changes.unapplied import Unapplied
+from ossbridge.workspace.workspaces import Workspaces
 
 PROBE_TRIES = 10
 """Whoever reads a session's status holds its lock for an instant, which is no reason to refuse a task."""
@@ -45,7 +47,20 @@ class SessionKeeper:
             await self._settle(session)
             yield Journal(self.store, session.id, host)
         finally:
+            # What cannot be released now only takes room until the session is next held.
+            with anyio.CancelScope(shield=True), suppress(BridgeError, OSError):
+                await to_thread.run_sync(self.unapplied(session.id).release)
             lock.release()
+
+    def unapplied(self, session_id: str) -> Unapplied:
+        """Return the session's unapplied work. It is false if there is none."""
+        return self.workspaces.unapplied(session_id)
+
+    def started(self, session_id: str, seq: int) -> TaskStarted:
+        """Return the event with which a task began at `seq`."""
+        started = self.store.records(session_id, seq, seq + 1)[0].event
+        assert isinstance(started, TaskStarted)
+        return started
 
     async def create(self, root: Path, parent: str | None = None) -> Session:
         async with self.store.database.writing():
@@ -79,29 +94,30 @@ class SessionKeeper:
     async def prune(self) -> None:
         """Drop what was kept for sessions that are gone."""
         await self.workspaces.changes.prune()
-        self.workspaces.copies.prune(self.store.exists)
 
     async def sweep(self) -> None:
         """Settle each session whose process was killed while it had a private copy, or was merging one."""
-        for session_id in self.workspaces.copies.sessions():
+        for session_id in self.workspaces.sessions_with_copies():
             if not self.store.lock(session_id).is_taken():
                 try:
                     async with self.hold(self.store.get(session_id), Host()):
                         pass
                 except UnknownSession:
-                    await self.workspaces.copies.remove(session_id)
+                    await self.workspaces.remove_copies(session_id)
                 except (BridgeError, OSError):
                     # It is another session's trouble, and whoever opens that one is told.
                     continue
 
     async def _settle(self, session: Session) -> None:
         """If its process died: make its merge whole, end its task as `interrupted`, and remove its copy."""
-        if had_copy := self.workspaces.copies.is_unsettled(session.id):
-            await settle_merge(self.workspaces, Journal(self.store, session.id, Host()), session.cwd)
+        had_copy, held = self.workspaces.is_unsettled(session.id), self.unapplied(session.id).load()
+        if held and held.merging:
+            destination = destination_for(self.started(session.id, held.seq), session, self.workspaces)
+            await destination.settle(Journal(self.store, session.id, Host()))
         if (task := self.store.latest_task(session.id)) and not self.store.logged_status(task):
             await self._end(session, task)
         if had_copy:
-            await self.workspaces.copies.remove(session.id)
+            await self.workspaces.remove_copies(session.id)
 
     async def _end(self, session: Session, task: TaskId) -> None:
         for child in self.store.children(session.id):
@@ -110,8 +126,10 @@ class SessionKeeper:
                     pass
         journal = Journal(self.store, session.id, Host())
         records = latest_task(journal.records)
-        copy = abandoned_copy(self.workspaces, session, records)
-        async with self.workspaces.lease(session.cwd, session.id, records[0].seq, copy=copy) as workspace:
+        seq = records[0].seq
+        is_direct = self.started(session.id, seq).apply == "direct"
+        lease = self.workspaces.lease if is_direct else self.workspaces.lease_private
+        async with lease(session.cwd, session.id, seq) as workspace:
             receipt = await final_receipt(
                 task, journal, workspace, EarlierWork.before(self.store, task), Verdict("interrupted"), records[-1].time
             )

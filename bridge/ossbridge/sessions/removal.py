@@ -53,7 +53,7 @@ async def _remove(keeper: SessionKeeper, session: Session, force: bool) -> None:
             children = store.descendants(session.id)
             if any(child.status == "running" for child in children):
                 raise SessionBusy
-            waiting = [one.id for one in (session, *children) if keeper.workspaces.copies.unapplied(one.id)]
+            waiting = [one.id for one in (session, *children) if keeper.unapplied(one.id)]
             if waiting and not force:
                 where = "" if waiting[0] == session.id else f" in {len(waiting)} of its items, such as {waiting[0]}"
                 raise BadInput(f"Session {session.id} has unapplied work{where}. Apply it, undo it, or use --force.")

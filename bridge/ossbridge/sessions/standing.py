@@ -1,7 +1,7 @@
-"""The tasks of a session that stand: those that have ended, and were not undone."""
+"""What has become of the work of a session's tasks: which of it has landed, and was not undone."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ossbridge.events import Applied, Record, TaskEnded, TaskStarted, Undone
 from ossbridge.receipt import Change, Receipt
@@ -15,36 +15,47 @@ EVENTS = (TaskStarted, TaskEnded, Undone, Applied)
 LEFT_OUT = TaskWarning("unapplied", "This diff leaves out the unapplied work, which the task's own diff has.")
 
 
-def standing(records: Iterable[Record]) -> dict[int, Receipt]:
-    """By the `seq` of each task's start, given the whole log's `EVENTS`. Their `changes` are those that stand."""
+@dataclass
+class EndedTask:
+    seq: int
+    started: TaskStarted
+    receipt: Receipt
+    landed: tuple[Change, ...] | None
+    """Its changes that stand at its destination. None if none ever landed, or the task was undone."""
+
+
+def ended_tasks(records: Iterable[Record]) -> list[EndedTask]:
+    """Return a session's ended tasks, the oldest first, given the `EVENTS` of its whole log."""
+    starts: list[tuple[int, TaskStarted]] = []
     receipts: dict[int, Receipt] = {}
-    changes: dict[int, tuple[Change, ...]] = {}
-    seq = number = 0
+    landed: dict[int, tuple[Change, ...]] = {}
     for record in records:
         match event := record.event:
             case TaskStarted():
-                seq, number = record.seq, number + 1
+                starts.append((record.seq, event))
             case TaskEnded():
-                receipts[seq] = replace(event.receipt, task=number)
+                receipts[starts[-1][0]] = replace(event.receipt, task=len(starts))
                 # Of work in a private copy, only what was merged is in the user's files.
                 if event.receipt.applied is None:
-                    changes[seq] = event.receipt.changes
+                    landed[starts[-1][0]] = event.receipt.changes
             case Applied():
-                changes[event.task] = (*changes.get(event.task, ()), *event.changes)
+                landed[event.task] = (*landed.get(event.task, ()), *event.changes)
             case Undone(discarded=False, partial=True):
                 gone = set(event.paths)
-                changes[event.task] = tuple(one for one in changes.get(event.task, ()) if one.path not in gone)
+                landed[event.task] = tuple(one for one in landed.get(event.task, ()) if one.path not in gone)
             case Undone(discarded=False):
-                changes.pop(event.task, None)
-    return {seq: replace(receipt, changes=changes[seq]) for seq, receipt in receipts.items() if seq in changes}
+                landed.pop(event.task, None)
+    return [EndedTask(seq, started, receipts[seq], landed.get(seq)) for seq, started in starts if seq in receipts]
 
 
 async def with_session_diff(receipt: Receipt, store: Sessions, changes: Changes) -> Receipt:
     """`receipt` with the net change of its session up to its task. A fork's begins where it was forked."""
     tasks = [
-        seq
-        for seq, earlier in standing(store.records(receipt.session_id, kinds=EVENTS)).items()
-        if earlier.changes and earlier.session_id == receipt.session_id and (earlier.task or 0) <= (receipt.task or 0)
+        one.seq
+        for one in ended_tasks(store.records(receipt.session_id, kinds=EVENTS))
+        if one.landed
+        and one.receipt.session_id == receipt.session_id
+        and (one.receipt.task or 0) <= (receipt.task or 0)
     ]
     unapplied = receipt.applied is False and not is_undone(
         store, receipt.session_id, store.start_of(TaskId(receipt.session_id, receipt.task or 0))

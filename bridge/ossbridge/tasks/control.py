@@ -86,8 +86,9 @@ class TaskControl:
 
     async def _so_far(self, session: Session, task: TaskId) -> Receipt:
         records = self.keeper.store.task_records(task)
-        async with self.keeper.workspaces.lease(session.cwd, session.id, records[0].seq) as workspace:
-            changes = await workspace.changes_so_far()
+        seq = records[0].seq
+        is_private = self.keeper.started(session.id, seq).apply != "direct"
+        changes = await self.keeper.workspaces.changes_so_far(session.cwd, session.id, seq, is_private=is_private)
         so_far = replace(receipt_so_far(task, session.cwd, records, time.time()), answer="", changes=changes)
         return replace(with_items(so_far, self.keeper.store, records), diff="", steps=steps_of(records)[-STEPS_SHOWN:])
 
@@ -104,7 +105,7 @@ class TaskControl:
             return own.receipt if own.done.is_set() else None
         if store.status(task) == "running":
             return None
-        if not store.logged_status(task) or self.keeper.workspaces.copies.is_unsettled(session.id):
+        if not store.logged_status(task) or self.keeper.workspaces.is_unsettled(session.id):
             # Its process has died. Holding the session logs its ending, unless another process is at it.
             with suppress(SessionBusy):
                 async with self.keeper.hold(store.get(session.id), Host()):

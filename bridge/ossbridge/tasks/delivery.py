@@ -1,14 +1,18 @@
-"""How work reaches the user's files from a private copy, and what is asked of finished work before that."""
+"""Takes a task's work from its private copy to its destination, at once or when a caller asks for it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from anyio import to_thread
 
 from ossbridge.checks.check import Check
 from ossbridge.checks.verdict import Verdict
+from ossbridge.delivery import destination_for
+from ossbridge.delivery.destination import Commit, Destination, Landing, Refusal, relative
+from ossbridge.delivery.held import Hold, refuse_unchanged
 from ossbridge.errors import BadInput, BridgeError, ungrouped
-from ossbridge.events import Activity, Notice, Steer, TaskStarted
+from ossbridge.events import Activity, Notice, Steer
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
@@ -17,25 +21,34 @@ from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.access import Access
-from ossbridge.sessions.apply import Conflict, files_of, merge
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import MODES, Apply, Settings
+from ossbridge.store.journal import latest_task
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session
-from ossbridge.tasks.work import Attempts
-from ossbridge.text import scrub, tail
+from ossbridge.text import one_line, scrub, tail
 from ossbridge.tools.policy import Permissions
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import named
+from ossbridge.workspace.changes import ChangeSet, named
+from ossbridge.workspace.changes.changeset import NO_CHANGES
 from ossbridge.workspace.changes.report import report
-from ossbridge.workspace.copies.copy import Copy
-from ossbridge.workspace.copies.unapplied import Steps
-from ossbridge.workspace.workspace import Waiter, Workspace
+from ossbridge.workspace.changes.unapplied import Held
+from ossbridge.workspace.private import PrivateWorkspace
+from ossbridge.workspace.workspace import Waiter
 
 DIFF_CHARACTERS = 6_000
 NOT_REDONE = "The work could not be redone on the present files, so its first version is kept."
-PATIENCE_SECONDS = 20
-"""How long a caller who applies work waits for another task that writes in the folder."""
+FINISHED = ("completed", "needs_review", "conflict")
+"""The statuses of a task whose check has passed."""
+
+
+class Doer(Protocol):
+    """Whatever does a task's work. After a conflict it is run once more."""
+
+    @property
+    def check(self) -> Check | None: ...
+
+    async def run(self) -> Verdict: ...
 
 
 @dataclass
@@ -45,132 +58,178 @@ class Delivery:
     waiter: Waiter
     earlier: EarlierWork
 
-    async def make_copy(self) -> None:
-        """If the task is to have one. No task begins on half of a merge that was killed."""
+    async def make_copy(self, base: ChangeSet = NO_CHANGES) -> None:
+        """Fill the task's private copy, if it has one. No task begins on half of a merge that was killed."""
         await self.keeper.sweep()
-        if copy := self._workspace.copy:
-            await self.job.journal.emit(Activity("Copying the workspace"))
-            conflicts = await self._workspace.fill_copy()
-            copy.is_tracked = not self.job.options.get("question")
-            if conflicts and copy.is_tracked:
-                await self.job.journal.emit(Steer(await _news(copy, Conflict(conflicts))))
+        if not isinstance(workspace := self.job.context.workspace, PrivateWorkspace):
+            return
+        await self.job.journal.emit(Activity("Copying the workspace"))
+        base = (await self._destination().base()).compose(base)
+        if self.job.options.get("question"):
+            await workspace.fill(base)
+            return
+        await workspace.begin(base)
+        if workspace.held.conflicts:
+            await self.job.journal.emit(Steer(await _news(workspace, None)))
 
-    async def run(self, work: Attempts) -> Verdict:
-        """Have the work done, and under `on_success` merge it. After a conflict it is done once more."""
-        ending, conflict = await self._deliver(await work.run(), work.check)
-        if not (conflict and (copy := self._workspace.copy)):
-            return ending
-        conflicts = await self._workspace.fill_copy()
-        copy.is_tracked = True
-        await self.job.journal.emit(Steer(await _news(copy, replace(conflict, paths=conflicts))))
-        cause = None
+    async def run(self, doer: Doer) -> Verdict:
+        """Have the work done, and land it if it is completed. After a conflict it is done once more."""
+        verdict, workspace = await doer.run(), self.job.context.workspace
+        if not isinstance(workspace, PrivateWorkspace):
+            return verdict
+        refusal = await self._deliver(verdict, doer.check)
+        if refusal and refusal.status == "conflict" and (refusal.paths or refusal.check):
+            verdict, refusal = await self._redo(workspace, doer, verdict, refusal)
+        if refusal:
+            return replace(verdict, status=refusal.status, error=refusal.reason, conflicts=refusal.paths)
+        return verdict
+
+    async def land(self, check: Check | None = None, commits: Sequence[Commit] = ()) -> Refusal | None:
+        """Land the session's unapplied work, unasked. It must pass the checks of all tasks that had a hand in it."""
+        workspace = self.job.context.workspace
+        assert isinstance(workspace, PrivateWorkspace)
+        own = check.command if check else self.job.options.get("check")
+        others = self._earlier_checks(workspace.held, own)
+
+        async def verify() -> CheckResult:
+            checks = [check or Check(own, self.job)] if own else []
+            for each in (*checks, *(Check(command, self.job) for command in others)):
+                result = await each.run() if each is check else (await each.run_in(workspace)).result()
+                if not result.passed:
+                    break
+            return result
+
+        landing = Landing(self.job.journal, workspace, verify if own or others else None, self.waiter, commits=commits)
+        destination = self._destination()
+        if destination.started.apply == "manual":
+            destination = Hold(destination.started, destination.session, destination.workspaces)
+        refusal = await destination.land(landing)
+        if refusal and refusal.check and refusal.check.command != own:
+            return Refusal(
+                "Nothing was applied, because the work includes that of an earlier task, whose check "
+                f"`{one_line(refusal.check.command, 160)}` fails. Read the diff, and apply it if it is right.",
+                "needs_review",
+            )
+        return refusal
+
+    async def _deliver(self, verdict: Verdict, check: Check | None) -> Refusal | None:
+        workspace = self.job.context.workspace
+        assert isinstance(workspace, PrivateWorkspace)
+        await workspace.collect()
+        if verdict.status != "completed" or self.job.gate.mode == "plan":
+            return None
+        if check and not self._earlier_checks(workspace.held, check.command):
+            await workspace.mark_checked()
+        return await self.land(check)
+
+    async def _redo(
+        self, workspace: PrivateWorkspace, doer: Doer, first: Verdict, refusal: Refusal
+    ) -> tuple[Verdict, Refusal | None]:
+        """The status `conflict` means finished work, which the caller may yet apply. So a bad redo is dropped."""
+        await workspace.fill()
+        await self.job.journal.emit(Steer(await _news(workspace, refusal.check)))
+        first_version, cause = workspace.held, None
         try:
             with ungrouped():
-                redone = await work.run()
+                redone = await doer.run()
         except BridgeError as error:
             redone, cause = Verdict("failed"), error
-        if redone.status in ("completed", "needs_review"):
-            ending, conflict = await self._deliver(redone, work.check)
-        else:
-            # `conflict` means finished work, which the caller may yet apply. So the first version is the one to keep.
-            copy.give_up()
+        await workspace.collect()
+        if redone.status not in FINISHED:
             why = cause.problem if cause else "The check kept failing."
-            await self.job.journal.emit(Notice(f"{NOT_REDONE} {why}", kind="not_redone"))
-        if conflict is None:
-            return ending
-        return replace(ending, status="conflict", error=str(conflict), conflicts=conflict.paths, cause=cause)
+        elif overwrites := workspace.held.overwrites - first_version.overwrites:
+            why = f"The redo took out what you had changed in {named(overwrites)}."
+        else:
+            return redone, await self._deliver(redone, doer.check)
+        await to_thread.run_sync(workspace.unapplied.save, first_version)
+        await self.job.journal.emit(Notice(f"{NOT_REDONE} {why}", kind="not_redone"))
+        return replace(first, cause=cause), refusal
 
-    async def merge(
-        self, check: Check | None = None, paths: Sequence[str] = (), patience: float | None = None
-    ) -> Conflict | None:
-        """The session's unapplied work, into the user's files. The job's workspace is a private one."""
-        workspace = self._workspace
+    def _earlier_checks(self, held: Held, own: str | None) -> list[str]:
+        session_id = self.job.journal.session_id
+        commands = (self.keeper.started(session_id, stage.seq).check for stage in held.earlier if stage.own)
+        return [command for command in dict.fromkeys(commands) if command and command != own]
 
-        async def recheck(command: str) -> CheckResult:
-            if check:
-                return await check.run()
-            run = await Check(command, self.job).run_in(workspace)
-            return run.result()
-
-        return await merge(self.keeper.workspaces, self.job.journal, workspace, recheck, self.waiter, paths, patience)
-
-    @property
-    def _workspace(self) -> Workspace:
-        return self.job.context.workspace
-
-    async def _deliver(self, ending: Verdict, check: Check | None) -> tuple[Verdict, Conflict | None]:
-        copy = self._workspace.copy
-        await self._workspace.collect()
-        if not copy or ending.status not in ("completed", "needs_review") or self.job.gate.mode == "plan":
-            return ending, None
-        if check and (work := copy.unapplied.load()):
-            copy.unapplied.save(replace(work, check=check.command, checked_on=copy.basis))
-        if ending.status != "completed" or self.job.options.get("apply") != "on_success":
-            return ending, None
-        return ending, await self.merge(check)
+    def _destination(self) -> Destination:
+        journal, workspaces = self.job.journal, self.keeper.workspaces
+        session = self.keeper.store.get(journal.session_id)
+        started = self.keeper.started(session.id, latest_task(journal.records)[0].seq)
+        return destination_for(started, session, workspaces)
 
 
 def how_to_apply(given: TaskOptions, keeper: SessionKeeper, session: Session, settings: Settings) -> Apply:
     """A session with unapplied work goes on in its copy. Raises `BadInput` if the caller asks otherwise."""
     asked = None if given.get("question") else given.get("apply")
-    if not (work := keeper.workspaces.copies.unapplied(session.id).load()):
+    if not (held := keeper.unapplied(session.id).load()):
         return "direct" if given.get("question") else asked or settings.for_project(session.cwd).apply
     if asked == "direct":
         raise BadInput(f"Session {session.id} has unapplied work. Apply it or undo it first, or leave `apply` out.")
-    return asked or _start_of(keeper, session, work.task).apply
+    return asked or keeper.started(session.id, held.seq).apply
 
 
 async def apply_task(
     keeper: SessionKeeper, access: Access, queues: Queues, session: Session, host: Host, paths: Sequence[str] = ()
 ) -> Receipt:
-    """The receipt of the task whose work it is, as that stands afterwards."""
+    """Land unapplied work that a caller asks for, and return the receipt of its task as that stands afterwards."""
+    wanted = relative(session.cwd, paths)
     async with keeper.hold(session, host) as journal:
-        if not (work := keeper.workspaces.copies.unapplied(session.id).load()):
+        if not (held := keeper.unapplied(session.id).load()):
             raise BadInput(f"Session {session.id} has no unapplied work. It was applied or undone, or there was none.")
+        refuse_unchanged(held.changes, wanted)
+        started, command = keeper.started(session.id, held.seq), _passed_check(keeper, session, held)
         # The check gets no more rights than the task had, or than this caller may have.
-        modes = (_start_of(keeper, session, work.task).mode, access.settings.max_mode if host.remote else MODES[-1])
-        if (mode := min(modes, key=MODES.index)) == "plan" and modes[1] == "plan":
+        max_mode = access.settings.max_mode if host.remote else MODES[-1]
+        if max_mode == "plan":
             raise BadInput("This server's max_mode, plan, lets no caller change files. Have the operator raise it.")
-        copy = keeper.workspaces.copies.of(session.cwd, session.id, work.task)
-        async with keeper.workspaces.lease(session.cwd, session.id, work.task, copy=copy) as workspace:
-            job = await Job.of(journal, workspace, Permissions(mode), {}, access.settings)
-            conflict = await Delivery(job, keeper, Slot(queues, journal.emit), EarlierWork()).merge(
-                None, paths, PATIENCE_SECONDS
-            )
-        task = keeper.store.task_at(session.id, work.task)
-        receipt = task and stored_receipt(keeper.store, task)
-    assert receipt
-    if conflict:
-        check = conflict.check or receipt.check
-        return scrub(replace(receipt, status="conflict", error=str(conflict), conflicts=conflict.paths, check=check))
-    if rest := copy.unapplied.load():
-        unchecked = " The check has not been run on that part alone." if work.check else ""
-        part = f"Only a part of the work was applied.{unchecked} Still unapplied: {named(files_of(rest.steps))}."
+        permissions = Permissions(min(started.mode, max_mode, key=MODES.index))
+        async with keeper.workspaces.lease_private(session.cwd, session.id, held.seq) as workspace:
+            job = await Job.of(journal, workspace, permissions, {}, access.settings)
+
+            async def verify() -> CheckResult:
+                return (await Check(command, job).run_in(workspace)).result()
+
+            waiter = Slot(queues, journal.emit)
+            landing = Landing(journal, workspace, verify if command else None, waiter, wanted, is_asked=True)
+            refusal = await destination_for(started, session, keeper.workspaces).land(landing)
+        receipt = _receipt(keeper, session, held.seq)
+    if refusal:
+        receipt = replace(receipt, status=refusal.status, error=refusal.reason, conflicts=refusal.paths)
+        return scrub(replace(receipt, check=refusal.check or receipt.check))
+    if rest := keeper.unapplied(session.id).load():
+        unchecked = " The check has not been run on that part alone." if command else ""
+        part = f"Only a part of the work was applied.{unchecked} Still unapplied: {named(rest.changes.files)}."
         return replace(receipt, warnings=(TaskWarning("applied_in_part", part), *receipt.warnings))
     return receipt
 
 
-def _start_of(keeper: SessionKeeper, session: Session, seq: int) -> TaskStarted:
-    started = keeper.store.records(session.id, seq, seq + 1)[0].event
-    assert isinstance(started, TaskStarted)
-    return started
+def _passed_check(keeper: SessionKeeper, session: Session, held: Held) -> str:
+    """Return the latest check that the work was given, if it passed. Who applies failed work takes it as it is."""
+    for stage in reversed((*held.earlier, held)):
+        if command := keeper.started(session.id, stage.seq).check:
+            return command if _receipt(keeper, session, stage.seq).status in FINISHED else ""
+    return ""
 
 
-async def _news(copy: Copy, conflict: Conflict) -> str:
-    """What the agent is told when its work no longer fits the user's files."""
-    told = [
-        "The user's files changed while you worked. Your workspace now has those changes, and yours where they fit."
-    ]
-    if conflict.paths and (work := copy.unapplied.load()):
-        steps: Steps = {path: work.steps[path] for path in conflict.paths}
-        diff = (await to_thread.run_sync(report, steps, {}, copy.unapplied.content)).diff
-        told.append(
-            f"Yours did not fit these files, which are as the user left them: {named(conflict.paths)}. Read them, and "
-            f"make your change again without losing the user's. It was:\n{diff[:DIFF_CHARACTERS]}"
+def _receipt(keeper: SessionKeeper, session: Session, seq: int) -> Receipt:
+    task = keeper.store.task_at(session.id, seq)
+    receipt = task and stored_receipt(keeper.store, task)
+    assert receipt, "Every task of a session that is held has ended."
+    return receipt
+
+
+async def _news(workspace: PrivateWorkspace, failure: CheckResult | None) -> str:
+    """Return what the agent is told when its work no longer fits the user's files."""
+    held = workspace.held
+    if failure and not held.conflicts:
+        return (
+            "Your work was put into a fresh copy of the user's present files, which is your workspace now. There the "
+            f"check fails, with exit code {failure.exit_code}:\n{tail(failure.output, 3_000)}\n"
+            "The user may have changed something. Also, what commands write to ignored paths is not kept: write such "
+            "a file with the edit tool if the project needs it. Fix that without losing the user's changes."
         )
-    elif result := conflict.check:
-        told.append(
-            f"Together they fail the check, with exit code {result.exit_code}:\n{tail(result.output, 3_000)}\n"
-            "Fix that without losing the user's changes."
-        )
-    return "\n".join(told)
+    lost = await to_thread.run_sync(report, held.changes.narrow(held.conflicts.__contains__), workspace.blobs)
+    return (
+        "The user's files changed while you worked. Your workspace now has those changes, and yours where they fit.\n"
+        f"Yours did not fit these files, which are as the user left them: {named(held.conflicts)}. Read them, and "
+        f"make your change again without losing the user's. It was:\n{lost.diff[:DIFF_CHARACTERS]}"
+    )

@@ -56,7 +56,7 @@ class Scheduler:
         mode = "plan" if options.get("question") else access.mode(options.get("mode"), host)
         self._providers.vet(options.get("agent"), options.get("escalate_to"), mode)
         if options.get("files") or options.get("texts"):
-            work = self._keeper.workspaces.copies.unapplied(session.id) if session else None
+            work = self._keeper.unapplied(session.id) if session else None
             files = await to_thread.run_sync(
                 attachments, root, options.get("files") or (), options.get("texts") or {}, mode, work
             )

@@ -135,9 +135,10 @@ class Task:
 
     def _lease(self, seq: int, slot: Slot) -> AbstractAsyncContextManager[Workspace]:
         workspaces, root, options = self.keeper.workspaces, self.session.cwd, self.request.options
-        private = options.get("apply") != "direct"
-        copy = workspaces.copies.of(root, self.session.id, seq, options.get("sources")) if private else None
-        return workspaces.lease(root, self.session.id, seq, slot, options.get("allowed_paths") or (), copy)
+        allowed_paths = options.get("allowed_paths") or ()
+        if options.get("apply") == "direct":
+            return workspaces.lease(root, self.session.id, seq, slot, allowed_paths)
+        return workspaces.lease_private(root, self.session.id, seq, allowed_paths, options.get("sources"))
 
     @asynccontextmanager
     async def _until_stopped(self) -> AsyncIterator[TaskGroup]:

@@ -8,7 +8,8 @@ from ossbridge.errors import BadInput, ToolError
 from ossbridge.settings import Mode
 from ossbridge.text import one_line, scrub
 from ossbridge.tools.policy import rule_for
-from ossbridge.workspace.copies.unapplied import Steps, Unapplied
+from ossbridge.workspace.changes import ChangeSet
+from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.files import notebook, paths
 from ossbridge.workspace.files.content import Text, Unreadable, lines_of, read_bytes
 
@@ -27,7 +28,7 @@ def attachments(
     work = unapplied.load() if unapplied is not None else None
     for name in dict.fromkeys(names):
         try:
-            parts.append(_file(root, name, mode, unapplied, work.steps if work else {}))
+            parts.append(_file(root, name, mode, unapplied, work.changes if work else ChangeSet()))
         except (ToolError, Unreadable, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else str(error).removesuffix(".")
             raise BadInput(f"`files`: cannot give {one_line(name, 200)!r} to the model: {cause}.") from None
@@ -40,7 +41,7 @@ def attachments(
     )
 
 
-def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps: Steps) -> str:
+def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps: ChangeSet) -> str:
     # A file may really be called `notes:12`.
     ranged = None if paths.resolve(root, name).exists() else _RANGE.fullmatch(name)
     path = paths.resolve(root, ranged["name"] if ranged else name)
@@ -48,7 +49,7 @@ def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps:
         raise ToolError(f"it is outside the workspace, where {mode} mode may not read unasked")
     if (step := steps.get(paths.show(root, path))) is None or unapplied is None:
         data = read_bytes(path)
-    elif (kept := unapplied.content(step.after)) is None:
+    elif (kept := unapplied.blobs.content(step.after)) is None:
         raise ToolError("it is no file after the session's unapplied work")
     else:
         data = kept

@@ -1,42 +1,24 @@
 """A folder as one task has it. Nothing else pairs a command with the tracker, or takes the write lock."""
 
-import stat
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import anyio
-from anyio import to_thread
-from anyio.abc import TaskGroup
 
-from ossbridge.errors import BadInput, SessionBusy
-from ossbridge.receipt import Change
-from ossbridge.settings import Settings
-from ossbridge.store.database import Database
-from ossbridge.store.queues import Queues
-from ossbridge.store.sessions import Sessions
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import AllowedPaths, Changes, Report, Watched
-from ossbridge.workspace.changes.ledger import Step, real
-from ossbridge.workspace.changes.report import Content, report
-from ossbridge.workspace.changes.restore import Restored
-from ossbridge.workspace.changes.state import State, look
+from ossbridge.workspace.changes import AllowedPaths, ChangeSet, Report, Tracker, Watched
+from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
-from ossbridge.workspace.copies.copies import Copies
-from ossbridge.workspace.copies.copy import Copy
-from ossbridge.workspace.copies.writing import overwrite
 from ossbridge.workspace.files.paths import Roots
-from ossbridge.workspace.lock import take_folder
 
-WAITING = "Waiting for another task in this workspace"
-
-
-def being_written(root: Path) -> SessionBusy:
-    return SessionBusy(f"A task is writing in {root}. Wait for it, or cancel it, and try again.")
+if TYPE_CHECKING:
+    from ossbridge.workspace.copy import ScratchWorkspace
 
 
 class Waiter(Protocol):
@@ -47,29 +29,27 @@ class Waiter(Protocol):
     async def wait_ended(self) -> None: ...
 
 
-class Workspace:
-    """Get one from `Workspaces.lease`."""
+class Workspace(ABC):
+    """What the user's own folder and a private copy have in common. Get one from `Workspaces`."""
+
+    is_private: ClassVar[bool]
 
     def __init__(
         self,
-        root: Path,
+        layout: Layout,
         session_id: str,
-        seq: int,
-        *,
         commands: Commands,
-        changes: Changes,
-        queues: Queues,
-        waiter: Waiter | None,
+        tracker: Tracker,
+        blobs: Blobs,
         allowed: AllowedPaths | None,
-        copy: Copy | None,
-        workspaces: "Workspaces",
     ) -> None:
-        self.root = root
+        self.root = layout.seen
         """The resolved path that the model sees, and that receipts name."""
-        self.disk = copy.disk if copy else root
+        self.disk = layout.disk
         """Where its files are."""
-        self.copy = copy
-        """A private workspace has no files before `fill_copy`, and needs no lock."""
+        self.layout = layout
+        self.blobs = blobs
+        """The contents of its change sets."""
         self.revision = 0
         """Goes up with each action of the agent's that changes a file."""
         self.changed_by_agent: set[str] = set()
@@ -78,84 +58,36 @@ class Workspace:
         self._untold: list[TaskWarning] = []
         self._commands = commands
         self._session_id = session_id
-        self._seq = seq
-        self._workspaces = workspaces
-        self.runner = commands.runner(Layout(self.root, self.disk), session_id)
+        self.runner = commands.runner(layout, session_id)
         """Ask it what still runs. Commands go through `run`."""
         self._watching_jobs = AsyncExitStack()
-        self._tracker = changes.tracker(self.disk, session_id, seq)
-        self._queues = queues
-        self._waiter = waiter
-        self._lock: ExitStack | None = None
+        self._tracker = tracker
 
     @property
     def roots(self) -> Roots:
-        return Roots(self.root, self.disk, self.copy.layout.uncopied if self.copy else ())
+        return Roots(self.root, self.disk, self.layout.uncopied)
 
-    async def lock(self) -> None:
-        """Take the write lock until the lease ends. If it is taken and the lease has no waiter, raise `SessionBusy`."""
-        waited = False
+    @abstractmethod
+    async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
+        """Return the changes so far, with those that the session's tasks at `earlier` made to the user's files."""
 
-        async def on_wait() -> None:
-            nonlocal waited
-            if self._waiter is None:
-                raise being_written(self.root)
-            waited = True
-            await self._waiter.wait_began(WAITING)
+    @abstractmethod
+    async def report_since(self, earlier: Sequence[int]) -> Report:
+        """Report on `work`. The task need not have ended."""
 
-        if self._lock is None and not self.copy:
-            self._lock = await self._queues.acquire(
-                str(self.disk), lambda: take_folder(self._queues, self.disk), on_wait
-            )
-        if waited and self._waiter:
-            await self._waiter.wait_ended()
+    @abstractmethod
+    async def report(self) -> Report:
+        """Report on the task once it has ended or died."""
 
-    async def preload(self) -> None:
-        """Run it beside the model's first reply, so that a first command in a large workspace need not wait."""
-        # Only a task that may write here has the lock.
-        if self._lock:
-            await self._tracker.preload()
+    @abstractmethod
+    def scratch(self) -> AbstractAsyncContextManager["ScratchWorkspace"]:
+        """Lend a copy with the files as the task has them now. Nothing that happens in it is kept."""
 
-    async def fill_copy(self) -> tuple[str, ...]:
-        """Make the private copy, or bring it up to date. Returns the paths where the unapplied work conflicts."""
-        assert self.copy
-        if not await self.sandboxed():
-            raise BadInput(
-                "A private copy needs a sandbox, or its check could run on the original files. "
-                "None works here (see `ossbridge doctor`): mend that, or set `apply` to direct."
-            )
-        await self.stop_jobs()
-        await self.runner.aclose()
-        conflicts = await self.copy.fill(await self._commands.abilities())
-        self.runner = self._commands.runner(self.copy.layout, self._session_id)
-        return conflicts
+    async def lock(self) -> None:  # noqa: B027
+        """Take the right to write until the lease ends. A private copy has it already."""
 
-    async def collect(self) -> None:
-        """Stop the task's jobs, and keep what it has done in a private copy as the session's unapplied work."""
-        await self.stop_jobs()
-        if self.copy:
-            await self.copy.collect(self._tracker)
-
-    @asynccontextmanager
-    async def scratch(self) -> AsyncIterator["Workspace"]:
-        """Lend a private workspace with the files as the task has them now. Nothing that happens in it is kept."""
-        folder = self._workspaces.copies.folder(self._session_id)
-        copy = self._workspaces.copies.scratch(self.root, folder / "scratch" / "copy" if self.copy else folder)
-        steps, content = await self.steps_since(()) if self.copy else ({}, self._tracker.content)
-        async with self._workspaces.lease(self.root, self._session_id, self._seq, copy=copy) as other:
-            await other.fill_copy()
-            await copy.put({path: step.after for path, step in steps.items()}, content)
-            yield other
-
-    async def put(self, files: Mapping[str, bytes | None]) -> None:
-        """Make each path hold these bytes, or nothing. The mode of a file that exists is kept."""
-        states, contents = {}, {}
-        for path, data in files.items():
-            now = look(self.disk / path)
-            mode = now.mode if now and stat.S_ISREG(now.mode) else stat.S_IFREG | 0o644
-            state = states[path] = None if data is None else State(mode).holding(data)
-            contents[state] = data
-        await to_thread.run_sync(overwrite, self.disk, states, contents.get)
+    async def preload(self) -> None:  # noqa: B027
+        """Do beside the model's first reply what would hold up its first command."""
 
     async def sandboxed(self) -> bool:
         """Whether a command can be confined."""
@@ -175,10 +107,8 @@ class Workspace:
         """Run a command, and count what it and its jobs change as the task's. A check meets no job, and leaves none."""
         if is_check:
             await self.stop_jobs()
-        if self.copy:
-            await self.copy.outdate_builds()
         # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
-        counts = confinement != "read" and (self.copy is None or self.copy.is_tracked)
+        counts = confinement != "read"
         async with self.watching(is_check=is_check) if counts else nullcontext(Watched()) as watched:
             if counts:
                 await self._watching_jobs.aclose()
@@ -257,61 +187,10 @@ class Workspace:
         """Inside `watching`: record what has changed until now, so that `changes_so_far` has it."""
         await self._tracker.catch_up()
 
-    async def changes_so_far(self) -> tuple[Change, ...]:
-        """Quick, and true in any process while the task runs."""
-        return await self._tracker.changes_so_far()
-
-    async def report_since(self, earlier: Sequence[int]) -> Report:
-        """The net changes of these earlier tasks of the session and of this one, which need not have ended."""
-        if not self.copy:
-            return await self._tracker.report_so_far(earlier)
-        if not earlier:
-            return await self.copy.report(self._tracker)
-        steps, content = await self.steps_since(earlier)
-        return await to_thread.run_sync(report, steps, {}, content)
-
-    async def steps_since(self, earlier: Sequence[int]) -> tuple[Mapping[str, Step], Content]:
-        """What `report_since` is made from."""
-        tracker, tracked = self._tracker, await self._tracker.steps_so_far(earlier)
-        if not (self.copy and (work := self.copy.unapplied.load())):
-            return tracked, tracker.content
-        # In the order of time: the earlier tasks in the user's folder, the unapplied work, and what is not collected.
-        own, net, kept = await tracker.steps_so_far(), Watched(), self.copy.unapplied.content
-        net.add({path: step for path, step in tracked.items() if step != own.get(path)})
-        net.add(dict(work.steps))
-        net.add(own)
-        return real(net.steps), lambda state: tracker.content(state) if (data := kept(state)) is None else data
-
-    async def report(self) -> Report:
-        """The task's net changes, once it has ended or died. In a private copy, all of the unapplied work."""
-        await self.collect()
-        return await (self.copy.report(self._tracker) if self.copy else self._tracker.report())
-
-    @asynccontextmanager
-    async def merging(self, steps: Mapping[str, Step], content: Content) -> AsyncIterator[None]:
-        """Wrap the writing of these steps from a private copy, which then count as the task's."""
-        await self._tracker.settle_dead()
-        with self.runner.editing([self.disk / path for path in steps]):
-            yield
-        await self._tracker.record(steps, content)
-
-    async def changed_folders(self) -> tuple[Change, ...]:
-        """What `report` leaves out."""
-        return await self._tracker.folders()
-
-    async def revert(self, paths: Sequence[str] | None = None) -> Restored:
-        """Put the task's files back, or only `paths`, or raise `UndoRefused`. The caller has taken the lock."""
-        with self.runner.editing([self.disk]):
-            return await self._tracker.restore(paths)
-
     async def aclose(self) -> None:
         await self.runner.aclose()
         await self._watching_jobs.aclose()
         await self._tracker.aclose()
-        if self._lock:
-            self._lock.close()
-        if self.copy:
-            await self.copy.remove()
 
     def _credit(self, paths: Sequence[str]) -> None:
         self.revision += bool(paths)
@@ -320,45 +199,3 @@ class Workspace:
     def _relative(self, path: Path) -> str:
         top = next((top for top in (self.disk, self.root) if path.is_relative_to(top)), None)
         return str(path.relative_to(top) if top else path)
-
-
-class Workspaces:
-    """What the workspaces of one Bridge share. Creating it touches neither disk nor network."""
-
-    def __init__(self, settings: Settings, database: Database, queues: Queues, background: TaskGroup) -> None:
-        self.commands = Commands(settings, background, Sessions(database).exists)
-        self.changes = Changes(settings, database)
-        self.copies = Copies(settings)
-        self._queues = queues
-
-    @asynccontextmanager
-    async def lease(
-        self,
-        root: Path,
-        session_id: str,
-        seq: int,
-        waiter: Waiter | None = None,
-        allowed_paths: Sequence[str] = (),
-        copy: Copy | None = None,
-    ) -> AsyncIterator[Workspace]:
-        """For the task whose `TaskStarted` has that `seq`: while it runs, or later, to report on it or revert it."""
-        workspace = Workspace(
-            root,
-            session_id,
-            seq,
-            commands=self.commands,
-            changes=self.changes,
-            queues=self._queues,
-            waiter=waiter,
-            allowed=AllowedPaths(allowed_paths, root) if allowed_paths else None,
-            copy=copy,
-            workspaces=self,
-        )
-        try:
-            yield workspace
-        finally:
-            await workspace.aclose()
-
-    async def aclose(self) -> None:
-        await self.commands.aclose()
-        await self.changes.aclose()

@@ -8,6 +8,7 @@ from ossbridge import Settings
 from ossbridge.errors import ToolError
 from ossbridge.tools.base import Context, Grant, Outcome
 from ossbridge.tools.files import file_tools
+from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.workspace import Workspace
 
 
@@ -18,7 +19,7 @@ class Tools:
 
     def __init__(self, root):
         self.root = self.disk = root
-        self.copy = None
+        self.layout = Layout(root, root)
         self.logs = root.parent / "logs"
         self.tracked = []
         self.context = Context(self, Settings.load())

@@ -1,7 +1,6 @@
 """The file tools in a workspace whose files are not where the model believes them to be."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -80,7 +79,7 @@ async def test_what_is_outside_can_be_read_but_not_edited(tools, project):
 
 async def test_an_overlay_is_read_through_to_the_users_folder_and_never_edited(tools, project, copy):
     overlay = Overlay(Path("deps"), project / "deps", copy / "deps", copy.parent / "work")
-    tools.copy = SimpleNamespace(layout=Layout(project, copy, (overlay,)))
+    tools.layout = Layout(project, copy, overlays=(overlay,))
     tools.make({"deps/b": "installed\n"})
     assert [await tools.ok("open_file", path=f"deps/{name}") for name in "ab"] == ["1:old", "1:installed"]
     assert await tools.ok("print_tree", path="deps") == "a\nb"

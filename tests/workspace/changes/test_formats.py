@@ -27,13 +27,14 @@ async def test_a_task_that_was_killed_under_format_1_is_settled_and_undone(proje
         del scope["inventory"]
         database.execute("UPDATE tasks SET watching = 1, scope = ?", [json.dumps(scope | {"left_out": marks})])
         database.executescript(
+            "DROP TABLE pins; DROP TABLE large; "
             "DROP TABLE moves; ALTER TABLE tasks DROP root; ALTER TABLE tasks DROP began; PRAGMA user_version = 1"
         )
     sh(project, "echo 1 | tee a .env; rm -r data")
     async with working(project) as work:
         await work.next().write("later", "1")
         report = await work.report()
-        await work.undo()
+        await work.undo(".")
     assert kinds(report) == {"a": "modified"}
     assert report.warnings[0].endswith("cannot restore them: .env, data.")
     assert [picture(project)[name][1] for name in ("a", "later")] == [b"0\n", b"1"]

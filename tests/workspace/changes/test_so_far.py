@@ -49,11 +49,8 @@ async def test_a_report_can_start_from_before_earlier_tasks(work, project):
     await work.report()
     later = work.next()
     assert kinds(await later.tracker.report_so_far([0])) == {"b": "modified", "test_a": "deleted"}
-    assert kinds(await work.changes.net_report("session", [0], running=1)) == {"b": "modified", "test_a": "deleted"}
     await later.write("b", "0\n")
     assert kinds(await later.tracker.report_so_far([0])) == {"test_a": "deleted"}
-    assert kinds(await work.changes.net_report("session", [0], running=1)) == {"test_a": "deleted"}
-    steps = await later.tracker.steps_so_far([0])
-    assert {path: later.tracker.content(step.before) for path, step in steps.items()} == {"test_a": b"one\n"}
+    assert list(await later.tracker.work([0])) == ["test_a"]
     unknown = await Work(work.changes, project, 9).tracker.report_so_far([0, 7])
     assert (len(unknown.changes), unknown.complete, unknown.warnings[0].kind) == (2, False, "pruned")

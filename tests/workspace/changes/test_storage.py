@@ -98,21 +98,6 @@ async def test_what_a_file_held_in_the_middle_of_a_task_is_not_kept(work, projec
     assert (project / "data").read_bytes() == noise(0, 2_000_000)
 
 
-async def test_a_forgotten_task_leaves_no_snapshot_and_its_steps_can_be_recorded_elsewhere(work, project, tmp_path):
-    fill(copy := tmp_path.resolve() / "copy", {"a": "0\n", "b": "0\n"})
-    fill(project, {"a": "1\n", "b": "1\n"})
-    await (private := Work(work.changes, copy)).run("echo 1 | tee a b")
-    steps, _ = await private.tracker.ended()
-    contents = {state: private.tracker.content(state) for step in steps.values() for state in (step.before, step.after)}
-    await private.tracker.forget()
-    with work.changes._vault.reading() as database:
-        assert database.execute("SELECT id FROM snapshots UNION SELECT id FROM tasks").fetchall() == []
-    for path in "aab":
-        await work.tracker.record({path: steps[path]}, contents.get)
-    await work.undo()
-    assert [(project / name).read_text() for name in "ab"] == ["0\n", "0\n"]
-
-
 async def test_a_second_task_stores_no_second_copy(work, project, home):
     fill(project, {str(number): noise(number, 100_000) for number in range(30)})
     for _ in range(3):
@@ -126,7 +111,7 @@ async def test_a_second_task_stores_no_second_copy(work, project, home):
 async def test_deleting_a_session_removes_what_was_kept_for_it(bridge, model, project, home):
     fill(project, {"data": noise(0, 1_000_000)})
     model.play(shell("head -c 900000 /dev/urandom > data"), say("Done."))
-    session = (await bridge.run("Work", cwd=project, mode="bypassPermissions")).session_id
+    session = (await bridge.run("Work", cwd=project, apply="on_success")).session_id
     await bridge.undo(session)
     await bridge.delete(session)
     assert size_of(home / "undo") < 200_000

@@ -6,10 +6,11 @@ import os
 
 import pytest
 
-from ossbridge.workspace.changes.ledger import Step
-from ossbridge.workspace.copies import writing
-from ossbridge.workspace.copies.three_way import three_way
-from ossbridge.workspace.copies.unapplied import Unapplied
+from ossbridge.workspace.changes import write as writing
+from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.changeset import ChangeSet, Step
+from ossbridge.workspace.changes.merge import rebase
+from ossbridge.workspace.changes.vault import Vault
 from support.workspaces import fill, picture, sh
 
 FILES = {"a": "a\n", "z": "z\n", "gone/deep/file": "", "to_folder": "", "to_file/file": ""}
@@ -23,13 +24,13 @@ class Killed(BaseException):
 @pytest.fixture
 def merge(project, tmp_path, monkeypatch):
     """`merge(n, error)` raises `error` in place of the nth change to a name, and says whether it came to that."""
-    theirs, unapplied = tmp_path.resolve() / "after", Unapplied(tmp_path / "work")
+    theirs, blobs = tmp_path.resolve() / "after", Blobs(Vault(tmp_path / "vault", 1))
     for folder in (project, theirs):
         fill(folder, FILES)
     sh(theirs, WORK)
     paths = sorted(picture(project).keys() | picture(theirs).keys())
-    work = {path: Step(unapplied.take(project / path), unapplied.take(theirs / path)) for path in paths}
-    steps = three_way(project, work, unapplied).steps
+    work = {path: Step(blobs.take(project / path), blobs.take(theirs / path)) for path in paths}
+    steps = rebase(ChangeSet(work), project, blobs).changes
     monkeypatch.setattr(writing, "WRITERS", 1)
 
     def merge(stop_at=None, error=None):
@@ -47,20 +48,21 @@ def merge(project, tmp_path, monkeypatch):
             for name in ("replace", "mkdir", "rmdir"):
                 patch.setattr(os, name, stopping(getattr(os, name)))
             try:
-                writing.write_all(project, steps, unapplied.content)
+                writing.write(project, steps, blobs)
             except (Killed, OSError):
                 return True
         return False
 
     merge.steps, merge.after = steps, picture(theirs)
-    return merge
+    yield merge
+    blobs.vault.close()
 
 
 @pytest.mark.parametrize("stop_at", range(11))
 def test_a_killed_merge_is_finished_by_running_it_again(merge, project, stop_at):
     before = picture(project)
     assert merge(stop_at, Killed)
-    assert writing.has_begun(project, merge.steps) == (picture(project) != before)
+    assert bool(writing.written(project, merge.steps)) == (picture(project) != before)
     assert not merge()
     assert picture(project) == merge.after
 

@@ -17,9 +17,10 @@ from ossbridge.groups.evaluation.case import Case
 from ossbridge.host import Host
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.trees import remove
+from ossbridge.workspace.changes import ChangeSet
+from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.commands.runner import CommandResult
-from ossbridge.workspace.copies.unapplied import Unapplied
 
 JUDGES = {name for names in CONFIGURATION.values() for name in names} | {"unittest.py", "usercustomize.py", "*.pth"}
 
@@ -55,16 +56,14 @@ class Examiner:
     ) -> CommandResult:
         """With `work`, on the files as that left them, but for what judges it."""
         keeper, session = self.keeper, await self.keeper.create(root, self.parent)
-        copy = keeper.workspaces.copies.of(root, session.id, 0, tree)
         try:
             async with (
                 keeper.hold(session, Host()),
-                keeper.workspaces.lease(root, session.id, 0, copy=copy) as workspace,
+                keeper.workspaces.lease_scratch(root, session.id, tree) as workspace,
             ):
-                await workspace.fill_copy()
-                if work and (done := work[1].load()):
-                    kept = {path: step.after for path, step in done.steps.items() if not _judges(path, work[0])}
-                    await copy.put(kept, work[1].content)
+                done = work and work[1].load()
+                kept = done.changes.narrow(lambda path: not _judges(path, work[0])) if work and done else ChangeSet()
+                await workspace.fill(kept)
                 run = await run_check(workspace, check, seconds=seconds or self.seconds)
                 return run.process
         finally:

@@ -40,7 +40,7 @@ class Trials:
         """Raises for a fault that is the caller's, such as a model that the server lacks."""
         keeper = self.dispatcher.keeper
         session = await keeper.create(case.root, self.examiner.parent)
-        work = keeper.workspaces.copies.unapplied(session.id)
+        work = keeper.unapplied(session.id)
         try:
             async with self.examiner.tree(case.write) as tree:
                 options = self.limits | {"session_id": session.id} | _options(case, setting, tree)

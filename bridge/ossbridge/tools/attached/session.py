@@ -110,7 +110,7 @@ class Attached:
         trusted = trust == "all" or (trust == "read-only" and tool.read_only)
 
         async def prepare(arguments: Mapping[str, Any], context: Context) -> Action:
-            if context.workspace.copy and not tool.read_only:
+            if context.workspace.is_private and not tool.read_only:
                 raise ToolError(
                     f"{public} cannot be used in a private copy: its server could change the user's own files. "
                     "Go on without it."

@@ -1,12 +1,14 @@
-"""What a task changed, as the harness saw it, and how to take that back.
+"""What a task changed, as the harness saw it, and how to write that elsewhere or take it back.
 
-Around each command a `Snapshot` of the workspace is brought up to date; around each edit, only the edited paths are
-read. What differs goes into the task's `Ledger`, and the contents into the `Vault`, which all processes share.
+A `ChangeSet` is the value, `merge` fits one to other files, and `write` carries it out. Its contents are in the
+`Vault`, which all processes share. The `Tracker` makes change sets: around each command it brings a `Snapshot` of the
+workspace up to date, around each edit it reads the edited paths, and what differs goes into the task's `Ledger`.
 """
 
 from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.changes import Changes
+from ossbridge.workspace.changes.changeset import ChangeSet
 from ossbridge.workspace.changes.report import Report, named
 from ossbridge.workspace.changes.tracker import Tracker, Watched
 
-__all__ = ["AllowedPaths", "Changes", "Report", "Tracker", "Watched", "named"]
+__all__ = ["AllowedPaths", "ChangeSet", "Changes", "Report", "Tracker", "Watched", "named"]

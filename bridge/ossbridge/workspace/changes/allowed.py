@@ -1,13 +1,13 @@
 """The paths that a task may change."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from ossbridge.errors import BadInput
 from ossbridge.text import one_line, scrub
-from ossbridge.workspace.changes.ledger import Step
-from ossbridge.workspace.changes.state import as_file, is_folder
+from ossbridge.workspace.changes.changeset import ChangeSet
+from ossbridge.workspace.changes.state import is_folder
 from ossbridge.workspace.globs import ignore_lines
 from ossbridge.workspace.ignore_rules import Rules
 
@@ -46,9 +46,9 @@ class AllowedPaths:
             return ""
         return f"{one_line(scrub(relative_path), 200)} is outside the paths that this task may change ({self})."
 
-    def refused(self, steps: Mapping[str, Step]) -> set[str]:
+    def refused(self, steps: ChangeSet) -> set[str]:
         """The paths of the steps to put back. A folder goes with the files in it, and a new empty one stays."""
-        files = {path for path, step in steps.items() if as_file(step.before) or as_file(step.after)}
+        files = set(steps.files)
         refused = {path for path in files if self.refusal(path)}
         needed, littered = _folders_of(files - refused), _folders_of(refused)
         for path in steps.keys() - files:

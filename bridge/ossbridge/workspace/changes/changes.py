@@ -1,7 +1,6 @@
-"""What all tasks of a Bridge share: the vault, and the snapshots that wait for the next task."""
+"""What all tasks of a Bridge share: the vault, the unapplied work, and the snapshots that wait for the next task."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,11 +10,13 @@ from ossbridge.errors import BadInput
 from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.sessions import Sessions
+from ossbridge.trees import is_folder, listing, remove
+from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.ledger import Ledger
-from ossbridge.workspace.changes.net import net_report
-from ossbridge.workspace.changes.report import Report
+from ossbridge.workspace.changes.report import Report, net_report
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.tracker import PRUNED, Tracker
+from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.changes.vault import Vault
 
 
@@ -25,29 +26,31 @@ class Changes:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._sessions = Sessions(database)
         self._vault = Vault(settings.state_dir / "undo", settings.undo_megabytes)
+        self._unapplied = settings.state_dir / "unapplied"
         self._snapshots = SnapshotCache()
 
-    def tracker(self, root: Path, session_id: str, task: int) -> Tracker:
-        return Tracker(root, session_id, task, self._vault, self._snapshots)
+    def tracker(self, root: Path, session_id: str, seq: int, *, is_private: bool = False) -> Tracker:
+        return Tracker(root, session_id, seq, self._vault, self._snapshots, is_private=is_private)
 
-    async def net_report(self, session_id: str, tasks: Sequence[int], running: int | None = None) -> Report:
-        """What these ended tasks, and then the `running` one so far, changed between them.
+    def unapplied(self, session_id: str) -> Unapplied:
+        return Unapplied(self._unapplied / session_id, self._vault)
 
-        Raises `BadInput` if the record of an ended one was pruned.
-        """
+    async def net_report(self, session_id: str, starts: Sequence[int]) -> Report:
+        """Report on the ended tasks that began at `starts` as one. Raises `BadInput` if one's record was pruned."""
 
         def work() -> Report:
-            ledgers = [ledger for task in tasks if (ledger := Ledger.find(self._vault, session_id, task))]
-            if len(ledgers) < len(tasks):
+            ledgers = [ledger for seq in starts if (ledger := Ledger.find(self._vault, session_id, seq))]
+            if len(ledgers) < len(starts):
                 raise BadInput(PRUNED)
-            if running is not None and (last := Ledger.find(self._vault, session_id, running)):
-                ledgers.append(last)
-            return net_report(self._vault, ledgers)
+            return net_report(ledgers, Blobs(self._vault))
 
         return await to_thread.run_sync(work)
 
     async def prune(self) -> None:
         """Remove all that was kept for sessions which have been deleted."""
+        for session_id, entry in listing(self._unapplied).items():
+            if is_folder(entry) and not self._sessions.exists(session_id):
+                self.unapplied(session_id).discard()
         if not os.path.exists(self._vault.path):
             return
         # In this order, a session that begins meanwhile is not taken for a deleted one.
@@ -64,5 +67,6 @@ class Changes:
     def _forget(self, sessions: set[str]) -> None:
         for session_id in sessions:
             for folder in self._vault.kept.glob(f"{session_id}-*"):
-                shutil.rmtree(folder, ignore_errors=True)
+                remove(folder)
+            self._vault.unpin(session_id)
         self._vault.forget(sessions)

@@ -35,7 +35,9 @@ def is_routine(path: str) -> bool:
 
 
 @dataclass
-class Fate:
+class IgnoredChanges:
+    """What a task did to the paths that are not watched."""
+
     damaged: list[str] = field(default_factory=list)
     created: list[str] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
@@ -87,10 +89,13 @@ class Inventory:
                 self.note(root, inner := f"{path}/{entry.name}")
                 queue += [inner] if inner in self.marks else []
 
-    def fate(self, root: Path, appeared: Collection[str], written: Collection[str], recorded: Collection[str]) -> Fate:
-        """`appeared` are new paths that are not watched, and `written` the watched ones that are new or changed.
+    def compare(
+        self, root: Path, appeared: Collection[str], written: Collection[str], recorded: Collection[str]
+    ) -> IgnoredChanges:
+        """Find what became of the marked paths, and which ignored paths are new.
 
-        Of `recorded` paths the ledger has the story.
+        `appeared` are new paths that are not watched. `written` are the watched files that are new or changed, where a
+        move may have ended. `recorded` paths are in the ledger already, and so are not reported here.
         """
         direct = {folder for folder in set(map(os.path.dirname, self.marks)) if is_direct(root / folder / "name")}
         now = {path: quick_mark(f"{root}/{path}") if os.path.dirname(path) in direct else None for path in self.marks}
@@ -114,7 +119,7 @@ class Inventory:
             if not (path in recorded or path in places or _is_closed(path) or _is_cache(root / path))
             and os.path.lexists(root / path)
         ]
-        return Fate(sorted(damaged), created, moves)
+        return IgnoredChanges(sorted(damaged), created, moves)
 
     def _mark(self, path: str) -> State:
         return State.unpack(bytes.fromhex(self.marks[path]))

@@ -9,34 +9,34 @@ from pathlib import Path
 from typing import Literal, Self
 
 from ossbridge.store.locks import FileLock
+from ossbridge.workspace.changes.changeset import ChangeSet, Step
 from ossbridge.workspace.changes.moves import Move
-from ossbridge.workspace.changes.state import State, as_file, pack, same, unpack
+from ossbridge.workspace.changes.state import State, pack, unpack
 from ossbridge.workspace.changes.vault import Vault
 
-NoteKind = Literal["outside", "mixed", "uncertain", "damaged", "head", "unwatched", "appeared", "created", "moved"]
+NoteKind = Literal[
+    "outside",
+    "mixed",
+    "damaged",
+    "head",
+    "unwatched",
+    "appeared",
+    "created",
+    "moved",
+    "uncertain",
+    "checked",
+    "overlapped",
+    "checked_out",
+    "undoing",
+]
 """`appeared` is every new path that is not watched. In the end it is sorted into `created`, `moved` or nothing."""
+DOUBTS: tuple[NoteKind, ...] = ("uncertain", "checked", "overlapped", "checked_out")
+"""Why a change may be someone else's. It was found after a kill; it was made only during the check; it was made during
+the check in lines that the task had changed; or another branch was checked out, in which the file differs.
+"""
 States = dict[str, State | None]
-Edition = tuple[int, float]
+SnapshotVersion = tuple[int, float]
 """A snapshot's row, and when a task last took or left it. While that is the same, so are its files."""
-
-
-@dataclass(frozen=True)
-class Step:
-    before: State | None
-    after: State | None
-
-
-def real(steps: Mapping[str, Step]) -> dict[str, Step]:
-    """Those that change something. A folder comes before what is in it."""
-    # Files that were not read can be alike in size and time, as the parts of an archive are, and be moved round.
-    unread = {state.inode for step in steps.values() if (state := as_file(step.before)) and not state.digest}
-    changing = (
-        path
-        for path, step in steps.items()
-        if not same(step.before, step.after)
-        or (step.before and step.after and step.before.inode != step.after.inode in unread)
-    )
-    return {path: steps[path] for path in sorted(changing, key=os.fsencode)}
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Entry:
     files: States = field(default_factory=dict)
     """What changed in the snapshot."""
     notes: list[tuple[NoteKind, str]] = field(default_factory=list)
+    withdrawn: list[tuple[NoteKind, str]] = field(default_factory=list)
+    """The notes that no longer hold."""
     scope: str | None = None
     moves: list[Move] = field(default_factory=list)
 
@@ -92,11 +94,10 @@ class Ledger:
         """Held by whoever records into it. So a task that is unsettled and does not hold it is dead."""
         return FileLock(self.vault.folder / "recording" / str(self.number))
 
-    def began(self) -> float:
-        """A file that was last written before this time is not of the task's making."""
+    def is_of_a_merge(self) -> bool:
+        """Whether its changes came from a private copy, so that nobody else's can be among them."""
         with self.vault.reading() as database:
-            row = database.execute("SELECT coalesce(began, used) FROM tasks WHERE id = ?", (self.number,)).fetchone()
-        return float(row[0]) if row else time.time()
+            return bool(database.execute("SELECT 1 FROM tasks WHERE id = ? AND began = 0", (self.number,)).fetchone())
 
     def status(self) -> tuple[bool, str | None]:
         """Whether a command is under way, and the saved `Scope`."""
@@ -115,12 +116,11 @@ class Ledger:
             row = database.execute(query, (self.number, os.fsencode(path))).fetchone()
         return Step(unpack(row[0]), unpack(row[1])) if row else None
 
-    def steps(self) -> dict[str, Step]:
-        """The net changes. A folder comes before what is in it."""
+    def changes(self) -> ChangeSet:
         with self.vault.reading() as database:
             query = "SELECT path, before, after FROM changes WHERE task = ?"
             rows = database.execute(query, (self.number,)).fetchall()
-        return real({os.fsdecode(path): Step(unpack(before), unpack(after)) for path, before, after in rows})
+        return ChangeSet({os.fsdecode(path): Step(unpack(before), unpack(after)) for path, before, after in rows})
 
     def paths(self) -> set[str]:
         """All that the task has changed, also if it then changed them back."""
@@ -148,7 +148,7 @@ class Ledger:
                 notes[kind].append(os.fsdecode(path))
         return notes
 
-    def claim_snapshot(self, root: Path) -> Edition:
+    def claim_snapshot(self, root: Path) -> SnapshotVersion:
         """Take the task's snapshot. At first that is the one which the last task in `root` left, or an empty one."""
         with self.vault.writing() as database:
             values = {"task": self.number, "root": os.fsencode(root), "now": time.time()}
@@ -190,6 +190,10 @@ class Ledger:
                 ((task, kind, os.fsencode(path)) for kind, path in entry.notes),
             )
             database.executemany(
+                "DELETE FROM notes WHERE task = ? AND kind = ? AND path = ?",
+                ((task, kind, os.fsencode(path)) for kind, path in entry.withdrawn),
+            )
+            database.executemany(
                 "INSERT OR REPLACE INTO moves VALUES (?, ?, ?, ?, ?)",
                 ((task, *map(os.fsencode, (m.origin, m.place)), m.mark.pack(), pack(m.occupant)) for m in entry.moves),
             )
@@ -201,19 +205,11 @@ class Ledger:
                 database.executemany("DELETE FROM files WHERE snapshot = ? AND path = ?", gone)
 
     def delete(self) -> None:
-        """With its snapshot, and any that earlier tasks left of its folder."""
-        with self.vault.writing() as database:
-            root = "(SELECT root FROM tasks WHERE id = :task)"
-            values = {"task": self.number}
-            database.execute(f"DELETE FROM snapshots WHERE task = :task OR (task IS NULL AND root = {root})", values)
-            database.execute("DELETE FROM tasks WHERE id = :task", values)
-
-    def discard(self) -> None:
-        """Once it has ended. The snapshot that it left stays."""
+        """Call it once the task has ended. The snapshot that it left stays."""
         with self.vault.writing() as database:
             database.execute("DELETE FROM tasks WHERE id = ?", (self.number,))
 
-    def end(self, *, prunable: bool = True) -> Edition | None:
+    def end(self, *, prunable: bool = True) -> SnapshotVersion | None:
         """Leave the snapshot to the next task, and the rest to pruning."""
         with self.vault.writing() as database:
             values = {"task": self.number, "now": time.time(), "ended": prunable}
@@ -221,7 +217,7 @@ class Ledger:
                 "DELETE FROM snapshots WHERE task IS NULL AND root IN (SELECT root FROM snapshots WHERE task = :task)",
                 values,
             )
-            left: Edition | None = database.execute(
+            left: SnapshotVersion | None = database.execute(
                 "SELECT id, :now FROM snapshots WHERE task = :task", values
             ).fetchone()
             database.execute("UPDATE snapshots SET task = NULL, used = :now WHERE task = :task", values)
@@ -229,12 +225,12 @@ class Ledger:
         return left
 
 
-def left_snapshot(vault: Vault, root: Path, at_least: int) -> Edition | None:
+def left_snapshot(vault: Vault, root: Path, at_least: int) -> SnapshotVersion | None:
     """The one that the last task in `root` left, if it has so many paths."""
     if not os.path.exists(vault.path):
         return None
     with vault.reading() as database:
-        found: Edition | None = database.execute(
+        found: SnapshotVersion | None = database.execute(
             "SELECT id, used FROM snapshots WHERE task IS NULL AND root = ? "
             "AND EXISTS (SELECT 1 FROM files WHERE snapshot = snapshots.id LIMIT 1 OFFSET ?)",
             (os.fsencode(root), at_least - 1),

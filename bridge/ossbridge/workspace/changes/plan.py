@@ -1,24 +1,23 @@
 """What is to be taken back: all of a task, or a part that can stand alone."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 from ossbridge.text import scrub
-from ossbridge.workspace.changes.ledger import Step
+from ossbridge.workspace.changes.changeset import NO_CHANGES, ChangeSet
 from ossbridge.workspace.changes.moves import Move, and_above, identity, in_order, lies_in
 from ossbridge.workspace.changes.state import as_file, is_folder
 
 
 @dataclass(frozen=True)
-class Plan:
-    steps: Mapping[str, Step]
-    """A folder comes before what is in it."""
+class UndoPlan:
+    steps: ChangeSet
     moves: tuple[Move, ...]
     """In the order in which to take them back."""
 
     @classmethod
-    def of(cls, steps: Mapping[str, Step], moves: Iterable[Move] = ()) -> Self:
+    def of(cls, steps: ChangeSet, moves: Iterable[Move] = ()) -> Self:
         """To `moves` it adds those of files that are watched, but whose content was not kept."""
         places = {identity(state): path for path, step in steps.items() if (state := as_file(step.after))}
         renamed = [
@@ -40,25 +39,33 @@ class Plan:
         """Both ends of each move."""
         return {path for move in self.moves for path in (move.origin, move.place)}
 
-    def part(self, paths: Collection[str]) -> "Plan":
+    @property
+    def paths(self) -> set[str]:
+        return self.steps.keys() | self.ends
+
+    def part(self, paths: Collection[str]) -> "UndoPlan":
         """For these very paths. A move goes back whole, with every move that it touches."""
-        chosen = Plan({}, ())
+        chosen = UndoPlan(NO_CHANGES, ())
         while True:
             ends = chosen.ends
             above = {each for path in (*paths, *ends) for each in and_above(path)}
             touched = {end for end in self.ends if end in above or lies_in(end, ends)}
             moves = tuple(move for move in self.moves if move.origin in touched or move.place in touched)
             if moves == chosen.moves:
-                return Plan(
-                    {path: step for path, step in self.steps.items() if path in paths or lies_in(path, ends)}, moves
-                )
-            chosen = Plan({}, moves)
+                return UndoPlan(self._steps_in(paths, ends), moves)
+            chosen = UndoPlan(NO_CHANGES, moves)
 
-    def under(self, paths: Collection[str]) -> "Plan":
+    def under(self, paths: Collection[str]) -> "UndoPlan":
         """For these files and folders, spelt as in a receipt, and the folders that came or went with them."""
         part = self.part({path for path in (*self.steps, *self.ends) if lies_in(scrub(path), paths)})
         above = {each for path in (*part.steps, *part.ends) for each in and_above(path)}
         steps = self.steps.items()
         came_or_went = {path for path, s in steps if not s.before or (is_folder(s.before) and not is_folder(s.after))}
         wanted = part.steps.keys() | (above & came_or_went)
-        return Plan({path: step for path, step in steps if path in wanted}, part.moves)
+        return UndoPlan(self.steps.narrow(wanted.__contains__), part.moves)
+
+    def without(self, other: "UndoPlan") -> "UndoPlan":
+        return UndoPlan(self.steps.without(other.steps), tuple(move for move in self.moves if move not in other.moves))
+
+    def _steps_in(self, paths: Collection[str], folders: Collection[str]) -> ChangeSet:
+        return self.steps.narrow(lambda path: path in paths or lies_in(path, folders))

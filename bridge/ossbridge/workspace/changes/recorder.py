@@ -1,32 +1,32 @@
 """Decides which changes are the task's, and has them on disk before each action starts."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ossbridge.workspace.changes.ignored import Fate, is_routine
-from ossbridge.workspace.changes.ledger import Entry, Ledger, States, Step, real
-from ossbridge.workspace.changes.net import joined
-from ossbridge.workspace.changes.report import Content
+from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.changeset import ChangeSet, Step
+from ossbridge.workspace.changes.ignored import IgnoredChanges, is_routine
+from ossbridge.workspace.changes.ledger import Entry, Ledger, NoteKind, States
+from ossbridge.workspace.changes.merge import join
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
-from ossbridge.workspace.changes.state import State, is_direct, is_folder, look, read
-from ossbridge.workspace.changes.vault import Vault
+from ossbridge.workspace.changes.state import is_direct, is_folder, look, read
+from ossbridge.workspace.changes.vault import COLLECT_FROM_BYTES, Vault
 from ossbridge.workspace.files import atomic
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
-COLLECT_FROM_BYTES = 1 << 20
-"""Less than this, of contents that a task's later steps replaced, waits until the vault is full."""
 
 
 class Recorder:
     """Blocks. After any failure it is dropped, and a new one goes on from what the ledger holds."""
 
-    def __init__(self, root: Path, ledger: Ledger, snapshots: SnapshotCache) -> None:
+    def __init__(self, root: Path, ledger: Ledger, snapshots: SnapshotCache, *, is_private: bool = False) -> None:
         self.ledger = ledger
+        self._is_private = is_private
         self._snapshots = snapshots
         self._root = root
         self._vault = ledger.vault
@@ -34,11 +34,14 @@ class Recorder:
             held.enter_context(ledger.lock().held())
             self._watching, self._saved_scope = ledger.status()
             self._pending = ledger.pending()
-            self._too_large = bool(ledger.notes()["unwatched"])
+            notes = ledger.notes()
+            self._too_large, self._by_check = bool(notes["unwatched"]), set(notes["checked"])
             self._held = held.pop_all()
         self._orphaned = self._watching or bool(self._pending)
+        self._is_taken_over = self._saved_scope is not None
         self._replaced_bytes = 0
         self._snapshot: Snapshot | None = None
+        self._edited: set[str] = set()
         self._unwatched: set[str] = set()
         """What tools edited, and the snapshot leaves out. Commands are watched on these too."""
 
@@ -49,7 +52,7 @@ class Recorder:
         checkpoint: Callable[[], None] = lambda: None,
         *,
         was_check: bool = False,
-    ) -> dict[str, Step]:
+    ) -> ChangeSet:
         """Record and return what the actions under way have done, and prepare for those that go on from here."""
         entry = Entry(watching)
         edited = self._inside(editing, entry)
@@ -61,20 +64,20 @@ class Recorder:
         if self._watching and not was_check:
             entry.notes += [("appeared", path) for path in appeared]
         self._unwatched |= edited
+        self._edited |= edited
         if watching and self._snapshot:
             self._unwatched = {path for path in self._unwatched if path in edited or not self._snapshot.get(path)}
         ahead = self._unwatched if watching else edited
         now = self._read({path: look(self._root / path) for path in {*self._pending, *ahead}}, checkpoint)
         steps |= {path: Step(before, now[path]) for path, before in self._pending.items()}
         entry.pending = {path: now[path] for path in ahead}
-        steps = real(steps)
-        for path, step in steps.items():
-            entry.steps[path] = self._joined(path, step, entry)
-            if self._orphaned:
-                entry.notes.append(("uncertain", path))
+        changes = ChangeSet(steps)
+        doubt: NoteKind | None = "uncertain" if self._orphaned else "checked" if self._watching and was_check else None
+        for path, step in changes.items():
+            self._enter(path, step, doubt, entry)
         self.ledger.write(entry)
         self._watching, self._pending, self._orphaned = watching, entry.pending, False
-        return steps
+        return changes
 
     def survey(self, checkpoint: Callable[[], None]) -> None:
         """Only bring the snapshot up to date. `end` may follow a failure, and then keeps just what is saved."""
@@ -94,25 +97,28 @@ class Recorder:
         if self._watching or self._pending:
             self.shift(False, ())
         if self._saved_scope:
-            fate = self.fate_of_ignored()
-            entry = Entry(moves=fate.moves)
-            entry.notes += [("damaged", path) for path in fate.damaged]
-            entry.notes += [("created", path) for path in fate.created]
-            entry.notes += [("moved", f"{m.origin} to {m.place}") for m in fate.moves if not is_routine(m.origin)]
+            ignored = self.ignored_changes()
+            entry = Entry(moves=ignored.moves)
+            entry.notes += [("damaged", path) for path in ignored.damaged]
+            entry.notes += [("created", path) for path in ignored.created]
+            entry.notes += [("moved", f"{m.origin} to {m.place}") for m in ignored.moves if not is_routine(m.origin)]
             entry.notes += [("head", path) for path in self._scope().moved_heads()]
+            entry.notes += [("checked_out", path) for path in self.ledger.paths() & set(self._scope().checked_out())]
+            if self._is_taken_over:
+                entry.notes += [("uncertain", move.origin) for move in ignored.moves]
             self.ledger.write(entry)
 
-    def fate_of_ignored(self) -> Fate:
-        """Since the task's first command."""
+    def ignored_changes(self) -> IgnoredChanges:
+        """Find what became of the ignored paths since the task's first command."""
         inventory = self._scope().inventory
-        written = [path for path, step in self.ledger.steps().items() if step.after] if inventory.marks else []
-        return inventory.fate(self._root, self.ledger.notes(appeared=True)["appeared"], written, self.ledger.paths())
+        written = [path for path, step in self.ledger.changes().items() if step.after] if inventory.marks else []
+        return inventory.compare(self._root, self.ledger.notes(appeared=True)["appeared"], written, self.ledger.paths())
 
     def end(self, *, prunable: bool = True) -> None:
         """Leave the snapshot to the next task."""
-        edition = self.ledger.end(prunable=prunable)
-        if edition and self._snapshot and self._snapshot.is_live:
-            self._snapshots.put(edition, self._snapshot)
+        version = self.ledger.end(prunable=prunable)
+        if version and self._snapshot and self._snapshot.is_live:
+            self._snapshots.put(version, self._snapshot)
             self._snapshot = None
         if self._replaced_bytes >= COLLECT_FROM_BYTES:
             self._vault.collect()
@@ -170,7 +176,7 @@ class Recorder:
 
     def _read(self, found: States, checkpoint: Callable[[], None], taken: int = 0) -> States:
         """Keep the contents, the smallest first in case room runs out."""
-        states, room = dict(found), 2 * self._vault.quarter - taken
+        states, room = dict(found), self._vault.undo_room - taken
         files = sorted((state.size, path, state) for path, state in found.items() if state and not is_folder(state))
         batch: dict[bytes, bytes] = {}
         batch_bytes, refused = 0, set()
@@ -190,17 +196,33 @@ class Recorder:
         }
         return states | unkept
 
-    def _joined(self, path: str, step: Step, entry: Entry) -> Step:
-        """One step for all that the task did to `path`, without what others did to it in between."""
-
-        def keep(state: State, content: bytes) -> bool:
-            return not self._vault.keep(self.ledger.number, {state.digest: content})
-
-        if (earlier := self.ledger.step(path)) and step.before:
+    def _enter(self, path: str, step: Step, doubt: NoteKind | None, entry: Entry) -> None:
+        """Add a step to all that the task did to `path`, without what others did to it in between."""
+        earlier, blobs = self.ledger.step(path), Blobs(self._vault)
+        if earlier and step.before:
             self._replaced_bytes += step.before.size
-        if (both := joined(earlier, step, self._vault.content, keep)) is None:
+        if doubt and earlier and earlier.is_change and path not in self._by_check:
+            if not self._is_private:
+                if join(earlier, Step(step.after, step.after), blobs):
+                    # It can be told apart from the task's own change, so it counts as someone else's.
+                    return
+                entry.notes.append(("overlapped" if doubt == "checked" else doubt, path))
+        elif doubt:
+            entry.notes.append((doubt, path))
+            self._by_check.update([path] if doubt == "checked" else ())
+        elif path in self._by_check and not self._is_report(path, earlier):
+            entry.withdrawn.append(("checked", path))
+            self._by_check.remove(path)
+            earlier = earlier if self._is_private else None
+        both = join(earlier, step, blobs)
+        if both is None or (blobs.added and self._vault.keep(self.ledger.number, blobs.added)):
             entry.notes.append(("mixed", path))
-        return both or step
+            both = step
+        entry.steps[path] = both
+
+    def _is_report(self, path: str, earlier: Step | None) -> bool:
+        """Whether the check made this file and a command rewrote it, as when the agent runs the tests too."""
+        return bool(self._is_private and earlier and not earlier.before and path not in self._edited)
 
 
 def settle_dead(vault: Vault, root: Path, snapshots: SnapshotCache) -> None:
@@ -212,17 +234,3 @@ def settle_dead(vault: Vault, root: Path, snapshots: SnapshotCache) -> None:
                 recorder.settle()
                 # Its receipt has yet to be made.
                 recorder.end(prunable=False)
-
-
-def adopt(ledger: Ledger, steps: Mapping[str, Step], content: Content) -> None:
-    """Record steps that were worked out elsewhere, and end the task."""
-
-    def held(state: State | None) -> State | None:
-        if not (state and state.digest):
-            return state
-        data = content(state)
-        refused = ledger.vault.keep(ledger.number, {state.digest: data}) if data is not None else {state.digest}
-        return replace(state, digest=b"") if refused else state
-
-    ledger.write(Entry(steps={path: Step(held(step.before), held(step.after)) for path, step in steps.items()}))
-    ledger.end()

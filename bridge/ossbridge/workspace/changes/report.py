@@ -1,24 +1,25 @@
-"""Turns a ledger into changes, a diff and warnings."""
+"""Turns a change set into a receipt's changes, a diff and warnings."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ossbridge.receipt import Change
 from ossbridge.text import one_line, scrub
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step
+from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.changeset import ChangeSet, Step
+from ossbridge.workspace.changes.ledger import Ledger, NoteKind
+from ossbridge.workspace.changes.merge import join
 from ossbridge.workspace.changes.moves import Move
-from ossbridge.workspace.changes.plan import Plan
+from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.changes.state import State, as_file, is_folder
 from ossbridge.workspace.diff.patch import Patch, Version, patch, with_view
 from ossbridge.workspace.files.notebook import SUFFIX, readable
 
 Kind = Literal["added", "modified", "deleted"]
-Content = Callable[[State | None], bytes | None]
-"""What a file held in that state; None if that was not kept."""
 MAX_DIFF_CHARACTERS = 2_000_000
 MAX_COMPARED_BYTES = 8_000_000
 MAX_TEXT_BYTES = 32_000_000
@@ -37,8 +38,8 @@ NOTES: Mapping[NoteKind, str] = {
     "head": "Git's HEAD moved during the task (in {}). Undo restores files, not commits or branches.",
     "mixed": "Someone else changed the same part of these files between the task's edits. The diff and undo cover "
     "only what the task did after that: {}.",
-    "uncertain": "The task was cut off during an action, so changes that others made to these files since then "
-    "count as the task's: {}.",
+    "uncertain": "The task was cut off during an action, so others may have changed these files since. Undo "
+    "takes them back only if you name them: {}.",
 }
 NOT_KEPT = "Undo cannot restore these files, which were too large to keep (see undo_megabytes) or unreadable: {}."
 
@@ -68,7 +69,7 @@ def noted(notes: Mapping[NoteKind, Collection[str]]) -> list[TaskWarning]:
 
 
 def report(
-    steps: Mapping[str, Step], notes: Mapping[NoteKind, list[str]], content: Content, seconds: float = DIFF_SECONDS
+    steps: ChangeSet, blobs: Blobs, notes: Mapping[NoteKind, list[str]] | None = None, seconds: float = DIFF_SECONDS
 ) -> Report:
     deadline = time.thread_time() + seconds
     changes, patches, left_out, texts = [], [], [], {}
@@ -78,7 +79,7 @@ def report(
         if not (before or after):
             continue
         found = Patch(None, counted=False)
-        if time.thread_time() < deadline and (versions := _versions(content, before, after)):
+        if time.thread_time() < deadline and (versions := _versions(blobs, before, after)):
             old, new = versions
             found = patch(path, old, new, deadline)
             one, other = (version.content if version else b"" for version in versions)
@@ -96,21 +97,42 @@ def report(
         else:
             characters += len(found.text)
             patches.append(found)
+    notes = notes or {}
     notes = {**notes, "uncertain": [path for path in notes.get("uncertain", ()) if path in steps]}
     warnings = noted(notes)
-    if lost := Plan.of(steps).not_kept:
+    if lost := UndoPlan.of(steps).not_kept:
         warnings.append(TaskWarning("not_kept", NOT_KEPT.format(named(lost))))
     if left_out:
         warnings.append(TaskWarning("diff_cut", f"The diff leaves out what is too large for it: {named(left_out)}."))
     diff = "".join(found.text or "" for found in sorted(patches, key=lambda found: found.encoded))
-    return Report(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not any(notes.values()))
+    return Report(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not noted(notes))
+
+
+def net_report(ledgers: Sequence[Ledger], blobs: Blobs) -> Report:
+    """Report on several tasks as one, the oldest first, without what others did between them."""
+    steps: dict[str, Step] = {}
+    mixed = set()
+    for ledger in ledgers:
+        for path, step in ledger.changes().items():
+            if (both := join(steps.get(path), step, blobs)) is None:
+                mixed.add(path)
+            steps[path] = both or Step(steps[path].before, step.after)
+    found = report(ChangeSet(steps), blobs)
+    if any(noted(ledger.notes()) for ledger in ledgers):
+        found = replace(found, complete=False)
+    if not mixed:
+        return found
+    sentence = (
+        f"Someone else changed the same part of these files between tasks, and the diff has that too: {named(mixed)}."
+    )
+    return replace(found, warnings=(*found.warnings, TaskWarning("mixed", sentence)))
 
 
 def folder_changes(ledger: Ledger) -> tuple[Change, ...]:
     """What `report` leaves out."""
     return move_changes(ledger.moves()) + tuple(
         Change(f"{scrub(path)}/", _kind(step.before, step.after), 0, 0)
-        for path, step in ledger.steps().items()
+        for path, step in ledger.changes().items()
         if not (as_file(step.before) or as_file(step.after))
     )
 
@@ -136,12 +158,12 @@ def _views(path: str, old: bytes, new: bytes) -> tuple[str, str] | None:
     return scrub(before or old.decode(errors="replace")), scrub(after or new.decode(errors="replace"))
 
 
-def _versions(content: Content, *states: State | None) -> list[Version | None] | None:
+def _versions(blobs: Blobs, *states: State | None) -> list[Version | None] | None:
     versions: list[Version | None] = []
     for state in states:
         if state is None:
             versions.append(None)
-        elif state.size <= MAX_COMPARED_BYTES and (data := content(state)) is not None:
+        elif state.size <= MAX_COMPARED_BYTES and (data := blobs.content(state)) is not None:
             versions.append(Version(state.mode, data))
         else:
             return None

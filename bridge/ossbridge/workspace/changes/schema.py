@@ -26,7 +26,6 @@ _FIRST = (
 )
 
 _SECOND = (
-    # A process of the release before may still have the vault open, and leaves these NULL.
     "ALTER TABLE tasks ADD COLUMN root BLOB",
     "ALTER TABLE tasks ADD COLUMN began REAL",
     "UPDATE tasks SET root = (SELECT root FROM snapshots WHERE task = tasks.id)",
@@ -36,4 +35,13 @@ _SECOND = (
         PRIMARY KEY (task, origin)) WITHOUT ROWID""",
 )
 
-MIGRATIONS = (_FIRST, _SECOND)
+_THIRD = (
+    # The contents of a session's unapplied work.
+    "CREATE TABLE pins (session_id TEXT, digest BLOB, PRIMARY KEY (session_id, digest)) WITHOUT ROWID",
+    # Contents that are too large for a row, each in a file that is named by its digest.
+    "CREATE TABLE large (digest BLOB PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID",
+    # The record of a private copy now has a key of its own, see `Tracker`.
+    "UPDATE tasks SET seq = -1 - seq WHERE CAST(root AS TEXT) GLOB '*/copies/??????-' || session_id || '/files*'",
+)
+
+MIGRATIONS = (_FIRST, _SECOND, _THIRD)

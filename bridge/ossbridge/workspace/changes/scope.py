@@ -1,10 +1,13 @@
 """Which paths a task's commands are watched on."""
 
 import json
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import SubprocessError
 
 from ossbridge.folder_names import CACHES, LITTER
 from ossbridge.workspace.changes.ignored import CACHE_MARKERS, HISTORIES, Inventory, is_routine
@@ -59,7 +62,7 @@ class Scope:
         self._holding_forced = {path.rpartition("/")[0] for path in earlier._found.forced}
 
     def admits_as_before(self, folder: str) -> bool:
-        """Whether `admits` would take each file that the task before watched in this folder, and note nothing."""
+        """Whether the folder's files need not be judged again, because the rules are those of the task before."""
         return self._earlier is not None and folder not in self._holding_forced and folder not in self._found.forced
 
     def end_survey(self) -> str:
@@ -112,6 +115,18 @@ class Scope:
     def moved_heads(self) -> list[str]:
         now = {folder: Repository.around(self._root / folder, self._root) for folder in self._found.heads}
         return [folder or "." for folder, found in now.items() if found and found.head() != self._found.heads[folder]]
+
+    def checked_out(self) -> Iterator[str]:
+        """Yield the paths that differ between the branch that a repository had and another that it has now."""
+        for folder, then in self._found.heads.items():
+            repository = Repository.around(self._root / folder, self._root)
+            now = repository.head() if repository else then
+            if repository and now.partition(" ")[0] != then.partition(" ")[0]:
+                with suppress(OSError, SubprocessError):
+                    commits = (head.rpartition(" ")[2] for head in (then, now))
+                    listed = repository.plumbing("diff-tree", "-r", "-t", "-z", "--name-only", *commits)
+                    for path in filter(None, os.fsdecode(listed).split("\0")):
+                        yield os.path.relpath(repository.top / path, self._root)
 
     def _turn_away(self, path: str, *, is_folder: bool) -> None:
         worth_noting = is_folder or not is_routine(path)

@@ -1,17 +1,24 @@
 """What is at a path: enough to tell whether it changed, and to find its content in the vault."""
 
 import hashlib
+import io
 import os
 import stat
 import struct
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 _STAMP = struct.Struct("<IQddQ")
 DIGEST_OFFSET = _STAMP.size
 TICK_SECONDS, COARSE_TICK_SECONDS = 0.05, 2.5
+MAX_FILE_BYTES = 32 << 20
+"""A larger file is never in memory whole."""
+MAX_STREAMED_BYTES = 4 << 30
+"""A larger file is not read at all."""
+_ZEROS = bytes(1 << 20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +115,43 @@ def read(path: str | Path, state: State, limit: int) -> tuple[State, bytes | Non
         if stat.S_ISLNK(state.mode):
             content = os.readlink(os.fsencode(path))
         else:
-            # It may have become a link or a pipe, or have grown, since it was listed.
-            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            # It may have grown since it was listed.
+            with open_file(path) as file:
                 content = file.read(state.size) or b""
     except OSError:
         return state, None
     if began - state.changed < (TICK_SECONDS if state.changed % 1 else COARSE_TICK_SECONDS):
         state = replace(state, changed=0)
     return state.holding(content), content
+
+
+def open_file(path: str | Path) -> io.BufferedReader:
+    """Open a file that may have become a link or a pipe since it was listed."""
+    return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+
+
+def is_streamed(state: State) -> bool:
+    return MAX_FILE_BYTES < state.size <= MAX_STREAMED_BYTES
+
+
+def present(path: Path) -> tuple[State | None, bytes | None]:
+    """Return what is at `path`, with its digest, and its content unless that is too large to have in memory."""
+    if (state := look(path)) is None:
+        return None, None
+    if is_streamed(state):
+        with suppress(OSError), open_file(path) as file:
+            return replace(state, digest=hashlib.file_digest(file, "sha256").digest()), None
+    return read(path, state, MAX_FILE_BYTES)
+
+
+def pour(source: BinaryIO, target: BinaryIO) -> bytes:
+    """Copy a content piece by piece, and return its digest. Stretches of zeros take no room on the disk."""
+    digest = hashlib.sha256()
+    while piece := source.read(len(_ZEROS)):
+        digest.update(piece)
+        if piece == _ZEROS:
+            target.seek(len(piece), os.SEEK_CUR)
+        else:
+            target.write(piece)
+    target.truncate()
+    return digest.digest()

@@ -3,10 +3,10 @@
 import os
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,16 +18,15 @@ from ossbridge.receipt import Change
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
-from ossbridge.workspace.changes.ledger import Ledger, NoteKind, Step, real
-from ossbridge.workspace.changes.net import net_report
-from ossbridge.workspace.changes.plan import Plan
+from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.changeset import NO_CHANGES, ChangeSet
+from ossbridge.workspace.changes.ledger import Entry, Ledger, NoteKind
+from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.preload import preload
-from ossbridge.workspace.changes.recorder import Recorder, adopt, settle_dead
-from ossbridge.workspace.changes.report import Content, Report, folder_changes, report
-from ossbridge.workspace.changes.restore import Restored
+from ossbridge.workspace.changes.recorder import Recorder, settle_dead
+from ossbridge.workspace.changes.report import Report, folder_changes, net_report, report
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
-from ossbridge.workspace.changes.state import State, as_file
-from ossbridge.workspace.changes.undoing import put_back, undo
+from ossbridge.workspace.changes.undoing import Restored, put_back, undo
 from ossbridge.workspace.changes.vault import Vault
 
 T = TypeVar("T")
@@ -47,16 +46,12 @@ class Watched:
     warnings: tuple[TaskWarning, ...] = ()
     """Of what was put back, for the model and for the caller."""
     by_check: bool = False
-    steps: dict[str, Step] = field(default_factory=dict, repr=False)
+    changes: ChangeSet = field(default_factory=ChangeSet, repr=False)
 
     @property
     def paths(self) -> tuple[str, ...]:
         """The files that were added, changed or deleted: sorted, and spelt as in a `Change`."""
-        changed = real(self.steps).items()
-        return tuple(sorted(scrub(path) for path, step in changed if as_file(step.before) or as_file(step.after)))
-
-    def add(self, steps: dict[str, Step]) -> None:
-        self.steps |= {path: Step(self.steps.get(path, step).before, step.after) for path, step in steps.items()}
+        return tuple(sorted(map(scrub, self.changes.files)))
 
 
 Action = tuple[Path, ...] | Watched
@@ -66,9 +61,13 @@ Action = tuple[Path, ...] | Watched
 class Tracker:
     """One task's changes. All that it knows is stored, so another process can report on it after a kill."""
 
-    def __init__(self, root: Path, session_id: str, task: int, vault: Vault, snapshots: SnapshotCache) -> None:
+    def __init__(
+        self, root: Path, session_id: str, seq: int, vault: Vault, snapshots: SnapshotCache, *, is_private: bool
+    ) -> None:
         self.root = root
-        self._key = session_id, task
+        # What happens in a private copy is recorded apart from what its merge does to the user's files.
+        self._key = session_id, -1 - seq if is_private else seq
+        self._is_private = is_private
         self._vault = vault
         self._snapshots = snapshots
         self._recorder: Recorder | None = None
@@ -115,19 +114,16 @@ class Tracker:
 
         def work() -> tuple[Change, ...]:
             ledger = Ledger.find(self._vault, *self._key)
-            return report(ledger.steps(), {}, self._vault.content, GLANCE_SECONDS).changes if ledger else ()
+            return report(ledger.changes(), Blobs(self._vault), seconds=GLANCE_SECONDS).changes if ledger else ()
 
         return await to_thread.run_sync(work)
 
-    async def steps_so_far(self, earlier: Sequence[int] = ()) -> dict[str, Step]:
-        """The steps behind `report_so_far`. Where others wrote in between, `before` is from before the first task."""
+    async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
+        """Return the changes of the session's tasks that began at `earlier`, and then this task's so far."""
 
-        def work() -> dict[str, Step]:
-            net = Watched()
-            for task in (*earlier, self._key[1]):
-                if ledger := Ledger.find(self._vault, self._key[0], task):
-                    net.add(ledger.steps())
-            return real(net.steps)
+        def work() -> ChangeSet:
+            ledgers = (Ledger.find(self._vault, self._key[0], seq) for seq in (*earlier, self._key[1]))
+            return reduce(ChangeSet.compose, (ledger.changes() for ledger in ledgers if ledger), NO_CHANGES)
 
         await self.catch_up()
         return await to_thread.run_sync(work)
@@ -142,9 +138,9 @@ class Tracker:
         def work() -> Report:
             own = Ledger.find(self._vault, *self._key)
             if not earlier:
-                return report(own.steps(), own.notes(), self._vault.content) if own else Report()
+                return report(own.changes(), Blobs(self._vault), own.notes()) if own else Report()
             ledgers = [Ledger.find(self._vault, self._key[0], task) for task in earlier]
-            found = net_report(self._vault, [ledger for ledger in (*ledgers, own) if ledger])
+            found = net_report([ledger for ledger in (*ledgers, own) if ledger], Blobs(self._vault))
             if all(ledgers):
                 return found
             return replace(found, warnings=(*found.warnings, TaskWarning("pruned", PRUNED)), complete=False)
@@ -154,36 +150,27 @@ class Tracker:
 
     async def report(self) -> Report:
         """The net changes. Called once the task has ended or died; it frees what the tracker holds."""
-        found = await self._end(lambda ledger: report(ledger.steps(), ledger.notes(), self._vault.content))
+        found = await self._end(lambda ledger: report(ledger.changes(), Blobs(self._vault), ledger.notes()))
         return found or Report()
 
-    async def ended(self) -> tuple[dict[str, Step], Mapping[NoteKind, list[str]]]:
-        """As `report`, but the bare steps and notes."""
-        return await self._end(lambda ledger: (ledger.steps(), ledger.notes())) or ({}, defaultdict(list))
+    async def hand_over(self, receive: Callable[[ChangeSet, Mapping[NoteKind, list[str]]], None]) -> None:
+        """Give the record to `receive`, in a thread, and then drop it. The next action begins a new one."""
 
-    def content(self, state: State | None) -> bytes | None:
-        """None if it was not kept. It blocks."""
-        return self._vault.content(state)
+        def read(ledger: Ledger) -> Ledger:
+            receive(ledger.changes(), ledger.notes())
+            return ledger
 
-    async def forget(self) -> None:
-        """Drop the task's record and the snapshot of its folder. The next action begins anew."""
+        with anyio.CancelScope(shield=True):
+            if ledger := await self._end(read):
+                await to_thread.run_sync(ledger.delete)
 
-        def work() -> None:
-            self._let_go()
-            self._snapshots.drop(self.root)
-            if ledger := Ledger.find(self._vault, *self._key):
-                ledger.delete()
-
-        async with self._lock:
-            await to_thread.run_sync(work)
-
-    async def record(self, steps: Mapping[str, Step], content: Content) -> None:
-        """Count steps that were made without this tracker as the ended task's. It can be repeated, and add more."""
+    async def record(self, changes: ChangeSet) -> None:
+        """Count a merge as the ended task's. Its contents are in the vault. This can be repeated, and add more."""
 
         def work() -> None:
-            # Their files were written before now, and yet are the task's own.
             ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key, self.root, 0)
-            adopt(ledger, steps, content)
+            ledger.write(Entry(steps=dict(changes)))
+            ledger.end()
 
         await to_thread.run_sync(work)
 
@@ -235,13 +222,15 @@ class Tracker:
                     finally:
                         self._actions = rest
 
-    def _shift(self, actions: list[Action], checkpoint: Callable[[], None] = lambda: None) -> Recorder:
+    def _shift(
+        self, actions: list[Action], checkpoint: Callable[[], None] = lambda: None, *, was_put_back: bool = False
+    ) -> Recorder:
         """Go on from the actions under way to these."""
         if self._recorder is None:
             if (ledger := Ledger.find(self._vault, *self._key)) is None:
                 settle_dead(self._vault, self.root, self._snapshots)
                 ledger = Ledger.begin(self._vault, *self._key, self.root, time.time())
-            self._recorder = Recorder(self.root, ledger, self._snapshots)
+            self._recorder = Recorder(self.root, ledger, self._snapshots, is_private=self._is_private)
         watching = any(isinstance(action, Watched) for action in actions)
         edited = [path for action in actions if not isinstance(action, Watched) for path in action]
         was_check = all(action.by_check for action in self._actions if isinstance(action, Watched))
@@ -252,15 +241,20 @@ class Tracker:
             raise
         for action in self._actions:
             if isinstance(action, Watched):
-                action.add(steps)
+                # To an action that did not see a change, its reversal would be a change to put back in turn.
+                seen = steps.narrow(action.changes.__contains__) if was_put_back else steps
+                action.changes = action.changes.compose(seen)
         return self._recorder
 
     def _put_back(self, watched: Watched, allowed: AllowedPaths) -> tuple[TaskWarning, ...]:
         """It is still watched, so the ledger forgets what is put back."""
         recorder = self._shift(self._actions)
-        plan = Plan.of(real(watched.steps), recorder.fate_of_ignored().moves)
+        plan = UndoPlan.of(watched.changes, recorder.ignored_changes().moves)
         kept = self._vault.only_copies / "{}-{}-{}".format(*self._key, secrets.token_hex(3))
-        return put_back(self.root, plan, allowed, self._vault.content, kept)
+        warnings = put_back(self.root, plan, allowed, Blobs(self._vault), kept)
+        if warnings:
+            self._shift(self._actions, was_put_back=True)
+        return warnings
 
     async def _end(self, read: Callable[[Ledger], T]) -> T | None:
         """`read` sees the whole record, before pruning may take it. None if the task has none."""
@@ -270,8 +264,10 @@ class Tracker:
                 if self._recorder is None:
                     if (ledger := Ledger.find(self._vault, *self._key)) is None:
                         return None
-                    self._recorder = Recorder(self.root, ledger, self._snapshots)
-                self._recorder.settle()
+                    self._recorder = Recorder(self.root, ledger, self._snapshots, is_private=self._is_private)
+                # If the cache was emptied after a kill, a last look would find that the task had deleted every file.
+                if self.root.is_dir() or not self._is_private:
+                    self._recorder.settle()
                 found = read(self._recorder.ledger)
                 self._recorder.end()
                 return found

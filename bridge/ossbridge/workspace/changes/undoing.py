@@ -1,60 +1,83 @@
 """Takes back a task, or some of its paths, or what a command of it was not allowed to change."""
 
-import os
-import shutil
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ossbridge.errors import UndoRefused
+from ossbridge.errors import NothingToUndo, UndoRefused
+from ossbridge.receipt import Change
 from ossbridge.text import scrub
+from ossbridge.trees import listings, remove
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
-from ossbridge.workspace.changes.ledger import Entry, Ledger, Step
+from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.ledger import DOUBTS, Entry, Ledger
 from ossbridge.workspace.changes.moves import and_above, lies_in
-from ossbridge.workspace.changes.net import Contents, joined
-from ossbridge.workspace.changes.plan import Plan
-from ossbridge.workspace.changes.report import NOT_KEPT, Content, move_changes, named, noted
-from ossbridge.workspace.changes.restore import Restoration, Restored
-from ossbridge.workspace.changes.state import as_file, is_folder, look, read, same
-from ossbridge.workspace.changes.vault import MAX_FILE_BYTES
+from ossbridge.workspace.changes.plan import UndoPlan
+from ossbridge.workspace.changes.report import NOT_KEPT, move_changes, named, noted
+from ossbridge.workspace.changes.restore import Restoration
+from ossbridge.workspace.changes.state import is_folder
+from ossbridge.workspace.changes.write import HalfWritten
 
-CLOCK_LAG_SECONDS = 0.02
-"""Files get their times from a coarser clock than ours."""
 PRUNABLE = "-own"
 """Ends the name of a kept folder that may go. The release before kept only copies in the same place."""
 KEPT = "What the undo replaced or removed is kept in {}. Copy from there to get it back"
 FOR_NOW, FOR_GOOD = ", before later undos need the room.", ". Some of it may exist nowhere else, so it is never pruned."
+DOUBTED = (
+    "These stay as they are, since someone else may have changed them, during the check, after a kill or by checking "
+    "out a branch: {}."
+)
+
+
+@dataclass(frozen=True)
+class Restored:
+    warnings: tuple[TaskWarning, ...]
+    skipped: frozenset[str]
+    """The paths that stay as the task left them."""
+    paths: frozenset[str]
+    """The paths that were taken back."""
+    moves: tuple[Change, ...]
+    """The moves that were taken back, as the task's changes."""
+    partial: bool
+    """Some of the task still stands."""
 
 
 def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -> Restored:
-    """`name` is that of the folder for what it displaces. Raises `UndoRefused`."""
-    vault, notes, whole = ledger.vault, ledger.notes(), Plan.of(ledger.steps(), ledger.moves())
-    plan = whole if paths is None else whole.under(paths)
-    in_doubt = notes["damaged"] or notes["uncertain"] or notes["unwatched"]
-    lasting = bool(in_doubt) or _may_hold_more(whole, ledger.began())
-    kept, contents = vault.only_copies / name if lasting else vault.kept / (name + PRUNABLE), Contents(vault)
-    merged = _around_later_work(root, plan, contents)
+    """Take back what is known to be the task's, or all that lies in `paths`, where "." is everything.
+
+    `name` is that of the folder for what it displaces. Raises `UndoRefused`.
+    """
+    vault, notes, whole = ledger.vault, ledger.notes(), UndoPlan.of(ledger.changes(), ledger.moves())
+    doubted = whole.part({path for kind in DOUBTS for path in notes[kind]} if paths is None else ())
+    plan = whole.without(doubted) if paths is None or "." in paths else whole.under(paths)
+    # In the user's own folder, what they saved during a command cannot be told from what the command wrote.
+    lasting, blobs = not ledger.is_of_a_merge(), Blobs(vault)
+    kept = vault.only_copies / name if lasting else vault.kept / (name + PRUNABLE)
     try:
-        restoration = Restoration(root, replace(plan, steps={**plan.steps, **merged}), contents.get, kept)
+        restoration = Restoration(root, plan, blobs, kept)
         if restoration.conflicts:
             raise UndoRefused(
                 "Nothing was undone, because these have changed since the task: "
                 f"{named(set(restoration.conflicts))}. The later work cannot be merged round. Undo the other paths by "
                 "name, put these back as the task left them, or revert them by hand from the task's diff."
             )
+        if paths is None and not restoration.changes_anything:
+            _refuse_to_use_up(plan, doubted, has_run=bool(notes["undoing"]))
         # Run again after a kill, the undo must not take the task's edit out of the same file twice.
-        if merged and not vault.keep(ledger.number, contents.made):
-            ledger.write(Entry(steps=merged))
+        merged = restoration.merged
+        is_stored = not (merged and vault.keep(ledger.number, blobs.added))
+        ledger.write(Entry(steps=dict(merged) if is_stored else {}, notes=[("undoing", "")] if paths is None else []))
         left = restoration.run()
     except OSError as error:
-        raise UndoRefused(f"The undo stopped part of the way: {error}. Mend that and run it again.") from error
+        raise UndoRefused(f"The undo could not be finished: {error}. Mend that and run it again.") from error
     skipped = frozenset(plan.not_kept)
     done = frozenset(plan.steps.keys() - skipped - set(left) | plan.ends)
-    partial = paths is not None and bool(whole.steps.keys() - done or set(whole.moves) - set(plan.moves))
-    if paths is not None:
-        ledger.drop(done)
+    rest = whole.without(plan)
+    standing = rest.steps.keys() - (notes["checked"] if paths is None else ())
+    partial = bool(standing or rest.moves or (left and paths is not None))
+    if partial or paths is not None:
+        ledger.drop(done | skipped)
     warnings = [TaskWarning("kept", KEPT.format(kept) + (FOR_GOOD if lasting else FOR_NOW))] if kept.exists() else []
     if merged:
         warnings.append(
@@ -62,17 +85,38 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
         )
     if skipped:
         warnings.append(TaskWarning("not_kept", NOT_KEPT.format(named(skipped))))
-    if left := [path for path in left if paths is None or lies_in(scrub(path), paths)]:
+    if doubted.paths:
+        cure = " Name them to take them back." * partial
+        warnings.append(TaskWarning("not_undone", DOUBTED.format(named(_leaves(doubted.paths))) + cure))
+    if left := [path for path in left if paths is None or "." in paths or lies_in(scrub(path), paths)]:
         sentence = f"The task made these folders, which stay because they hold other files: {named(left)}."
         warnings.append(TaskWarning("folders_left", sentence))
     if not partial:
-        warnings += noted({**notes, "moved": []})
+        warnings += noted({**notes, "moved": [], "uncertain": []})
     if not lasting:
         _prune(kept, vault.quarter)
-    return Restored(tuple(warnings), skipped, done, move_changes(plan.moves), partial)
+    return Restored(tuple(warnings), skipped | doubted.paths, done, move_changes(plan.moves), partial)
 
 
-def put_back(root: Path, plan: Plan, allowed: AllowedPaths, content: Content, kept: Path) -> tuple[TaskWarning, ...]:
+def _refuse_to_use_up(plan: UndoPlan, doubted: UndoPlan, *, has_run: bool) -> None:
+    """An undo that can change nothing is kept for when it can. One that has run before was cut off, or is done."""
+    if has_run and doubted.paths and not plan.paths:
+        raise NothingToUndo("What is left of the task may be someone else's.")
+    if has_run or not (plan.paths or doubted.paths):
+        return
+    if doubted.paths:
+        cause = DOUBTED.format(named(_leaves(doubted.paths))) + " Name them to take them back."
+    elif plan.not_kept:
+        cause = NOT_KEPT.format(named(plan.not_kept)) + " Name them to go on to the task before."
+    else:
+        cause = (
+            f"These are as they were before the task: {named(_leaves(plan.paths))}. If its changes are in a stash or "
+            "on another branch, bring them back first. If they are gone, name the paths to go on to the task before."
+        )
+    raise UndoRefused(f"Nothing was undone. {cause}")
+
+
+def put_back(root: Path, plan: UndoPlan, allowed: AllowedPaths, blobs: Blobs, kept: Path) -> tuple[TaskWarning, ...]:
     """Take back the part of `plan` that is not allowed."""
     strays = {
         end
@@ -85,14 +129,14 @@ def put_back(root: Path, plan: Plan, allowed: AllowedPaths, content: Content, ke
     plan = plan.part(refused)
     failed = set(plan.not_kept)
     try:
-        if conflicts := Restoration(root, plan, content, kept).conflicts:
+        if conflicts := Restoration(root, plan, blobs, kept).conflicts:
             failed.update(conflicts)
             plan = plan.part(refused - failed)
-        if (restoration := Restoration(root, plan, content, kept)).conflicts:
+        if (restoration := Restoration(root, plan, blobs, kept)).conflicts:
             failed = refused
         else:
             restoration.run()
-    except OSError:
+    except (OSError, HalfWritten):
         failed = refused
     sentence = f"This task may change only {allowed}."
     if back := refused - failed:
@@ -108,28 +152,6 @@ def _leaves(paths: set[str]) -> set[str]:
     return paths - {folder for path in paths for folder in and_above(path.rpartition("/")[0])}
 
 
-def _around_later_work(root: Path, plan: Plan, contents: Contents) -> dict[str, Step]:
-    """For each file that has changed since, in other lines: the step to it from how it would be without the task."""
-    merged, ends = {}, plan.ends
-    for path, step in plan.steps.items():
-        if as_file(step.before) and as_file(step.after) and not lies_in(path, ends) and (found := look(root / path)):
-            now, content = read(root / path, found, MAX_FILE_BYTES)
-            if content is not None and not (same(now, step.after) or same(now, step.before)):
-                contents.keep(now, content)
-                if both := joined(step, Step(now, now), contents.get, contents.keep):
-                    merged[path] = both
-    return merged
-
-
-def _may_hold_more(plan: Plan, began: float) -> bool:
-    """Whether the files that the task left may hold more than its own work, or more than the vault has."""
-    known = {step.before.digest for step in plan.steps.values() if step.before}
-    left = (state for step in plan.steps.values() if (state := as_file(step.after)))
-    return bool(plan.moves or plan.not_kept) or any(
-        not state.digest or (state.modified < began - CLOCK_LAG_SECONDS and state.digest not in known) for state in left
-    )
-
-
 def _prune(newest: Path, limit: int) -> None:
     """Remove the oldest of the folders beside `newest` until all fit in `limit` bytes. `newest` always stays."""
     # Another process may be pruning too.
@@ -137,8 +159,8 @@ def _prune(newest: Path, limit: int) -> None:
         total = _size(newest)
         for folder in sorted(newest.parent.glob(f"*{PRUNABLE}"), key=lambda folder: -folder.stat().st_mtime):
             if folder != newest and (total := total + _size(folder)) > limit:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove(folder)
 
 
 def _size(folder: Path) -> int:
-    return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)
+    return sum(size for _, found in listings(folder) for _, size, *_ in found.values())

@@ -1,66 +1,74 @@
-"""Where copies and unapplied work are kept. A session has at most one of each, which only its holder touches."""
+"""Where private copies are kept. A folder there tells the next process that its session has something to settle."""
 
 import hashlib
 import os
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-
-from anyio import to_thread
+from typing import TypeVar
 
 from ossbridge.settings import Settings
-from ossbridge.trees import is_folder, listing, remove
-from ossbridge.workspace.copies.copy import Copy
-from ossbridge.workspace.copies.unapplied import Unapplied
+from ossbridge.store.locks import FileLock
+from ossbridge.trees import listing, remove
+from ossbridge.workspace.copies.replica import Replica
+from ossbridge.workspace.copies.warm import make_cache_folder
+from ossbridge.workspace.git import text
+
+T = TypeVar("T")
 
 
 class Copies:
-    """One for the Bridge. Creating it touches no disk."""
+    """One for the Bridge. Creating it touches no disk. Only whoever holds a session touches its copies."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def of(self, root: Path, session_id: str, task: int, sources: Path | None = None) -> Copy:
-        """For the task whose `TaskStarted` has the `seq` `task`."""
-        return Copy(root, self.folder(session_id), self.unapplied(session_id), task, self._settings, sources)
+    def replica(self, root: Path, session_id: str, sources: Path | None, *, is_scratch: bool = False) -> Replica:
+        """A session has one copy to work in, and any number of scratch ones."""
+        name = f"{session_id}.{secrets.token_hex(4)}" if is_scratch else session_id
+        return Replica(root, self._folder / f"{self._prefix}{name}", self._settings, sources)
 
-    def scratch(self, root: Path, folder: Path) -> Copy:
-        """Return a copy of the user's files that has no unapplied work."""
-        return Copy(root, folder, Unapplied(folder / "none"), 0, self._settings)
+    def sessions(self) -> set[str]:
+        """Return the sessions that have a folder."""
+        names = (name for name in listing(self._folder) if name.startswith(self._prefix))
+        return {name.removeprefix(self._prefix).partition(".")[0] for name in names}
 
-    def unapplied(self, session_id: str) -> Unapplied:
-        """It is true if there is any, which costs one `stat`."""
-        return Unapplied(self._state / "unapplied" / session_id)
+    def remove(self, session_id: str) -> None:
+        """Blocks. Remove the folders that a killed process left."""
+        for name in listing(self._folder):
+            if name.partition(".")[0] == f"{self._prefix}{session_id}":
+                remove(self._folder / name)
 
-    def folder(self, session_id: str) -> Path:
-        return self._copies / f"{self._prefix}{session_id}"
+    @contextmanager
+    def merging(self, session_id: str) -> Iterator[None]:
+        """Blocks. Wrap the writing of a merge into the user's files, so that a kill and a copy both notice it."""
+        make_cache_folder(self._folder)
+        with FileLock(self._folder / "writing").held():
+            (self._folder / "merged").write_text(secrets.token_hex(8))
+            (marker := self._folder / f"{self._prefix}{session_id}.merging").mkdir(exist_ok=True)
+            try:
+                yield
+            except OSError:
+                marker.rmdir()
+                raise
+        marker.rmdir()
 
-    def is_unsettled(self, session_id: str) -> bool:
-        """Whether it has a copy or a merge under way, or was killed during one."""
-        return self.folder(session_id).exists() or self.unapplied(session_id).is_merging()
-
-    async def remove(self, session_id: str) -> None:
-        await to_thread.run_sync(remove, self.folder(session_id))
-
-    def sessions(self) -> list[str]:
-        """Those that have a `folder`. A merge makes one too, so that a kill during it is noticed."""
-        return [name.removeprefix(self._prefix) for name in listing(str(self._copies)) if name.startswith(self._prefix)]
-
-    def prune(self, exists: Callable[[str], bool]) -> None:
-        """Discard the work of sessions that have been deleted."""
-        for session_id, entry in listing(str(self._state / "unapplied")).items():
-            if is_folder(entry) and not exists(session_id):
-                self.unapplied(session_id).discard()
+    def between_merges(self, fill: Callable[[], T]) -> T:
+        """Blocks. Call `fill`, and once more if it may have copied half of a merge."""
+        make_cache_folder(self._folder)
+        with FileLock(self._folder / "writing").held():
+            last_merge = text(self._folder / "merged")
+        filled = fill()
+        with FileLock(self._folder / "writing").held():
+            return filled if text(self._folder / "merged") == last_merge else fill()
 
     @cached_property
-    def _state(self) -> Path:
-        return Path(os.path.realpath(self._settings.state_dir))
-
-    @cached_property
-    def _copies(self) -> Path:
+    def _folder(self) -> Path:
         return Path(os.path.realpath(self._settings.cache_dir / "copies"))
 
     @cached_property
     def _prefix(self) -> str:
         """Two stores may share one cache folder, and neither may take the other's copies for abandoned."""
-        return f"{hashlib.sha256(os.fsencode(self._state)).hexdigest()[:6]}-"
+        return f"{hashlib.sha256(os.fsencode(os.path.realpath(self._settings.state_dir))).hexdigest()[:6]}-"

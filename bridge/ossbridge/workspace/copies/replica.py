@@ -69,12 +69,12 @@ class Replica:
         self._refuse_if_too_large(missing)
         mirror.add(missing, self._clone, listed_at, checkpoint)
         self.layout = self._connect(users, large)
-        return self.fingerprint(checkpoint) if self._sources else fingerprint(tree, large)
+        return self.fingerprint(abilities, checkpoint) if self._sources else fingerprint(tree, large)
 
-    def fingerprint(self, checkpoint: Checkpoint) -> str:
+    def fingerprint(self, abilities: Abilities, checkpoint: Checkpoint) -> str:
         """Return a digest of the user's files now, with the ignored ones and those beside the workspace."""
         users = Survey(self._top, self._ours, checkpoint)
-        return fingerprint(*users.contents(users.sources, overlays=self._abilities.overlays))
+        return fingerprint(*users.contents(users.sources, overlays=abilities.overlays))
 
     def has_strays(self, checkpoint: Checkpoint) -> bool:
         """Return whether a path that no merge carries has changed: an ignored one, or one beside the workspace."""

@@ -45,13 +45,13 @@ def commit(entries: Mapping[Path, Entry | None]) -> None:
         steps: dict[Path, Callable[[], None]] = {}
         for path, entry in entries.items():
             if entry is not None:
-                with _blaming(path):
+                with blaming(path):
                     _make_folder(path.parent, undo)
                     steps[path] = staged.enter_context(_staged(path, entry))
         # Deletions come last: a kill in the middle of a move leaves two copies, not none.
         steps |= {path: path.unlink for path, entry in entries.items() if entry is None and before[path]}
         for path, step in steps.items():
-            with _blaming(path):
+            with blaming(path):
                 step()
             undo.callback(_put_back, path, before[path])
         undo.pop_all()
@@ -61,6 +61,11 @@ def put(path: Path, entry: Entry) -> None:
     """Replace one file, of any size, in a folder that exists."""
     with _staged(path, entry) as publish:
         publish()
+
+
+def spare_in(folder: Path) -> Path:
+    """Return a name for a file that is written there and then renamed."""
+    return folder / f".ossbridge-{secrets.token_hex(6)}.tmp"
 
 
 def remove_spares(paths: Iterable[Path]) -> None:
@@ -84,7 +89,7 @@ def _make_folder(folder: Path, undo: ExitStack) -> None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -94,7 +99,7 @@ def _blaming(path: Path) -> Iterator[None]:
 @contextmanager
 def _staged(path: Path, entry: Entry) -> Iterator[Callable[[], None]]:
     """Write `entry` beside `path`, and yield the step that puts it in place."""
-    spare = path.with_name(f".ossbridge-{secrets.token_hex(6)}.tmp")
+    spare = spare_in(path.parent)
     with ExitStack() as stack:
         stack.callback(spare.unlink, missing_ok=True)
         nameless = None
@@ -103,7 +108,7 @@ def _staged(path: Path, entry: Entry) -> Iterator[Callable[[], None]]:
         else:
             nameless = _open_nameless(path.parent)
             file = stack.enter_context(open(spare if nameless is None else nameless, "xb"))
-            _inherit(path, file.fileno())
+            inherit(path, file.fileno())
             if entry.mode is not None:
                 os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
             file.write(entry.data)
@@ -127,7 +132,7 @@ def _open_nameless(folder: Path) -> int | None:
     return None
 
 
-def _inherit(path: Path, descriptor: int) -> None:
+def inherit(path: Path, descriptor: int) -> None:
     """Keep the owner and the extended attributes, access lists among them, as far as we are allowed to."""
     with suppress(OSError):
         status = path.stat()

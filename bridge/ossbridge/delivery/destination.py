@@ -1,0 +1,154 @@
+"""What every destination is given, and what it answers."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ossbridge.errors import BadInput
+from ossbridge.events import TaskStarted
+from ossbridge.receipt import Change, CheckResult, Receipt, Status
+from ossbridge.store.journal import Journal
+from ossbridge.store.sessions import Session
+from ossbridge.text import one_line, scrub
+from ossbridge.workspace.changes import ChangeSet
+from ossbridge.workspace.changes.changeset import NO_CHANGES
+from ossbridge.workspace.changes.moves import lies_in
+from ossbridge.workspace.changes.report import Kind
+from ossbridge.workspace.private import PrivateWorkspace
+from ossbridge.workspace.workspace import Waiter
+from ossbridge.workspace.workspaces import Workspaces
+
+OPPOSITE: Mapping[Kind, Kind] = {"added": "deleted", "deleted": "added", "modified": "modified"}
+
+Verify = Callable[[], Awaitable[CheckResult]]
+"""Runs the checks that the work must pass, in its workspace, and returns the first failure or the last pass."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A part of the work, for a destination that keeps parts apart. It begins where the part before it ends."""
+
+    subject: str
+    check: CheckResult | None
+    changes: ChangeSet
+
+
+@dataclass(frozen=True)
+class Landing:
+    """A request to land the unapplied work of `workspace`, whose session the caller holds."""
+
+    journal: Journal
+    workspace: PrivateWorkspace
+    verify: Verify | None
+    waiter: Waiter | None
+    paths: Sequence[str] = ()
+    """Only what lies in these, as `relative` spells them. Empty for all of the work."""
+    is_asked: bool = False
+    """A caller who has seen the receipt asks for it."""
+    commits: Sequence[Commit] = ()
+    """The work in parts. Empty if it is one piece."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why nothing landed. The work is still held."""
+
+    reason: str
+    status: Status = "conflict"
+    paths: tuple[str, ...] = ()
+    """The files that could not be merged."""
+    check: CheckResult | None = None
+    """The check, if that is what failed."""
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """A request to take back the task that began at `seq`, whose session the caller holds."""
+
+    journal: Journal
+    seq: int
+    receipt: Receipt
+    """Its `changes` are those that have landed and still stand."""
+    paths: Sequence[str]
+    """As for `Landing`."""
+    waiter: Waiter | None
+
+
+@dataclass(frozen=True)
+class Destination(ABC):
+    """Where the work of the task that `started` lands. It logs `Applied` and `Undone`."""
+
+    started: TaskStarted
+    session: Session
+    workspaces: Workspaces
+
+    @classmethod
+    def takes(cls, started: TaskStarted) -> bool:
+        """Whether the task's options ask for this destination."""
+        return True
+
+    async def base(self) -> ChangeSet:
+        """Return the changes from the user's files to those that the work is to start from."""
+        return NO_CHANGES
+
+    @abstractmethod
+    async def land(self, landing: Landing) -> Refusal | None:
+        """Land all that is asked for or nothing, and take what landed out of the unapplied work."""
+
+    @abstractmethod
+    async def undo(self, undoing: Undoing) -> Receipt | None:
+        """Take back what landed. Return None if none of it is here, and raise `UndoRefused` if it cannot be done."""
+
+    async def settle(self, journal: Journal) -> None:  # noqa: B027
+        """Finish or take back a landing that was cut off, which the unapplied work has as `merging`."""
+
+
+def relative(root: Path, paths: Sequence[str]) -> list[str]:
+    """Spell a caller's paths as a receipt does. Raises `BadInput` for one that is not in `root`."""
+    if isinstance(paths, str):
+        raise BadInput('`paths` must be a list, such as ["src/app.py"].')
+    found = []
+    for path in paths:
+        whole = Path(os.path.normpath(root / path))
+        if not (whole.is_relative_to(root) or "\0" in path):
+            # It may lead into `root` through a link.
+            whole = Path(os.path.realpath(whole))
+        if not (path and whole.is_relative_to(root)):
+            raise BadInput(f"`{one_line(scrub(path), 200)}` is no path in {root}. Name paths as the receipt does.")
+        found.append(scrub(str(whole.relative_to(root))))
+    return found
+
+
+def is_named(path: str, paths: Sequence[str]) -> bool:
+    """Whether a caller who names `paths` means this changed path. To name none is to mean all."""
+    return not paths or "." in paths or lies_in(scrub(path), paths)
+
+
+def chosen(changes: ChangeSet, paths: Sequence[str]) -> ChangeSet:
+    """Return the changes in `paths`. With the last file go the steps that make and remove folders."""
+    if all(is_named(path, paths) for path in changes.files):
+        return changes
+    return changes.narrow(lambda path: is_named(path, paths))
+
+
+def opposite(change: Change) -> Change:
+    """Return what taking the change back does."""
+    return Change(change.path, OPPOSITE[change.kind], change.removed, change.added, counted=change.counted)
+
+
+def undo_receipt(undoing: Undoing, changes: Sequence[Change], warnings: Sequence[str]) -> Receipt:
+    """Return the receipt of an undo that took back these changes. It keeps the status of the task."""
+    task = undoing.receipt
+    return Receipt(
+        task.status,
+        undoing.journal.session_id,
+        task.cwd,
+        task.agent,
+        task.model,
+        warnings=scrub(tuple(warnings)),
+        limit=task.limit,
+        undone=scrub(tuple(map(opposite, changes))),
+        task=task.task,
+    )

@@ -1,0 +1,110 @@
+"""The user's own folder, in which one task at a time may write."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+
+from anyio import to_thread
+
+from ossbridge.errors import SessionBusy
+from ossbridge.receipt import Change
+from ossbridge.store.queues import Queues
+from ossbridge.workspace.changes import AllowedPaths, ChangeSet, Report
+from ossbridge.workspace.changes.undoing import Restored
+from ossbridge.workspace.changes.write import write
+from ossbridge.workspace.commands.layout import Layout
+from ossbridge.workspace.copy import ScratchWorkspace, Services
+from ossbridge.workspace.lock import take_folder
+from ossbridge.workspace.workspace import Waiter, Workspace
+
+WAITING = "Waiting for another task in this workspace"
+
+
+def being_written(root: Path) -> SessionBusy:
+    return SessionBusy(f"A task is writing in {root}. Wait for it, or cancel it, and try again.")
+
+
+class DirectWorkspace(Workspace):
+    is_private = False
+
+    def __init__(
+        self,
+        root: Path,
+        session_id: str,
+        seq: int,
+        services: Services,
+        queues: Queues,
+        waiter: Waiter | None,
+        allowed: AllowedPaths | None,
+    ) -> None:
+        tracker, blobs = services.changes.tracker(root, session_id, seq), services.changes.unapplied(session_id).blobs
+        super().__init__(Layout(root, root), session_id, services.commands, tracker, blobs, allowed)
+        self._services = services
+        self._queues = queues
+        self._waiter = waiter
+        self._lock: ExitStack | None = None
+
+    async def lock(self) -> None:
+        """Take the write lock until the lease ends. If it is taken and the lease has no waiter, raise `SessionBusy`."""
+        waited = False
+
+        async def on_wait() -> None:
+            nonlocal waited
+            if self._waiter is None:
+                raise being_written(self.root)
+            waited = True
+            await self._waiter.wait_began(WAITING)
+
+        if self._lock is None:
+            self._lock = await self._queues.acquire(
+                str(self.root), lambda: take_folder(self._queues, self.root), on_wait
+            )
+        if waited and self._waiter:
+            await self._waiter.wait_ended()
+
+    async def preload(self) -> None:
+        # Only a task that may write here has the lock.
+        if self._lock:
+            await self._tracker.preload()
+
+    async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
+        return await self._tracker.work(earlier)
+
+    async def report_since(self, earlier: Sequence[int]) -> Report:
+        return await self._tracker.report_so_far(earlier)
+
+    async def report(self) -> Report:
+        await self.stop_jobs()
+        return await self._tracker.report()
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[ScratchWorkspace]:
+        async with self._services.scratch(self.root, self._session_id) as scratch:
+            await scratch.fill()
+            yield scratch
+
+    async def merge(self, changes: ChangeSet) -> None:
+        """Write changes from a private copy, all or none, and count them as the task's. Raises `OSError`."""
+
+        def work() -> None:
+            with self._services.copies.merging(self._session_id):
+                write(self.root, changes, self.blobs)
+
+        await self._tracker.settle_dead()
+        with self.runner.editing([self.root / path for path in changes]):
+            await to_thread.run_sync(work)
+        await self._tracker.record(changes)
+
+    async def changed_folders(self) -> tuple[Change, ...]:
+        """Return the changes that `report` leaves out: those to folders, and moves of ignored paths."""
+        return await self._tracker.folders()
+
+    async def revert(self, paths: Sequence[str] | None = None) -> Restored:
+        """Put the task's files back, or only `paths`, or raise `UndoRefused`. The caller has taken the lock."""
+        with self.runner.editing([self.root]):
+            return await self._tracker.restore(paths)
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        if self._lock:
+            self._lock.close()
