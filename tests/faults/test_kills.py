@@ -87,7 +87,7 @@ async def test_a_kill_loses_nothing_leaves_nothing_and_can_be_undone(model, proj
         assert receipt.status == "interrupted" or (receipt.status, receipt.answer) == ("completed", STEPS[-1].text)
         assert {change.path for change in receipt.changes} == changed
         if picture(project) != before:
-            await bridge.undo(receipt.session_id)
+            await bridge.undo(receipt.session_id, ["."])
             tally["undone"] += 1
         assert picture(project) == before
         model.otherwise = say("Going on.")

@@ -147,7 +147,9 @@ async def test_a_move_is_not_taken_back_over_later_work(work, project, later, na
 async def test_a_swap_that_cannot_be_taken_back_loses_nothing(work, project):
     await work.run("mv one.bin x; mv two.bin one.bin; mv x two.bin")
     await work.report()
-    assert (await work.undo()).skipped == {"one.bin", "two.bin"}
+    with pytest.raises(UndoRefused, match="too large to keep"):
+        await work.undo()
+    assert (await work.undo(".")).skipped == {"one.bin", "two.bin"}
     assert (project / "one.bin").read_bytes() == FILES["two.bin"]
 
 
@@ -171,6 +173,8 @@ async def test_what_may_exist_nowhere_else_is_never_pruned(project, script, name
         for _ in range(3):
             await (work := work.next()).run("head -c 150000 /dev/urandom > noise")
             await work.report()
+            merged = await work.tracker.work()
+            await (work := work.next()).tracker.record(merged)
             places.append(kept_in(await work.undo()))
     assert "never pruned" in restored.warnings[0]
     assert (kept_in(restored) / name).read_bytes() == content
@@ -192,5 +196,5 @@ async def test_a_killed_tasks_move_is_taken_back(project):
         await work.tracker.aclose()
         successor = Work(work.changes, project)
         assert "dataset/rows" in kinds(await successor.report())
-        await successor.undo()
+        await successor.undo(".")
     assert picture(project) == before
