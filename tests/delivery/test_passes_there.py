@@ -36,7 +36,7 @@ class Counting(Host):
 @pytest.mark.parametrize(
     ("script", "check"),
     [
-        ("mkdir app/build; echo true > app/build/util.sh", "sh app/build/util.sh"),
+        ("mkdir app/build; echo true > app/build/util.sh", "grep true app/build/*"),
         ("echo changed > .env", "grep changed .env"),
         ("rm .env", "test ! -e .env"),
     ],
@@ -49,7 +49,7 @@ async def test_a_pass_that_rests_on_an_ignored_file_does_not_arrive(task, projec
 
 
 async def test_the_model_can_mend_that_with_the_edit_tool(task, project):
-    check = "sh app/build/util.sh"
+    check = "grep true app/build/*"
     steps = "mkdir app/build; echo true > app/build/util.sh", say("Done."), write("app/build/util.sh", "true\n")
     assert (await task(*steps, check=check)).status == "completed"
     assert passes(project, check)

@@ -14,9 +14,9 @@ from ossbridge.workspace.changes.merge import join
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
-from ossbridge.workspace.changes.state import is_direct, is_folder, look, read
+from ossbridge.workspace.changes.state import is_folder, look, read
 from ossbridge.workspace.changes.vault import COLLECT_FROM_BYTES, Vault
-from ossbridge.workspace.files import atomic
+from ossbridge.workspace.changes.write import remove_spares
 
 BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 
@@ -93,7 +93,7 @@ class Recorder:
     def settle(self) -> None:
         """Record what a cut-off action did, and what else the task's commands may have cost."""
         with suppress(OSError):
-            atomic.remove_spares(filter(is_direct, (self._root / path for path in self._pending)))
+            remove_spares(self._root, self._pending)
         if self._watching or self._pending:
             self.shift(False, ())
         if self._saved_scope:

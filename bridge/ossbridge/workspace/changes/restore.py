@@ -13,8 +13,7 @@ from ossbridge.workspace.changes.merge import rebase
 from ossbridge.workspace.changes.moves import Move, alike, and_above, carried, lies_in, mark
 from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.state import MAX_FILE_BYTES, State, as_file, is_direct, is_folder, look, same
-from ossbridge.workspace.changes.write import Overtaken, write
-from ossbridge.workspace.files import atomic
+from ossbridge.workspace.changes.write import Overtaken, remove_spares, write
 
 
 class Restoration:
@@ -32,7 +31,7 @@ class Restoration:
         self._back: dict[str, str] = {}
         """For each move that has been taken back, its place and its origin."""
         self._moves: list[Move] = []
-        atomic.remove_spares(filter(is_direct, (root / path for path in self._inverse)))
+        remove_spares(root, self._inverse)
         moved_away = ChangeSet({move.place: Step(move.mark, None) for move in plan.moves})
         self._due = rebase(self._inverse.narrow(lambda path: not lies_in(path, self._ends)), root, blobs, moved_away)
         self.conflicts = [*self._sort_moves(plan), *self._due.conflicts]

@@ -94,7 +94,16 @@ def same(one: State | None, other: State | None) -> bool:
 
 def is_direct(path: Path) -> bool:
     """Whether no link lies on the way to `path`, which may itself be one."""
-    return os.path.realpath(path.parent) == str(path.parent)
+    folder = os.path.dirname(path)
+    # Linux answers this in one step. `realpath` takes one for each level, which adds up to minutes in a deep tree.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            if os.readlink(f"/proc/self/fd/{descriptor}") == folder:
+                return True
+        finally:
+            os.close(descriptor)
+    return os.path.realpath(folder) == folder
 
 
 def look(path: Path) -> State | None:

@@ -6,7 +6,7 @@ All new contents are on disk before the first name changes, so a full disk stops
 import errno
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -53,9 +53,15 @@ def write(root: Path, changes: ChangeSet, blobs: Blobs) -> None:
 
 def written(root: Path, changes: ChangeSet) -> ChangeSet:
     """Return the steps that a write which was cut off has made or begun. Its spare files are cleared away."""
-    atomic.remove_spares(filter(is_direct, (root / path for path in changes)))
+    remove_spares(root, changes)
     now = {path: present(root / path)[0] for path in changes}
     return changes.narrow(lambda path: _is_ours(now[path], changes[path]) and not same(now[path], changes[path].before))
+
+
+def remove_spares(root: Path, paths: Iterable[str]) -> None:
+    """Remove the spare files that a killed write to these paths left."""
+    places = (root / path for path in paths)
+    atomic.remove_spares(place for place in places if place.parent.is_dir() and is_direct(place))
 
 
 def overwrite(root: Path, states: Mapping[str, State | None], blobs: Blobs) -> None:
