@@ -76,7 +76,8 @@ async def test_an_apply_runs_no_check_if_nothing_changed(bridge, task, project):
     for name, user in (("a", "true"), ("b", "touch other")):
         receipt = await task(f"echo new > app/{name}", apply="manual", check=f"grep new app/{name}")
         sh(project, user)
-        assert (await bridge.apply(receipt.session_id, host=(host := Counting()))).applied
+        host = Counting()
+        assert (await bridge.apply(receipt.session_id, host=host)).applied
         counts.append(host.runs)
     assert counts == [0, 1]
 

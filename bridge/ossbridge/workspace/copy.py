@@ -1,7 +1,6 @@
 """A copy of the user's files with a change set laid over them. `private.py` has the one that a task works in."""
 
-import stat
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,9 @@ from anyio import from_thread, to_thread
 
 from ossbridge.errors import BadInput
 from ossbridge.workspace.changes import AllowedPaths, Changes, ChangeSet, Report, Watched
-from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import NO_CHANGES
 from ossbridge.workspace.changes.merge import Rebased, rebase
 from ossbridge.workspace.changes.report import report
-from ossbridge.workspace.changes.state import State, look
 from ossbridge.workspace.changes.write import overwrite
 from ossbridge.workspace.commands.runner import Commands
 from ossbridge.workspace.copies.copies import Copies
@@ -86,19 +83,6 @@ class CopyWorkspace(Workspace):
         await to_thread.run_sync(work)
         self.layout = self._replica.layout
         self.runner = self._commands.runner(self.layout, self._session_id)
-
-    async def put(self, files: Mapping[str, bytes | None]) -> None:
-        """Make each path hold these bytes, or nothing. The mode of a file that exists is kept."""
-
-        def work() -> None:
-            blobs, states = Blobs(self.blobs.vault), dict[str, State | None]()
-            for path, content in files.items():
-                now = look(self.disk / path)
-                mode = now.mode if now and stat.S_ISREG(now.mode) else stat.S_IFREG | 0o644
-                states[path] = None if content is None else blobs.keep(State(mode), content)
-            overwrite(self.disk, states, blobs)
-
-        await to_thread.run_sync(work)
 
     async def fingerprint(self) -> str:
         """Return a digest of the user's files now, to compare with `copied`."""

@@ -1,18 +1,22 @@
 """A folder as one task has it. Nothing else pairs a command with the tracker, or takes the write lock."""
 
+import stat
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import anyio
+from anyio import to_thread
 
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import AllowedPaths, ChangeSet, Report, Tracker, Watched
 from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.state import State, look
+from ossbridge.workspace.changes.write import overwrite
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
 from ossbridge.workspace.files.paths import Roots
@@ -88,6 +92,19 @@ class Workspace(ABC):
 
     async def preload(self) -> None:  # noqa: B027
         """Do beside the model's first reply what would hold up its first command."""
+
+    async def put(self, files: Mapping[str, bytes | None]) -> None:
+        """Make each path hold these bytes, or nothing. The mode of a file that exists is kept."""
+
+        def work() -> None:
+            blobs, states = Blobs(self.blobs.vault), dict[str, State | None]()
+            for path, content in files.items():
+                now = look(self.disk / path)
+                mode = now.mode if now and stat.S_ISREG(now.mode) else stat.S_IFREG | 0o644
+                states[path] = None if content is None else blobs.keep(State(mode), content)
+            overwrite(self.disk, states, blobs)
+
+        await to_thread.run_sync(work)
 
     async def sandboxed(self) -> bool:
         """Whether a command can be confined."""
