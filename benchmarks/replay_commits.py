@@ -1,4 +1,4 @@
-"""Replays a repository's last commits as tasks with its own check, and prints each one that is not `completed`.
+"""Replays a repository's last commits as tasks with its own check, and prints how each ends.
 
     uv run benchmarks/replay_commits.py REPOSITORY CHECK [--commits 200] [--until REVISION] [--packages FOLDER]
 
@@ -39,16 +39,12 @@ async def replay(server: Server, room: Room, commits: list[str], check: str) -> 
                 room.git("diff", "--binary", "--output=.git/replayed.patch", f"{commit}^", commit)
                 receipt = await bridge.run("Make the change.", cwd=room.project, check=check, apply="direct")
                 counts[receipt.status] += 1
-                reproduced = receipt.check and receipt.check.reproduced
-                counts[f"reproduced {reproduced}"] += 1
-                if receipt.status == "needs_review":
-                    print(commit[:8], receipt.status, *receipt.warnings, flush=True)
-                elif receipt.status != "completed":
-                    print(
-                        commit[:8], receipt.status, receipt.check and receipt.check.summary, receipt.error, flush=True
-                    )
-                elif not receipt.changes:
-                    print(commit[:8], "changed nothing", flush=True)
+                if receipt.check and receipt.check.reproduced is not None:
+                    counts[f"reproduced {receipt.check.reproduced}"] += 1
+                summary = receipt.check.summary if receipt.check else receipt.error
+                print(
+                    commit[:8], receipt.status, f"files={len(receipt.changes)}", summary, *receipt.warnings, flush=True
+                )
     return counts
 
 

@@ -178,3 +178,4 @@ def test_a_changed_requirement_is_held_against_what_is_installed(project, saved,
     fill(project, {".venv/pyvenv.cfg": "", library: "Name: my-lib\nVersion: 1.5\n"})
     fill(project, {"node_modules/zod/package.json": '{"version": "3.24.2"}'})
     assert len(unmet_dependencies(project, edits)) == unmet
+    assert unmet_dependencies(project, [Edit(path, text, f"{text}\n")]) == []

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -19,31 +20,29 @@ _NPM_RANGE = re.compile(r"(\^|~|>=)?=?\s*v?(\d+(?:\.\d+){0,2})(?:\.[x*])*(?:-[\w
 
 
 def unmet_dependencies(root: Path, edits: Sequence[Edit]) -> list[str]:
-    """Blocks. Only a requirement that changed counts, and only where the project has a folder of packages."""
+    """Blocks. One that was unmet before does not count, and neither does a project with no folder of packages."""
     unmet: list[str] = []
     for edit in edits:
         name = os.path.basename(edit.path)
-        folders = [root / folder for folder in Path(edit.path).parents]
-        with suppress(*_MALFORMED):
-            if name == "package.json":
-                unmet += _unmet_by_npm(folders, _npm_needs(edit.new) - _npm_needs(edit.old))
-            elif re.fullmatch(r"pyproject\.toml|requirements.*\.txt", name):
-                unmet += _unmet_by_pip(folders, _pip_needs(name, edit.new) - _pip_needs(name, edit.old))
+        if re.fullmatch(r"package\.json|pyproject\.toml|requirements.*\.txt", name):
+            read = _unmet_by_npm if name == "package.json" else partial(_unmet_by_pip, name)
+            folders = [root / folder for folder in Path(edit.path).parents]
+            with suppress(*_MALFORMED):
+                old, new = (dict(read(folders, (text or "").removeprefix("\ufeff"))) for text in (edit.old, edit.new))
+                unmet += (new[package] for package in new.keys() - old.keys())
     return sorted(unmet)
 
 
-def _npm_needs(text: str | None) -> set[tuple[str, str]]:
-    manifest = json.loads((text or "{}").removeprefix("\ufeff"))
-    return {need for table in ("dependencies", "devDependencies") for need in manifest.get(table, {}).items()}
-
-
-def _unmet_by_npm(folders: Sequence[Path], needs: set[tuple[str, str]]) -> Iterator[str]:
+def _unmet_by_npm(folders: Sequence[Path], text: str) -> Iterator[tuple[str, str]]:
+    """Yield each package's name, and what is wrong with it."""
+    manifest = json.loads(text or "{}")
+    needs = manifest.get("dependencies", {}) | manifest.get("devDependencies", {})
     places = [folder / "node_modules" for folder in folders if (folder / "node_modules").is_dir()]
-    for name, wanted in needs if places else ():
+    for name, wanted in needs.items() if places else ():
         manifests = (place / name / "package.json" for place in places)
         installed = next((json.loads(one.read_bytes())["version"] for one in manifests if one.is_file()), None)
         if not (installed and any(_fits(installed, one.strip()) for one in wanted.split("||"))):
-            yield f"{name} {wanted} (installed: {installed or 'none'})"
+            yield name, f"{name} {wanted} (installed: {installed or 'none'})"
 
 
 def _fits(installed: str, wanted: str) -> bool:
@@ -56,8 +55,7 @@ def _fits(installed: str, wanted: str) -> bool:
     return have >= least and have[:fixed] == least[:fixed]
 
 
-def _pip_needs(name: str, text: str | None) -> set[Requirement]:
-    text = (text or "").removeprefix("\ufeff")
+def _pip_needs(name: str, text: str) -> set[Requirement]:
     if name.endswith(".txt"):
         lines = [line.partition(" #")[0].rstrip(" \\") for line in text.splitlines()]
     else:
@@ -69,10 +67,10 @@ def _pip_needs(name: str, text: str | None) -> set[Requirement]:
     return needs
 
 
-def _unmet_by_pip(folders: Sequence[Path], needs: set[Requirement]) -> Iterator[str]:
+def _unmet_by_pip(name: str, folders: Sequence[Path], text: str) -> Iterator[tuple[str, str]]:
     places = [str(one) for folder in folders for env in virtualenvs(folder) for one in env.glob("lib/*/site-packages")]
-    for need in needs if places else ():
+    for need in _pip_needs(name, text) if places else ():
         versions = [one.version for one in distributions(name=need.name, path=places)]
         # One with a marker may be meant for another platform.
         if not (need.marker or any(need.specifier.contains(one, prereleases=True) for one in versions)):
-            yield f"{need} (installed: {', '.join(versions) or 'none'})"
+            yield need.name.lower(), f"{need} (installed: {', '.join(versions) or 'none'})"
