@@ -88,6 +88,32 @@ def test_a_link_may_lead_to_a_document_in_the_repository_and_to_nothing_else_out
     assert bool(instructions.from_the_top(Roots(project / "app", project / "app"), 100)) == is_read
 
 
+def test_imports_and_claudes_folder_are_read_each_once(project):
+    files = {
+        "CLAUDE.md": "\ufeffSee @docs/rules.md.\r\n",
+        ".claude/CLAUDE.md": "Mine. @../docs/rules.md",
+        "docs/rules.md": "Use tabs. (@my\\ style.txt) @../CLAUDE.md",
+        "docs/my style.txt": "Be brief.",
+    }
+    told = instructions.from_the_top(fill(project, files), 1000)
+    assert [each.partition(" says:")[0].removeprefix("The project's ") for each in told] == list(files)
+    assert told[-1] == "The project's docs/my style.txt says:\nBe brief."
+
+
+def test_a_subfolders_import_is_for_that_subfolder(project):
+    roots = fill(project, {"web/AGENTS.md": "@../docs/web.md", "docs/web.md": "Use tabs."})
+    _, imported = instructions.on_the_way_to(roots, [project / "web/a.js"])
+    assert imported.told(100) == "The project's docs/web.md, for the files in web, says:\nUse tabs."
+
+
+def test_no_import_leaves_the_repository_reads_a_secret_or_comes_from_code(project):
+    mentions = "@../out.md @link.md @.env @key.pem @.git/config @docs `@a.md` me@a.md\n```\n@a.md\n```\n"
+    others = dict.fromkeys(["../out.md", ".env", "key.pem", ".git/config", "docs/b.md", "a.md"], "Private.")
+    roots = fill(project, {"AGENTS.md": mentions, ".gitignore": "*.pem", **others})
+    (project / "link.md").symlink_to("../out.md")
+    assert len(instructions.from_the_top(roots, 1000)) == 1
+
+
 def test_long_instructions_are_cut_at_a_line_and_say_where_to_go_on(project):
     roots = fill(project, {"AGENTS.md": "".join(f"Rule {number}.\n" for number in range(1, 10))})
     [told] = instructions.from_the_top(roots, 35)

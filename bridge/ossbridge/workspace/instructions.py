@@ -1,6 +1,7 @@
-"""The project's instructions for agents: `AGENTS.md`, or where a folder has none, `CLAUDE.md`."""
+"""The project's instructions for agents: `AGENTS.md` or else Claude's files, and what those import."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +14,22 @@ from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.git import top_of
 from ossbridge.workspace.ignore import Ignores
 
-NAMES = ("AGENTS.md", "CLAUDE.md")
+NAMES = (("AGENTS.md",), ("CLAUDE.md", ".claude/CLAUDE.md"))
+"""A folder's instructions are in the first of these groups of which it has a file."""
 MOST_CHARACTERS = 12_000
+MOST_IMPORTS = 50
+"""So many `@path` mentions are looked up for one folder."""
+
+_CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+_IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s,;:!?()*])+)")
 
 
 @dataclass(frozen=True)
 class Instructions:
     name: str
     """The file's path from the workspace."""
+    scope: str
+    """The subfolder of the workspace that they are for. Empty if they are for all of it."""
     text: str
     unreadable: str = ""
     """Why there is no text."""
@@ -29,7 +38,8 @@ class Instructions:
         name = one_line(scrub(self.name), 300)
         if self.unreadable:
             return f"The project's {name} has instructions for you, but it {self.unreadable}"
-        scope = "" if self.name.startswith("../") or "/" not in self.name else ", for the files in its folder,"
+        folder = "its folder" if os.path.dirname(self.name) == self.scope else one_line(self.scope, 300)
+        scope = f", for the files in {folder}," if self.scope else ""
         if len(self.text) <= limit:
             return f"The project's {name}{scope} says:\n{self.text}"
         end = self.text.rfind("\n", limit * 3 // 4, limit + 1)
@@ -41,7 +51,7 @@ class Instructions:
 def from_the_top(roots: Roots, limit: int) -> list[str]:
     """From the top of the repository down to the workspace. They share `limit`: a long one cannot crowd out another."""
     folders, top = (roots.root, *roots.root.parents), top_of(roots.root)
-    found = [each for folder in folders[: folders.index(top) + 1] if (each := _of(folder, roots, top))][::-1]
+    found = [each for folder in folders[folders.index(top) :: -1] for each in _of(folder, roots, top)]
     shares = {}
     for index, each in enumerate(sorted(found, key=lambda each: len(each.text))):
         shares[each] = min(len(each.text), limit // (len(found) - index))
@@ -56,23 +66,49 @@ def on_the_way_to(roots: Roots, places: Iterable[Path]) -> Iterator[Instructions
     for folder in sorted(folder for folder in folders if os.path.isdir(roots.on_disk(folder))):
         found = _of(folder, roots, roots.root) if PACKAGES.isdisjoint(folder.relative_to(roots.root).parts) else None
         if found and not Ignores(roots.disk).ignored(str(roots.on_disk(folder)), is_folder=True):
-            yield found
+            yield from found
 
 
-def _of(folder: Path, roots: Roots, top: Path) -> Instructions | None:
-    for written in (folder / name for name in NAMES):
-        name = os.path.relpath(written, roots.root)
-        try:
-            if not os.path.lexists(roots.on_disk(written)):
+def _of(folder: Path, roots: Roots, top: Path) -> list[Instructions]:
+    scope = roots.show(folder) if roots.root in folder.parents else ""
+    for names in NAMES:
+        found: dict[Path, Instructions] = {}
+        waiting = [folder / name for name in names]
+        for count, written in enumerate(waiting):
+            is_import = count >= len(names)
+            path = _permitted(written, roots, top, is_import)
+            if path is None or path in found:
                 continue
-            path = roots.resolve(str(written))
-            # A link must not put a private file into the prompt: one from outside, or from beside the workspace.
-            if not (roots.holds(path) or (path.is_relative_to(top) and path.suffix == ".md")):
+            name = os.path.relpath(path if is_import else written, roots.root)
+            try:
+                text = Text.decode(read_bytes(roots.on_disk(path))).shown.rstrip()
+            except Unreadable as why:
+                found[path] = Instructions(name, scope, "", str(why))
                 continue
-            if roots.on_disk(path).is_file() and (text := Text.decode(read_bytes(roots.on_disk(path))).shown.rstrip()):
-                return Instructions(name, text)
-        except Unreadable as why:
-            return Instructions(name, "", str(why))
-        except (OSError, ToolError):
-            continue
-    return None
+            except OSError:
+                continue
+            if text:
+                found[path] = Instructions(name, scope, text)
+            mentions = dict.fromkeys(_IMPORT.findall(_CODE.sub("", text[: 4 * MOST_CHARACTERS])))
+            waiting += [path.parent / mention.rstrip(".").replace("\\ ", " ") for mention in mentions]
+            del waiting[MOST_IMPORTS:]
+        if found:
+            return list(found.values())
+    return []
+
+
+def _permitted(written: Path, roots: Roots, top: Path, is_import: bool) -> Path | None:
+    """The file that `written` leads to, unless that could put a private file into the prompt."""
+    try:
+        if not os.path.lexists(roots.on_disk(written)):
+            return None
+        path = roots.resolve(str(written))
+    except ToolError:
+        return None
+    if path.suffix == ".md":
+        is_public = path.is_relative_to(top)
+    elif is_import and roots.holds(path):
+        is_public = not (path.name.startswith(".env") or Ignores(roots.disk).ignored(str(roots.on_disk(path))))
+    else:
+        is_public = roots.holds(path)
+    return path if is_public and os.path.isfile(roots.on_disk(path)) else None
