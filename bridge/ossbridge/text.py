@@ -18,6 +18,7 @@ def scrub(value: T) -> T:
     """Replace lone surrogates anywhere in `value` with U+FFFD.
 
     They stand for bytes that are not UTF-8, in file names and contents, and no protocol can carry them.
+    Call it where text is stored, sent or received, and not on the way there.
     """
     return cast(T, _scrub(value))
 

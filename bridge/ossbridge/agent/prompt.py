@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ossbridge.settings import Settings
-from ossbridge.text import scrub
 from ossbridge.tools.policy import Rule
 from ossbridge.workspace import instructions
 from ossbridge.workspace.files.paths import Roots
@@ -50,7 +49,7 @@ def system_prompt(
         *instructions.from_the_top(Roots(root, disk or root), min(instructions.MOST_CHARACTERS, tokens // 3)),
         _start_of(survey, min(SURVEY_CHARACTERS, tokens // 8)),
     ]
-    return scrub("\n\n".join(part.strip() for part in parts if part.strip()))
+    return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
 def sandbox_terms(settings: Settings, rule: Rule) -> str:

@@ -80,7 +80,7 @@ def wire_for(card: Card, settings: Settings) -> WireName:
     return "harmony" if card.gpt_oss and card.kind in ("llama-server", "vllm") else "chat"
 
 
-async def survey(connection: "Connection", seconds: float = ANSWER_SECONDS) -> list[Card]:
+async def list_models(connection: "Connection", seconds: float = ANSWER_SECONDS) -> list[Card]:
     """Every model that the server lists."""
     listing = await connection.ask("/v1/models", seconds)
     if isinstance(listing, dict) and "data" in listing:
@@ -102,13 +102,13 @@ async def survey(connection: "Connection", seconds: float = ANSWER_SECONDS) -> l
     return await _lm_studio(connection, cards) if kind == "lm-studio" else cards
 
 
-async def examine(connection: "Connection", card: Card, settings: Settings, *, may_load: bool) -> Card:
+async def with_details(connection: "Connection", card: Card, settings: Settings, *, may_load: bool) -> Card:
     """`card`, with what takes a request for each model to find out, and with the operator's overrides.
 
     Some servers know a model's window only once it is loaded. Loading it may unload another, so a list never does.
     """
-    if examiner := EXAMINERS.get(card.kind):
-        card = await examiner(connection, card, settings, may_load)
+    if add_details := DETAILS.get(card.kind):
+        card = await add_details(connection, card, settings, may_load)
     window = settings.context_window or card.window
     if card.kind == "ollama" and card.window:
         # Ollama would lower a larger window to this one without a word.
@@ -277,7 +277,7 @@ def _from_v0(model: Any) -> dict[str, Any]:
     }
 
 
-EXAMINERS: dict[Kind, Callable[["Connection", Card, Settings, bool], Awaitable[Card]]] = {
+DETAILS: dict[Kind, Callable[["Connection", Card, Settings, bool], Awaitable[Card]]] = {
     "llama-server": _llama_server,
     "llama-swap": _llama_server,
     "ollama": _ollama,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ossbridge.errors import BadInput, ServerError, ServerUnavailable
 from ossbridge.events import Activity, Notice
-from ossbridge.model.discovery import Card, choose, examine, survey
+from ossbridge.model.discovery import Card, choose, list_models, with_details
 from ossbridge.model.failures import Loading, Refusal, Unreachable
 from ossbridge.model.messages import Sink
 from ossbridge.model.model import Model
@@ -60,7 +60,7 @@ class ModelServer:
         """A server that is loading is waited for only if there is a `sink` to say so to."""
 
         async def attempt() -> ServerInfo:
-            connection, cards = await self._survey(sink or _unwatched)
+            connection, cards = await self._list_models(sink or _unwatched)
             default = None
             with suppress(BadInput):
                 default = choose(cards, self._settings.model)
@@ -76,7 +76,7 @@ class ModelServer:
         name = name or self._settings.model
 
         async def attempt() -> Model:
-            connection, cards = await self._survey(sink, name)
+            connection, cards = await self._list_models(sink, name)
             card = choose(cards, name)
             if card.loaded is False:
                 await sink(Activity("The model server is loading the model", held_up=True))
@@ -94,18 +94,18 @@ class ModelServer:
             await self._launcher.aclose()
 
     async def _model(self, connection: "Connection", card: Card, *, may_load: bool = False) -> Model:
-        card, key = await examine(connection, card, self._settings, may_load=may_load), (connection.url, card.id)
+        card, key = await with_details(connection, card, self._settings, may_load=may_load), (connection.url, card.id)
         if key not in self._models or not self._models[key].is_still(card):
             self._models[key] = Model(connection, card, self._settings)
         return self._models[key]
 
-    async def _survey(self, sink: Sink, name: str | None = None) -> tuple["Connection", list[Card]]:
+    async def _list_models(self, sink: Sink, name: str | None = None) -> tuple["Connection", list[Card]]:
         url = await self._launched(sink) if self._settings.launch else self._settings.server_url
         if not url:
             return await self._look_around()
         connection = self._connect(url)
         try:
-            return connection, await survey(connection)
+            return connection, await list_models(connection)
         except Unreachable:
             self._models.clear()
             raise
@@ -127,7 +127,7 @@ class ModelServer:
         for url in dict.fromkeys((self._found, DEFAULT_URL, *OTHER_URLS)):
             connection = self._connect(url)
             try:
-                cards = await survey(connection, LOOK_SECONDS)
+                cards = await list_models(connection, LOOK_SECONDS)
             except Loading:
                 raise
             except Refusal as refusal:

@@ -11,7 +11,7 @@ from ossbridge.host import Host
 from ossbridge.settings import MODES, Mode, Settings
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.store.stats import Stats, stats
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class Access:
 
     def root(self, cwd: str | Path, host: Host) -> Path:
         """`cwd` with links resolved, if it is a folder that `host` may work in."""
-        shown = one_line(scrub(str(cwd)), 300)
+        shown = one_line(str(cwd), 300)
         if not os.path.isabs(cwd) or "\0" in str(cwd):
             raise BadInput(f"`cwd` must be an absolute path, not {shown!r}.")
         root = Path(os.path.realpath(cwd))

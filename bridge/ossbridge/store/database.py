@@ -11,6 +11,7 @@ import anyio
 from ossbridge.errors import StoreError
 from ossbridge.store.locks import FileLock
 from ossbridge.store.schema import FORMAT_VERSION, MIGRATIONS
+from ossbridge.text import scrub
 
 BUSY_SECONDS = 30
 RETRY_SECONDS = 0.005
@@ -38,7 +39,7 @@ class Database:
     def execute(self, sql: str, *parameters: object) -> list[Any]:
         """Run one statement, committed at once unless inside `writing`, and return its rows."""
         with self._explained():
-            return self._open().execute(sql, parameters).fetchall()
+            return self._open().execute(sql, scrub(parameters)).fetchall()
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:

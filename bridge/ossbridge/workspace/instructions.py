@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ossbridge.errors import ToolError
 from ossbridge.folder_names import PACKAGES
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
 from ossbridge.workspace.files.content import Text, Unreadable, read_bytes
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.git import top_of
@@ -35,7 +35,7 @@ class Instructions:
     """Why there is no text."""
 
     def told(self, limit: int) -> str:
-        name = one_line(scrub(self.name), 300)
+        name = one_line(self.name, 300)
         if self.unreadable:
             return f"The project's {name} has instructions for you, but it {self.unreadable}"
         folder = "its folder" if os.path.dirname(self.name) == self.scope else one_line(self.scope, 300)

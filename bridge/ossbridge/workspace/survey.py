@@ -40,7 +40,7 @@ def _survey(roots: Roots, settings: Settings) -> str:
         "Files when this conversation began, by folder:" if listing else "",
         *listing,
     ]
-    return scrub("\n".join(filter(None, parts)))
+    return "\n".join(filter(None, parts))
 
 
 def _folders(roots: Roots) -> Iterator[str]:

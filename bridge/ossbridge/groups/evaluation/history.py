@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.errors import BadInput
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.git import Repository
 
@@ -94,7 +94,7 @@ class History:
                 place.chmod(stat.S_IMODE(mode))
 
     def _message(self, commit: str) -> str:
-        return scrub(self._git("cat-file", "commit", commit).partition(b"\n\n")[2].decode(errors="replace").strip())
+        return self._git("cat-file", "commit", commit).partition(b"\n\n")[2].decode(errors="replace").strip()
 
     def _lines(self, commit: str, parent: str) -> dict[str, int]:
         if not parent:

@@ -9,6 +9,7 @@ from ossbridge.model.control import escape
 from ossbridge.model.harmony.parse import Header
 from ossbridge.model.messages import Assistant, ToolSpec
 from ossbridge.settings import Effort
+from ossbridge.text import scrub
 
 # The system message is worded as in training. It names no date, which would void the server's cache each midnight.
 IDENTITY = "You are ChatGPT, a large language model trained by OpenAI.\nKnowledge cutoff: 2024-06"
@@ -62,7 +63,8 @@ def result(text: str) -> str:
 
 
 def compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    """JSON as every wire sends it."""
+    return scrub(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def _is_script(call: ToolCall) -> bool:

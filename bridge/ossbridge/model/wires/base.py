@@ -68,14 +68,12 @@ def by_name(*fields: str) -> dict[str, str]:
 
 def encoded(value: object) -> bytes:
     """JSON for the model to read, in which control-token strings are text."""
-    return escape(compact(value)).encode(errors="replace")
+    return escape(compact(value)).encode()
 
 
 def assemble(fields: Mapping[str, Any], without: Set[str], **parts: Iterable[bytes]) -> bytes:
     """A JSON object of `fields` but those in `without`, and of arrays whose items are already encoded."""
-    pieces = [
-        compact({name: value for name, value in fields.items() if name not in without})[:-1].encode(errors="replace")
-    ]
+    pieces = [compact({name: value for name, value in fields.items() if name not in without})[:-1].encode()]
     for name, items in parts.items():
         if present := list(filter(None, items)):
             # The commas go in as pieces, so that a long conversation is copied only once.

@@ -54,7 +54,7 @@ def _rendered(message: Message, tools: Sequence[ToolSpec]) -> tuple[bytes, bytes
 
 
 def _in_json(text: str) -> bytes:
-    return render.compact(text)[1:-1].encode(errors="replace")
+    return render.compact(text)[1:-1].encode()
 
 
 class HarmonyReader:

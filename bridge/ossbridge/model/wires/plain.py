@@ -37,4 +37,4 @@ def message(one: Message) -> bytes | None:
 
 
 def _message(role: str, content: str) -> bytes:
-    return compact({"role": role, "content": content}).encode(errors="replace")
+    return compact({"role": role, "content": content}).encode()

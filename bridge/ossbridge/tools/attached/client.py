@@ -78,12 +78,12 @@ class McpConnection:
             return self._hide("\n\n".join(marks[sent.role] + _text(sent.content) for sent in result.messages))
         raise ServerFault(f"it did not answer in {SILENT_SECONDS} s")
 
-    def fate(self) -> str:
+    def exit_reason(self) -> str:
         """Why a program has gone, with its last words."""
-        if not (self._program and self._program.fate):
+        if not (self._program and self._program.exit_reason):
             return ""
         words = " ".join(self._hide(self._program.stderr.decode(errors="replace")).split())[-300:]
-        return self._program.fate + (f" ({words})" if words else "")
+        return self._program.exit_reason + (f" ({words})" if words else "")
 
     async def _open(self, stack: AsyncExitStack) -> Client:
         refusals = []
@@ -190,8 +190,8 @@ class McpConnection:
         match error := first_error(error):
             case ServerFault():
                 return error
-            case _ if fate := self.fate():
-                return ServerGone(fate)
+            case _ if exit_reason := self.exit_reason():
+                return ServerGone(exit_reason)
             case SessionNotFoundError():
                 return ServerGone("it has forgotten our session", untouched=True)
             case ConnectionClosedError():

@@ -120,5 +120,5 @@ class Server:
             run.scope.deadline = float("inf")
             run.settled.set()
             await connection.ended.wait()
-            self.death = connection.fate() or self.death
+            self.death = connection.exit_reason() or self.death
             run.scope.deadline = anyio.current_time() + STOP_SECONDS

@@ -29,7 +29,7 @@ class Program:
     cwd: Path
     env: Mapping[str, str]
     on_exit: Callable[[], None]
-    fate: str = ""
+    exit_reason: str = ""
     stderr: bytes = b""
 
     @asynccontextmanager
@@ -56,12 +56,12 @@ class Program:
                     if message := _parsed(await lines.receive_until(b"\n", LARGEST_MESSAGE)):
                         await session.send(message)
             except anyio.DelimiterNotFound:
-                self.fate = f"it sent a message of over {LARGEST_MESSAGE >> 20} MiB"
+                self.exit_reason = f"it sent a message of over {LARGEST_MESSAGE >> 20} MiB"
             except anyio.IncompleteRead:
                 with anyio.move_on_after(GRACE_SECONDS):
                     await process.wait()
                 code = process.returncode
-                self.fate = "it closed its output" if code is None else f"it exited with code {code}"
+                self.exit_reason = "it closed its output" if code is None else f"it exited with code {code}"
             except (anyio.BrokenResourceError, anyio.ClosedResourceError):
                 return
         self.on_exit()
