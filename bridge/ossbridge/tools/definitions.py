@@ -32,7 +32,10 @@ async def definitions(context: Context, query: str, found: list[Matches], room: 
         parts = await anyio.to_thread.run_sync(parts_of, matches.path, text)
         hit_lines = {hit.line - 1 for hit in matches.hits}
         for part in parts:
-            if part.name in names and part.header in hit_lines and len(indexes := _indexes(part, parts)) > 1:
+            if part.name not in names or part.header not in hit_lines:
+                continue
+            indexes = _indexes(part, parts)
+            if indexes[-1] > part.header:
                 blocks.append(_block(f"{part.full_name} in {roots.show(path)}", lines_of(text), indexes))
     if len(blocks) > MAX_DEFINITIONS:
         return ""
