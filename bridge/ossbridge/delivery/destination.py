@@ -116,7 +116,7 @@ def relative(root: Path, paths: Sequence[str]) -> list[str]:
             # It may lead into `root` through a link.
             whole = Path(os.path.realpath(whole))
         if not (path and whole.is_relative_to(root)):
-            raise BadInput(f"`{one_line(scrub(path), 200)}` is no path in {root}. Name paths as the receipt does.")
+            raise BadInput(f"`{one_line(path, 200)}` is no path in {root}. Name paths as the receipt does.")
         found.append(scrub(str(whole.relative_to(root))))
     return found
 

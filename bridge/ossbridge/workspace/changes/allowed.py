@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from ossbridge.errors import BadInput
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
 from ossbridge.workspace.changes.changeset import ChangeSet
 from ossbridge.workspace.changes.state import is_folder
 from ossbridge.workspace.globs import ignore_lines
@@ -44,7 +44,7 @@ class AllowedPaths:
         inside = not path.is_absolute() and ".." not in path.parts
         if inside and self._rules.covers(f"/{path}", is_folder=is_folder):
             return ""
-        return f"{one_line(scrub(relative_path), 200)} is outside the paths that this task may change ({self})."
+        return f"{one_line(relative_path, 200)} is outside the paths that this task may change ({self})."
 
     def refused(self, steps: ChangeSet) -> set[str]:
         """The paths of the steps to put back. A folder goes with the files in it, and a new empty one stays."""
@@ -60,7 +60,7 @@ class AllowedPaths:
         return refused
 
     def __str__(self) -> str:
-        return one_line(scrub(", ".join(self.patterns)), SHOWN_CHARACTERS)
+        return one_line(", ".join(self.patterns), SHOWN_CHARACTERS)
 
 
 def _folders_of(paths: Iterable[str]) -> set[str]:
@@ -85,4 +85,4 @@ def _checked(pattern: str) -> str:
         fault = "is no valid pattern. Look at its [brackets]"
     else:
         return sign + glob
-    raise BadInput(f"{one_line(scrub(repr(pattern)), 80)} in allowed_paths {fault}.")
+    raise BadInput(f"{one_line(repr(pattern), 80)} in allowed_paths {fault}.")

@@ -58,7 +58,7 @@ class Report:
 
 def named(paths: Collection[str]) -> str:
     """The first few, for a sentence."""
-    shown = ", ".join(one_line(scrub(path), 160) for path in sorted(paths)[:NAMES_SHOWN])
+    shown = ", ".join(one_line(path, 160) for path in sorted(paths)[:NAMES_SHOWN])
     return shown + (f" and {len(paths) - NAMES_SHOWN:,} more" if len(paths) > NAMES_SHOWN else "")
 
 
