@@ -142,7 +142,7 @@ class View:
             yield self._paragraph(f"Preview `{preview.name}`: <{preview.url}>")
         if receipt.status == "blocked":
             yield self._paragraph(f"**The model cannot go on:** {receipt.answer}")
-        if not receipt.applied and (merged := sum(bool(item.applied) for item in receipt.items)):
+        if 0 < (merged := sum(bool(item.applied) for item in receipt.items)) < len(receipt.items):
             yield self._paragraph(f"**The work of {merged} of {len(receipt.items)} items was merged into your files.**")
         elif receipt.applied is not None and receipt.changes:
             held = "**Your files are unchanged.** Send `/apply` to take the work, or `/undo` to discard it."

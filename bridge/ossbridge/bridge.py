@@ -13,9 +13,9 @@ from ossbridge.doctor import Doctor, Finding
 from ossbridge.errors import BridgeError, ServerError, ungrouped
 from ossbridge.events import Compacted, Record
 from ossbridge.groups.backlog import Backlog
-from ossbridge.groups.dispatch import Dispatcher
 from ossbridge.groups.evaluation.results import Evaluation, Setting
-from ossbridge.groups.whole_batch import apply_batch, undo_batch
+from ossbridge.groups.item_work import take_over, undo_group
+from ossbridge.groups.runner import Runner
 from ossbridge.host import Host
 from ossbridge.model.server import ModelInfo, ModelServer, ServerInfo
 from ossbridge.options import TaskOptions
@@ -24,6 +24,7 @@ from ossbridge.providers.nesting import with_nesting
 from ossbridge.providers.registry import ProviderRegistry, check_agents
 from ossbridge.receipt import Receipt
 from ossbridge.receipts.brief import Part, page
+from ossbridge.receipts.items import is_group, with_items
 from ossbridge.receipts.parts import text_of
 from ossbridge.receipts.trajectory import trajectory
 from ossbridge.sessions.access import Access
@@ -86,7 +87,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
                 try:
                     async with anyio.create_task_group() as tasks:
                         self._scheduler = Scheduler(self._access, self._keeper, self._providers, self._queues, tasks)
-                        self._dispatcher = Dispatcher(settings, self._scheduler, self._keeper, self._providers)
+                        self._runner = Runner(settings, self._scheduler, self._keeper, self._providers)
                         self._control = TaskControl(self._keeper, self._scheduler.running)
                         yield self
                         tasks.cancel_scope.cancel()
@@ -101,14 +102,14 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """Run one task to its end. Cancelling this call cancels the task, unless it is detached."""
         if options.get("detach"):
             return await self.wait(await self.start(prompt, host=host, **options), host=host)
-        return (await self._dispatcher.run(TaskRequest.of(prompt, options), host)).receipt
+        return (await self._runner.run(TaskRequest.of(prompt, options), host)).receipt
 
     async def start(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> str:
         """Start a task, and return its session's id."""
         request = TaskRequest.of(prompt, options)
         if request.options.get("detach"):
-            return await start_detached(self.settings, self._dispatcher.in_private_copy(request, host), host)
-        return (await self._dispatcher.start(request, host)).session.id
+            return await start_detached(self.settings, self._runner.in_private_copy(request, host), host)
+        return (await self._runner.start(request, host)).session.id
 
     async def start_in_background(self, prompt: str, **options: Unpack[TaskOptions]) -> str:
         """As `start` with `detach`, but the task may work in place. It serves the command line's `--wait-seconds`."""
@@ -134,8 +135,6 @@ class Bridge(anyio.AsyncContextManagerMixin):
     async def session_diff(self, receipt: Receipt, *, host: Host = NOBODY) -> Receipt:
         """`receipt` with `changes` and `diff` for its whole session: the net change of the tasks that stand."""
         self._access.session(receipt.session_id, host)
-        if receipt.items:
-            return receipt
         return await with_session_diff(receipt, self._store, self._workspaces.changes)
 
     async def cancel(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> Receipt:
@@ -152,23 +151,17 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     async def undo(self, session_id: str, paths: Sequence[str] = (), *, host: Host = NOBODY) -> Receipt:
         """Restore the files of the latest task that changed any, or only `paths`. Again, it goes further back."""
-
-        async def of_one(session: Session, paths: Sequence[str]) -> Receipt:
-            return await undo(self._keeper, session, host, paths=paths)
-
         session = self._access.writable_session(session_id, host)
-        is_batch = self._store.has_items(session.id)
-        return await (undo_batch(self._keeper, session, paths, of_one) if is_batch else of_one(session, paths))
+        if is_group(self._store, session.id):
+            return await undo_group(self._keeper, session, host, paths)
+        return await undo(self._keeper, session, host, paths=paths)
 
     async def apply(self, session_id: str, paths: Sequence[str] = (), *, host: Host = NOBODY) -> Receipt:
         """Merge the session's unapplied work, or what lies in `paths`, into its folder: all of that, or nothing."""
-
-        async def of_one(session: Session, paths: Sequence[str]) -> Receipt:
-            return await apply_task(self._keeper, self._access, self._queues, session, host, paths)
-
         session = self._access.writable_session(session_id, host)
-        is_batch = self._store.has_items(session.id)
-        return await (apply_batch(self._keeper, session, paths, of_one) if is_batch else of_one(session, paths))
+        if is_group(self._store, session.id):
+            paths = await take_over(self._keeper, session, paths)
+        return with_items(await apply_task(self._keeper, self._access, self._queues, session, host, paths), self._store)
 
     async def compact(self, session_id: str, instruction: str = "", *, host: Host = NOBODY) -> Compacted:
         """Summarise the older part of the conversation. `cancel` stops that, from any process."""
@@ -238,9 +231,9 @@ class Bridge(anyio.AsyncContextManagerMixin):
         from ossbridge.groups.evaluation.evaluator import Evaluator
 
         @asynccontextmanager
-        async def open_with(sealed: Settings) -> AsyncIterator[Dispatcher]:
+        async def open_with(sealed: Settings) -> AsyncIterator[Runner]:
             async with Bridge(sealed) as bridge:
-                yield bridge._dispatcher
+                yield bridge._runner
 
         self._access.mode("auto", host)
         root = None if check is None else self._access.root(cwd or "", host)
@@ -253,7 +246,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return self._access.stats(cwd, since, host)
 
     def backlog(self, cwd: str | Path, *, host: Host = NOBODY) -> Backlog:
-        return Backlog(self._dispatcher, self._keeper, self._queues, self._access.root(cwd, host))
+        return Backlog(self._runner, self._queues, self._access.root(cwd, host))
 
     @property
     def agents(self) -> tuple[str, ...]:

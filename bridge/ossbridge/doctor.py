@@ -97,7 +97,7 @@ class Doctor:
                 with anyio.CancelScope(shield=True):
                     await self.scheduler.release(session.id)
                     await self.keeper.delete(session)
-        receipt, cause = task.receipt, task.ending.cause
+        receipt, cause = task.receipt, task.verdict.cause
         read = any(isinstance(event, ToolFinished) and word in event.output for event in events)
         if read and receipt.status == "completed" and receipt.usage:
             return Finding("tool call", "ok", f"The model read a file and answered, in {receipt.usage.seconds:g} s.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from ossbridge.findings import Report
-from ossbridge.receipt import Change, CheckResult, Receipt
+from ossbridge.receipt import Change, CheckResult, Receipt, Status
 from ossbridge.settings import Apply, Effort, Mode
 from ossbridge.warning import UNKNOWN_KIND, kind_of
 
@@ -224,23 +224,38 @@ class Applied:
 
 @dataclass(frozen=True)
 class Planned:
-    """This task is a batch. `{item}` in its prompt and options stands for each of `items`."""
+    """This task is a group with these items. A follow-up is laid over `prompt` and `options`."""
 
     items: tuple[str, ...]
     prompt: str
     options: Mapping[str, Any]
+    kept: tuple[str, ...] = ()
+    """The items that go on from where the plan before left them. The others begin afresh."""
 
 
 @dataclass(frozen=True)
 class Delegated:
-    """A batch's item, or one of a task's tries, runs in a session of its own."""
+    """A group's item, or one of a task's tries, runs in a session of its own."""
 
     session_id: str
     item: str | None = None
     refusal: str = ""
-    """Why its task could not be started."""
+    """Why its task could not be started, in a log of format 2."""
     earlier: bool = False
-    """An earlier task of the batch has done it."""
+    """An earlier task of the group had done it, in a log of format 2."""
+
+
+@dataclass(frozen=True)
+class ItemEnded:
+    """A group's own verdict on an item. With `completed`, the item's work is the group's from here on."""
+
+    item: str
+    status: Status
+    error: str = ""
+    task_number: int = 0
+    """Of the item's task that it is about."""
+    paths: tuple[str, ...] = ()
+    """The files of the work that was taken over."""
 
 
 @dataclass(frozen=True)
@@ -278,7 +293,7 @@ class Activity:
     """It cannot go on for now, for a reason outside it: a queue, a download, an outage."""
     done: int = 0
     total: int = 0
-    """Of a batch's items."""
+    """Of a group's items."""
 
 
 @dataclass(frozen=True)
@@ -309,6 +324,7 @@ StoredEvent = (
     | Applied
     | Planned
     | Delegated
+    | ItemEnded
     | TaskEnded
 )
 LiveEvent = TextDelta | ThoughtDelta | OutputDelta | Activity | CompactionStarted | CompactionFailed

@@ -17,6 +17,7 @@ MAX_CHECK_CHARACTERS = 100_000
 MAX_FILES = 200
 MAX_TRIES = 16
 MAX_ITEMS = 500
+MAX_SUBTASKS = 100
 MAX_ITEM_CHARACTERS = 10_000
 
 Command = Literal["run", "ask"]
@@ -157,6 +158,23 @@ class TaskOptions(TypedDict, total=False):
             "As `each`, over the files that match this glob, such as src/**/*.py.",
             "GLOB",
             commands=BOTH,
+        ),
+    ]
+    each_failure: Annotated[
+        bool | None,
+        Offer(
+            "One task for each file in which the check finds something, in passes, while the count falls.",
+            "One task for each file in which `check` (type checker, linter, tests) finds something, down to zero.",
+        ),
+    ]
+    subtasks: Annotated[
+        list[dict[str, Any]] | None,
+        Field(max_length=MAX_SUBTASKS),
+        Offer(
+            "A JSON list of steps, each with a prompt and perhaps a check. PROMPT is context for all.",
+            "Steps: {prompt, check?, after?, other arguments}. after: the numbers, from 1, of those it builds on; "
+            "default the one before. `check` is then for the whole.",
+            "FILE",
         ),
     ]
     allowed_paths: Annotated[

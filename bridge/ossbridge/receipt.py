@@ -19,6 +19,7 @@ Status = Literal[
     "blocked",
     "conflict",
     "partial",
+    "skipped",
 ]
 
 
@@ -76,7 +77,7 @@ class PreviewLink:
 
 @dataclass(frozen=True)
 class Item:
-    """One task of a batch. One that has not begun is `running`, and has no session."""
+    """One task of a group. One that has not begun has no session. It is `running`, or at the end `skipped`."""
 
     item: str
     session_id: str

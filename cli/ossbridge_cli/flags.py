@@ -24,7 +24,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 ID_HELP = "ID is a session's id, or its first characters. Default: this folder's latest session."
-COMPLETIONS = {"session_id": completion.session_ids, "files": completion.files, "schema": completion.files}
+COMPLETIONS = {
+    "session_id": completion.session_ids,
+    "files": completion.files,
+    "schema": completion.files,
+    "subtasks": completion.files,
+}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the receipt alone on stdout, as JSON.")
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Also show reasoning, diffs and tool results.")
@@ -115,6 +120,8 @@ def _flag(option: OfferedOption) -> Callable[[F], F]:
         list: {"multiple": True, "callback": lambda context, option, values: list(values) or None},
         dict: {"callback": _json_object},
     }
+    if option.name == "subtasks":
+        origin = dict
     kind = kinds.get(origin or option.type, {"type": option.type})
     if complete := COMPLETIONS.get(option.name):
         kind |= {"shell_complete": complete}
@@ -126,9 +133,9 @@ def _json_object(context: click.Context, option: click.Parameter, value: str | N
     if value is None:
         return None
     try:
-        return json.loads(value if value.lstrip().startswith("{") else Path(value).read_bytes())
+        return json.loads(value if value.lstrip().startswith(("{", "[")) else Path(value).read_bytes())
     except OSError as error:
-        raise click.BadParameter(f"it is no JSON object, and as a file it cannot be read: {error.strerror}") from None
+        raise click.BadParameter(f"it is no JSON, and as a file it cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"it is not JSON: {error}") from None
 

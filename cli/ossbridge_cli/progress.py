@@ -15,7 +15,7 @@ from ossbridge import Answer, Host, Question, activity_of, events
 from ossbridge.text import one_line
 from ossbridge_cli.narration import narrate
 from ossbridge_cli.questions import ask_person
-from ossbridge_cli.terminal import console, duration, styled
+from ossbridge_cli.terminal import console, styled
 
 TAIL_CHARACTERS = 400
 BAR_WIDTH = 24
@@ -38,7 +38,6 @@ class TerminalHost(Host):
         self._activity, self._tail = "Starting", ""
         self._share: float | None = None
         """Of a batch's items that are done."""
-        self._first: tuple[float, events.Activity] | None = None
         self._tries: set[str] = set()
         """Those of this task that have had their line."""
         self._spinner = Spinner("dots", style="cyan")
@@ -60,7 +59,8 @@ class TerminalHost(Host):
             case events.TextDelta() | events.ThoughtDelta() | events.OutputDelta():
                 self._tail = (self._tail + event.text)[-TAIL_CHARACTERS:]
             case events.Activity():
-                await self.doing(event.text + self._count(event))
+                self._share = event.done / event.total if event.total else self._share
+                await self.doing(event.text)
             case events.TaskEnded():
                 self._tries.clear()
             case _:
@@ -96,19 +96,6 @@ class TerminalHost(Host):
                 return ""
         # A try's name, or that of the agent that takes it over, stands before the activity.
         return "" if any(part.startswith(ROUTINE) for part in activity.split(": ", 1)) else activity
-
-    def _count(self, activity: events.Activity) -> str:
-        """Move the bar, and return the time that is left, once it can be told."""
-        if not activity.total:
-            return ""
-        self._share, now = activity.done / activity.total, time.monotonic()
-        if self._first is None or self._first[1].total != activity.total or self._first[1].done > activity.done:
-            self._first = now, activity
-        began, first = self._first
-        if not first.done < activity.done < activity.total:
-            return ""
-        left = (now - began) / (activity.done - first.done) * (activity.total - activity.done)
-        return f", about {duration(left)} left"
 
     def _show_status(self) -> None:
         if sys.stderr.isatty() and self._screen.is_interactive and not self._quiet:

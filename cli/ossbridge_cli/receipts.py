@@ -24,6 +24,7 @@ STATUS_STYLES: dict[Status, str] = {
     "blocked": "yellow",
     "conflict": "yellow",
     "partial": "yellow",
+    "skipped": "dim",
 }
 EXIT_CODES: dict[Status, int] = {"completed": 0, "running": 3}
 NOTES = ("kept", "discarded")
@@ -84,13 +85,11 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
         yield _row("error", (receipt.error, "red"))
     if receipt.attempts:
         yield _row("tries", str(receipt.attempts))
-    if receipt.applied:
-        yield _row("applied", ("yes", "green"))
-    elif receipt.applied is False:
-        merged = sum(bool(item.applied) for item in receipt.items)
-        share = f"{merged} of {len(receipt.items)} items" if receipt.items else "no"
-        hint = f"  (ossbridge apply {receipt.session_id})" * _awaits_apply(receipt)
-        yield _row("applied", (share, "yellow"), (hint, "dim"))
+    if receipt.applied is not None:
+        merged, whole = sum(bool(item.applied) for item in receipt.items), "yes" if receipt.applied else "no"
+        share = f"{merged} of {len(receipt.items)} items" if 0 < merged < len(receipt.items) else whole
+        hint = f"  (ossbridge apply {receipt.session_id})" * (not receipt.applied and _awaits_apply(receipt))
+        yield _row("applied", (share, "green" if share == "yes" else "yellow"), (hint, "dim"))
     for label, lines in (
         ("steps", receipt.steps),
         ("conflict", receipt.conflicts),

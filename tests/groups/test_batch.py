@@ -16,7 +16,7 @@ from support.workspaces import fill, picture
 
 
 def item_of(body):
-    return body["messages"][1]["content"].split("<")[1].split(">")[0]
+    return body["messages"][1]["content"].rsplit(" <", 1)[1].split(">")[0]
 
 
 def editor(body):
@@ -37,7 +37,7 @@ async def test_good_items_land_a_failing_one_does_not_and_one_undo_takes_all_bac
     fill(project, {"a.txt": "old\n", "bad.txt": "old\n", "sub/c.txt": "old\n", "out/d.txt": "", ".gitignore": "out\n"})
     before, host, model.otherwise = picture(project), Watcher(), editor
     receipt = await bridge.run(**EDIT, cwd=project, each_file="**/*.txt", host=host)
-    assert (receipt.status, receipt.applied) == ("partial", False)
+    assert (receipt.status, receipt.applied) == ("partial", True)
     assert outcomes(receipt) == [
         ("a.txt", "completed", True),
         ("bad.txt", "check_failed", False),
@@ -90,7 +90,7 @@ async def test_a_dead_server_stops_the_batch_and_a_follow_up_runs_only_the_rest(
         first = await bridge.run("Is <{item}> good?", cwd=project, question=True, each=list("abc"))
         assert (first.status, [item.status for item in first.items]) == (
             "failed",
-            ["completed", "failed", "interrupted"],
+            ["completed", "failed", "skipped"],
         )
         model.requests.clear()
         model.otherwise = say("Two.")
@@ -109,7 +109,7 @@ async def test_cancelling_a_batch_stops_its_items(bridge, model, project):
         receipt = await other.cancel(session)
     assert (receipt.status, [item.status for item in receipt.items]) == (
         "cancelled",
-        ["cancelled"] * 4 + ["interrupted"] * 2,
+        ["cancelled"] * 4 + ["skipped"] * 2,
     )
 
 
@@ -155,7 +155,7 @@ async def test_a_bad_batch_is_refused_before_anything_starts(bridge, model, proj
 )
 @pytest.mark.parametrize("place", ["{item}", "'{item}'", '"{item}"', '"it\'s" {item}', '"\\"" "{item}"'])
 def test_an_item_stays_text_in_the_check(project, item, place):
-    check = request_for(item, "-", {"check": f"printf '%s\\0' {place}"}).options["check"]
+    check = request_for(item, "-", {"check": f"printf '%s\\0' {place}"}, project).options["check"]
     printed = subprocess.check_output(["bash", "-c", check], cwd=project, text=True)
     assert (printed.split("\0")[-2], list(project.iterdir())) == (item, [])
 

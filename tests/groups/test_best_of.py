@@ -134,3 +134,10 @@ async def test_a_message_reaches_the_running_try_and_those_after_it(bridge, mode
     go.set()
     assert (await bridge.wait(session)).warnings == ()
     assert ["Use ones" in json.dumps(request) for request in model.requests] == [False, True, True, True]
+
+
+async def test_the_try_with_the_fewest_findings_is_kept(bridge, model, project):
+    fill(project, {"a": "bad\n" * 5})
+    tries(model, *(write("a", "bad\n" * count) for count in (4, 2, 3)))
+    receipt = await bridge.run("Mend a", cwd=project, check="! grep -Hn bad a", best_of=3)
+    assert (receipt.status, receipt.attempts, receipt.check.remaining) == ("check_failed", 3, 2)

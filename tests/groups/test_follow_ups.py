@@ -73,17 +73,17 @@ async def test_a_question_about_a_failed_item_does_not_make_it_succeed(bridge, m
         "ssh box ls {item}",
     ],
 )
-def test_an_item_is_refused_where_a_program_would_read_it_as_code(check):
+def test_an_item_is_refused_where_a_program_would_read_it_as_code(check, project):
     with pytest.raises(BadInput, match="cannot be kept as text"):
-        request_for("nope; true", "-", {"check": check})
-    assert "a.py" in request_for("a.py", "-", {"check": check}).options["check"]
+        request_for("nope; true", "-", {"check": check}, project)
+    assert "a.py" in request_for("a.py", "-", {"check": check}, project).options["check"]
 
 
 @pytest.mark.parametrize(
     "check", ["sh -c 'ls \"$1\"' sh {item}", "grep -e 'done {item}' log", "python3 -m pytest {item}"]
 )
-def test_an_item_that_is_a_plain_argument_is_taken(check):
-    assert "'a b'" in request_for("a b", "-", {"check": check}).options["check"]
+def test_an_item_that_is_a_plain_argument_is_taken(check, project):
+    assert "'a b'" in request_for("a b", "-", {"check": check}, project).options["check"]
 
 
 async def test_what_is_applied_after_a_part_was_discarded_claims_no_check(bridge, model, project):

@@ -12,7 +12,7 @@ import pytest
 
 from ossbridge import Bridge
 from ossbridge.store.schema import FORMAT_VERSION
-from support.scripted import say
+from support.scripted import say, write
 
 STORES = sorted(Path(__file__).parent.glob("store-*"))
 
@@ -69,3 +69,23 @@ async def test_its_tasks_can_be_undone_and_its_session_goes_on(expected, model, 
         assert (await bridge.run("Go on", session_id=expected["main"])).status == "completed"
     seen = json.dumps(model.requests[0]["messages"])
     assert ("Make files." in seen, "Change a.txt" in seen, "A detour" in seen) == (True, True, False)
+
+
+@pytest.mark.parametrize("expected", [Path(__file__).with_name("groups-2")], indirect=True, ids=["groups-2"])
+async def test_stored_batches_and_tries_can_be_applied_resumed_and_undone(expected, model, project):
+    def renewed():
+        return [path.stem for path in sorted(project.iterdir()) if path.read_text() == "new\n"]
+
+    model.play(write("bad.txt", "new\n"), say("Done."))
+    async with Bridge() as bridge:
+        batch = await bridge.wait(expected["batch"])
+        assert [(item.status, item.applied) for item in batch.items] == [("completed", True)] * 2 + [
+            ("check_failed", False)
+        ]
+        assert (await bridge.wait(expected["tries"])).attempts == 1
+        assert (await bridge.apply(expected["manual"])).applied
+        assert (await bridge.run("Go on", session_id=expected["batch"])).status == "completed"
+        assert (renewed(), len(model.requests)) == (["a", "b", "bad", "c", "d"], 2)
+        for session in expected.values():
+            await bridge.undo(session)
+    assert renewed() == []

@@ -55,23 +55,35 @@ class RegressionCheck(Check):
         version = await version_of(self.job.context.workspace)
         if self.last is None or version != self._passed_on:
             self.last = await self._run_until_settled()
-        if not self._tried.issuperset(found := self.regressions(self.last)):
-            self._tried.update(found)
-            await self._run_on_old_code()
+        if not self.has_tried(self.last):
+            self.excuse(self.last, await self._run_on_old_code())
         result = await self.log(self.last)
         self._passed_on = version if result.passed else None
-        if _stops_early(self.last):
-            self.doubts = [STOPS_EARLY]
         return result
 
-    async def _run_on_old_code(self) -> None:
+    async def log(self, run: CheckRun) -> CheckResult:
+        if _stops_early(run):
+            self.doubts = [STOPS_EARLY]
+        return await super().log(run)
+
+    def has_tried(self, run: CheckRun) -> bool:
+        """Whether all that newly fails in `run` has been tried on the old code."""
+        return self._tried.issuperset(self.regressions(run))
+
+    def excuse(self, run: CheckRun, on_old_code: CheckRun | None) -> None:
+        """Note that the new failures of `run` were tried. Those that the old code has too no longer count."""
+        self._tried.update(self.regressions(run))
+        self._on_old_code += filter(None, [on_old_code])
+
+    async def _run_on_old_code(self) -> CheckRun | None:
         workspace = self.job.context.workspace
         old = {edit.path: edit.old for edit in await edits_in(workspace, self.earlier)}
         # Without a sandbox there is no copy, and the first run has to do.
         with suppress(BridgeError, OSError):
             async with workspace.scratch() as scratch:
                 await scratch.put(encoded(old))
-                self._on_old_code.append(await self.run_in(scratch))
+                return await self.run_in(scratch)
+        return None
 
 
 def _stops_early(run: CheckRun) -> bool:

@@ -1,1 +1,1 @@
-"""Work that takes many tasks. A workflow only starts tasks and reads how they ended."""
+"""Work that takes many tasks. A group only starts tasks, each in a session of its own, and reads what they return."""

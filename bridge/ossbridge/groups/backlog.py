@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-import anyio
-
 from ossbridge.errors import (
     SHARED_FAULTS,
     BadInput,
@@ -15,13 +13,12 @@ from ossbridge.errors import (
     UndoRefused,
 )
 from ossbridge.events import Activity, Notice
-from ossbridge.groups.dispatch import Dispatcher
+from ossbridge.groups.runner import WITH_ITEMS, Runner
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import Receipt
 from ossbridge.receipts.stored import stored_receipt
-from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.sessions.undo import undo
 from ossbridge.store.issues import Issue, Issues
 from ossbridge.store.queues import Queues, Slots
@@ -36,11 +33,11 @@ def _is_done(receipt: Receipt) -> bool:
 class Backlog:
     """One workspace's issues."""
 
-    def __init__(self, dispatcher: Dispatcher, keeper: SessionKeeper, queues: Queues, root: Path) -> None:
-        self._dispatcher = dispatcher
-        self._keeper = keeper
+    def __init__(self, runner: Runner, queues: Queues, root: Path) -> None:
+        self._runner = runner
+        self._keeper = runner.keeper
         self._queues = queues
-        self._issues = Issues(keeper.store.database)
+        self._issues = Issues(runner.keeper.store.database)
         self._root = root
 
     async def add(self, text: str, check: str | None = None) -> Issue:
@@ -65,7 +62,7 @@ class Backlog:
 
         `on_issue` hears of each as it begins and as it ends. An issue's own check wins over `check`.
         """
-        if options.get("session_id") or options.get("question") or options.get("each") or options.get("each_file"):
+        if any(map(options.get, ("session_id", "question", *WITH_ITEMS))):
             raise BadInput(
                 "Each issue is a task in a fresh session. Leave out the session and the items, and do not ask."
             )
@@ -105,22 +102,16 @@ class Backlog:
         prompt = (
             f"{issue.text}\n\nGuidance for this and every other issue:\n{guidance}" if guidance.strip() else issue.text
         )
-        request = TaskRequest.of(prompt, options | {"cwd": None, "check": issue.check or options.get("check")})
+        request = TaskRequest.of(prompt, options | {"check": issue.check or options.get("check")})
         session = await self._keeper.create(self._root)
         await self._issues.begin(issue, session.id)
-        try:
-            task = await self._dispatcher.run(
-                replace(request, options=request.options | {"session_id": session.id}), host
-            )
-        finally:
-            with anyio.CancelScope(shield=True):
-                await self._dispatcher.scheduler.release(session.id)
+        task = await self._runner.run_in(session.id, request, host)
         receipt = replace(task.receipt, warnings=(*task.receipt.warnings, *earlier))
         if _is_done(receipt):
             return await self._issues.end(issue, "done", receipt)
         undone = await self._take_back(session.id, host, "These changes were undone, since the issue is not done.")
         never_began = receipt.status == "failed" and not receipt.model
-        if receipt.status == "cancelled" or never_began or isinstance(task.ending.cause, SHARED_FAULTS):
+        if receipt.status == "cancelled" or never_began or isinstance(task.verdict.cause, SHARED_FAULTS):
             cause = receipt.error or "Its task was cancelled."
             raise BridgeError(" ".join((f"Issue {issue.id} stays open.", cause, *undone)))
         warnings = tuple(dict.fromkeys((*undone, *receipt.warnings)))

@@ -1,75 +1,65 @@
-"""A batch: one task for each item, each in a session of its own."""
+"""A batch: the same task for each of some strings or files."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import cast
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
 
-import anyio
-
+from ossbridge.checks.check import Check
 from ossbridge.checks.verdict import Verdict
-from ossbridge.errors import SHARED_FAULTS, BadInput, BridgeError
-from ossbridge.events import Activity, Delegated, Planned
-from ossbridge.groups.children import ChildHost, Children
+from ossbridge.errors import BadInput
+from ossbridge.groups.group import Child, Group
 from ossbridge.groups.items import request_for
-from ossbridge.options import TaskOptions
-from ossbridge.providers.base import Job
-from ossbridge.receipt import Item
-from ossbridge.receipts.batch import items_in, succeeded
+from ossbridge.groups.joiner import Joiner
+from ossbridge.groups.kind import MARK, Kind
+from ossbridge.options import MAX_ITEMS
 from ossbridge.tasks.delivery import Delivery
-from ossbridge.tasks.request import TaskRequest
-from ossbridge.workspace.files.paths import Roots
-from ossbridge.workspace.survey import survey
+from ossbridge.tasks.task import Task
+from ossbridge.text import one_line, scrub
+from ossbridge.workspace.globs import ignore_lines
+from ossbridge.workspace.ignore import Ignores
+from ossbridge.workspace.ignore_rules import Rules
 
 
 @dataclass
-class Batch:
-    children: Children
-    plan: Planned
-    finished: Mapping[str, Item]
-    """What an earlier task of this batch has done already."""
-    _ended: int = 0
-    _survey: str = ""
-    _fault: BridgeError | None = field(default=None, init=False)
-
-    async def __call__(self, job: Job, request: TaskRequest, delivery: Delivery) -> Verdict:
-        await job.journal.emit(self.plan)
-        for item in self.finished.values():
-            await job.journal.emit(Delegated(item.session_id, item.item, earlier=True))
-        self._ended = len(self.finished)
-        waiting = iter([item for item in self.plan.items if item not in self.finished])
-
-        async def work_through() -> None:
-            while not self._fault and (item := next(waiting, None)) is not None:
-                await self._run(job, item)
-                self._ended += 1
-                await self._show_progress(job)
-
-        count = await self.children.prepare(job)
-        # Taken once: an item that is merged must not change the head of the next one's prompt.
-        self._survey = await survey(Roots(job.context.root, job.context.root), job.context.settings)
-        await self._show_progress(job)
-        async with anyio.create_task_group() as group:
-            for _ in range(count):
-                group.start_soon(work_through)
-        if self._fault:
-            cure = "The batch has stopped. Once that is mended, a follow-up runs only the unfinished items."
-            raise BridgeError(str(self._fault), cure=cure)
-        items = items_in(self.children.keeper.store, job.journal.records)
-        return Verdict("completed" if all(succeeded(item, self.plan) for item in items) else "partial")
-
-    async def _run(self, job: Job, item: str) -> None:
-        session_id = await self.children.create(job, item)
-        try:
-            request = request_for(item, self.plan.prompt, cast(TaskOptions, self.plan.options))
-            task = await self.children.run(
-                job, session_id, replace(request, survey=self._survey), ChildHost(job.journal.host)
+class Batch(Kind):
+    def __post_init__(self) -> None:
+        prompt, options = self.request.prompt, self.request.options
+        self.require_check(options, "best_of")
+        lists = (*(options.get("files") or ()), *(options.get("allowed_paths") or ()))
+        if not any(MARK in text for text in (prompt, options.get("check") or "", *lists)):
+            raise BadInput(
+                f"Every item would get the same task. Put {MARK} in `prompt`, `files`, `allowed_paths` or `check`."
             )
-        except BadInput as error:
-            await job.journal.emit(Delegated(session_id, item, refusal=str(error)))
-            return
-        if isinstance(task.ending.cause, SHARED_FAULTS):
-            self._fault = self._fault or task.ending.cause
+        glob = options.get("each_file")
+        items = _files(self.root, glob) if glob else dict.fromkeys(options.get("each") or ())
+        self._children = [Child(item, request_for(item, prompt, options, self.root)) for item in items]
 
-    async def _show_progress(self, job: Job) -> None:
-        total = len(self.plan.items)
-        await job.journal.emit(Activity(f"{self._ended} of {total} items done", done=self._ended, total=total))
+    async def run(self, group: Group, task: Task, delivery: Delivery) -> Verdict:
+        joiner = await Joiner.begin(group, self.request, delivery, [child.name for child in self._children])
+        children, commands = self._children, {child.request.options.get("check") for child in self._children}
+        if len(children) > 1 and len(commands) == 1 and (command := commands.pop()):
+            # The items start from the same files, so one first run serves them all.
+            baseline = await joiner.run_first(Check(command, delivery.job))
+            children = [replace(child, request=replace(child.request, baseline=baseline)) for child in children]
+        await joiner.complete(children)
+        return await joiner.deliver()
+
+
+def _files(root: Path, glob: str) -> list[str]:
+    files = list(islice(_matching(root, glob), MAX_ITEMS + 1))
+    if not files:
+        raise BadInput(
+            f"`each_file`: no file in {root} that is not ignored matches {one_line(glob)!r}. "
+            "For any depth, begin with **/."
+        )
+    if len(files) > MAX_ITEMS:
+        raise BadInput(f"`each_file` matches over {MAX_ITEMS} files. Narrow it, and send several batches.")
+    return files
+
+
+def _matching(root: Path, glob: str) -> Iterator[str]:
+    rules = Rules(str(root), ignore_lines("/" + glob.removeprefix(f"{root}/").removeprefix("./"), root))
+    for path in Ignores(root).walk():
+        if rules.ignores(path, Path(path).name):
+            yield scrub(str(Path(path).relative_to(root)))

@@ -20,8 +20,8 @@ from ossbridge.events import (
     ToolStarted,
 )
 from ossbridge.receipt import CheckResult, PreviewLink, Receipt, Status, Usage
-from ossbridge.receipts.batch import with_items
 from ossbridge.receipts.earlier import EarlierWork
+from ossbridge.receipts.items import with_items
 from ossbridge.receipts.steps import last_test
 from ossbridge.receipts.warnings.doubts import doubts
 from ossbridge.receipts.warnings.packages import changed_packages, unmerged_packages
@@ -123,7 +123,7 @@ async def final_receipt(
         previews=tuple(PreviewLink(each.name, each.url) for each in workspace.runner.previews.running() if each.lasts),
         warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),
     )
-    return scrub(with_items(receipt, journal.store, task))
+    return scrub(with_items(receipt, journal.store))
 
 
 async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: CheckResult | None) -> list[TaskWarning]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from ossbridge.events import Record
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
+from ossbridge.receipts.items import is_group
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.access import Access
 from ossbridge.settings import Settings
@@ -49,4 +50,4 @@ class SessionReader:
         if self._store.lock(session := self._store.get(session_id).id).is_taken():
             return None
         found = stored_receipt(self._store, self._store.task(self._store.get(session), task))
-        return found if found and found.applied is None and not self._store.has_items(session) else None
+        return found if found and found.applied is None and not is_group(self._store, session) else None

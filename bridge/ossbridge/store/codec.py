@@ -29,6 +29,7 @@ TYPES: dict[str, type[StoredEvent]] = {
     "applied": events.Applied,
     "planned": events.Planned,
     "delegated": events.Delegated,
+    "item_ended": events.ItemEnded,
     "task_ended": events.TaskEnded,
 }
 NAMES = {kind: name for name, kind in TYPES.items()}

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ossbridge.errors import BadInput, StoreError, UnknownSession
-from ossbridge.events import Compacted, Delegated, Planned, Record, Rewound, StoredEvent, TaskStarted
+from ossbridge.events import Compacted, Record, Rewound, StoredEvent, TaskStarted
 from ossbridge.receipt import Status
 from ossbridge.store import codec
 from ossbridge.store.database import Database
@@ -27,8 +27,7 @@ SELECT = """
         coalesce(latest.number, 0), parent,
         (SELECT NOT coalesce(json_extract(body, '$.partial'), 0) AND type = 'undone' FROM events
             WHERE session_id = id AND seq > latest.seq AND type IN ('undone', 'applied')
-            AND json_extract(body, '$.task') = latest.seq ORDER BY seq DESC LIMIT 1),
-        EXISTS (SELECT 1 FROM sessions AS child WHERE child.parent = sessions.id)
+            AND json_extract(body, '$.task') = latest.seq ORDER BY seq DESC LIMIT 1)
     FROM sessions LEFT JOIN tasks AS latest
         ON latest.session_id = id AND latest.number = (SELECT max(number) FROM tasks WHERE session_id = id)
 """
@@ -58,7 +57,7 @@ class Session:
     tasks: int = 0
     """How many it has had, which is the number of the latest."""
     parent: str | None = None
-    """The session of the batch, or of the `best_of`, that it works for."""
+    """The session of the group that it works for."""
     undone: bool = False
     """Whether its latest task has been undone, whole. `status` still says how that task had ended."""
 
@@ -69,8 +68,8 @@ class Sessions:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def create(self, cwd: Path, parent: str | None = None) -> Session:
-        session_id = secrets.token_hex(6)
+    def create(self, cwd: Path, parent: str | None = None, session_id: str = "") -> Session:
+        session_id = session_id or secrets.token_hex(6)
         sql = "INSERT INTO sessions (id, cwd, created, parent) VALUES (?, ?, ?, ?)"
         self.database.execute(sql, session_id, os.fsencode(cwd), time.time(), parent)
         return self.get(session_id)
@@ -102,15 +101,11 @@ class Sessions:
         old = map(self._session, self.database.execute(f"{SELECT} WHERE parent IS NULL AND updated < ?", moment))
         return [one for one in old if all(child.updated < moment for child in self.descendants(one.id))]
 
-    def has_items(self, session_id: str) -> bool:
-        """Whether it is a batch, whose first task logs its plan before all else."""
-        return bool(self.task_records(TaskId(session_id, 1), Planned))
-
     def children(self, session_id: str) -> list[Session]:
         return [*map(self._session, self.database.execute(f"{SELECT} WHERE parent = ? ORDER BY created", session_id))]
 
     def descendants(self, session_id: str) -> list[Session]:
-        """A batch's items, and the tries of each."""
+        """Its children, and theirs."""
         return [one for child in self.children(session_id) for one in (child, *self.descendants(child.id))]
 
     async def fork(self, session_id: str, cwd: Path) -> Session:
@@ -226,7 +221,7 @@ class Sessions:
             ) from error
 
     def _session(self, row: tuple[Any, ...]) -> Session:
-        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent, undone, is_parent = row
+        session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent, undone = row
         if tasks and not status:
             status = self.status(TaskId(session_id, tasks))
         path = Path(os.fsdecode(cwd))
@@ -241,16 +236,5 @@ class Sessions:
             json.loads(preferences),
             tasks,
             parent,
-            bool(undone) or (bool(is_parent) and status != "running" and self._items_are_undone(session_id, tasks)),
-        )
-
-    def _items_are_undone(self, batch: str, task: int) -> bool:
-        """A batch's undo is logged only in its items' sessions. An item that changed nothing does not count."""
-        sql = """SELECT 1 FROM events WHERE session_id = ? AND type = 'task_ended'
-            AND json_array_length(body, '$.receipt.changes')"""
-        handed = (record.event for record in self.task_records(TaskId(batch, task), Delegated))
-        wanted = {event.session_id for event in handed if isinstance(event, Delegated) and event.item is not None}
-        items = [child for child in self.children(batch) if child.id in wanted]
-        return any(item.undone for item in items) and all(
-            item.undone or not self.database.execute(sql, item.id) for item in items
+            bool(undone),
         )

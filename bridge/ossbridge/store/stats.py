@@ -30,14 +30,14 @@ _EVENTS = f"""
     FROM events INDEXED BY counted WHERE {COUNTED} AND time >= ? ORDER BY session_id, seq
 """
 _OF_REAL_USE = """
-    SELECT id, cwd FROM sessions WHERE parent IS NULL OR EXISTS (SELECT 1 FROM tasks WHERE session_id = parent)
+    SELECT id, cwd, parent FROM sessions WHERE parent IS NULL OR EXISTS (SELECT 1 FROM tasks WHERE session_id = parent)
 """
 """An evaluation's session has no task of its own."""
 
 
 @dataclass
 class Stats:
-    """A batch counts as its items, and the tries of a task count as that one task."""
+    """A group counts as its items, and the tries of a task count as that one task."""
 
     tasks: int = 0
     statuses: Counter[str] = field(default_factory=Counter)
@@ -73,16 +73,18 @@ def stats(database: Database, since: float, counts: Callable[[Path], bool]) -> S
     def project(cwd: bytes) -> str | None:
         return scrub(os.fsdecode(cwd)) if counts(Path(os.fsdecode(cwd))) else None
 
-    found, projects = Stats(), {session_id: project(cwd) for session_id, cwd in database.execute(_OF_REAL_USE)}
+    found, sessions = Stats(), {row[0]: row[1:] for row in database.execute(_OF_REAL_USE)}
     for session_id, rows in groupby(database.execute(_EVENTS, since), key=lambda row: row[0]):
-        if name := projects.get(session_id):
-            _add_session(
-                found, session_id, name, [(kind, json.loads(fields), start) for _, _, kind, fields, start in rows]
-            )
+        cwd, parent = sessions.get(session_id, (None, None))
+        if cwd and (name := project(cwd)):
+            events = [(kind, json.loads(fields), start) for _, _, kind, fields, start in rows]
+            _add_session(found, session_id, name, events, is_item=bool(parent))
     return found
 
 
-def _add_session(found: Stats, session_id: str, project: str, events: list[tuple[str, Any, int]]) -> None:
+def _add_session(
+    found: Stats, session_id: str, project: str, events: list[tuple[str, Any, int]], *, is_item: bool
+) -> None:
     checks: list[bool] = []
     slips: list[str] = []
     counted: set[int] = set()
@@ -98,11 +100,13 @@ def _add_session(found: Stats, session_id: str, project: str, events: list[tuple
                 counted.remove(fields[0])
                 found.undone += 1
         else:
-            owner, status, model, usage, tries, applied, has_changes, is_batch, warnings, has_warnings = fields
+            owner, status, model, usage, tries, applied, has_changes, is_group, warnings, has_warnings = fields
             # A fork's log holds the tasks of the session that it was copied from.
-            if owner == session_id and not is_batch:
+            if owner == session_id:
                 counted.add(start)
-                unapplied = applied is False and bool(has_changes)
+                # The finished work of an item is its group's.
+                unapplied = applied is False and bool(has_changes) and not (is_item and status == "completed")
+            if owner == session_id and not is_group:
                 found.tasks += 1
                 found.statuses[status] += 1
                 found.models[model or "none"] += 1

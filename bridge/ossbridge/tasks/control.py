@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import anyio
 
 from ossbridge.errors import BadInput, SessionBusy
+from ossbridge.events import Planned
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
-from ossbridge.receipts.batch import current_receipt, with_items
 from ossbridge.receipts.from_log import receipt_so_far
+from ossbridge.receipts.items import current_receipt, with_items
 from ossbridge.receipts.steps import steps_of
 from ossbridge.sessions.compact import COMPACTING, compaction
 from ossbridge.sessions.keeper import SessionKeeper
@@ -73,8 +74,8 @@ class TaskControl:
             raise BadInput(f"`message` must be text of at most {MAX_MESSAGE_CHARACTERS:,} characters.")
         task, _ = await self._find(session, None)
         store = self.keeper.store
-        if store.has_items(session.id):
-            raise BadInput("A batch has no model of its own. Steer a running item by its `session_id`.")
+        if store.task_records(task, Planned):
+            raise BadInput("A group has no model of its own. Steer a running item by its `session_id`.")
         # While tries run, each has a model, and the message is kept for those that begin later.
         tries = [store.latest_task(child.id) for child in store.children(session.id) if child.status == "running"]
         async with store.database.writing():
@@ -90,7 +91,7 @@ class TaskControl:
         is_private = self.keeper.started(session.id, seq).apply != "direct"
         changes = await self.keeper.workspaces.changes_so_far(session.cwd, session.id, seq, is_private=is_private)
         so_far = replace(receipt_so_far(task, session.cwd, records, time.time()), answer="", changes=changes)
-        return replace(with_items(so_far, self.keeper.store, records), diff="", steps=steps_of(records)[-STEPS_SHOWN:])
+        return replace(with_items(so_far, self.keeper.store), diff="", steps=steps_of(records)[-STEPS_SHOWN:])
 
     async def _find(self, session: Session, number: int | None) -> tuple[TaskId, Task | None]:
         while (own := self.running.get(session.id)) and not own.started.is_set():
@@ -110,9 +111,6 @@ class TaskControl:
             with suppress(SessionBusy):
                 async with self.keeper.hold(store.get(session.id), Host()):
                     pass
-        if store.has_items(session.id):
-            # A process that was killed while it applied the batch may have left an item's merge half written.
-            await self.keeper.sweep()
         receipt = current_receipt(store, task)
         return receipt and replace(receipt, activity=COMPACTING if compaction(store, session.id) else "")
 

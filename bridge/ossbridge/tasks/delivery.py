@@ -9,7 +9,7 @@ from anyio import to_thread
 from ossbridge.checks.check import Check
 from ossbridge.checks.verdict import Verdict
 from ossbridge.delivery import destination_for
-from ossbridge.delivery.destination import Commit, Destination, Landing, Refusal, relative
+from ossbridge.delivery.destination import Commit, Destination, Landing, Refusal, Verify, relative
 from ossbridge.delivery.held import Hold, refuse_unchanged
 from ossbridge.errors import BadInput, BridgeError, ungrouped
 from ossbridge.events import Activity, Notice, Steer
@@ -19,6 +19,7 @@ from ossbridge.providers.base import Job
 from ossbridge.providers.slot import Slot
 from ossbridge.receipt import CheckResult, Receipt
 from ossbridge.receipts.earlier import EarlierWork
+from ossbridge.receipts.items import item_checks, item_states
 from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.keeper import SessionKeeper
@@ -84,26 +85,14 @@ class Delivery:
             return replace(verdict, status=refusal.status, error=refusal.reason, conflicts=refusal.paths)
         return verdict
 
-    async def land(self, check: Check | None = None, commits: Sequence[Commit] = ()) -> Refusal | None:
+    async def land(self, check: Check | None = None) -> Refusal | None:
         """Land the session's unapplied work, unasked. It must pass the checks of all tasks that had a hand in it."""
         workspace = self.job.context.workspace
         assert isinstance(workspace, PrivateWorkspace)
         own = check.command if check else self.job.options.get("check")
         others = self._earlier_checks(workspace.held, own)
 
-        async def verify() -> CheckResult:
-            checks = [check or Check(own, self.job)] if own else []
-            for each in (*checks, *(Check(command, self.job) for command in others)):
-                result = await each.run() if each is check else (await each.run_in(workspace)).result()
-                if not result.passed:
-                    break
-            return result
-
-        landing = Landing(self.job.journal, workspace, verify if own or others else None, self.waiter, commits=commits)
-        destination = self._destination()
-        if destination.started.apply == "manual":
-            destination = Hold(destination.started, destination.session, destination.workspaces)
-        refusal = await destination.land(landing)
+        refusal = await self.land_checked_by([*filter(None, [own]), *others], logged=check)
         if refusal and refusal.check and refusal.check.command != own:
             return Refusal(
                 "Nothing was applied, because the work includes that of an earlier task, whose check "
@@ -111,6 +100,20 @@ class Delivery:
                 "needs_review",
             )
         return refusal
+
+    async def land_checked_by(
+        self, commands: Sequence[str], commits: Sequence[Commit] = (), logged: Check | None = None
+    ) -> Refusal | None:
+        """As `land`, but these commands are the checks. The log hears only of a run of the check `logged`."""
+        workspace = self.job.context.workspace
+        assert isinstance(workspace, PrivateWorkspace)
+        landing = Landing(
+            self.job.journal, workspace, _verifier(self.job, commands, logged), self.waiter, commits=commits
+        )
+        destination = self._destination()
+        if destination.started.apply == "manual":
+            destination = Hold(destination.started, destination.session, destination.workspaces)
+        return await destination.land(landing)
 
     async def _deliver(self, verdict: Verdict, check: Check | None) -> Refusal | None:
         workspace = self.job.context.workspace
@@ -157,6 +160,20 @@ class Delivery:
         return destination_for(started, session, workspaces)
 
 
+def _verifier(job: Job, commands: Sequence[str], logged: Check | None = None) -> Verify | None:
+    async def verify() -> CheckResult:
+        for command in commands:
+            if logged and command == logged.command:
+                result = await logged.run()
+            else:
+                result = (await Check(command, job).run_in(job.context.workspace)).result()
+            if not result.passed:
+                break
+        return result
+
+    return verify if commands else None
+
+
 def how_to_apply(given: TaskOptions, keeper: SessionKeeper, session: Session, settings: Settings) -> Apply:
     """A session with unapplied work goes on in its copy. Raises `BadInput` if the caller asks otherwise."""
     asked = None if given.get("question") else given.get("apply")
@@ -176,7 +193,9 @@ async def apply_task(
         if not (held := keeper.unapplied(session.id).load()):
             raise BadInput(f"Session {session.id} has no unapplied work. It was applied or undone, or there was none.")
         refuse_unchanged(held.changes, wanted)
-        started, command = keeper.started(session.id, held.seq), _passed_check(keeper, session, held)
+        started = keeper.started(session.id, held.seq)
+        of_items = item_checks(keeper.store, item_states(keeper.store, session.id))
+        commands = list(filter(None, dict.fromkeys((_passed_check(keeper, session, held), *of_items))))
         # The check gets no more rights than the task had, or than this caller may have.
         max_mode = access.settings.max_mode if host.remote else MODES[-1]
         if max_mode == "plan":
@@ -184,19 +203,15 @@ async def apply_task(
         permissions = Permissions(min(started.mode, max_mode, key=MODES.index))
         async with keeper.workspaces.lease_private(session.cwd, session.id, held.seq) as workspace:
             job = await Job.of(journal, workspace, permissions, {}, access.settings)
-
-            async def verify() -> CheckResult:
-                return (await Check(command, job).run_in(workspace)).result()
-
             waiter = Slot(queues, journal.emit)
-            landing = Landing(journal, workspace, verify if command else None, waiter, wanted, is_asked=True)
+            landing = Landing(journal, workspace, _verifier(job, commands), waiter, wanted, is_asked=True)
             refusal = await destination_for(started, session, keeper.workspaces).land(landing)
         receipt = _receipt(keeper, session, held.seq)
     if refusal:
         receipt = replace(receipt, status=refusal.status, error=refusal.reason, conflicts=refusal.paths)
         return scrub(replace(receipt, check=refusal.check or receipt.check))
     if rest := keeper.unapplied(session.id).load():
-        unchecked = " The check has not been run on that part alone." if command else ""
+        unchecked = " The check has not been run on that part alone." if commands else ""
         part = f"Only a part of the work was applied.{unchecked} Still unapplied: {named(rest.changes.files)}."
         return replace(receipt, warnings=(TaskWarning("applied_in_part", part), *receipt.warnings))
     return receipt

@@ -13,7 +13,8 @@ from ossbridge.options import MAX_PROMPT_CHARACTERS, TaskOptions
 from ossbridge.receipts.data import check_schema
 from ossbridge.settings import LOCAL_AGENT, Mode
 from ossbridge.text import scrub
-from ossbridge.workspace.changes import AllowedPaths
+from ossbridge.workspace.changes import AllowedPaths, ChangeSet
+from ossbridge.workspace.changes.changeset import NO_CHANGES
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class TaskRequest:
     """The text of `files` and `texts`, once they have been read."""
     survey: str | None = None
     """From `workspace.survey`, where several tasks are to have the same system prompt."""
+    base: ChangeSet = NO_CHANGES
+    """The work of other tasks, which is laid under this one's private copy and is no part of its own work."""
+    resumes: bool = False
+    """It goes on with the session's group, whose finished items are not run again."""
     is_item: bool = False
     """Its group runs the regression check on the work of all items, so the project's is not run for this one."""
     baseline: CheckRun | None = None
@@ -62,7 +67,7 @@ class TaskRequest:
         given: dict[str, Any] = {
             name: value
             for name, value in options.items()
-            if value not in (None, "") and (name == "each" or value not in ([], ()))
+            if value not in (None, "") and (name in ("each", "subtasks") or value not in ([], ()))
         }
         # A folder's name may hold bytes that are not UTF-8.
         values = {name: value if name == "cwd" else scrub(value) for name, value in given.items()}
@@ -72,6 +77,8 @@ class TaskRequest:
             raise BadInput(f"Bad argument: {explain(error)}.") from None
         if request.options.get("each") == [] and not request.options.get("each_file"):
             raise BadInput("`each` is empty, so there is nothing to do. Give at least one item, or leave it out.")
+        if request.options.get("subtasks") == []:
+            raise BadInput("`subtasks` is empty, so there is nothing to do. Give at least one, or leave it out.")
         if (schema := request.options.get("schema")) is not None:
             check_schema(schema)
         if patterns := request.options.get("allowed_paths"):

@@ -16,7 +16,7 @@ from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.task import Parent, Task, Workflow
+from ossbridge.tasks.task import Parent, Task, Work
 from ossbridge.tools.attachments import attachments
 from ossbridge.tools.policy import Permissions
 
@@ -49,16 +49,16 @@ class Scheduler:
         return session, root
 
     async def start(
-        self, request: TaskRequest, host: Host, workflow: Workflow | None = None, parent: Parent | None = None
+        self, request: TaskRequest, host: Host, parent: Parent | None = None, work: Work = Task.by_agent
     ) -> Task:
         """Raises whatever is wrong with the request. The task has its `id` when this returns."""
         access, options, (session, root) = self._access, request.options, self.place(request, host)
         mode = "plan" if options.get("question") else access.mode(options.get("mode"), host)
         self._providers.vet(options.get("agent"), options.get("escalate_to"), mode)
         if options.get("files") or options.get("texts"):
-            work = self._keeper.unapplied(session.id) if session else None
+            held = self._keeper.unapplied(session.id) if session else None
             files = await to_thread.run_sync(
-                attachments, root, options.get("files") or (), options.get("texts") or {}, mode, work
+                attachments, root, options.get("files") or (), options.get("texts") or {}, mode, held
             )
             request = replace(request, files=files)
         settings = access.settings.for_project(root)
@@ -73,7 +73,7 @@ class Scheduler:
             self._keeper,
             self._providers,
             self._queues,
-            workflow,
+            work,
             parent or Parent(),
         )
         # Once its prompt may be in the log, the caller must get hold of the task, if only to cancel it.

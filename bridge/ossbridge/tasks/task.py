@@ -37,8 +37,8 @@ from ossbridge.workspace.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 
-Workflow = Callable[[Job, TaskRequest, Delivery], Awaitable[Verdict | None]]
-"""Does a task's work through other tasks. With None, the task goes on by itself from where that left it."""
+Work = Callable[["Task", Delivery], Awaitable[Verdict]]
+"""Does a task's work and delivers it. It is `Task.by_agent`, or a group's, which has other tasks do it."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,16 @@ class Task:
     keeper: SessionKeeper
     providers: ProviderRegistry
     queues: Queues
-    workflow: Workflow | None
+    work: Work
     parent: Parent
     id: TaskId = field(init=False)
     receipt: Receipt = field(init=False)
-    ending: Verdict = field(default=Verdict("interrupted"), init=False)
+    verdict: Verdict = field(default=Verdict("interrupted"), init=False)
     started: anyio.Event = field(default_factory=anyio.Event, init=False)
     done: anyio.Event = field(default_factory=anyio.Event, init=False)
     _journal: Journal = field(init=False)
+    _slot: Slot = field(init=False)
+    _beside: TaskGroup = field(init=False)
     _earlier: EarlierWork = field(default=EarlierWork(), init=False)
     _scope: anyio.CancelScope = field(default_factory=anyio.CancelScope, init=False)
 
@@ -76,30 +78,32 @@ class Task:
         async with self.keeper.hold(self.session, self.host) as journal:
             seq = await self._begin(journal)
             on_started()
-            slot = Slot(self.queues, journal.emit)
-            async with self._lease(seq, slot) as workspace:
+            self._slot = Slot(self.queues, journal.emit)
+            async with self._lease(seq, self._slot) as workspace:
                 try:
-                    async with self._until_stopped() as beside:
+                    async with self._until_stopped() as self._beside:
                         await journal.emit(Activity("Starting"))
                         job = await Job.of(
                             journal, workspace, self.permissions, self.request.options, self.settings, self.parent.meter
                         )
-                        delivery = Delivery(job, self.keeper, slot, self._earlier)
-                        if not (ending := self.workflow and await self.workflow(job, self.request, delivery)):
-                            await job.gate.claim()
-                            await delivery.make_copy()
-                            await note_survey(job, self.request.survey)
-                            work = await Attempts.prepare(job, self.providers, slot, self._earlier, self.request)
-                            await work.check_first()
-                            beside.start_soon(workspace.preload)
-                            ending = await delivery.run(work)
-                        self._stop(ending if workspace.root.is_dir() else _deleted(workspace))
+                        verdict = await self.work(self, Delivery(job, self.keeper, self._slot, self._earlier))
+                        self._stop(verdict if workspace.root.is_dir() else _deleted(workspace))
                 finally:
                     # Also when the Bridge is closing, which leaves the task interrupted.
                     self.host.dismiss()
                     with anyio.CancelScope(shield=True):
                         self.receipt = await self._log_receipt(workspace)
                     logger.info("%s", _log_line(self.receipt, self.session))
+
+    async def by_agent(self, delivery: Delivery) -> Verdict:
+        job = delivery.job
+        await job.gate.claim()
+        await delivery.make_copy(self.request.base)
+        await note_survey(job, self.request.survey)
+        attempts = await Attempts.prepare(job, self.providers, self._slot, self._earlier, self.request)
+        await attempts.check_first()
+        self._beside.start_soon(job.context.workspace.preload)
+        return await delivery.run(attempts)
 
     @property
     def activity(self) -> str:
@@ -156,10 +160,10 @@ class Task:
             except Exception as error:
                 self._stop(_failure(error))
 
-    def _stop(self, ending: Verdict) -> None:
+    def _stop(self, verdict: Verdict) -> None:
         """The first reason to stop is the one that counts."""
         if not self._scope.cancel_called:
-            self.ending = ending
+            self.verdict = verdict
             self.host.dismiss()
             self._scope.cancel()
 
@@ -170,11 +174,11 @@ class Task:
                 await journal.emit(
                     Notice(f"The task ended before the model read: {one_line(message, 200)}", kind="unread_message")
                 )
-            receipt = await final_receipt(self.id, journal, workspace, self._earlier, self.ending, time.time())
+            receipt = await final_receipt(self.id, journal, workspace, self._earlier, self.verdict, time.time())
             if self.settings.trajectory_dir:
                 session = self.keeper.store.get(self.session.id)
                 receipt = save_trajectory(self.settings, session, journal.whole(), receipt)
-            await journal.emit(TaskEnded(receipt, refused=isinstance(self.ending.cause, BadInput)))
+            await journal.emit(TaskEnded(receipt, refused=isinstance(self.verdict.cause, BadInput)))
         except Exception as error:
             # The log has no ending, so the task will read as interrupted once the store works again.
             so_far = receipt_so_far(self.id, workspace.root, latest_task(journal.records), time.time())

@@ -1,45 +1,45 @@
 """An evaluation from end to end: find the tasks, hide their answers, run each under each setting."""
 
-import itertools
+import hashlib
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import anyio
 from anyio import to_thread
 
-from ossbridge.errors import BadInput, SessionBusy, ungrouped
+from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.events import Activity
-from ossbridge.groups.children import USUAL_PARALLEL
-from ossbridge.groups.dispatch import Dispatcher
 from ossbridge.groups.evaluation import lookalikes, suite
 from ossbridge.groups.evaluation.case import Case
-from ossbridge.groups.evaluation.examiner import Examiner
+from ossbridge.groups.evaluation.grader import Grader
 from ossbridge.groups.evaluation.history import Commit, History
 from ossbridge.groups.evaluation.memory import Memory
 from ossbridge.groups.evaluation.mining import MARK, Miner, environment_stamp
-from ossbridge.groups.evaluation.results import SERVER_FAILURE, Evaluation, Score, Setting, Trial
+from ossbridge.groups.evaluation.results import Evaluation, Setting
 from ossbridge.groups.evaluation.trials import Trials
+from ossbridge.groups.group import Group
+from ossbridge.groups.runner import Runner
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
+from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import LOCAL_AGENT, Settings
+from ossbridge.store.sessions import Session
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import scrub
 from ossbridge.trees import remove
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.ignore import Ignores
 
-SERVER_FAILURES_BORNE = 5
-"""In a row. The tasks after that are left for the next run."""
 UNSEARCHED = (
     "Not all of this machine was searched for other copies of the code, in which a model could read the answer."
 )
 STOPPED = "The server kept failing, so some tasks were not run. Mend that, and run the same command again to resume."
 
-Open = Callable[[Settings], AbstractAsyncContextManager[Dispatcher]]
-"""Gives a dispatcher whose tasks run under these settings."""
+Open = Callable[[Settings], AbstractAsyncContextManager[Runner]]
+"""Gives a runner whose tasks run under these settings."""
 
 
 @dataclass
@@ -60,36 +60,45 @@ class Evaluator:
         history = History(self.root) if self.root else None
         commits = await to_thread.run_sync(history.commits, self.commits) if history else []
         hidden = await self._hiding_places(history, commits) if history else [suite.FOLDER]
-        async with open_with(self._sealed(hidden)) as dispatcher:
-            at_once = await self._parallel(dispatcher)
-            keeper, about = dispatcher.keeper, (self.root, self.check)
-            lock = keeper.store.database.lock("evaluation")
+        async with open_with(self._sealed(hidden)) as runner:
+            # What would fail every task is to show before any mining.
+            await self._at_once(runner)
+            lock = runner.keeper.store.database.lock("evaluation")
             if not lock.try_acquire():
                 raise SessionBusy("Another evaluation is running, and each would spoil the other's times. Wait for it.")
             try:
                 await to_thread.run_sync(remove, self._folder / "trees")
-                parent = await keeper.create(self.root or self._folder)
-                examiner = Examiner(keeper, parent.id, self._folder / "trees", self.settings.check_seconds)
-                if history and self.root:
-                    verdicts = Memory(self._folder / "verdicts", about, environment_stamp(self.root))
-                    miner = Miner(self.root, self.check, history, examiner, verdicts)
-                    cases = await miner.cases(
-                        commits, self.most, lambda done: self._show("commits", done, len(commits))
-                    )
-                    source, passed_over = (
-                        f"the last {len(commits)} commits of {self.root}",
-                        dict(miner.passed_over.most_common()),
-                    )
-                else:
-                    cases = await to_thread.run_sync(self._suite)
-                    source, passed_over = "the built-in suite, whose tasks are small and model-written", {}
-                progress = Memory(
-                    self._folder / "progress", about, self.settings.server_url, self.settings.model, self.limits
-                )
-                scores = await self._scores(Trials(dispatcher, examiner, self.limits), cases, progress, at_once)
+                async with runner.keeper.hold(await self._session(runner.keeper), self.host) as journal:
+                    at_once = partial(self._at_once, runner)
+                    group = Group(runner.keeper, runner.run_in, journal, self._folder, at_once)
+                    return await self._evaluate(group, history, commits)
             finally:
                 lock.release()
-        return Evaluation(scrub(source), scores, passed_over, tuple(self._warnings))
+
+    async def _evaluate(self, group: Group, history: History | None, commits: Sequence[Commit]) -> Evaluation:
+        grader = Grader(group.keeper, group.journal.session_id, self._folder / "trees", self.settings.check_seconds)
+        if history and self.root:
+            verdicts = Memory(self._folder / "verdicts", (self.root, self.check), environment_stamp(self.root))
+            miner = Miner(self.root, self.check, history, grader, verdicts)
+            cases = await miner.cases(commits, self.most, self.host.observe)
+            source, passed_over = (
+                f"the last {len(commits)} commits of {self.root}",
+                dict(miner.passed_over.most_common()),
+            )
+        else:
+            cases = await to_thread.run_sync(self._suite)
+            source, passed_over = "the built-in suite, whose tasks are small and model-written", {}
+        scores = await Trials(group, grader, self.limits).scores(cases, self.grid)
+        return Evaluation(scrub(source), scores, passed_over, (*self._warnings, *[STOPPED] * bool(group.stopped)))
+
+    async def _session(self, keeper: SessionKeeper) -> Session:
+        """Return the session of the tasks' group. The same evaluation has the same one, and so resumes."""
+        about = (self.root, self.check, self.settings.server_url, self.settings.model, self.limits)
+        session_id, store = hashlib.sha256(ascii(about).encode()).hexdigest()[:12], keeper.store
+        async with store.database.writing():
+            if store.exists(session_id):
+                return store.get(session_id)
+            return store.create(self.root or self._folder, session_id=session_id)
 
     @property
     def _folder(self) -> Path:
@@ -139,14 +148,13 @@ class Evaluator:
         }
         return settings.model_copy(update=closed | {"sandbox_hidden": (*settings.sandbox_hidden, *hidden)})
 
-    async def _parallel(self, dispatcher: Dispatcher) -> int:
-        """A server that is down, or a model or an agent that is not there, fails before any mining."""
-        slots = None
+    async def _at_once(self, runner: Runner) -> int:
+        """Raises if the server is down, or if a model or an agent is not there."""
+        counts = []
         for setting in self.grid:
-            dispatcher.providers.get(setting.agent or LOCAL_AGENT, "auto")
-            if setting.agent in (None, LOCAL_AGENT):
-                slots = (await dispatcher.providers.local.server.model(setting.model, self.host.observe)).slots
-        return self.settings.parallel or slots or USUAL_PARALLEL
+            runner.providers.get(setting.agent or LOCAL_AGENT, "auto")
+            counts.append(await runner.at_once({"agent": setting.agent, "model": setting.model}, self.host.observe))
+        return min(counts)
 
     def _suite(self) -> list[Case]:
         folder = Path(os.path.realpath(self.settings.cache_dir / "suite"))
@@ -155,44 +163,3 @@ class Evaluator:
             remove(case.root)
             case.write(case.root)
         return cases
-
-    async def _scores(self, trials: Trials, cases: Sequence[Case], progress: Memory, at_once: int) -> tuple[Score, ...]:
-        """Task by task, so that a run which is stopped has the same tasks for each setting."""
-        done: dict[tuple[str, Setting], Trial] = {}
-        for case, setting in itertools.product(cases, self.grid):
-            with suppress(KeyError, TypeError):
-                done[case.id, setting] = Trial(**progress.values[f"{case.id} {setting}"])
-        waiting = iter([pair for pair in itertools.product(cases, self.grid) if (pair[0].id, pair[1]) not in done])
-        failures = 0
-
-        async def work_through() -> None:
-            nonlocal failures
-            while failures < SERVER_FAILURES_BORNE and (pair := next(waiting, None)):
-                trial = done[pair[0].id, pair[1]] = await trials.run(*pair)
-                failures = failures + 1 if trial.failure == SERVER_FAILURE else 0
-                if not failures:
-                    progress.keep(f"{trial.task} {pair[1]}", asdict(trial))
-                await self._show("tasks", len(done), len(cases) * len(self.grid))
-
-        await self._show("tasks", len(done), len(cases) * len(self.grid))
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                for _ in range(at_once):
-                    group.start_soon(work_through)
-        if failures < SERVER_FAILURES_BORNE:
-            progress.forget()
-        else:
-            self._warnings.append(STOPPED)
-        return tuple(
-            Score(
-                setting,
-                tuple(
-                    done.get((case.id, setting), Trial(case.id, case.title, case.lines, SERVER_FAILURE))
-                    for case in cases
-                ),
-            )
-            for setting in self.grid
-        )
-
-    async def _show(self, what: str, done: int, total: int) -> None:
-        await self.host.observe(Activity(f"{done} of {total} {what} done", done=done, total=total))

@@ -1,4 +1,4 @@
-"""What an evaluation keeps on disk, so that a stop or a kill loses only what was under way."""
+"""Keeps the verdicts on commits on disk, so that a later evaluation need not run their tests again."""
 
 import hashlib
 import json

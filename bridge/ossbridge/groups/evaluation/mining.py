@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import anyio
 from anyio import to_thread
 
 from ossbridge.checks.missing import missing_from
-from ossbridge.errors import BadInput, ungrouped
+from ossbridge.errors import BadInput
+from ossbridge.events import Activity
 from ossbridge.folder_names import package_folders
 from ossbridge.groups.evaluation.case import Case
-from ossbridge.groups.evaluation.examiner import Examiner, passing
+from ossbridge.groups.evaluation.grader import Grader, passing
 from ossbridge.groups.evaluation.history import Commit, History
 from ossbridge.groups.evaluation.memory import Memory
+from ossbridge.groups.pool import Progress, in_parallel
 from ossbridge.groups.quoting import filled
 from ossbridge.text import one_line, scrub, tail
 
@@ -41,36 +42,33 @@ class Miner:
     root: Path
     check: str
     history: History
-    examiner: Examiner
+    grader: Grader
     verdicts: Memory
     passed_over: Counter[str] = field(default_factory=Counter)
     _a_failure: str = ""
 
     async def cases(
-        self, commits: Sequence[Commit], most: int | None, on_progress: Callable[[int], Awaitable[None]]
+        self, commits: Sequence[Commit], most: int | None, show: Callable[[Activity], Awaitable[None]]
     ) -> list[Case]:
         """The newest first. Raises `BadInput` if there is none."""
         found: dict[int, Case] = {}
-        waiting = iter(enumerate(commits))
+        progress = Progress("commits", len(commits))
 
-        async def work_through() -> None:
-            while len(found) < (most or len(commits)) and (entry := next(waiting, None)):
-                if isinstance(outcome := await self._case(entry[1]), Case):
-                    found[entry[0]] = outcome
-                else:
-                    self.passed_over[outcome] += 1
-                await on_progress(len(found) + self.passed_over.total())
+        async def look_at(number: int) -> None:
+            outcome = await self._case(commits[number])
+            if isinstance(outcome, Case):
+                found[number] = outcome
+            else:
+                self.passed_over[outcome] += 1
+            await show(progress.at(len(found) + self.passed_over.total()))
 
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                for _ in range(AT_ONCE):
-                    group.start_soon(work_through)
+        await in_parallel(range(len(commits)), look_at, AT_ONCE, until=lambda: most and len(found) >= most)
         if not found:
             raise BadInput(self._why_none(len(commits)))
         return [found[number] for number in sorted(found)][:most]
 
     async def _case(self, commit: Commit) -> Case | str:
-        """Or why it is none."""
+        """Return the commit as a task, or the reason why it makes none."""
         if not commit.parent:
             return "the first commit"
         if not commit.code:
@@ -101,14 +99,14 @@ class Miner:
 
     async def _judge(self, commit: Commit, check: str, tests: Sequence[str]) -> tuple[str, int]:
         """The verdict, and how many tests pass. Each side runs twice, which shows a flaky test."""
-        run = partial(self.examiner.run, self.root, check=check)
+        run = partial(self.grader.run, self.root, check=check)
         async with (
-            self.examiner.tree(partial(self.history.write, commit, solved=True)) as solved,
-            self.examiner.tree(partial(self.history.write, commit, solved=False)) as given,
+            self.grader.tree(partial(self.history.write, commit, solved=True)) as solved,
+            self.grader.tree(partial(self.history.write, commit, solved=False)) as given,
         ):
             began = time.monotonic()
             after = await run(solved)
-            seconds = min(max(PATIENCE * (time.monotonic() - began), 30), self.examiner.seconds)
+            seconds = min(max(PATIENCE * (time.monotonic() - began), 30), self.grader.seconds)
             if after.exit_code:
                 missing = missing_from(self.check, after.output)
                 if missing and "/" not in missing and missing not in tests:

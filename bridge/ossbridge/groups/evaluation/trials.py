@@ -1,25 +1,26 @@
-"""Gives one case to a model, and grades what comes back."""
+"""Gives each case to a model under each setting, as a group's items, and grades what comes back."""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
-import anyio
-
 from ossbridge.errors import AgentError, BadInput, ServerError, StoreError
-from ossbridge.events import Notice, Reply
-from ossbridge.groups.dispatch import Dispatcher
+from ossbridge.events import Notice, Planned, Reply
 from ossbridge.groups.evaluation.case import Case
-from ossbridge.groups.evaluation.examiner import Examiner
-from ossbridge.groups.evaluation.results import SERVER_FAILURE, Setting, Trial
-from ossbridge.host import Host
+from ossbridge.groups.evaluation.grader import Grader
+from ossbridge.groups.evaluation.results import SERVER_FAILURE, Score, Setting, Trial
+from ossbridge.groups.group import Child, Group
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import Receipt, Usage
 from ossbridge.settings import LOCAL_AGENT
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import clip
 
+SERVER_FAILURES_BORNE = 5
+"""In a row. The tasks after that are left for the next run."""
 DETAIL_CHARACTERS = 1_500
 FAILURES = {
     "completed": "its pass did not hold with the true tests",
@@ -32,59 +33,79 @@ FAILURES = {
 
 @dataclass(frozen=True)
 class Trials:
-    dispatcher: Dispatcher
-    examiner: Examiner
+    group: Group
+    grader: Grader
     limits: TaskOptions
 
-    async def run(self, case: Case, setting: Setting) -> Trial:
-        """Raises for a fault that is the caller's, such as a model that the server lacks."""
-        keeper = self.dispatcher.keeper
-        session = await keeper.create(case.root, self.examiner.parent)
-        work = keeper.unapplied(session.id)
+    async def scores(self, cases: Sequence[Case], grid: Sequence[Setting]) -> tuple[Score, ...]:
+        """Go task by task, so that a run which is stopped has the same tasks for each setting."""
+        group, pairs = self.group, {_name(*pair): pair for pair in product(cases, grid)}
+        group.faults_borne = SERVER_FAILURES_BORNE
+        await group.log(Planned(tuple(pairs), "", {}, kept=tuple(group.items)))
+        children = [Child(name, TaskRequest.of(case.prompt, self.limits)) for name, (case, _) in pairs.items()]
+        await group.each(children, lambda child: self._run(child, *pairs[child.name]))
+        scores = tuple(Score(setting, tuple(self._trial(case, setting) for case in cases)) for setting in grid)
+        if not group.stopped:
+            # The next evaluation measures anew.
+            await group.log(Planned((), "", {}))
+        return scores
+
+    async def _run(self, child: Child, case: Case, setting: Setting) -> bool:
+        """Log the grade as the item's error. Raises for a fault that is the caller's, such as an unknown model."""
+        session_id = await self.group.new_session(child.name, case.root)
+        work = self.group.keeper.unapplied(session_id)
         try:
-            async with self.examiner.tree(case.write) as tree:
-                options = self.limits | {"session_id": session.id} | _options(case, setting, tree)
-                # With this host there is nobody to ask, so nothing is read or run outside the sandbox.
-                task = await self.dispatcher.run(TaskRequest.of(case.prompt, options), Host())
-                receipt, cause = task.receipt, task.ending.cause
+            async with self.grader.tree(case.write) as tree:
+                request = TaskRequest.of(case.prompt, self.limits | _options(case, setting, tree))
+                task = await self.group.run(session_id, request)
+                receipt, cause = task.receipt, task.verdict.cause
                 if isinstance(cause, StoreError) or (isinstance(cause, BadInput) and not receipt.model):
                     raise cause
                 if isinstance(cause, (ServerError, AgentError)):
-                    failure = SERVER_FAILURE
-                elif case.answer:
-                    right = receipt.status == "completed" and re.search(case.answer, receipt.answer)
-                    failure = (
-                        "" if right else "its answer was wrong" if receipt.status == "completed" else _why(receipt)
-                    )
+                    await self.group.settle(child.name, "failed", SERVER_FAILURE)
+                    return False
+                if case.answer and receipt.status == "completed":
+                    failure = "" if re.search(case.answer, receipt.answer) else "its answer was wrong"
                 else:
-                    failure = "" if work and await self.examiner.solves(case, tree, work) else _why(receipt)
+                    is_solved = not case.answer and work and await self.grader.solves(case, tree, work)
+                    failure = "" if is_solved else _why(receipt)
         finally:
-            with anyio.CancelScope(shield=True):
-                await self.dispatcher.scheduler.release(session.id)
             # It fits an old tree, and must never be applied to the user's. The receipt keeps its diff.
             work.discard()
+        await self.group.settle(child.name, "completed", failure)
+        return True
+
+    def _trial(self, case: Case, setting: Setting) -> Trial:
+        ended, receipt = self.group.items[_name(case, setting)].ended, self.group.receipt(_name(case, setting))
+        if not (ended and receipt):
+            return Trial(case.id, case.title, case.lines, SERVER_FAILURE)
+        failure = ended.error
         usage = receipt.usage or Usage()
         return Trial(
             case.id,
             case.title,
             case.lines,
             failure,
-            session.id,
+            receipt.session_id,
             receipt.model,
             receipt.status,
             receipt.status == "completed" and not receipt.warnings,
             usage.seconds,
             usage.input_tokens + usage.output_tokens,
-            self._slips(session.id),
+            self._slips(receipt.session_id),
             clip(_detail(receipt), DETAIL_CHARACTERS) if failure else "",
         )
 
     def _slips(self, session_id: str) -> dict[str, int]:
         slips = Counter[str]()
-        for record in self.dispatcher.keeper.store.records(session_id, kinds=[Reply, Notice]):
+        for record in self.group.keeper.store.records(session_id, kinds=[Reply, Notice]):
             event = record.event
             slips.update(event.slips if isinstance(event, Reply) else filter(None, [getattr(event, "slip", None)]))
         return dict(slips)
+
+
+def _name(case: Case, setting: Setting) -> str:
+    return f"{case.id} {setting}"
 
 
 def _options(case: Case, setting: Setting, tree: Path) -> TaskOptions:

@@ -25,10 +25,13 @@ class Rebased:
     conflicts: tuple[str, ...] = ()
 
 
-def rebase(changes: ChangeSet, root: Path | None, blobs: Blobs, after: ChangeSet = NO_CHANGES) -> Rebased:
+def rebase(
+    changes: ChangeSet, root: Path | None, blobs: Blobs, after: ChangeSet = NO_CHANGES, unite: bool = False
+) -> Rebased:
     """Fit `changes` to the files in `root`, as those would be once `after` was written.
 
     Without a `root`, a path that `after` lacks is taken to be as `changes` found it. Only `blobs` is written to.
+    `unite` is as for `lines.merge`.
     """
     now = {
         path: after[path].after if path in after else blobs.take(root / path) if root else step.before
@@ -48,7 +51,7 @@ def rebase(changes: ChangeSet, root: Path | None, blobs: Blobs, after: ChangeSet
         elif is_folder(step.after) and (is_folder(there) or (there is None and is_folder(step.before))):
             # Only the folder's mode is at stake.
             continue
-        elif both := merge_states(step.before, step.after, there, blobs):
+        elif both := merge_states(step.before, step.after, there, blobs, unite):
             steps[path] = Step(there, both)
         else:
             conflicts.add(path)
@@ -57,14 +60,16 @@ def rebase(changes: ChangeSet, root: Path | None, blobs: Blobs, after: ChangeSet
     return Rebased(ChangeSet(steps), tuple(sorted(conflicts)))
 
 
-def merge_states(base: State | None, ours: State | None, theirs: State | None, blobs: Blobs) -> State | None:
+def merge_states(
+    base: State | None, ours: State | None, theirs: State | None, blobs: Blobs, unite: bool = False
+) -> State | None:
     """Return the file that has both sides' changes to `base`. None if they collide, or one is no regular file."""
     if not (base and ours and theirs and all(stat.S_ISREG(state.mode) for state in (base, ours, theirs))):
         return None
     old, one, other = map(blobs.content, (base, ours, theirs))
     if old is None or one is None or other is None:
         return None
-    merged = one if one == other else merge(old, one, other)
+    merged = one if one == other else merge(old, other, one, unite)
     mode = theirs.mode ^ ((base.mode ^ ours.mode) & (ours.mode ^ theirs.mode))
     return None if merged is None else blobs.keep(replace(theirs, mode=mode), merged)
 

@@ -78,27 +78,27 @@ def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]
     return run[::-1]
 
 
-def merge(base: bytes, one: bytes, other: bytes) -> bytes | None:
+def merge(base: bytes, one: bytes, other: bytes, unite: bool = False) -> bytes | None:
     """`base` with the edits of both sides, or None if they overlap or touch.
 
     Edits that touch may depend on each other: a line added to a function that the other side deletes would end up in
-    the function above.
+    the function above. With `unite`, lines that both only add at one place are all kept, those of `one` first.
     """
     if base in (one, other):
         return other if base == one else one
     if b"\0" in base:
         return None
     lines, deadline = split(base), time.thread_time() + MERGE_SECONDS
-    edits = {
+    edits = dict.fromkeys(
         (span.start, span.end, b"".join(side[span.new_start : span.new_end]))
         for side in (split(one), split(other))
         for span in differences(lines, side, deadline)
-    }
+    )
     merged: list[bytes] = []
-    done = 0
-    for start, end, replacement in sorted(edits):
-        if merged and start <= done:
+    last_start = done = 0
+    for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
+        if merged and start <= done and not (unite and last_start == end and merged[-1].endswith(b"\n")):
             return None
         merged += [*lines[done:start], replacement]
-        done = end
+        last_start, done = start, end
     return b"".join(merged + lines[done:])

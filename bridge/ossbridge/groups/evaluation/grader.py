@@ -26,7 +26,7 @@ JUDGES = {name for names in CONFIGURATION.values() for name in names} | {"unitte
 
 
 @dataclass(frozen=True)
-class Examiner:
+class Grader:
     keeper: SessionKeeper
     parent: str
     """The evaluation's own session."""

@@ -1,0 +1,103 @@
+"""The work that a group's items still hold themselves, when a caller applies or undoes the group."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from anyio import to_thread
+
+from ossbridge.delivery.destination import is_named, relative
+from ossbridge.errors import BadInput, NothingToUndo, SessionBusy, UndoRefused
+from ossbridge.events import ItemEnded
+from ossbridge.host import Host
+from ossbridge.receipt import Receipt
+from ossbridge.receipts.items import item_of, item_states
+from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.sessions.undo import undo
+from ossbridge.store.sessions import Session
+from ossbridge.text import one_line, scrub
+from ossbridge.warning import TaskWarning
+from ossbridge.workspace.changes import named
+from ossbridge.workspace.changes.changeset import NO_CHANGES
+from ossbridge.workspace.changes.merge import rebase
+
+
+async def take_over(keeper: SessionKeeper, group: Session, names: Sequence[str]) -> list[str]:
+    """Add the work of finished items to the group's, and return the paths that the caller's `names` stand for.
+
+    A name is an item or a path. Without any, only completed items are taken, such as those of a cancelled group.
+    """
+    store, unapplied = keeper.store, keeper.unapplied(group.id)
+    async with keeper.hold(group, Host()) as journal:
+        states, held = item_states(store, group.id), unapplied.load()
+        changes, taken = held.changes if held else NO_CHANGES, []
+        paths = list(relative(group.cwd, [name for name in names if name not in states]))
+        for name, state in states.items():
+            own, item = state.session_id and keeper.unapplied(state.session_id).load(), item_of(store, name, state)
+            is_asked = name in names or bool(own and paths and any(is_named(path, paths) for path in own.changes))
+            if own and (
+                item.status in ("completed", "needs_review") if is_asked else item.status == "completed" and not names
+            ):
+                fitted = await to_thread.run_sync(rebase, own.changes, None, unapplied.blobs, changes, True)
+                if fitted.conflicts:
+                    raise BadInput(
+                        f"Nothing was applied, because `{one_line(name, 60)}` and another item changed the same places "
+                        f"in {named(fitted.conflicts)}. Follow up to have that redone."
+                    )
+                changes, files = changes.compose(fitted.changes), tuple(scrub(own.changes.files))
+                taken.append(ItemEnded(name, "completed", "", store.get(state.session_id).tasks, files))
+                paths += files * is_asked
+            elif name in names:
+                if not (state.ended and state.place == "held"):
+                    raise BadInput(
+                        f"`{one_line(name, 60)}` has no finished work to apply: it is {item.status}. "
+                        "Apply unfinished work by the item's own session_id."
+                    )
+                paths += state.ended.paths
+        if not (changes or taken):
+            raise BadInput(
+                "No item has finished work to apply. Name one that needs a review, or use its own session_id."
+            )
+        if taken:
+            await to_thread.run_sync(
+                unapplied.put, held.seq if held else store.start_of(store.task(store.get(group.id))), changes
+            )
+        for event in taken:
+            await journal.emit(event)
+            keeper.unapplied(states[event.item].session_id).discard()
+    return [path for path in dict.fromkeys(paths) if any(is_named(one, [path]) for one in scrub([*changes]))] or list(
+        names
+    )
+
+
+async def undo_group(keeper: SessionKeeper, group: Session, host: Host, paths: Sequence[str]) -> Receipt:
+    """Undo the group's latest work. Without `paths`, also what its items hold, or have applied by themselves."""
+    receipts, refusals = [], []
+    try:
+        receipts.append(await undo(keeper, group, host, paths=paths))
+    except NothingToUndo:
+        if paths:
+            raise
+    items = [] if paths else sorted(keeper.store.descendants(group.id), key=lambda item: -item.updated)
+    discarded = 0
+    for item in items:
+        try:
+            with suppress(NothingToUndo):
+                while True:
+                    is_held = bool(keeper.unapplied(item.id))
+                    receipt = await undo(keeper, item, host)
+                    receipts.append(replace(receipt, undone=(), warnings=()) if is_held else receipt)
+                    discarded += is_held and not keeper.unapplied(item.id)
+        except (UndoRefused, SessionBusy) as error:
+            refusals.append(TaskWarning("not_undone", f"Session {item.id} ({one_line(item.title, 60)}): {error}"))
+    if not receipts:
+        raise UndoRefused(" ".join(refusals[:3])) if refusals else NothingToUndo("This group has no changes to undo.")
+    note = TaskWarning("discarded", f"The unapplied work of {discarded} of the items was discarded.")
+    warnings = (*(warning for one in receipts for warning in one.warnings), *[note] * bool(discarded), *refusals)
+    return replace(
+        receipts[0],
+        status=group.status or receipts[0].status,
+        session_id=group.id,
+        undone=tuple(change for one in receipts for change in one.undone),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )

@@ -1,0 +1,318 @@
+"""Joins the work of a group's items into that of the group's own task, which delivers it as any task does."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import anyio
+from anyio import to_thread
+
+from ossbridge.checks.check import Check
+from ossbridge.checks.earned import Scrutiny
+from ossbridge.checks.regression import RegressionCheck
+from ossbridge.checks.run import CheckRun
+from ossbridge.checks.verdict import Verdict
+from ossbridge.delivery.destination import Commit
+from ossbridge.errors import BadInput
+from ossbridge.events import Checked, Planned, RoundUsage
+from ossbridge.groups.group import Child, Group
+from ossbridge.groups.outcome import FirstFailures, verdict_on
+from ossbridge.groups.whole import Piece, WholeCheck, stacked
+from ossbridge.options import TaskOptions
+from ossbridge.receipt import Receipt, Status
+from ossbridge.receipts.items import is_group, item_checks
+from ossbridge.store.exports.facts import total
+from ossbridge.store.sessions import TaskId
+from ossbridge.tasks.delivery import Delivery
+from ossbridge.tasks.request import TaskRequest
+from ossbridge.text import scrub
+from ossbridge.workspace.changes import ChangeSet, named
+from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.changeset import NO_CHANGES
+from ossbridge.workspace.changes.merge import rebase
+from ossbridge.workspace.changes.unapplied import Held
+from ossbridge.workspace.private import PrivateWorkspace
+from ossbridge.workspace.survey import survey
+
+NOT_STORED = ("cwd", "session_id", "mode", "detach", "each", "each_file")
+AS_ONE_TASK: TaskOptions = {
+    "each": None,
+    "each_file": None,
+    "each_failure": None,
+    "check": None,
+    "files": None,
+    "allowed_paths": None,
+    "inherit": False,
+}
+"""An item that is a group itself has nothing left to run, so its redo is one task on all of its work."""
+
+Prepare = Callable[[Child], Awaitable[TaskRequest | None]]
+"""Returns a child's request just before it starts, or None if it has nothing to do any more."""
+Object = Callable[[ChangeSet], Awaitable[str]]
+"""Is given `base` as it would be with one more item's work, and returns why that is not kept, or nothing."""
+
+
+@dataclass
+class Joiner:
+    """An item keeps its work until the whole is checked, so a kill loses none and the group holds only what passed."""
+
+    group: Group
+    request: TaskRequest
+    delivery: Delivery
+    whole: WholeCheck
+    survey: str
+    """It is taken once, so that all items' prompts begin alike."""
+    base: ChangeSet = NO_CHANGES
+    """All that has joined, on top of what the group started from."""
+    _start: ChangeSet = NO_CHANGES
+    _pieces: dict[str, Piece] = field(default_factory=dict)
+    _commits: list[Commit] = field(default_factory=list)
+    _first_failures: FirstFailures = field(default_factory=FirstFailures)
+    _joining: anyio.Lock = field(default_factory=anyio.Lock)
+
+    @classmethod
+    async def begin(cls, group: Group, request: TaskRequest, delivery: Delivery, names: Sequence[str]) -> Self:
+        """Store the plan with these items, and fill the group's own copy."""
+        job = delivery.job
+        options = {name: value for name, value in request.options.items() if name not in NOT_STORED}
+        kept = tuple(group.items) if request.resumes else ()
+        await group.log(Planned(tuple(names), request.prompt, options, kept))
+        await delivery.make_copy(request.base)
+        workspace = job.context.workspace
+        whole = WholeCheck(job, group.keeper.workspaces)
+        joiner = cls(group, request, delivery, whole, await survey(workspace.roots, job.context.settings))
+        if isinstance(workspace, PrivateWorkspace):
+            held = workspace.held.changes.without(workspace.held.conflicts)
+            joiner.base = joiner._start = workspace.base.changes.compose(held)
+            joiner._commits = _commits_of(held, group)
+            if (command := job.options.get("regression_check")) and not request.is_item:
+                whole.suite = RegressionCheck(command, job)
+                await joiner.run_first(whole.suite)
+        return joiner
+
+    async def run_first(self, check: Check) -> CheckRun:
+        """Run a check before any model time is spent, which refuses one that cannot run. What it writes is no work."""
+        workspace = self.delivery.job.context.workspace
+        assert isinstance(workspace, PrivateWorkspace)
+        options = self.request.options
+        asked_for = [self.request.prompt, *(options.get("each") or ()), str(options.get("subtasks"))]
+        try:
+            return await check.run_first("\n".join(asked_for))
+        finally:
+            await workspace.collect(keep=False)
+
+    async def plan(self, names: Sequence[str], afresh: Collection[str]) -> None:
+        """Store a further pass, in which the items in `afresh` forget their earlier sessions and unfinished work."""
+        items = self.group.items
+        assert items.plan
+        superseded = [items[name].session_id for name in afresh if name in items and items[name].session_id]
+        await self.group.log(replace(items.plan, items=tuple(names), kept=tuple(items.keys() - afresh)))
+        for session_id in superseded:
+            await self._discard_work(session_id)
+
+    async def complete(
+        self,
+        children: Sequence[Child],
+        prepare: Prepare | None = None,
+        objection: Object | None = None,
+        check: str | None = None,
+    ) -> None:
+        """Run the children, check their work whole, give each culprit one redo, and take over what passes.
+
+        `check` must go on passing if it passed without them.
+        """
+        failed: set[str] = set()
+
+        async def work(child: Child) -> bool:
+            if child.name not in self._pieces and child.name not in failed:
+                await self._do(child, prepare, objection, failed)
+            return child.name in self._pieces
+
+        self.whole.commands = dict.fromkeys(filter(None, (*self._item_checks(), check)))
+        for _ in ("first", "redo"):
+            await self.group.each(children, work)
+            await self._drop_culprits()
+            if self.group.stopped or not any(self._setback(child) for child in children):
+                break
+        await self._take_over()
+
+    async def deliver(self, check: str | None = None) -> Verdict:
+        """Land what the group holds, even if not all is done. `check` must pass if all is."""
+        verdict, workspace = verdict_on(self.group), self.delivery.job.context.workspace
+        if not isinstance(workspace, PrivateWorkspace) or self.delivery.job.gate.mode == "plan":
+            return verdict
+        commands, doubts = self._item_checks(), []
+        if suite := self.whole.suite:
+            # No item has run the suite, so only now can it show whether its pass rests on a changed test.
+            assert suite.last
+            await suite.log(suite.last)
+            scrutiny = await Scrutiny.of(workspace, (), f"{self.request.prompt} {self.request.options.get('subtasks')}")
+            doubts = [one.warning for one in await scrutiny.objections(None, suite)]
+        if check:
+            run = await self.whole.run(Check(check, self.delivery.job), self.base)
+            await self.group.journal.emit(Checked(run.result()))
+            commands += [check] * run.passed
+            if verdict.status == "completed" and not run.passed:
+                return Verdict("check_failed")
+        if not (workspace.held.changes or verdict.status == "completed"):
+            return verdict
+        if doubts:
+            return replace(verdict, status="needs_review", warnings=tuple(doubts))
+        if workspace.held.changes:
+            await to_thread.run_sync(
+                workspace.unapplied.save, replace(workspace.held, checked_on=self.whole.checked_on)
+            )
+        refusal = await self.delivery.land_checked_by(commands, self._commits)
+        if refusal:
+            return replace(
+                verdict,
+                status=refusal.status,
+                error=f"{refusal.reason} {verdict.error}".strip(),
+                conflicts=refusal.paths,
+            )
+        return verdict
+
+    async def _do(self, child: Child, prepare: Prepare | None, objection: Object | None, failed: set[str]) -> None:
+        """Have the child done, unless an earlier task has, and join its work. If others got in its way, repeat that."""
+        while True:
+            async with self._joining:
+                request = await prepare(child) if prepare else child.request
+                is_alone = not (child.after or child.request.progress or self._setback(child))
+                base, built_on = (self._start, frozenset[str]()) if is_alone else (self.base, frozenset(self._pieces))
+                joined_before = len(self._pieces)
+            receipt = self.group.finished(child.name)
+            if not receipt and request is None:
+                await self.group.settle(child.name, "completed")
+                return
+            if not receipt and request:
+                # A first run that all items share was made on the files that the group started from.
+                baseline = request.baseline if is_alone or request.progress else None
+                receipt = await self._run(child, replace(request, base=base, baseline=baseline))
+            if not receipt:
+                failed.add(child.name)
+                return
+            async with self._joining:
+                has_conflicts = await self._join(child, receipt, built_on, objection)
+            if not has_conflicts or len(self._pieces) == joined_before or self.group.stopped:
+                return
+
+    async def _run(self, child: Child, request: TaskRequest) -> Receipt | None:
+        """Run the child, in its own session if it has had one. Return its receipt if it is completed."""
+        group, setback = self.group, self._setback(child)
+        is_new = not group.items[child.name].session_id
+        options = request.options | {"apply": "manual"}
+        if setback:
+            options |= AS_ONE_TASK if is_group(group.keeper.store, group.items[child.name].session_id) else {}
+            request = replace(
+                request, prompt=f"{request.prompt}\n\nYour work so far was not kept. {setback}\nMend that."
+            )
+        session_id = await group.session_for(child.name)
+        tasks_before = group.keeper.store.get(session_id).tasks
+        try:
+            await group.run(session_id, replace(request, options=options, survey=self.survey, is_item=True))
+        except BadInput as error:
+            await group.settle(child.name, "failed", str(error))
+        finally:
+            with anyio.CancelScope(shield=True):
+                spent = group.keeper.store.task_records(TaskId(session_id, tasks_before + 1), RoundUsage)
+                await group.journal.emit(total(record.event for record in spent))
+        if is_new:
+            group.stopped = group.stopped or self._first_failures.add(group, child.name)
+        return group.finished(child.name)
+
+    async def _join(self, child: Child, receipt: Receipt, built_on: frozenset[str], objection: Object | None) -> bool:
+        """Add the child's work to `base`, or log why not. Return whether that was for a conflict."""
+        held = self.group.keeper.unapplied(receipt.session_id).load() or Held(0)
+        fit = partial(rebase, root=None, blobs=self._blobs, after=self.base, unite=True)
+        fitted = await to_thread.run_sync(fit, held.changes)
+        if conflicts := set(fitted.conflicts) - held.by_check:
+            await self.group.settle(
+                child.name, "conflict", f"Other items changed the same places in {named(conflicts)}."
+            )
+            return True
+        base = self.base.compose(fitted.changes)
+        reason = await objection(base) if objection else ""
+        if reason:
+            await self.group.settle(child.name, "check_failed", reason)
+        else:
+            self._pieces[child.name] = Piece(child, held.changes.without(fitted.conflicts), receipt.check, built_on)
+            self.base = base
+        return False
+
+    async def _drop_culprits(self) -> None:
+        if self.request.options.get("question"):
+            return
+        folder = self.request.options.get("sources") or self.group.root
+        users = (await to_thread.run_sync(rebase, self.base, folder, self._blobs)).conflicts
+        for name, piece in list(self._pieces.items()):
+            if name in self._pieces and (paths := piece.changes.keys() & users):
+                await self._drop(name, "conflict", f"The user has changed the same places in {named(paths)}.")
+        while found := await self.whole.culprit(self._start, list(self._pieces.values())):
+            await self._drop(found[0].child.name, "check_failed", found[1])
+
+    async def _drop(self, name: str, status: Status, reason: str) -> None:
+        """Take a piece out again, with those that follow it or do not fit without it. They keep their work."""
+        await self.group.settle(name, status, reason)
+        dropped = {name}
+        for other, piece in self._pieces.items():
+            if piece.child.needs_success and dropped.intersection(piece.child.after):
+                await self.group.skip(other, name)
+                dropped.add(other)
+        rest = {other: piece for other, piece in self._pieces.items() if other not in dropped}
+        self.base, added = await to_thread.run_sync(stacked, self._start, rest.values(), self._blobs)
+        self._pieces = {other: rest[other] for other in added}
+        for other in rest.keys() - added:
+            await self.group.settle(other, "conflict", "It was built on the work of an item that was not kept.")
+
+    async def _take_over(self) -> None:
+        """Make the pieces the group's own work. Only when that is stored do the items let go of them."""
+        workspace = self.delivery.job.context.workspace
+        _, added = await to_thread.run_sync(stacked, self._start, self._pieces.values(), self._blobs)
+        with anyio.CancelScope(shield=True):
+            if isinstance(workspace, PrivateWorkspace):
+                await workspace.add(self._start.invert().compose(self.base))
+            for name, changes in added.items():
+                await self.group.settle(name, "completed", paths=scrub(changes.files))
+            for name, changes in added.items():
+                await self._discard_work(self.group.items[name].session_id)
+                self._add_commit(Commit(name, self._pieces[name].check, changes))
+        self._start, self._pieces = self.base, {}
+
+    def _add_commit(self, commit: Commit) -> None:
+        """A later pass over a file goes into the commit of the earlier one, unless another has touched it since."""
+        for index in reversed(range(len(self._commits))):
+            earlier = self._commits[index]
+            if earlier.subject == commit.subject:
+                self._commits[index] = replace(commit, changes=earlier.changes.compose(commit.changes))
+                return
+            if earlier.changes.keys() & commit.changes:
+                break
+        self._commits.append(commit)
+
+    async def _discard_work(self, session_id: str) -> None:
+        unapplied = self.group.keeper.unapplied(session_id)
+        unapplied.discard()
+        await to_thread.run_sync(unapplied.release)
+
+    def _setback(self, child: Child) -> str:
+        """Return why the group has not kept the child's finished work, if that is so."""
+        ended = self.group.items[child.name].ended
+        return ended.error if ended and ended.status in ("conflict", "check_failed") else ""
+
+    def _item_checks(self) -> list[str]:
+        return item_checks(self.group.keeper.store, self.group.items)
+
+    @property
+    def _blobs(self) -> Blobs:
+        return self.delivery.job.context.workspace.blobs
+
+
+def _commits_of(held: ChangeSet, group: Group) -> list[Commit]:
+    """Split the work that an earlier task of the group took over, as far as the items' files tell it apart."""
+    commits = []
+    for name, item in group.items.items():
+        if item.ended and item.place == "held":
+            commits.append(Commit(name, None, held.narrow(item.ended.paths.__contains__)))
+            held = held.without(item.ended.paths)
+    return [Commit("Earlier work", None, held), *commits]
