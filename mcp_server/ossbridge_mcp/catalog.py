@@ -18,9 +18,11 @@ Delegate to a coding agent on the user's own GPU: `ask` for a question that mean
 bulk or mechanical edits that a command can check. Do small fixes, and work on files you have already read, yourself.
 
 The agent sees nothing of your conversation: name the goal and the constraints, and pass `cwd`, `files` and a \
-`check`. Its time is nearly free. For the same job on many files send one batch (`each_file`), for a hard one set \
-`best_of`, and with `apply="on_success"` you can go on working: all three use private copies, and only what passes \
-reaches `cwd`. In a receipt all but `answer` and `data` is measured by ossbridge. `completed` means a real final \
+`check`. Its time is nearly free, so send a whole job in one call: `each_failure` to drive a type checker or linter to \
+zero, `each_file` for the same change in many files, `subtasks` for steps that build on each other, `best_of` for one \
+hard change. Add `detach` if it should outlive you. A few lines, or a handful of findings, are not worth delegating. \
+The work is done in private copies, and only what passes reaches `cwd`. In a receipt all but `answer` and `data` is \
+measured by ossbridge. `completed` means a real final \
 answer and, if you gave a check, that it passed on the final files. Read the warnings before you rely on it. On \
 `running`, call `get_task`; never start the task again. Pass `session_id` to follow up, and use `undo_task` to take \
 a task back."""
@@ -105,7 +107,7 @@ class ApplyTask(Arguments):
     name, title, hints = "apply_task", "Apply a task's work", WRITES
 
     session_id: str
-    paths: list[str] | None = Field(None, description="Only these.")
+    paths: list[str] | None = Field(None, description="Only these paths or items.")
 
 
 class CancelTask(Arguments):

@@ -106,3 +106,19 @@ def test_an_answer_and_the_steps_can_be_paged_through(part):
         offset = pages[-1].next_offset
     assert max(len(one.to_json()) for one in pages) < 10_000
     assert [line for one in pages for line in one.steps or one.answer.splitlines()] == steps
+
+
+@pytest.mark.parametrize(
+    ("hit", "miss"),
+    [
+        ("Yes, {0}:12 writes to the database.", "No, {0} only reads from it."),
+        ("No. It leaves the file open.", "Yes. It closes every file."),
+        ("This file writes to the database.", "This file does not write to the database."),
+    ],
+)
+def test_a_sweep_in_prose_shows_all_its_hits(hit, miss):
+    names = [f"src/module_{number}.py" for number in range(115)]
+    answers = {name: (hit if name in names[::17] else miss).format(name) + " More words." * 25 for name in names}
+    items = tuple(Item(name, "0" * 12, "completed", answer=answer) for name, answer in answers.items())
+    shown = {item.item: item.answer for item in brief(Receipt("completed", "s", "/", items=items)).items}
+    assert [shown.get(name) for name in names[::17]] == [answers[name] for name in names[::17]]

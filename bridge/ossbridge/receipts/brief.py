@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,8 @@ from ossbridge.warning import TaskWarning, kind_of
 LIMIT = 9_800
 """Characters, as JSON in any spelling or as text."""
 INLINE_DIFF = 4_000
+FEW_ITEMS = 12
+"""A group that edits with more items than this shows only those that need a look, however much room there is."""
 Part = Literal["diff", "transcript", "answer", "steps"]
 
 SEE_DIFF = 'get_task with include="diff"'
@@ -64,18 +67,22 @@ class _Room:
 
 def brief(receipt: Receipt) -> Receipt:
     """The receipt within the limit. A long diff becomes a digest, and the parts give way in the order of `_cuts`."""
-    if len(receipt.diff) <= INLINE_DIFF and _fits(receipt):
+    is_long_job = receipt.applied is not None and len(receipt.items) > FEW_ITEMS
+    if len(receipt.diff) <= INLINE_DIFF and _fits(receipt) and not is_long_job:
         return receipt
     short = digest(receipt.diff)
     if receipt.diff:
         note = f"[{len(receipt.diff):,} characters, not shown: use {SEE_DIFF}]"
         receipt = replace(receipt, diff=note)
     room = _Room(data=_fits(_shrunk(receipt, _Room(500, 300, 1, 1, 0), short)))
+    if is_long_job:
+        room = replace(room, rest=1_000, digest=700, items=_notable(receipt.items))
 
     def within(part: str, size: int) -> Receipt:
         return _shrunk(receipt, room.given(part, size), short)
 
     for part, least in _cuts(receipt):
+        least = min(least, getattr(room, part))
         if _fits(within(part, least)):
             return _largest(partial(within, part), LIMIT, least, getattr(room, part))
         room = room.given(part, least)
@@ -86,8 +93,9 @@ def _cuts(receipt: Receipt) -> Iterator[tuple[str, int]]:
     """Which part of `_Room` gives way next, and how far."""
     yield "rest", 2_000
     yield "digest", 1_500
+    yield "items", _notable(receipt.items)
     yield "success", 200
-    yield "items", sum(not _succeeded(item) and item.status != "running" for item in receipt.items)
+    yield "items", sum(not _succeeded(item) and item.status not in ("running", "skipped") for item in receipt.items)
     yield "failure", 200
     yield "rest", 500
     yield "items", 0
@@ -244,11 +252,39 @@ def _succeeded(item: Item) -> bool:
     return item.status == "completed" and item.applied is not False
 
 
+def _gist(item: Item) -> str:
+    """Return what alike items share. In a sweep, the hits are the answers that differ from the usual ones."""
+    if item.data is not None:
+        values = item.data.values() if isinstance(item.data, dict) else [item.data]
+        return str([bool(value) for value in values])
+    if item.applied is not None:
+        return str(sorted(map(kind_of, item.warnings)))
+    sentence = re.split(r"\.\s|\n", item.answer.replace(item.item, "").strip().lower())[0]
+    first_word = re.findall(r"[^\W\d]+", sentence)[:1]
+    is_denial = re.search(r"\b(?:no|not|none|nothing|never)\b|n't", sentence)
+    return str([first_word, bool(is_denial), bool(re.search(r":\d", item.answer))])
+
+
+def _ranks(items: Sequence[Item]) -> list[int]:
+    """Return 0 for an item that failed, and for any other how many are like it. Those that run come last."""
+    gists = [_gist(item) if _succeeded(item) else "" for item in items]
+    counts = Counter(gists)
+    return [
+        len(items) if item.status in ("running", "skipped") else counts[gist] * bool(gist)
+        for item, gist in zip(items, gists, strict=True)
+    ]
+
+
+def _notable(items: Sequence[Item]) -> int:
+    """Count the failures, and the successes that are not of the most usual sort."""
+    ranks = _ranks(items)
+    usual = max((rank for rank, item in zip(ranks, items, strict=True) if _succeeded(item)), default=1)
+    return sum(rank < usual for rank in ranks)
+
+
 def _shrunk_items(items: Sequence[Item], room: _Room) -> tuple[Item, ...]:
-    """In their order. The last to go are the failures, and of the successes, those with warnings."""
-    ranked = sorted(
-        range(len(items)), key=lambda at: (items[at].status == "running", _succeeded(items[at]), not items[at].warnings)
-    )
+    """In their order. The last to go are the failures, and of the successes, the least usual."""
+    ranked = sorted(range(len(items)), key=_ranks(items).__getitem__)
     # No more than this could fit, and a batch may have 500.
     kept = (items[at] for at in sorted(ranked[: min(room.items, LIMIT // 40)]))
     return tuple(_shrunk_item(one, min(room.rest, room.success if _succeeded(one) else room.failure)) for one in kept)
