@@ -31,7 +31,7 @@ def editor_for(context: Context, path: Path) -> Editor | None:
     return context.editor if roots.holds(path) and not roots.is_copy else None
 
 
-def _inside(roots: Roots, name: str) -> str:
+def without_root(roots: Roots, name: str) -> str:
     """`name` without the project's own folders at its start, as `testbed/a.py` has them in `/testbed`."""
     parts = Path(name).parts
     if parts and not name.startswith("/") and not os.path.lexists(roots.on_disk(roots.root / parts[0])):
@@ -44,7 +44,7 @@ def _inside(roots: Roots, name: str) -> str:
 def destination(context: Context, name: str) -> str:
     """For a new file. `app/main.py` in `/app` may start a package, so an existing subfolder must confirm it."""
     roots = context.workspace.roots
-    inner = Path(_inside(roots, name))
+    inner = Path(without_root(roots, name))
     is_meant = inner != Path(name) and inner.parent.name and os.path.isdir(roots.on_disk(roots.root / inner.parent))
     return str(inner) if is_meant else name
 
@@ -54,7 +54,7 @@ async def located(context: Context, name: str) -> str:
     roots = context.workspace.roots
     if name.startswith("/") or os.path.lexists(roots.on_disk(roots.root / name)):
         return name
-    if (inner := _inside(roots, name)) != name and os.path.lexists(roots.on_disk(roots.resolve(inner))):
+    if (inner := without_root(roots, name)) != name and os.path.lexists(roots.on_disk(roots.resolve(inner))):
         return inner
     if not roots.holds(path := roots.resolve(name)) or os.path.lexists(roots.on_disk(path)):
         return name

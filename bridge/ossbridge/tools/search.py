@@ -35,6 +35,7 @@ SECONDS_ELSEWHERE = 5
 NAMED_FOLDERS = 5
 
 _FILE_NAME = re.compile(r"[\w./*-]*\.(?:\w{1,4}|\*|\{[\w,]+\})")
+_GLOB = re.compile(r"(?=.*[*{])[\w./*?{,}\[\]-]+")
 _BETWEEN_PATTERNS = re.compile(r"\s*[,|]\s*(?![^{]*\})|\s+(?=[*!])")
 
 
@@ -142,7 +143,8 @@ class _Searcher:
         """The files whose names the query matches: as a glob, or else as it matches a line."""
         roots, query = self._roots, self._query
         start = f"{str(roots.on_disk(self._path)).rstrip('/')}/"
-        named = await anyio.to_thread.run_sync(list, filter(self._filter([query]), files))
+        is_glob = _GLOB.fullmatch(query)
+        named = await anyio.to_thread.run_sync(list, filter(self._filter([query]), files)) if is_glob else []
         if not named:
             lines = "\n".join(file.removeprefix(start) for file in files)
             for matches in await grep.search(roots, self._path, query, len(files), lines):
@@ -158,7 +160,8 @@ class _Searcher:
         roots = self._roots
         globs = [re.sub(r"^(!?)\./", r"\1/", each.replace(f"{roots.root}/", "/")) for each in patterns]
         globs += [f"*.{each.lstrip('.')}" for each in globs if re.fullmatch(r"\.?\w+", each)]
-        if all(each.startswith("!") for each in globs):
+        only_excludes = all(each.startswith("!") for each in globs)
+        if only_excludes:
             globs.insert(0, "*")
         bases = {roots.on_disk(self._path), roots.disk}
         try:
@@ -167,7 +170,8 @@ class _Searcher:
             raise ToolError(str(error)) from None
 
         def includes(path: str) -> bool:
-            return any(path.startswith(base) and each.covers(path, is_folder=False) for base, each in rules.items())
+            readings = (each.covers(path, is_folder=False) for base, each in rules.items() if path.startswith(base))
+            return all(readings) if only_excludes else any(readings)
 
         return includes
 

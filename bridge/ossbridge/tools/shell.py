@@ -15,6 +15,7 @@ from pydantic import Field
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
 from ossbridge.tools.base import Access, Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.tools.lookup import without_root
 from ossbridge.tools.shell_words import SHELLS, as_meant
 from ossbridge.workspace.commands.environment import environment
 from ossbridge.workspace.commands.programs import project_folders
@@ -164,7 +165,7 @@ def _seconds(timeout: float | None, *, declared: Literal["ms", "s"]) -> float:
 
 def _workdir(given: str, context: Context) -> Path:
     roots = context.workspace.roots
-    workdir = roots.resolve(given) if given else context.root
+    workdir = roots.resolve(without_root(roots, given)) if given else context.root
     if not os.path.isdir(roots.on_disk(workdir)):
         raise ToolError(f"There is no folder {given or workdir}. Without workdir, a command runs in {context.root}.")
     return workdir

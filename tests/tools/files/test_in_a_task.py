@@ -54,3 +54,13 @@ async def test_an_edit_outside_the_allowed_paths_is_refused_whole_before_anyone_
     refusal = "Error: other is outside the paths that this task may change (src/). No file was changed."
     assert [model.last_message(request) for request in range(1, 5)] == [refusal] * 3 + ["Updated src/a."]
     assert ([change.path for change in receipt.changes], len(host.questions)) == (["src/a"], 1)
+
+
+async def test_a_search_takes_another_name_for_its_filter_and_a_workdir_the_projects_own(bridge, model, project):
+    (project / "src").mkdir()
+    for name in ("src/a.cpp", "src/a.py"):
+        (project / name).write_text("hit\n")
+    listing = call("exec", cmd=["ls"], workdir=f"{project.name}/src")
+    model.play(call("grep", pattern="hit", glob="*.cpp"), listing, say("Seen."))
+    await bridge.run("Look", cwd=project, mode="bypassPermissions", apply="direct")
+    assert model.last_message(1) == "src/a.cpp:1:hit" and model.last_message(2).startswith("a.cpp\na.py")

@@ -63,7 +63,7 @@ async def test_a_query_is_text_first_and_a_regex_second(tools, engine, query, ex
 
 
 @pytest.mark.parametrize(
-    "query", ["absent", "a || b", r"a \|\| b", r"first\s+last", "((a{999}){999}){999}", "(?R)", "(" * 900]
+    "query", ["absent", "!important", "a || b", r"a \|\| b", r"first\s+last", "((a{999}){999}){999}", "(?R)", "(" * 900]
 )
 async def test_no_match_is_uneventful(tools, engine, query):
     tools.make(CODE)
@@ -187,6 +187,7 @@ SOURCES = dict.fromkeys(["a.cpp", "a.h", "src/b.cpp", "src/deep/c.cpp", "src/d.p
         ({"include": "!*.cpp"}, "a.h src/d.py"),
         ({"include": "src/*.cpp", "path": "src"}, "src/b.cpp"),
         ({"include": "deep/*", "path": "src"}, "src/deep/c.cpp"),
+        ({"include": "!src/deep", "path": "src"}, "src/b.cpp src/d.py"),
         ({"path": "src/*.py"}, "src/d.py"),
         ({"include": "*.h", "path": "a.cpp"}, "a.cpp"),
     ],

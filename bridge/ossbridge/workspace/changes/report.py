@@ -155,7 +155,7 @@ def _views(path: str, old: bytes, new: bytes) -> tuple[str, str] | None:
     before, after = (readable(path, data) if data else None for data in (old, new))
     if (before is None and b"\0" in old) or (after is None and b"\0" in new) or before is after is None:
         return None
-    return scrub(before or old.decode(errors="replace")), scrub(after or new.decode(errors="replace"))
+    return before or old.decode(errors="replace"), after or new.decode(errors="replace")
 
 
 def _versions(blobs: Blobs, *states: State | None) -> list[Version | None] | None:
