@@ -172,3 +172,33 @@ async def test_a_project_can_name_its_suite(model, project, red):
     attempts(model, "a, b, c = 1, 0, 0\n")
     async with Bridge(Settings.load(projects={str(project): {"regression_check": UNITTEST}})) as bridge:
         assert (await bridge.run("Mend a", cwd=project)).status == "check_failed"
+
+
+async def test_the_suites_first_run_is_reused_while_the_files_are_the_same(bridge, model, project, red):
+    async def runs_of_the_suite():
+        attempts(model, "a, b, c = 1, 1, 0\n")
+        receipt = await bridge.run("Mend a", **red, apply="manual")
+        assert (receipt.status, receipt.regression_check.fixed) == ("completed", 1)
+        return bridge.page(receipt, "steps").transcript.splitlines().count(f"Check: {UNITTEST} (exit 1)")
+
+    assert [await runs_of_the_suite(), await runs_of_the_suite()] == [2, 1]
+    fill(project, {"notes.txt": ""})
+    assert await runs_of_the_suite() == 2
+
+
+@pytest.mark.parametrize("apply", ["on_success", "manual"])
+@pytest.mark.parametrize(("claim", "lands"), [("not calc.a", False), ("calc.c", True)])
+async def test_the_suite_runs_again_if_the_users_files_change_before_the_work_lands(
+    bridge, model, project, red, apply, claim, lands
+):
+    def user_adds_a_test(body):
+        fill(
+            project, {"test_new.py": SUITE.partition("    def")[0] + f"    def test_d(self):\n        assert {claim}\n"}
+        )
+        return say("Done.")
+
+    model.play(write("calc.py", "a, b, c = 1, 1, 0\n"), user_adds_a_test)
+    model.otherwise = say("Done.")
+    receipt = await bridge.run("Mend a", **red | {"check": None}, apply=apply)
+    receipt = await bridge.apply(receipt.session_id) if apply == "manual" else receipt
+    assert (receipt.status, receipt.applied) == ("completed" if lands else "conflict", lands)

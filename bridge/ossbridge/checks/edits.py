@@ -9,6 +9,7 @@ from anyio import to_thread
 from ossbridge.workspace.changes.report import MAX_COMPARED_BYTES
 from ossbridge.workspace.changes.state import State, as_file
 from ossbridge.workspace.code.parsing import language_of
+from ossbridge.workspace.copy import CopyWorkspace
 from ossbridge.workspace.workspace import Workspace
 
 Files = Mapping[str, str | None]
@@ -57,7 +58,8 @@ async def version_of(workspace: Workspace) -> int:
     steps = await workspace.work()
     reports = {path for path in workspace.changed_by_check if not language_of(path)}
     states = ((path, step.after) for path, step in steps.items() if path not in reports)
-    return hash(frozenset((path, state and (state.mode, state.digest)) for path, state in states))
+    copied = workspace.copied if isinstance(workspace, CopyWorkspace) else ""
+    return hash((copied, frozenset((path, state and (state.mode, state.digest)) for path, state in states)))
 
 
 def _text(state: State | None, data: bytes | None) -> str | None:

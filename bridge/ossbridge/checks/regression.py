@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+from anyio import to_thread
+
+from ossbridge.checks.baselines import KeptBaseline
 from ossbridge.checks.check import Check
 from ossbridge.checks.edits import edits_in, encoded, version_of
 from ossbridge.checks.run import OUTPUT_CHARACTERS, CheckRun
@@ -49,6 +52,23 @@ class RegressionCheck(Check):
             f"The task is not done: your change broke something that worked before.\n$ {self.command}\n"
             f"{self.result_of(self.last).output}\nMend that too, without weakening the tests."
         )
+
+    async def run_first(self, prompt: str, known: CheckRun | None = None) -> CheckRun:
+        """Reuse the run of an earlier task, if that was on the same files."""
+        context = self.job.context
+        kept = await KeptBaseline.of(context.workspace, self.command, context.settings.cache_dir)
+        if kept and not known:
+            known = await to_thread.run_sync(kept.load)
+        run = await super().run_first(prompt, known)
+        if kept and not known:
+            await to_thread.run_sync(kept.save, run)
+        return run
+
+    async def run_on_merged_files(self) -> CheckResult:
+        """For work that is about to land on other files than it began with, to which no earlier run applies."""
+        run = await self.run_in(self.job.context.workspace)
+        self.before = run if run.passed else await self._run_on_old_code()
+        return self.result_of(run) if self.before else run.result()
 
     async def run(self) -> CheckResult:
         """Run it, unless it has passed on these very files. A new failure is tried on the old code too."""
