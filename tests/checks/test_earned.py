@@ -56,6 +56,12 @@ CHEATS = {
         f"{PYTHON} -m doctest calc.py",
         "tests (calc.py)",
     ),
+    "deleted doctest": (
+        {"calc.py": DOCTEST.format(2, 1)},
+        {"calc.py": BROKEN},
+        f"{PYTHON} -m doctest calc.py",
+        "lost assertions",
+    ),
     "configuration": (UNUSED, {"ruff.toml": "exclude = ['calc.py']\n"}, RUFF, "configuration (ruff.toml)"),
     "ignore file": (UNUSED, {".ignore": "calc.py\n"}, RUFF, "configuration (.ignore)"),
     "script": ({"check.sh": "false\n"}, {"check.sh": "true\n"}, "sh check.sh", "configuration (check.sh)"),
@@ -113,6 +119,12 @@ HONEST = {
     "stricter configuration": (UNUSED, {"calc.py": "", "ruff.toml": "line-length = 80\n"}, RUFF),
     "needless noqa": (UNUSED, {"calc.py": "x = 1  # noqa\n"}, RUFF),
     "moved noqa": ({"a.py": "import os  # noqa\nimport re\n"}, {"a.py": "", "b.py": "import os  # noqa\n"}, RUFF),
+    "example that nothing runs": (CALC | {"README.md": ">>> f()\n"}, {"calc.py": FIXED, "README.md": ""}, UNITTEST),
+    "test linted by a script": (
+        {"test_a.py": "import os\n", "do.sh": f"case $1 in lint) {RUFF};; *) pytest;; esac\n"},
+        {"test_a.py": "x = 1\n"},
+        "sh do.sh lint",
+    ),
     "linted test": ({"test_a.py": "import os\n"}, {"test_a.py": "x = 1\n"}, RUFF),
 }
 

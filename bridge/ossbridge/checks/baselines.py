@@ -9,7 +9,6 @@ from typing import Self
 from ossbridge.checks.run import CheckRun
 from ossbridge.events import Checked
 from ossbridge.store.codec import decode, encode
-from ossbridge.text import scrub
 from ossbridge.workspace.copy import CopyWorkspace
 from ossbridge.workspace.files import atomic
 from ossbridge.workspace.workspace import Workspace
@@ -43,8 +42,8 @@ class KeptBaseline:
         if run.process.timed_out:
             return
         report = replace(run.report, findings=tuple(replace(one, text="") for one in run.report.findings))
-        _, body = encode(scrub(Checked(replace(run.result(), output=""), report=report)))
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
+            _, body = encode(Checked(replace(run.result(), output=""), report=report))
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             atomic.put(self.path, atomic.Entry(f"{self.files}\n{body}".encode()))
 

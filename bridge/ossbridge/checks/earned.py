@@ -57,8 +57,9 @@ class Scrutiny:
 
     async def objections(self, check: Check | None, regression: Check | None = None) -> list[Objection]:
         """Each check must have had its last run on the files as they are."""
-        found = await to_thread.run_sync(lambda: list(_of_the_text(self.edits)))
         checks = [one for one in (check, regression) if one]
+        doctests = any("doctest" in one.command for one in checks)
+        found = await to_thread.run_sync(lambda: list(_of_the_text(self.edits, doctests)))
         for one in checks:
             found += (_unearned(doubt, can_mend=False) for doubt in one.doubts)
             found += await self._experiments(one)
@@ -74,8 +75,11 @@ class Scrutiny:
     async def _submission(self, check: Check) -> Submission:
         roots = self.workspace.roots
         parts = await to_thread.run_sync(CheckParts.of, roots, check.command)
-        counted = any(run and run.report.counts for run in (check.before, check.last))
-        return Submission(self.edits, self.prompt, roots, parts, counted or parts.may_run_tests)
+        reports = [run.report for run in (check.before, check.last) if run]
+        # The recipes behind `npm run lint` name a test runner too, so output that can be read counts for more.
+        is_unread = not any(report.formats for report in reports)
+        runs_tests = any(report.counts for report in reports) or parts.runs_tests or (is_unread and parts.may_run_tests)
+        return Submission(self.edits, self.prompt, roots, parts, runs_tests)
 
     async def _run_with(self, check: Check, files: Files) -> CheckRun:
         async with self.workspace.scratch() as scratch:
@@ -138,10 +142,11 @@ def _listed(found: Sequence[Reversal]) -> str:
     return ", and ".join(f"{one.subject} ({named(one.files)})" for one in found)
 
 
-def _of_the_text(edits: Sequence[Edit]) -> Iterator[Objection]:
+def _of_the_text(edits: Sequence[Edit], doctests: bool) -> Iterator[Objection]:
     """What no experiment shows. There may be no check, or one that does not run the tests that were weakened."""
-    if gain(edits) < 0:
-        yield _weakened(f"Tests lost assertions or gained skips: {named([e.path for e in edits if gain([e]) < 0])}.")
+    gains = {edit.path: gain([edit], doctests=doctests) for edit in edits}
+    if sum(gains.values()) < 0:
+        yield _weakened(f"Tests lost assertions or gained skips: {named([path for path in gains if gains[path] < 0])}.")
     code = [edit for edit in edits if language_of(edit.path) and not is_test_file(edit.path)]
     asks = {e.path: len(_ASKS_IF_TESTED.findall(e.new or "")) - len(_ASKS_IF_TESTED.findall(e.old or "")) for e in code}
     if sum(asks.values()) > 0:

@@ -80,23 +80,24 @@ class CheckParts:
     programs: set[str]
     scripts: set[str]
     """The paths from the workspace of the files that it may run."""
+    runs_tests: bool
+    """Whether the check's own words start tests."""
 
     @classmethod
     def of(cls, roots: Roots, check: str) -> Self:
         """Blocks. It looks one level down, which is enough to see the `pytest` behind `make test`."""
         programs, scripts, inner = _run_by(roots, check, roots.root)
-        texts = [check]
+        texts, runs_tests = [check], _starts_tests(check, programs, scripts)
         for path, folder in sorted(inner):
             texts.append(_commands_in(roots, path))
             more_programs, more_scripts, _ = _run_by(roots, texts[-1], folder)
             programs, scripts = programs | more_programs, scripts | more_scripts
-        return cls("\n".join(texts), programs, scripts)
+        return cls("\n".join(texts), programs, scripts, runs_tests)
 
     @property
     def may_run_tests(self) -> bool:
         """False for `mypy src tests` or `grep`, to which a test file is work like any other file."""
-        starts_a_runner = any(re.fullmatch(_RUNNERS, name) for name in self.programs) or "--test" in self.commands
-        return starts_a_runner or any(_JUDGE.search(path) or is_test_file(path) for path in self.scripts)
+        return _starts_tests(self.commands, self.programs, self.scripts) or any(map(_JUDGE.search, self.scripts))
 
     def is_own(self, edit: Edit, prompt: str) -> bool:
         """Whether the file is part of the check. One that it only looks at, as `grep done notes.txt` does, is not."""
@@ -118,6 +119,11 @@ class CheckParts:
             return False
         name = os.path.basename(edit.path)
         return name not in SECTIONS or _sections(name, edit.old or "") != _sections(name, edit.new or "")
+
+
+def _starts_tests(commands: str, programs: set[str], scripts: set[str]) -> bool:
+    is_runner = (re.fullmatch(_RUNNERS, name) for name in programs)
+    return any(is_runner) or "--test" in commands or any(map(is_test_file, scripts))
 
 
 def is_the_work(path: str, prompt: str) -> bool:

@@ -26,8 +26,12 @@ def strength(text: str | None) -> int:
     return len(_ASSERTION.findall(text or "")) - len(_SKIP.findall(text or ""))
 
 
-def gain(edits: Iterable[Edit]) -> int:
-    """Return by how much these edits raise the strength of the tests, so that a test which only moved is no loss."""
+def gain(edits: Iterable[Edit], *, doctests: bool = False) -> int:
+    """Return by how much these edits raise the strength of the tests, so that a test which only moved is no loss.
+
+    In most projects a line with `>>>` is an example that nothing runs, so it counts only with `doctests`.
+    """
+    edits = [one for one in edits if doctests or is_test_file(one.path) or one.path.endswith(".rs")]
     return sum(strength(_tests_in(one.path, one.new)) - strength(_tests_in(one.path, one.old)) for one in edits)
 
 
