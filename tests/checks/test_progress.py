@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from ossbridge import Bridge, Settings
+from ossbridge.events import ToolStarted
+from support.hosts import Watcher
 from support.scripted import say, shell, write
 from support.workspaces import fill
 
@@ -177,9 +179,9 @@ async def test_a_project_can_name_its_suite(model, project, red):
 async def test_the_suites_first_run_is_reused_while_the_files_are_the_same(bridge, model, project, red):
     async def runs_of_the_suite():
         attempts(model, "a, b, c = 1, 1, 0\n")
-        receipt = await bridge.run("Mend a", **red, apply="manual")
+        receipt = await bridge.run("Mend a", **red, apply="manual", host=(host := Watcher()))
         assert (receipt.status, receipt.regression_check.fixed) == ("completed", 1)
-        return bridge.page(receipt, "steps").transcript.splitlines().count(f"Check: {UNITTEST} (exit 1)")
+        return sum(event.title == f"Check: {UNITTEST}" for event in host.of(ToolStarted))
 
     assert [await runs_of_the_suite(), await runs_of_the_suite()] == [2, 1]
     fill(project, {"notes.txt": ""})
@@ -192,9 +194,7 @@ async def test_the_suite_runs_again_if_the_users_files_change_before_the_work_la
     bridge, model, project, red, apply, claim, lands
 ):
     def user_adds_a_test(body):
-        fill(
-            project, {"test_new.py": SUITE.partition("    def")[0] + f"    def test_d(self):\n        assert {claim}\n"}
-        )
+        fill(project, {"test_new.py": SUITE.partition("calc.a")[0] + claim})
         return say("Done.")
 
     model.play(write("calc.py", "a, b, c = 1, 1, 0\n"), user_adds_a_test)

@@ -7,6 +7,7 @@ from typing import Protocol
 from anyio import to_thread
 
 from ossbridge.checks.check import Check
+from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.verdict import Verdict
 from ossbridge.delivery import destination_for
 from ossbridge.delivery.destination import Commit, Destination, Landing, Refusal, Verify, relative
@@ -93,7 +94,7 @@ class Delivery:
         others = self._earlier_checks(workspace.held, own)
 
         refusal = await self.land_checked_by([*filter(None, [own]), *others], logged=check)
-        if refusal and refusal.check and refusal.check.command != own:
+        if refusal and refusal.check and refusal.check.command in others:
             return Refusal(
                 "Nothing was applied, because the work includes that of an earlier task, whose check "
                 f"`{one_line(refusal.check.command, 160)}` fails. Read the diff, and apply it if it is right.",
@@ -121,7 +122,8 @@ class Delivery:
         await workspace.collect()
         if verdict.status != "completed" or self.job.gate.mode == "plan":
             return None
-        if check and not self._earlier_checks(workspace.held, check.command):
+        is_checked = check or self.job.options.get("regression_check")
+        if is_checked and not self._earlier_checks(workspace.held, check.command if check else None):
             await workspace.mark_checked()
         return await self.land(check)
 
@@ -168,10 +170,11 @@ def _verifier(job: Job, commands: Sequence[str], logged: Check | None = None) ->
             else:
                 result = (await Check(command, job).run_in(job.context.workspace)).result()
             if not result.passed:
-                break
-        return result
+                return result
+        return await RegressionCheck(suite, job).run_on_merged_files() if suite else result
 
-    return verify if commands else None
+    suite = job.options.get("regression_check")
+    return verify if commands or suite else None
 
 
 def how_to_apply(given: TaskOptions, keeper: SessionKeeper, session: Session, settings: Settings) -> Apply:
@@ -202,7 +205,9 @@ async def apply_task(
             raise BadInput("This server's max_mode, plan, lets no caller change files. Have the operator raise it.")
         permissions = Permissions(min(started.mode, max_mode, key=MODES.index))
         async with keeper.workspaces.lease_private(session.cwd, session.id, held.seq) as workspace:
-            job = await Job.of(journal, workspace, permissions, {}, access.settings)
+            suite = _receipt(keeper, session, held.seq).regression_check
+            options: TaskOptions = {"regression_check": suite.command if suite and suite.passed else None}
+            job = await Job.of(journal, workspace, permissions, options, access.settings)
             waiter = Slot(queues, journal.emit)
             landing = Landing(journal, workspace, _verifier(job, commands), waiter, wanted, is_asked=True)
             refusal = await destination_for(started, session, keeper.workspaces).land(landing)
