@@ -24,7 +24,18 @@ if TYPE_CHECKING:
     from ossbridge.model.server import ModelInfo, ServerInfo
     from ossbridge.options import MAX_PROMPT_CHARACTERS, OfferedOption, TaskOptions, offered_options
     from ossbridge.providers.local import ContextUsage
-    from ossbridge.receipt import Change, CheckResult, Item, LastTest, PreviewLink, Receipt, Status, Usage
+    from ossbridge.receipt import (
+        Change,
+        CheckResult,
+        Citation,
+        Item,
+        LastTest,
+        Mutants,
+        PreviewLink,
+        Receipt,
+        Status,
+        Usage,
+    )
     from ossbridge.receipts.brief import brief, narrowed, transcript
     from ossbridge.sessions.reader import SessionReader
     from ossbridge.sessions.removal import Removal
@@ -55,6 +66,7 @@ __all__ = [
     "Catalog",
     "Change",
     "CheckResult",
+    "Citation",
     "ContextUsage",
     "Editor",
     "Effort",
@@ -68,6 +80,7 @@ __all__ = [
     "McpServer",
     "Mode",
     "ModelInfo",
+    "Mutants",
     "OfferedOption",
     "PreviewLink",
     "Question",
@@ -108,7 +121,7 @@ _EXPORTS = {
     "model.server": "ModelInfo ServerInfo",
     "options": "MAX_PROMPT_CHARACTERS OfferedOption TaskOptions offered_options",
     "providers.local": "ContextUsage",
-    "receipt": "Change CheckResult Item LastTest PreviewLink Receipt Status Usage",
+    "receipt": "Change CheckResult Citation Item LastTest Mutants PreviewLink Receipt Status Usage",
     "receipts.brief": "brief narrowed transcript",
     "sessions.reader": "SessionReader",
     "sessions.removal": "Removal",

@@ -62,6 +62,7 @@ class TaskStarted:
     files: str = ""
     """The text of the files that the caller named."""
     regression_check: str | None = None
+    covers: tuple[str, ...] = ()
 
     @property
     def message(self) -> str:

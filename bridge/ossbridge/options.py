@@ -89,6 +89,15 @@ class TaskOptions(TypedDict, total=False):
             "COMMAND",
         ),
     ]
+    covers: Annotated[
+        list[str] | None,
+        Field(max_length=MAX_FILES),
+        Offer(
+            "Write tests for this source file, which must catch faults planted in it. Give the flag again for more.",
+            "Source files to write tests for. The tests must catch faults planted there.",
+            "PATH",
+        ),
+    ]
     mode: Annotated[
         Mode | None,
         Offer(
@@ -146,7 +155,7 @@ class TaskOptions(TypedDict, total=False):
         Field(max_length=MAX_ITEMS),
         Offer(
             "One task for each ITEM, which replaces {item}. Give the flag again for more.",
-            "A batch: one task for each string, which replaces {item} in prompt, files, allowed_paths and check.",
+            "A batch: one task for each string, which replaces {item} in prompt, check and lists of paths.",
             "ITEM",
             commands=BOTH,
         ),

@@ -59,6 +59,24 @@ class CheckResult:
 
 
 @dataclass(frozen=True)
+class Mutants:
+    """With `covers`: how many small faults were planted, and how many of them the tests catch, now and before."""
+
+    planted: int
+    caught: int
+    caught_before: int
+
+
+@dataclass(frozen=True)
+class Citation:
+    """A place that an answer cites, with what really stands there."""
+
+    path: str
+    line: int
+    text: str = ""
+
+
+@dataclass(frozen=True)
 class LastTest:
     """The model's own last test command, in a task without a check."""
 
@@ -146,6 +164,8 @@ class Receipt:
     previews: tuple[PreviewLink, ...] = ()
     regression_check: CheckResult | None = None
     """Its `passed` means that nothing new fails."""
+    mutants: Mutants | None = None
+    citations: tuple[Citation, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
@@ -174,10 +194,12 @@ class Receipt:
             "undone": _change_lines(self.undone),
             "check": _check_lines(self.check) if self.check else "",
             "regression_check": _check_lines(self.regression_check) if self.regression_check else "",
+            "mutants": ", ".join(f"{name} {value}" for name, value in self.to_dict().get("mutants", {}).items()),
             "last_test": _last_test_line(self.last_test) if self.last_test else "",
             "previews": [f"  {preview.name} {preview.url}" for preview in self.previews],
             "warnings": [f"- {warning}" for warning in self.warnings],
             "usage": ", ".join(f"{name} {value}" for name, value in self.to_dict().get("usage", {}).items()),
+            "citations": [f"  {one.path}:{one.line}: {one.text}" for one in self.citations],
             "items": [line for item in self.items for line in _item_lines(item)],
             "data": "" if self.data is None else json.dumps(self.data, ensure_ascii=False),
             "next_offset": str(self.next_offset or ""),

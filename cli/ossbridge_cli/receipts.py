@@ -94,6 +94,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
         ("steps", receipt.steps),
         ("conflict", receipt.conflicts),
         ("earlier", receipt.earlier_changes),
+        ("cited", [f"{one.path}:{one.line}: {one.text}" for one in receipt.citations]),
     ):
         if lines:
             yield _row(label, "\n".join(map(one_line, lines)))
@@ -110,6 +111,10 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
             yield _row("", f"{check.fixed} fixed, {check.new} new, {check.remaining} remaining")
         if check.output and not check.passed:
             yield indented(check.output, "dim", " " * 9)
+    if mutants := receipt.mutants:
+        yield _row(
+            "faults", f"{mutants.caught} of {mutants.planted} caught", (f"  (before: {mutants.caught_before})", "dim")
+        )
     if test := receipt.last_test:
         verdict = (f"failed (exit {test.exit_code})", "red") if test.exit_code else ("passed", "green")
         yield _row("tested", verdict, f": {test.command}")

@@ -69,7 +69,7 @@ class RunTask(Delegation):
 
 class Ask(Delegation):
     """Ask the local agent a question about the code in `cwd`. It reads as many files as it needs, changes nothing, and
-    answers with path:line citations; the receipt warns of any that do not exist. Several can run at once."""
+    answers with path:line citations; the receipt has their real lines. Several can run at once."""
 
     name, title, hints = "ask", "Ask about the code", READ_ONLY
 

@@ -43,11 +43,11 @@ def test_only_input_that_is_or_may_be_there_gets_the_notice_and_none_is_consumed
 
 
 def test_quiet_prints_the_answer_alone_and_warnings_on_stderr(here, model):
-    model.play(write("a.txt", "a\n"), say("Made\tit."), say("See gone.py:3."))
+    model.play(write("a.txt", "a\n"), say("Made\tit."), say("See ../gone.py:3."))
     done = here("run", "Add a", "--quiet")
     assert (done.stdout, done.stderr) == ("Made\tit.\n", "")
     done = here("ask", "Where?", "-q")
-    assert (done.stdout, done.stderr.split()[0], "gone.py" in done.stderr) == ("See gone.py:3.\n", "warning", True)
+    assert (done.stdout, done.stderr.split()[0], "gone.py" in done.stderr) == ("See ../gone.py:3.\n", "warning", True)
     assert here("wait", "-q").stdout == done.stdout
     here("ask", "Where?", "-q", "-v", status=2)
 

@@ -147,7 +147,7 @@ async def test_ask_changes_nothing_and_its_session_can_be_compacted(model, proje
     for name in "abc":
         (project / name).write_text(f"{name} is a line of some length\n" * 200)
     reads = [call("open_file", path=name) for name in "abc"]
-    model.play(*reads, write("new.txt", "x"), say("See a:1 and missing.py:3."), say("The user asked about a."))
+    model.play(*reads, write("new.txt", "x"), say("See a:1 and ../missing.py:3."), say("The user asked about a."))
     async with stdio(env={"OSSBRIDGE_KEEP_RECENT_TOKENS": "0"}) as client:
         receipt = await use(client, "ask", prompt="What is in a?", cwd=project)
         sizes = await use(client, "compact", session_id=receipt["session_id"], instruction="Keep the zebra")

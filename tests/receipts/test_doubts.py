@@ -1,6 +1,6 @@
 import pytest
 
-from ossbridge.receipts.warnings.claims import claims_a_change
+from ossbridge.checks.answers.claims import claims_a_change
 from support.scripted import say, shell
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from ossbridge.errors import BridgeError, LimitName
-from ossbridge.receipt import Status
+from ossbridge.receipt import Citation, Mutants, Status
 from ossbridge.warning import TaskWarning
 
 
@@ -37,6 +37,8 @@ class Verdict:
     conflicts: tuple[str, ...] = ()
     reproduced: bool | None = None
     """Whether a test that the work brings fails on the old code."""
+    mutants: Mutants | None = None
+    citations: tuple[Citation, ...] = ()
     warnings: tuple[str, ...] = ()
     """Those of the objections that stand, the gravest first."""
 

@@ -21,6 +21,7 @@ class Finding:
     line: int | None = field(default=None, compare=False)
     text: str = field(default="", compare=False)
     """The place and what the tool said, for the model."""
+    is_test: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ class Run:
     def test(self, name: str, file: str = "", line: str | int | None = None, details: str = "") -> Finding:
         file = file and self.project.locate(file)
         place = f" ({file}:{line})" if file and line else ""
-        return Finding(file, name, int(line) if line else None, _with_details(f"{name} fails{place}", details))
+        text = _with_details(f"{name} fails{place}", details)
+        return Finding(file, name, int(line) if line else None, text, is_test=True)
 
     def diagnostic(self, printed: str, line: str | None, message: str, details: str = "") -> Finding:
         file, message = printed and self.project.locate(printed), " ".join(message.split())

@@ -26,7 +26,7 @@ class Batch(Kind):
     def __post_init__(self) -> None:
         prompt, options = self.request.prompt, self.request.options
         self.require_check(options, "best_of")
-        lists = (*(options.get("files") or ()), *(options.get("allowed_paths") or ()))
+        lists = (*(options.get("files") or ()), *(options.get("covers") or ()), *(options.get("allowed_paths") or ()))
         if not any(MARK in text for text in (prompt, options.get("check") or "", *lists)):
             raise BadInput(
                 f"Every item would get the same task. Put {MARK} in `prompt`, `files`, `allowed_paths` or `check`."

@@ -25,6 +25,7 @@ def request_for(item: str, prompt: str, options: TaskOptions, root: Path) -> Tas
         "each_failure": None,
         "check": filled(check, MARK, [item]),
         "files": [name.replace(MARK, item) for name in options.get("files") or ()],
+        "covers": [name.replace(MARK, item) for name in options.get("covers") or ()],
         "allowed_paths": [_pattern(allowed, item) for allowed in options.get("allowed_paths") or ()],
     }
     return TaskRequest.of(prompt.replace(MARK, item), options | own)

@@ -43,6 +43,7 @@ AS_ONE_TASK: TaskOptions = {
     "check": None,
     "files": None,
     "allowed_paths": None,
+    "covers": None,
     "inherit": False,
 }
 """An item that is a group itself has nothing left to run, so its redo is one task on all of its work."""

@@ -34,6 +34,7 @@ class Kind(ABC):
             "files": [name for name in options.get("files") or () if MARK not in name],
             "check": None if MARK in (options.get("check") or "") else options.get("check"),
             "allowed_paths": None,
+            "covers": None,
             "schema": None,
             "inherit": False,
         }

@@ -45,6 +45,7 @@ _LISTS = {
     "conflicts": "conflicts",
     "earlier_changes": "earlier changes",
     "steps": "steps",
+    "citations": "citations",
 }
 
 
@@ -217,6 +218,7 @@ def _shrunk(receipt: Receipt, room: _Room, short: Digest) -> Receipt:
         undone=receipt.undone[:files],
         conflicts=receipt.conflicts[:files],
         earlier_changes=receipt.earlier_changes[:files],
+        citations=receipt.citations[: size // 200],
         steps=tuple(one_line(step, 200) for step in receipt.steps[-(files + 1) :]),
         warnings=_shrunk_warnings(receipt.warnings, size),
         items=_shrunk_items(receipt.items, room),

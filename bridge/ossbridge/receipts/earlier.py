@@ -73,6 +73,7 @@ class EarlierWork:
             "check": last.check,
             "regression_check": last.regression_check,
             "allowed_paths": list(last.allowed_paths),
+            "covers": list(last.covers),
             "schema": schema,
         }
 

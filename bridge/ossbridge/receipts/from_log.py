@@ -97,10 +97,9 @@ async def final_receipt(
     whole_work = await workspace.report_since(earlier.starts) if earlier.starts else report
     so_far = receipt_so_far(task_id, workspace.root, task, now)
     tested, test_doubts = (None, []) if started.check or started.question else last_test(task)
-    prose = "" if started.schema is not None or ending.status == "blocked" else ending.answer
     warnings = (
         *ending.warnings,
-        *await doubts(workspace.roots, started, prose, whole_work, check_files=check_files),
+        *await doubts(whole_work, check_files),
         *await _package_doubts(workspace, task, so_far.check),
         *test_doubts,
         *report.warnings,
@@ -119,6 +118,8 @@ async def final_receipt(
         diff=report.diff,
         earlier_changes=earlier.paths,
         check=so_far.check and replace(so_far.check, reproduced=ending.reproduced),
+        mutants=ending.mutants,
+        citations=ending.citations,
         last_test=tested,
         previews=tuple(PreviewLink(each.name, each.url) for each in workspace.runner.previews.running() if each.lasts),
         warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),

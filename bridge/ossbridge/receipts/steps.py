@@ -61,6 +61,17 @@ def last_edit_failed(task: Sequence[Record]) -> bool:
     return False
 
 
+def ran_since_last_edit(records: Sequence[Record]) -> bool:
+    """Whether a command, the check included, has run on the files as the last edit left them."""
+    for step in reversed([*_steps(records)]):
+        done = step.finished
+        if step.started.kind == "execute" and done and (done.ok or done.exit_code is not None):
+            return True
+        if step.changed:
+            return False
+    return False
+
+
 def _test_doubts(test: LastTest, output: str) -> Iterator[TaskWarning]:
     if test.exit_code:
         yield TaskWarning("last_test_failed", f"The model's last test run failed, with exit code {test.exit_code}.")

@@ -1,7 +1,9 @@
 """A prompt and its options, validated."""
 
+import os
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
@@ -15,6 +17,7 @@ from ossbridge.settings import LOCAL_AGENT, Mode
 from ossbridge.text import scrub
 from ossbridge.workspace.changes import AllowedPaths, ChangeSet
 from ossbridge.workspace.changes.changeset import NO_CHANGES
+from ossbridge.workspace.globs import escaped
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,16 @@ class TaskRequest:
             options.get("apply") or "direct",
             self.files,
             regression_check=options.get("regression_check"),
+            covers=tuple(options.get("covers") or ()),
         )
+
+    def allowed_paths(self, root: Path) -> list[str]:
+        """Return the patterns of what the task may change, which is never a source that it `covers`."""
+        given = self.options.get("allowed_paths") or []
+        covered = (Path(os.path.realpath(root / path)) for path in self.options.get("covers") or () if "\0" not in path)
+        inside = (path.relative_to(root) for path in covered if path.is_relative_to(root) and os.path.isfile(path))
+        closed = [f"!/{escaped(str(path))}" for path in inside]
+        return [*(given or ["*"]), *closed] if closed else given
 
     @classmethod
     def of(cls, prompt: str, options: TaskOptions) -> Self:

@@ -5,18 +5,22 @@ from typing import Any
 
 from anyio import to_thread
 
+from ossbridge.checks.answers.citations import cited
+from ossbridge.checks.answers.claims import NOTHING_CHANGED, NOTHING_RUN, RUN_IT, claims_a_change, claims_a_run
+from ossbridge.checks.answers.conflicts import markers_left
 from ossbridge.checks.check import Check
 from ossbridge.checks.earned import Scrutiny
+from ossbridge.checks.mutants.covering import Covering
 from ossbridge.checks.verdict import Objection, Verdict
 from ossbridge.errors import LimitReached
 from ossbridge.events import Notice, Steer, TaskStarted
 from ossbridge.providers.base import Job
+from ossbridge.receipt import Citation
 from ossbridge.receipts.data import Misfit, value_of
 from ossbridge.receipts.earlier import EarlierWork
-from ossbridge.receipts.steps import last_edit_failed
-from ossbridge.receipts.warnings.claims import NOTHING_CHANGED, claims_a_change
-from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished
-from ossbridge.store.journal import latest_task
+from ossbridge.receipts.steps import last_edit_failed, ran_since_last_edit
+from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished, wants_words
+from ossbridge.store.journal import conversation, latest_task
 
 SCHEMA_RETRIES = 2
 READ_IT = "Nobody can answer you. Find and read the code yourself, with a tool call."
@@ -28,9 +32,11 @@ class Review:
     earlier: EarlierWork
     check: Check | None
     regression: Check | None = None
+    covering: Covering | None = None
     data: Any = None
     """The value of the last answer that fitted the schema."""
     _reproduced: bool | None = None
+    _citations: tuple[Citation, ...] = ()
     _misfits: int = 0
     _nudged: tuple[Unfinished, int] | None = None
     """What the agent had left undone, and the workspace's revision at that time."""
@@ -86,7 +92,8 @@ class Review:
     async def judge(self, answer: str) -> Verdict | None:
         """Return the verdict on work whose check is met, or None if the agent was sent back with an objection."""
         standing: list[Objection] = []
-        for reviewer in (self._undone_work, self.unearned_pass) if self._is_writing else ():
+        of_work = (self._undone_work, self._false_claims, self.unearned_pass, self._weak_tests)
+        for reviewer in of_work if self._is_writing else (self._wrong_citations,):
             objections = await reviewer(answer)
             untold = [one for one in objections if one.told and (one.again or one.warning.kind not in self._told)]
             if untold and self._has_a_round_left:
@@ -94,7 +101,9 @@ class Review:
                 await self.job.journal.emit(Steer("\n".join(one.told for one in untold)))
                 return None
             standing += objections
-        return replace(Verdict.despite(standing, answer, self.data), reproduced=self._reproduced)
+        verdict = Verdict.despite(standing, answer, self.data)
+        mutants = self.covering.mutants if self.covering else None
+        return replace(verdict, reproduced=self._reproduced, mutants=mutants, citations=self._citations)
 
     @property
     def _started(self) -> TaskStarted:
@@ -130,10 +139,40 @@ class Review:
             return [Objection(found.warning, found.nudge)] if found else []
         if found:
             return [Objection(found.warning, found.nudge, "needs_review" if changed else "blocked")]
-        if changed or self._started.schema is not None or not claims_a_change(answer):
+        if changed or not claims_a_change(self._report_in(answer)):
             return []
         report = await workspace.report_since(self.earlier.starts)
         return [Objection(NOTHING_CHANGED, status="blocked")] if report.complete else []
+
+    def _report_in(self, answer: str) -> object:
+        """What the agent says of its own work. A value that was asked for as a description is about something else."""
+        if self._started.schema is None:
+            return answer
+        return None if wants_words(self._started.prompt) else self.data
+
+    async def _false_claims(self, answer: str) -> list[Objection]:
+        workspace = self.job.context.workspace
+        found = await markers_left(workspace, self.earlier.starts, self.prompts)
+        asks_for_work = not wants_words(self._started.prompt)
+        if (
+            asks_for_work
+            and claims_a_run(self._report_in(answer))
+            and not ran_since_last_edit(self.job.journal.records)
+        ):
+            found.append(Objection(NOTHING_RUN, RUN_IT, "needs_review"))
+        return found
+
+    async def _weak_tests(self, answer: str) -> list[Objection]:
+        return await self.covering.objections() if self.covering else []
+
+    async def _wrong_citations(self, answer: str) -> list[Objection]:
+        if not self._started.question:
+            return []
+        workspace, log = self.job.context.workspace, conversation(self.job.journal.whole())
+        said = answer if self._started.schema is None else [self.data]
+        citations, objections = await to_thread.run_sync(cited, workspace.roots, said, log)
+        self._citations = tuple(citations)
+        return objections
 
     async def unearned_pass(self, answer: str) -> list[Objection]:
         scrutiny = await Scrutiny.of(self.job.context.workspace, self.earlier.starts, self.prompts)

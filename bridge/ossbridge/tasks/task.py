@@ -139,7 +139,7 @@ class Task:
 
     def _lease(self, seq: int, slot: Slot) -> AbstractAsyncContextManager[Workspace]:
         workspaces, root, options = self.keeper.workspaces, self.session.cwd, self.request.options
-        allowed_paths = options.get("allowed_paths") or ()
+        allowed_paths = self.request.allowed_paths(root)
         if options.get("apply") == "direct":
             return workspaces.lease(root, self.session.id, seq, slot, allowed_paths)
         return workspaces.lease_private(root, self.session.id, seq, allowed_paths, options.get("sources"))

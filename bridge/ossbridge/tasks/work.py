@@ -11,6 +11,7 @@ import anyio
 from ossbridge.agent.history import estimate
 from ossbridge.agent.limits import DEFAULT_TURNS, GO_ON
 from ossbridge.checks.check import Check
+from ossbridge.checks.mutants.covering import Covering
 from ossbridge.checks.ratchet import Ratchet
 from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.run import CheckRun
@@ -79,7 +80,9 @@ class Attempts:
         check = Check(command, job, earlier.baseline(command), request.progress) if command else None
         suite = None if request.is_item else job.options.get("regression_check")
         regression = RegressionCheck(suite, job, earlier.baseline(suite), earlier=earlier.starts) if suite else None
-        review = Review(job, earlier, check, regression)
+        covers = job.options.get("covers")
+        covering = await Covering.of(covers, check, earlier.starts) if covers else None
+        review = Review(job, earlier, check, regression, covering)
         return cls(job, providers, slot, agent, worker, successor, check, review, regression, request.baseline)
 
     async def check_first(self) -> None:
@@ -89,6 +92,8 @@ class Attempts:
             if self.check:
                 await self.check.run_first(self.review.prompts, self.baseline)
                 self._terms.append(self.check.announcement(self.worker.window))
+            if self.review.covering:
+                self._terms.append(await self.review.covering.begin())
             if self.regression and not self.regression.before:
                 await self.regression.run_first(self.review.prompts)
         if self._terms:

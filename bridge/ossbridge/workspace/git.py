@@ -100,6 +100,11 @@ class Repository:
             return [*filter(None, self._ask("ls-files", "-z", GIT_OBJECT_DIRECTORY=objects).split("\0"))]
         return []
 
+    def unmerged(self) -> list[str]:
+        """The paths that are in conflict, from `top`."""
+        entries = filter(None, self._ask("ls-files", "--unmerged", "-z").split("\0"))
+        return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
+
     def exclude_file(self) -> Path:
         """Which all of its worktrees share."""
         return self.common / "info" / "exclude"

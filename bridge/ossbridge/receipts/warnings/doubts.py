@@ -1,24 +1,17 @@
-"""Gathers the warnings that a task's answer and changes deserve."""
+"""Gathers the warnings that a task's changes deserve."""
 
 from collections.abc import Collection
 
 from anyio import to_thread
 
-from ossbridge.events import TaskStarted
-from ossbridge.receipts.warnings.citations import citation_doubts
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Report, named
 from ossbridge.workspace.code.tests import is_test_file
-from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.files.syntax import still_broken
 
 
-async def doubts(
-    roots: Roots, task: TaskStarted, answer: str, report: Report, *, check_files: Collection[str] = ()
-) -> list[TaskWarning]:
-    """`answer` is the final answer, and empty if there was none. `check_files` are those that only the check wrote."""
-    if task.question:
-        return await to_thread.run_sync(citation_doubts, roots, answer) if answer else []
+async def doubts(report: Report, check_files: Collection[str]) -> list[TaskWarning]:
+    """`check_files` are those that only the check wrote."""
     texts = {path: pair for path, pair in report.texts.items() if path not in check_files}
     found = await to_thread.run_sync(lambda: list(still_broken(texts)))
     tests = [

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ossbridge.receipts.warnings.claims import claims_a_change
+from ossbridge.checks.answers.claims import claims_a_change
 from ossbridge.warning import TaskWarning
 
 
@@ -120,7 +120,7 @@ def unfinished(answer: str, *, changed: bool, last_edit_failed: bool, prompt: st
     answer = answer[-_READ_CHARACTERS:].replace("’", "'").replace("\r\n", "\n").strip()
     pieces = answer.split("```")
     prose, code = "\n".join(pieces[::2]).strip(), "\n".join(pieces[1::2])
-    words_wanted = _wants_words(prompt)
+    words_wanted = wants_words(prompt)
     # After a change, code at the end of an answer shows what was done.
     shows_code = answer.endswith("```") and (changed or words_wanted)
     if not shows_code and _announces(prose, short=len(prose) <= _SHORT_ANSWER and not (changed or words_wanted)):
@@ -135,7 +135,7 @@ def unfinished(answer: str, *, changed: bool, last_edit_failed: bool, prompt: st
     return ONLY_SHOWN if offers_code or _DIFF.search(answer) or _BARE_DIFF.search(answer) else None
 
 
-def _wants_words(prompt: str) -> bool:
+def wants_words(prompt: str) -> bool:
     prompt = prompt[:_READ_CHARACTERS].replace("’", "'")
     return bool(_ASKS_FOR_WORDS.search(prompt)) and not _ASKS_FOR_WORK.search(prompt)
 
