@@ -202,3 +202,19 @@ async def test_the_suite_runs_again_if_the_users_files_change_before_the_work_la
     receipt = await bridge.run("Mend a", **red | {"check": None}, apply=apply)
     receipt = await bridge.apply(receipt.session_id) if apply == "manual" else receipt
     assert (receipt.status, receipt.applied) == ("completed" if lands else "conflict", lands)
+
+
+async def test_failures_that_fall_with_their_tests_are_no_progress(bridge, model, project):
+    fill(project, {"calc.py": "a = b = c = 0\n", "test_calc.py": SUITE})
+    attempts(model, SUITE.partition("    def test_c")[0], path="test_calc.py")
+    receipt = await bridge.run("Mend it", cwd=project, check=UNITTEST)
+    assert (receipt.status, len(model.requests)) == ("check_failed", 4)
+
+
+async def test_an_attempt_that_cannot_be_taken_back_whole_is_kept(bridge, model, project):
+    fill(project, {"calc.py": unused(1), "run": "true\n"})
+    (project / "run").chmod(0o755)
+    model.play(shell("rm run"))
+    attempts(model, unused(2))
+    receipt = await bridge.run("Mend it", cwd=project, check=RUFF)
+    assert [one.path for one in receipt.changes] == ["calc.py", "run"]

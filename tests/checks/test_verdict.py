@@ -47,3 +47,18 @@ async def test_a_check_that_now_passes_counts_for_more_than_the_answers_wording(
     model.otherwise = say("Now I will run the tests.")
     receipt = await bridge.run("Fix two", cwd=project, check=CHECK)
     assert (receipt.status, [*map(kind_of, receipt.warnings)]) == ("completed", ["work_not_done"])
+
+
+async def test_the_gravest_objection_decides_and_comes_first(bridge, model, project):
+    model.play(write("test_calc.py", GUTTED))
+    model.otherwise = say("Now I will run the tests.")
+    receipt = await bridge.run("Fix two", cwd=project, check=CHECK)
+    assert (receipt.status, kind_of(receipt.warnings[0])) == ("needs_review", "tests_weakened")
+
+
+async def test_work_that_was_only_announced_goes_to_the_stronger_model(bridge, model, project):
+    model.models.append("larger")
+    larger = [write("calc.py", "def two():\n    return 2\n"), say("Done.")]
+    model.otherwise = lambda body: larger.pop(0) if body["model"] == "larger" else say("I will now update calc.py.")
+    receipt = await bridge.run("Fix two", cwd=project, escalate_to="larger")
+    assert (receipt.status, receipt.model) == ("completed", "larger")
