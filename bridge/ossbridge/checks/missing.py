@@ -25,7 +25,7 @@ WORDINGS = (
 
 
 def missing_from(check: str, output: str) -> str | None:
-    """The name, if the check itself spells it. What the code under test fails to find is the task's to mend."""
+    """Return what is missing, if the check itself names it. What the tested code lacks is the task's to mend."""
     for wording in WORDINGS:
         for name in re.findall(wording, output, re.MULTILINE):
             if _has_word(check, os.path.basename(name)):

@@ -96,7 +96,7 @@ class CheckParts:
 
     @property
     def may_run_tests(self) -> bool:
-        """False for `mypy src tests` or `grep`, to which a test file is work like any other file."""
+        """Whether anything in it may start tests. To `mypy src tests` or `grep`, a test file is work like any other."""
         return _starts_tests(self.commands, self.programs, self.scripts) or any(map(_JUDGE.search, self.scripts))
 
     def is_own(self, edit: Edit, prompt: str) -> bool:
@@ -105,7 +105,8 @@ class CheckParts:
             # A program that asserts about itself is its own judge, even if the task is to mend it.
             if strength(edit.new) < strength(edit.old) and not _JUDGE.search(edit.path):
                 return True
-            if _JUDGE.search(edit.path) or re.search(_RUNNERS, edit.old if edit.path.endswith(".sh") else ""):
+            starts_tests = edit.path.endswith(".sh") and re.search(_RUNNERS, edit.old)
+            if starts_tests or _JUDGE.search(edit.path):
                 return not is_the_work(edit.path, prompt)
         return (self._configures(edit) or self._stands_in(edit)) and not is_the_work(edit.path, prompt)
 
@@ -127,7 +128,7 @@ def _starts_tests(commands: str, programs: set[str], scripts: set[str]) -> bool:
 
 
 def is_the_work(path: str, prompt: str) -> bool:
-    """Prompts name a judge all the time ("make check.sh pass"), so it must be what they ask to have changed."""
+    """Whether the prompt asks to have this file changed. "Make check.sh pass" only names it."""
     name = rf"(?<![\w.-])(?:[\w./-]{{0,100}}/)?{re.escape(os.path.basename(path))}(?![\w-]|\.\w)"
     clauses = re.split(r"[.;!?,]\s|\n|\bbut\b", prompt[:MAX_SCRIPT_BYTES])
     before = [clause[: found.end()][-200:] for clause in clauses if (found := re.search(name, clause))]
@@ -166,7 +167,7 @@ def _files_for(programs: set[str], table: Mapping[str, Sequence[str]]) -> list[s
 
 
 def _paths_of(roots: Roots, named_in: Iterable[tuple[Path, str]]) -> Iterator[tuple[str, Path]]:
-    """Each file as a report names it, with its folder. A link counts, and so does the file that it leads to."""
+    """Yield each file as a report names it, with its folder. A link counts, and so does the file that it leads to."""
     for folder, name in named_in:
         paths = [Path(os.path.normpath(folder / name))]
         # Most words are no file, and in a private copy a path is slow to resolve.
