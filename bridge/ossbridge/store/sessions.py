@@ -17,7 +17,7 @@ from ossbridge.receipt import Status
 from ossbridge.store import codec
 from ossbridge.store.database import Database
 from ossbridge.store.locks import FileLock
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
 
 TITLE_CHARACTERS = 80
 SELECT = """
@@ -75,7 +75,7 @@ class Sessions:
         return self.get(session_id)
 
     def get(self, session_id: str) -> Session:
-        rows = self.database.execute(f"{SELECT} WHERE id = ?", scrub(session_id))
+        rows = self.database.execute(f"{SELECT} WHERE id = ?", session_id)
         if not rows:
             raise UnknownSession(
                 f"There is no session {one_line(session_id, 60)!r}. Take an id from a receipt or from "
@@ -94,7 +94,7 @@ class Sessions:
     def matching(self, prefix: str) -> Iterator[Session]:
         """Those whose id begins so, items and tries included, the most recently active first."""
         sql = f"{SELECT} WHERE id >= ?1 AND id < ?1 || '~' ORDER BY updated DESC"
-        return map(self._session, self.database.execute(sql, scrub(prefix)))
+        return map(self._session, self.database.execute(sql, prefix))
 
     def idle_since(self, moment: float) -> list[Session]:
         """Those without a parent in which, and in whose descendants, nothing has happened since that Unix time."""

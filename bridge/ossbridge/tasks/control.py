@@ -20,7 +20,6 @@ from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.control import Control
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.task import Task
-from ossbridge.text import scrub
 
 POLL_SECONDS = 0.1
 CANCEL_SECONDS = 10
@@ -79,10 +78,10 @@ class TaskControl:
         # While tries run, each has a model, and the message is kept for those that begin later.
         tries = [store.latest_task(child.id) for child in store.children(session.id) if child.status == "running"]
         async with store.database.writing():
-            if store.status(task) != "running" or not self._control(task).send(scrub(message)):
+            if store.status(task) != "running" or not self._control(task).send(message):
                 raise BadInput(f"No task is running in session {session.id}. Send the message as a follow-up task.")
             for one in filter(None, tries):
-                self._control(one).send(scrub(message))
+                self._control(one).send(message)
         return await self.wait(session, task.number, 0)
 
     async def _so_far(self, session: Session, task: TaskId) -> Receipt:
