@@ -1,6 +1,6 @@
 """All that the calling model reads before it calls. Every character here is paid for in each caller's context."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from mcp_types import Tool, ToolAnnotations
@@ -188,18 +188,23 @@ def describe(tool: type[Arguments]) -> Tool:
 def parse(tool: type[Arguments], arguments: Mapping[str, Any]) -> Arguments:
     fields = {field.alias or name: field for name, field in tool.model_fields.items()}
     optional = {name for name, field in fields.items() if not field.is_required()}
-    given = {
-        name: value
-        for name, value in arguments.items()
-        if name not in CLIENTS_OWN and not (name in optional and _is_placeholder(name, value))
-    }
-    if given.get("best_of") == 1 and "check" not in given:
-        del given["best_of"]
+    given = {name: value for name, value in arguments.items() if name not in CLIENTS_OWN}
+    given = _without_placeholders(given, given.keys() - optional)
+    if isinstance(given.get("subtasks"), list):
+        given["subtasks"] = [_without_placeholders(one) if isinstance(one, dict) else one for one in given["subtasks"]]
     try:
         return tool.model_validate(given)
     except ValidationError as error:
         known = ", ".join(fields) or "no arguments"
         raise BadInput(f"Bad argument: {one_line(explain(error), 1000)}. {tool.name} takes {known}.") from None
+
+
+def _without_placeholders(arguments: Mapping[str, Any], kept: Container[str] = ("prompt", "after")) -> dict[str, Any]:
+    """The names in `kept` stay whatever their value: they are required, or unknown, or mean something when empty."""
+    given = {name: value for name, value in arguments.items() if name in kept or not _is_placeholder(name, value)}
+    if given.get("best_of") == 1 and "best_of" not in kept and "check" not in given:
+        del given["best_of"]
+    return given
 
 
 def _is_placeholder(name: str, value: object) -> bool:

@@ -48,6 +48,8 @@ async def test_placeholders_and_a_clients_own_argument_count_as_left_out(model, 
         for best_of in (0, 1):
             receipt = await use(client, "run_task", prompt="Go", cwd=project, best_of=best_of, **limits, **unused)
             assert (receipt["status"], "data" in receipt) == ("completed", False)
+        step = {"prompt": "Look", "after": [], "schema": {}, "best_of": 1, **limits}
+        assert (await use(client, "run_task", prompt="Go", cwd=project, subtasks=[step]))["status"] == "completed"
         again = await use(client, "get_task", session_id=receipt["session_id"], task=0, wait_for_previous=False)
     assert again["answer"] == "Nothing needs changing."
 
