@@ -107,6 +107,8 @@ async def test_one_apply_takes_the_items_that_need_a_review_and_are_named(bridge
     assert [item.applied for item in receipt.items] == [True, False, True]
     assert [(project / f"check_{name}.sh").read_text()[5] for name in "abc"] == ["0", "1", "0"]
     assert (await bridge.wait(batch.items[0].session_id)).applied
+    assert (await bridge.apply(batch.session_id, ["b"])).status == "completed"
+    assert len((await bridge.undo(batch.session_id)).undone) == 3
 
 
 async def test_what_was_finished_before_a_cancel_is_not_run_again_and_can_be_applied(model, project):

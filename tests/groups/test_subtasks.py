@@ -117,3 +117,12 @@ def test_the_command_line_reads_them_from_a_file_as_windows_saves_it(model, proj
     command = [OSSBRIDGE, "run", "Go", "--subtasks", tmp_path / "steps.json", "--json"]
     items = json.loads(subprocess.run(command, cwd=project, capture_output=True).stdout)["items"]
     assert ([item["item"] for item in items], (project / "é").exists()) == (["<<é>>", "<<é>> (2)"], True)
+
+
+async def test_files_and_a_glob_see_what_the_subtasks_before_have_done(bridge, model, project):
+    fill(project, {"old.txt": "moved\n"})
+    plays(model, lambda name, prompts: shell("mv old.txt new.txt" if name == "move" else f"echo more >> {name}"))
+    subtasks = [{"prompt": "<<move>>"}, {"prompt": "<<{item}>>", "each_file": "*.txt", "files": ["{item}"]}]
+    assert (await bridge.run("-", cwd=project, subtasks=subtasks)).status == "completed"
+    assert (sorted(picture(project)), (project / "new.txt").read_text()) == (["new.txt"], "moved\nmore\n")
+    assert "1:moved" in json.dumps(model.requests[-1])

@@ -60,7 +60,9 @@ def test_every_config_that_is_shown_is_accepted(home):
         Settings.load()
 
 
-def test_every_command_that_is_shown_parses():
+def test_every_command_that_is_shown_parses(project, monkeypatch):
+    (project / "steps.json").write_text("[]")
+    monkeypatch.chdir(project)
     shown = re.findall(r"^(?:\$ )?(?:\w+=\S+ )*ossbridge ([^>\n]*)", "".join(blocks("sh", "console")), re.MULTILINE)
     assert shown
     for line in shown:

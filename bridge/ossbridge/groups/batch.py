@@ -1,8 +1,9 @@
 """A batch: the same task for each of some strings or files."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from ossbridge.checks.check import Check
@@ -16,6 +17,8 @@ from ossbridge.options import MAX_ITEMS
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.task import Task
 from ossbridge.text import one_line, scrub
+from ossbridge.workspace.changes import ChangeSet
+from ossbridge.workspace.changes.state import as_file
 from ossbridge.workspace.globs import ignore_lines
 from ossbridge.workspace.ignore import Ignores
 from ossbridge.workspace.ignore_rules import Rules
@@ -32,7 +35,7 @@ class Batch(Kind):
                 f"Every item would get the same task. Put {MARK} in `prompt`, `files`, `allowed_paths` or `check`."
             )
         glob = options.get("each_file")
-        items = _files(self.root, glob) if glob else dict.fromkeys(options.get("each") or ())
+        items = _files(self.root, glob, self.request.base) if glob else dict.fromkeys(options.get("each") or ())
         self._children = [Child(item, request_for(item, prompt, options, self.root)) for item in items]
 
     async def run(self, group: Group, task: Task, delivery: Delivery) -> Verdict:
@@ -46,8 +49,8 @@ class Batch(Kind):
         return await joiner.deliver()
 
 
-def _files(root: Path, glob: str) -> list[str]:
-    files = list(islice(_matching(root, glob), MAX_ITEMS + 1))
+def _files(root: Path, glob: str, base: ChangeSet) -> list[str]:
+    files = list(islice(_matching(root, glob, base), MAX_ITEMS + 1))
     if not files:
         raise BadInput(
             f"`each_file`: no file in {root} that is not ignored matches {one_line(glob)!r}. "
@@ -58,8 +61,10 @@ def _files(root: Path, glob: str) -> list[str]:
     return files
 
 
-def _matching(root: Path, glob: str) -> Iterator[str]:
+def _matching(root: Path, glob: str, base: ChangeSet) -> Iterator[str]:
+    """A batch that is a subtask has the files as those before it left them."""
     rules = Rules(str(root), ignore_lines("/" + glob.removeprefix(f"{root}/").removeprefix("./"), root))
-    for path in Ignores(root).walk():
+    untouched = (path for path in Ignores(root).walk() if os.path.relpath(path, root) not in base)
+    for path in chain(untouched, (str(root / path) for path in base.files if as_file(base[path].after))):
         if rules.ignores(path, Path(path).name):
-            yield scrub(str(Path(path).relative_to(root)))
+            yield scrub(os.path.relpath(path, root))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from anyio import to_thread
 
 from ossbridge.delivery.destination import is_named, relative
+from ossbridge.delivery.held import refuse_unchanged
 from ossbridge.errors import BadInput, NothingToUndo, SessionBusy, UndoRefused
 from ossbridge.events import ItemEnded
 from ossbridge.host import Host
@@ -17,7 +18,8 @@ from ossbridge.sessions.undo import undo
 from ossbridge.store.sessions import Session
 from ossbridge.text import one_line, scrub
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import named
+from ossbridge.workspace.changes import ChangeSet, named
+from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import NO_CHANGES
 from ossbridge.workspace.changes.merge import rebase
 
@@ -32,42 +34,37 @@ async def take_over(keeper: SessionKeeper, group: Session, names: Sequence[str])
         states, held = item_states(store, group.id), unapplied.load()
         changes, taken = held.changes if held else NO_CHANGES, []
         paths = list(relative(group.cwd, [name for name in names if name not in states]))
+        of_items = {name: state.ended.paths for name, state in states.items() if state.ended and state.place == "held"}
         for name, state in states.items():
-            own, item = state.session_id and keeper.unapplied(state.session_id).load(), item_of(store, name, state)
-            is_asked = name in names or bool(own and paths and any(is_named(path, paths) for path in own.changes))
-            if own and (
-                item.status in ("completed", "needs_review") if is_asked else item.status == "completed" and not names
-            ):
-                fitted = await to_thread.run_sync(rebase, own.changes, None, unapplied.blobs, changes, True)
-                if fitted.conflicts:
-                    raise BadInput(
-                        f"Nothing was applied, because `{one_line(name, 60)}` and another item changed the same places "
-                        f"in {named(fitted.conflicts)}. Follow up to have that redone."
-                    )
-                changes, files = changes.compose(fitted.changes), tuple(scrub(own.changes.files))
-                taken.append(ItemEnded(name, "completed", "", store.get(state.session_id).tasks, files))
-                paths += files * is_asked
-            elif name in names:
-                if not (state.ended and state.place == "held"):
-                    raise BadInput(
-                        f"`{one_line(name, 60)}` has no finished work to apply: it is {item.status}. "
-                        "Apply unfinished work by the item's own session_id."
-                    )
-                paths += state.ended.paths
-        if not (changes or taken):
-            raise BadInput(
-                "No item has finished work to apply. Name one that needs a review, or use its own session_id."
-            )
+            own = keeper.unapplied(state.session_id).load() if state.session_id else None
+            is_named_item = own and (name in names or (paths and any(is_named(path, paths) for path in own.changes)))
+            statuses = ("completed", "needs_review") if is_named_item else () if names else ("completed",)
+            if own and item_of(store, name, state).status in statuses:
+                changes = await to_thread.run_sync(_joined, changes, name, own.changes, unapplied.blobs)
+                of_items[name] = tuple(scrub(own.changes.files))
+                taken.append(ItemEnded(name, "completed", "", store.get(state.session_id).tasks, of_items[name]))
+        if not changes:
+            raise BadInput("No item has finished work to apply. Name one that needs a review, or use its session_id.")
+        asked = [path for name in names for path in of_items.get(name) or [name]]
+        refuse_unchanged(changes, relative(group.cwd, asked))
         if taken:
-            await to_thread.run_sync(
-                unapplied.put, held.seq if held else store.start_of(store.task(store.get(group.id))), changes
-            )
+            seq = held.seq if held else store.start_of(store.task(store.get(group.id)))
+            await to_thread.run_sync(unapplied.put, seq, changes)
         for event in taken:
             await journal.emit(event)
             keeper.unapplied(states[event.item].session_id).discard()
-    return [path for path in dict.fromkeys(paths) if any(is_named(one, [path]) for one in scrub([*changes]))] or list(
-        names
-    )
+    # An item goes whole, also if only one of its files was named.
+    return asked and [*asked, *(path for event in taken for path in event.paths)]
+
+
+def _joined(changes: ChangeSet, name: str, own: ChangeSet, blobs: Blobs) -> ChangeSet:
+    fitted = rebase(own, None, blobs, changes, unite=True)
+    if fitted.conflicts:
+        raise BadInput(
+            f"Nothing was applied, because `{one_line(name, 60)}` and another item changed the same places in "
+            f"{named(fitted.conflicts)}. Follow up to have that redone."
+        )
+    return changes.compose(fitted.changes)
 
 
 async def undo_group(keeper: SessionKeeper, group: Session, host: Host, paths: Sequence[str]) -> Receipt:

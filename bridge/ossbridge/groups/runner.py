@@ -27,6 +27,8 @@ from ossbridge.tasks.scheduler import Scheduler, until_done
 from ossbridge.tasks.task import Parent, Task
 
 USUAL_PARALLEL = 4
+ITEMS_AHEAD = 2
+"""So many more items run than the server has slots, so that none stands idle while an item is copied or joined."""
 WITH_ITEMS = KINDS.keys() - {"best_of"}
 """The options that make a session a group's for good. A session adopts its best try, and is then like any other."""
 
@@ -49,15 +51,16 @@ class Runner:
         names = [name for name in KINDS if request.options.get(name)]
         if not names:
             return await self.scheduler.start(request, host, parent)
-        if len(both := [name for name in names if name in WITH_ITEMS]) > 1:
-            raise BadInput(f"Give `{both[0]}` or `{both[1]}`, not both.")
+        with_items = [name for name in names if name in WITH_ITEMS]
+        if len(with_items) > 1:
+            raise BadInput(f"Give `{with_items[0]}` or `{with_items[1]}`, not both.")
         if not request.options.get("question"):
             request = self.in_private_copy(request, host)
         kind = await to_thread.run_sync(KINDS[names[0]], request, root, default_check)
 
         async def work(task: Task, delivery: Delivery) -> Verdict:
             journal = delivery.job.journal
-            at_once = partial(self.at_once, task.request.options, journal.emit)
+            at_once = partial(self.at_once, task.request.options, journal.emit, ITEMS_AHEAD * bool(with_items))
             group = Group(self.keeper, self.run_in, journal, root, at_once, Parent(task.permissions))
             return await kind.run(group, task, delivery)
 
@@ -76,12 +79,12 @@ class Runner:
             with anyio.CancelScope(shield=True):
                 await self.scheduler.release(session_id)
 
-    async def at_once(self, options: TaskOptions, on_event: OnEvent) -> int:
+    async def at_once(self, options: TaskOptions, on_event: OnEvent, ahead: int = 0) -> int:
         """Return how many tasks may run at once. A server that is down, or a model that it lacks, fails here."""
         slots = None
         if options.get("agent") in (None, LOCAL_AGENT):
             slots = (await self.providers.local.server.model(options.get("model"), on_event)).slots
-        return self.settings.parallel or slots or USUAL_PARALLEL
+        return self.settings.parallel or (slots + ahead if slots else USUAL_PARALLEL)
 
     def in_private_copy(self, request: TaskRequest, host: Host) -> TaskRequest:
         options, (session, root) = request.options, self.scheduler.place(request, host)

@@ -105,6 +105,10 @@ def with_items(receipt: Receipt, store: Sessions) -> Receipt:
     for later in store.records(task.session_id, end, kinds=(Applied, Undone)):
         states.add(later.event)
     items = [item_of(store, name, state, is_running=receipt.status == "running") for name, state in states.items()]
+    # A checker may have findings left in files whose items are all done.
+    is_by_items = not (states.plan and states.plan.options.get("each_failure"))
+    if receipt.status == "partial" and is_by_items and all(item.applied for item in items):
+        receipt = replace(receipt, status="completed", error="")
     counts = Counter(warning for item in items for warning in dict.fromkeys(item.warnings))
     shared = [warning for warning, count in counts.items() if count == len(items) > 1]
     return replace(

@@ -58,7 +58,7 @@ class Scheduler:
         if options.get("files") or options.get("texts"):
             held = self._keeper.unapplied(session.id) if session else None
             files = await to_thread.run_sync(
-                attachments, root, options.get("files") or (), options.get("texts") or {}, mode, held
+                attachments, root, options.get("files") or (), options.get("texts") or {}, mode, held, request.base
             )
             request = replace(request, files=files)
         settings = access.settings.for_project(root)

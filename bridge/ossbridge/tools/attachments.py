@@ -18,17 +18,17 @@ _RANGE = re.compile(r"(?P<name>.+):(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?", r
 
 
 def attachments(
-    root: Path, names: Sequence[str], texts: Mapping[str, str], mode: Mode, unapplied: Unapplied | None
+    root: Path, names: Sequence[str], texts: Mapping[str, str], mode: Mode, unapplied: Unapplied | None, base: ChangeSet
 ) -> str:
     """Blocks. Raises `BadInput`. Lines are numbered as a read shows them, so that they can be cited.
 
-    A file that the session's `unapplied` work has changed is given as the task will find it in its copy.
+    A file that the session's `unapplied` work or its `base` has changed is given as the task will find it in its copy.
     """
     parts = [_block(name, text) for name, text in texts.items()]
     work = unapplied.load() if unapplied is not None else None
     for name in dict.fromkeys(names):
         try:
-            parts.append(_file(root, name, mode, unapplied, work.changes if work else ChangeSet()))
+            parts.append(_file(root, name, mode, unapplied, base.compose(work.changes) if work else base))
         except (ToolError, Unreadable, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else str(error).removesuffix(".")
             raise BadInput(f"`files`: cannot give {one_line(name, 200)!r} to the model: {cause}.") from None
