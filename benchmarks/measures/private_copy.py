@@ -25,6 +25,7 @@ DJANGO = "5.2"
 PYTHON_PACKAGES = ("numpy==2.2.6", "pillow==11.2.1", "pytest==8.3.5")
 NODE_PACKAGES = ("typescript@5.8.3", "eslint@9.27.0", "webpack@5.99.9")
 PROJECT = CACHE / "django" / f"Django-{DJANGO}"
+SANDBOXES = ("bubblewrap", "landlock")
 WORKTREE = "git worktree add"
 MARK = "echo 'IS_COPY = True' >> django/__init__.py && cd tests && ../.venv/bin/python -c 'from django import IS_COPY'"
 
@@ -57,22 +58,27 @@ def measure(server: Server, runs: int) -> Findings:
         room = Room(room.home, PROJECT, room.temporary)
         shutil.rmtree(PROJECT / ".git", ignore_errors=True)
         room.commit({})
+        for sandbox in SANDBOXES:
+            anyio.run(_copy, room, watch, sandbox, f"first {sandbox}", backend_options={"use_uvloop": True})
         for run in range(runs):
             with watch.timing(WORKTREE):
                 room.git("worktree", "add", "--detach", str(room.temporary / str(run)))
-            for sandbox in ("bubblewrap", "landlock"):
-                anyio.run(_copy, room, watch, sandbox, backend_options={"use_uvloop": True})
-    ours, reference = watch.milliseconds("bubblewrap"), watch.milliseconds(WORKTREE)
-    target = Target("A ready copy of Django with its .venv and a node_modules", "ms", ours, reference, WORKTREE, 2.5)
+            for sandbox in SANDBOXES:
+                anyio.run(_copy, room, watch, sandbox, sandbox, backend_options={"use_uvloop": True})
+    reference = watch.milliseconds(WORKTREE)
+    title = "A second copy of Django with its .venv and a node_modules"
+    targets = [Target(f"{title}, {name}", "ms", watch.milliseconds(name), reference, WORKTREE, 1) for name in SANDBOXES]
     rows = {
-        "Ready under Landlock, which clones the ignored folders": "landlock",
-        "The first tracked command in it, under bubblewrap": "bubblewrap command",
+        "The project's first copy, under bubblewrap": "first bubblewrap",
+        "The project's first copy, under Landlock": "first landlock",
+        "The first tracked command in a second copy, under bubblewrap": "bubblewrap command",
+        "Clearing a copy after its task, under bubblewrap": "bubblewrap end",
     }
     table = [[title, f"{amount(watch.milliseconds(name) / reference)} ×"] for title, name in rows.items()]
-    return Findings(targets=[target], tables=[[["A private copy of Django", f"Beside {WORKTREE}"], *table]])
+    return Findings(targets=targets, tables=[[["A private copy of Django", f"Beside {WORKTREE}"], *table]])
 
 
-async def _copy(room: Room, watch: Stopwatch, sandbox: str) -> None:
+async def _copy(room: Room, watch: Stopwatch, sandbox: str, name: str) -> None:
     """It is ready when a command has run in it."""
     database, settings = Database(room.home), Settings.model_validate({"home": room.home, "sandbox": sandbox})
     async with (
@@ -94,13 +100,15 @@ async def _copy(room: Room, watch: Stopwatch, sandbox: str) -> None:
                 if result.exit_code:
                     raise Invalid(f"`{script}` failed in the copy under {sandbox}:\n{result.output}")
 
-            with watch.timing(sandbox):
+            with watch.timing(name):
                 await workspace.fill()
                 await run("test -f node_modules/typescript/package.json", "read")
-            with watch.timing(f"{sandbox} command"):
+            with watch.timing(f"{name} command"):
                 await run("true")
             await run(MARK)
             await workspace.collect()
+            with watch.timing(f"{name} end"):
+                await workspace.aclose()
         workspace.unapplied.discard()
     if "IS_COPY" in Path(PROJECT, "django/__init__.py").read_text():
         raise Invalid("A command in the copy wrote to the original.")

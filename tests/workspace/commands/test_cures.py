@@ -186,12 +186,13 @@ async def test_cargo_never_builds_into_the_users_shared_folder(runner, mechanism
 
 async def test_the_users_caches_are_read_and_never_changed(user, run):
     fill(
-        user, {".cache/pre-commit/db.db": "index\n", ".cache/pre-commit/repo1/hook": "hook\n", ".npm/_npx/1/a": "npx\n"}
+        user,
+        {".cache/pre-commit/db.db": "index\n", ".cache/pre-commit/repo1/hook": "hook\n", ".npm/_npx/1/x/a": "npx\n"},
     )
     before = picture(user)
-    await run('cd "$XDG_CACHE_HOME"; echo more | tee -a pre-commit/db.db pre-commit/repo1/hook npm/_npx/1/a')
+    await run('cd "$XDG_CACHE_HOME"; echo more | tee -a pre-commit/db.db pre-commit/repo1/hook npm/_npx/1/x/a')
     assert picture(user) == before
-    result = await run('cd "$XDG_CACHE_HOME"; cat pre-commit/db.db pre-commit/repo1/hook npm/_npx/1/a')
+    result = await run('cd "$XDG_CACHE_HOME"; cat pre-commit/db.db pre-commit/repo1/hook npm/_npx/1/x/a')
     assert result.output == "index\nmore\nhook\nnpx\n"
 
 

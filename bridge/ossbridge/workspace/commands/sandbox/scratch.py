@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ossbridge.trees import remove
-from ossbridge.workspace.commands.sandbox import toolchains
+from ossbridge.workspace.commands.sandbox import caches
 from ossbridge.workspace.commands.sandbox.leftovers import Leftovers
 
 MOST_IDLE = 32
@@ -28,7 +28,8 @@ class Scratch:
         # The OS may have swept it away.
         if not folder or not os.path.isdir(folder / "tmp"):
             folder = self._leftovers.temp_folder()
-            toolchains.furnish(folder, offline=offline)
+            (folder / "tmp").mkdir()
+            caches.furnish(folder / "cache", offline=offline)
         self._folders[root] = folder
         self._in_use.append(root)
         try:

@@ -2,13 +2,9 @@
 
 import os
 import re
-import shutil
-import stat
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from ossbridge.trees import listing
 from ossbridge.workspace.commands.sandbox.plan import Plan, real
 from ossbridge.workspace.git import text, top_of
 
@@ -22,13 +18,6 @@ CACHES = {
     "CCACHE_DIR": "ccache",
     "MPLCONFIGDIR": "matplotlib",
 }
-# fmt: off
-INSTALLED_IN_CACHE = (
-    "pypoetry", "node", "deno", "ms-playwright", "puppeteer", "Cypress", "huggingface", "torch", "pre-commit", "prek",
-)
-# fmt: on
-"""These keep installed programs and data in the user's cache, which the private cache lends from."""
-_LARGEST_COPIED = 10_000_000
 _CARGO_OUTPUT = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
 
 # Without these, package managers retry for up to a minute before they give up.
@@ -43,31 +32,6 @@ PROXIES = (
 )
 # fmt: on
 NOT_PROXIED = ("no_proxy", "NO_PROXY", "npm_config_noproxy")
-
-
-def furnish(scratch: Path, *, offline: bool) -> None:
-    (scratch / "tmp").mkdir()
-    (scratch / "cache").mkdir()
-    users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    for name in INSTALLED_IN_CACHE:
-        _lend(users / name, scratch / "cache" / name)
-    # Where npm can download, it must also be able to store.
-    if offline:
-        named = (value for name, value in os.environ.items() if name.lower() == "npm_config_cache")
-        npm = Path(next(named, Path.home() / ".npm"))
-        for name in ("_npx", "_cacache"):
-            _lend(npm / name, scratch / "cache/npm" / name)
-
-
-def _lend(users: Path, private: Path) -> None:
-    """Link to the folders in a cache of the user's, and copy its files: a tool writes to its lock and its index."""
-    for name, entry in listing(users).items():
-        private.mkdir(parents=True, exist_ok=True)
-        if stat.S_ISREG(entry[0]) and entry[1] <= _LARGEST_COPIED and "token" not in name:
-            with suppress(OSError):
-                shutil.copy(users / name, private / name)
-        elif name != "tmp":
-            (private / name).symlink_to(users / name)
 
 
 def variables(plan: Plan, workdir: Path, env: Mapping[str, str], *, private_tmp: bool) -> dict[str, str]:
