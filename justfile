@@ -38,6 +38,6 @@ faults:
 vllm *arguments:
     REAL_VLLM=1 uv run pytest tests/model/test_real_vllm.py -s {{arguments}}
 
-# Run Django on Postgres, package managers and Vite in the sandbox as the user nobody; needs Linux, root and chromium
+# Run Django on Postgres, package managers, monorepos and Vite in the sandbox as the user nobody; needs Linux, root and chromium
 applications *arguments:
     tests/applications/run {{arguments}}

@@ -51,3 +51,10 @@ async def test_a_check_passes_in_the_copy_and_then_in_the_folder(machine, instal
     top = installed / "user" / folder.partition("/")[0]
     script = f"export PATH={top}/.venv/bin:{top}/node_modules/.bin:$PATH npm_config_offline=true UV_NO_SYNC=1; {check}"
     subprocess.run(["bash", "-c", script], cwd=cwd, check=True, capture_output=True)
+
+
+async def test_go_does_not_compile_again_what_the_user_has_compiled(machine, installed, model):
+    model.play(shell("go test -x -run none ./... 2>&1 | grep -c 'compile.* -p runtime '"), say("Done."))
+    async with Bridge(Settings.load()) as bridge:
+        await bridge.run("Build it", cwd=installed / "user/go")
+    assert model.last_message().startswith("0\n")

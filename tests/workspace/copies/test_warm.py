@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ossbridge import Settings
+from ossbridge.groups.evaluation import lookalikes
 from ossbridge.trees import remove
 from ossbridge.workspace.commands.layout import Abilities
 from ossbridge.workspace.copies import mirror, warm
@@ -157,3 +158,26 @@ def test_a_folder_of_any_depth_is_removed(project):
     os.close(descriptor)
     remove(project / "dd")
     assert os.listdir(project) == []
+
+
+async def test_a_deep_folder_that_a_command_leaves_stops_no_later_task(confined, model, project, tmp_path):
+    fill(project, {".gitignore": "build\n"})
+    deep = "/".join("d" * 1_100)
+    model.play(shell(f'mkdir -p build/{deep} .venv/{deep} .vscode/{deep} "$TMPDIR"/{deep}; touch new'), say("Done."))
+    assert (await confined.run("Go", cwd=project, apply="on_success")).applied
+    model.play(shell("ls -A"), say("Done."))
+    assert (await confined.run("Go", cwd=project, apply="manual")).status == "completed"
+    assert model.last_message().startswith(".gitignore\nnew\n")
+    remove(tmp_path / "home/set-aside")
+
+
+def test_a_deep_folder_does_not_stop_the_search_for_lookalikes(project, monkeypatch):
+    source = b"first = 'line'\nsecond = 'line'\nthird = 'line'\n"
+    deep = "/".join("d" * 1_100)
+    (project / "calc.py").write_bytes(source)
+    sh(project, f"mkdir -p {deep}; cp calc.py {deep}")
+    monkeypatch.setattr(lookalikes, "_likeliest", lambda root: [root])
+    try:
+        assert lookalikes.find(project, {"calc.py": source}, set()).paths == {project / deep / "calc.py"}
+    finally:
+        remove(project / "d")

@@ -1,6 +1,6 @@
 """Fills a private cache folder with what tools have installed in the user's, which commands can then only read.
 
-Caches of downloads and builds stay empty, since a tool must be able to write anywhere in them.
+Other caches of downloads and builds stay empty, since a tool must be able to write anywhere in them.
 """
 
 import base64
@@ -13,6 +13,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+import platformdirs
+
 from ossbridge.trees import listing
 from ossbridge.workspace.git import text
 
@@ -22,13 +24,20 @@ INSTALLED_IN_CACHE = (
 )
 # fmt: on
 _LARGEST_COPIED = 10_000_000
+_ONLY_LINKED = re.compile(r"token|-d$")
+"""A credential stays hidden behind a link, and Go never rewrites its data files."""
 
 
-def furnish(cache: Path, *, offline: bool) -> None:
+def furnish(cache: Path, project: Path, *, offline: bool) -> None:
     cache.mkdir()
     users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for name in INSTALLED_IN_CACHE:
         _lend(users / name, cache / name)
+    # With an empty cache, Go spends half a minute on its standard library. Linking to each file takes a second.
+    if any(os.path.exists(folder / "go.mod") for folder in (project, *project.parents, *project.glob("*/"))):
+        go = Path(os.environ.get("GOCACHE") or platformdirs.user_cache_path() / "go-build")
+        for name in listing(go):
+            _lend(go / name, cache / "go-build" / name)
     # Where npx can download, it must also be able to update what it has installed.
     if offline:
         named = (value for name, value in os.environ.items() if name.lower() == "npm_config_cache")
@@ -41,14 +50,14 @@ def furnish(cache: Path, *, offline: bool) -> None:
 
 def _lend(users: Path, private: Path) -> None:
     """Link to the folders in a cache of the user's, and copy its files: a tool writes to its lock and its index."""
-    for name, entry in listing(users).items():
+    if found := listing(users):
         private.mkdir(parents=True, exist_ok=True)
-        # Behind a link, a hidden credential stays hidden.
-        if stat.S_ISREG(entry[0]) and entry[1] <= _LARGEST_COPIED and "token" not in name:
-            with suppress(OSError):
-                shutil.copy(users / name, private / name)
-        else:
-            (private / name).symlink_to(users / name)
+    for name, entry in found.items():
+        with suppress(OSError):
+            if stat.S_ISREG(entry[0]) and entry[1] <= _LARGEST_COPIED and not _ONLY_LINKED.search(name):
+                shutil.copy(f"{users}/{name}", f"{private}/{name}")
+            else:
+                os.symlink(f"{users}/{name}", f"{private}/{name}")
 
 
 def _lend_descriptions(installed: Path, users: Path, private: Path) -> None:

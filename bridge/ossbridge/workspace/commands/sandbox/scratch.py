@@ -29,7 +29,7 @@ class Scratch:
         if not folder or not os.path.isdir(folder / "tmp"):
             folder = self._leftovers.temp_folder()
             (folder / "tmp").mkdir()
-            caches.furnish(folder / "cache", offline=offline)
+            caches.furnish(folder / "cache", root, offline=offline)
         self._folders[root] = folder
         self._in_use.append(root)
         try:
