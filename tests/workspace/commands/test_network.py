@@ -11,7 +11,7 @@ import pytest
 
 from ossbridge import Bridge, Settings
 from ossbridge.workspace.commands.network import proxy
-from ossbridge.workspace.commands.network.hosts import Hosts, Target
+from ossbridge.workspace.commands.network.hosts import Endpoint, Hosts
 from support.outside import program
 from support.scripted import say
 
@@ -155,7 +155,7 @@ async def test_the_users_own_proxy_is_used_for_named_hosts_alone(runner, serve, 
 )
 async def test_a_request_that_is_not_plain_is_refused(serve, head):
     server, (ours, theirs) = serve(80), socket.socketpair()
-    with ours, proxy.Connection(theirs) as client:
+    with ours, proxy.BareSocket(theirs) as client:
         ours.sendall(f"{head}\r\n\r\n".encode())
         await proxy.Proxy(Hosts(["index.test", "*.index.test", "localhost"]), lambda *_: None).serve(client)
         assert ours.recv(10) == b"HTTP/1.1 4" and not server.seen
@@ -165,7 +165,7 @@ def test_what_a_pattern_names():
     hosts = Hosts(["pypi.test", "*.npm.test", "git.test:22", "[fd00:0::1]:8443"])
     named = [("PyPI.test.", 443), ("pypi.test", 80), ("a.b.npm.test", 443), ("git.test", 22), ("fd00::1", 8443)]
     others = [("pypi.test", 22), ("a.pypi.test", 443), ("npm.test", 443), ("notnpm.test", 443), ("git.test", 443)]
-    assert [hosts.names(Target.of(*each)) for each in (*named, *others)] == [True] * 5 + [False] * 5
+    assert [hosts.names(Endpoint.of(*each)) for each in (*named, *others)] == [True] * 5 + [False] * 5
 
 
 async def test_landlock_opens_nothing_and_says_so(runner, serve):

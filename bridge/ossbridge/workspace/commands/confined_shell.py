@@ -14,7 +14,7 @@ from ossbridge.workspace.commands.sandbox import toolchains
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
 from ossbridge.workspace.commands.sandbox.diagnosis import Diagnosis, refused_hosts
 from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, within
-from ossbridge.workspace.commands.sandbox.planning import Planner, Stamp, stamp
+from ossbridge.workspace.commands.sandbox.planning import Planner, Signature, signature
 from ossbridge.workspace.commands.sandbox.repository import Controls
 from ossbridge.workspace.commands.shell import Shell, Site
 from ossbridge.workspace.commands.spawner import ARGV, Running, spawner
@@ -32,7 +32,7 @@ class ConfinedShell(Shell):
         self._plan: Plan | None = None
         """As commands really meet it."""
         self._controls = Controls((), ())
-        self._stamp: Stamp = frozenset()
+        self._signature: Signature = frozenset()
         self._pins: dict[Path, int | None] = {}
         self._gateway: Gateway | None = None
         self._gaps: dict[TaskWarning, bool] = {}
@@ -74,7 +74,7 @@ class ConfinedShell(Shell):
         return replace(result, output=self.as_seen(result.output), warnings=tuple(warnings))
 
     def expire(self) -> None:
-        self._stamp = frozenset()
+        self._signature = frozenset()
 
     async def aclose(self) -> None:
         await self._shut()
@@ -87,7 +87,7 @@ class ConfinedShell(Shell):
         self._controls = found = self._planner.controls()
         with self.site.scratch() as scratch:
             plan = mechanism.fit(self._planner.plan(scratch, found, moved=mechanism.isolates), argv, workdir, env)
-            if not self._spawner or not (self.busy or stamp(plan) <= self._stamp):
+            if not self._spawner or not (self.busy or signature(plan) <= self._signature):
                 await self._shut()
                 try:
                     await self._set_up(plan)
@@ -109,7 +109,7 @@ class ConfinedShell(Shell):
         site, mechanism, stack = self.site, self.mechanism, self._open
         stack.enter_context(site.scratch())
         self._pin(plan)
-        self._stamp = stamp(plan)
+        self._signature = signature(plan)
         gateway = None
         if mechanism.opens_ports and not plan.network:
             self._gateway = gateway = Gateway(site.settings, site.background)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 CHUNK = 65536
 
 
-class Connection:
+class BareSocket:
     """Every failure is an `OSError`."""
 
     def __init__(self, raw: socket.socket) -> None:
@@ -33,8 +33,8 @@ class Connection:
             if code := self.raw.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 raise OSError(code, os.strerror(code)) from None
 
-    async def accept(self) -> "Connection":
-        return Connection((await self._read(self.raw.accept))[0])
+    async def accept(self) -> "BareSocket":
+        return BareSocket((await self._read(self.raw.accept))[0])
 
     async def receive(self, most: int = CHUNK) -> bytes:
         """Empty at the end."""

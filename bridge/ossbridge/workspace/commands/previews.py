@@ -12,7 +12,7 @@ import anyio
 from ossbridge.errors import BadInput, StoreError, ToolError
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.confined_shell import open_shell
-from ossbridge.workspace.commands.connection import Connection
+from ossbridge.workspace.commands.connection import BareSocket
 from ossbridge.workspace.commands.excerpt import plain
 from ossbridge.workspace.commands.network.relay import LOOPBACK, Listener, dial, ours, splice
 from ossbridge.workspace.commands.result import CommandResult, Confinement, failed_to_start, not_started, unstartable
@@ -159,7 +159,7 @@ class Preview:
             self._listener.close()
         return self._listener.port
 
-    async def _relay(self, port: int, visitor: Connection) -> None:
+    async def _relay(self, port: int, visitor: BareSocket) -> None:
         with await dial(self.shell.network, LOOPBACK, port) as server:
             await splice(visitor, server)
 

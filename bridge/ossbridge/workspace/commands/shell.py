@@ -15,7 +15,7 @@ from ossbridge.errors import BadInput
 from ossbridge.settings import Settings
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands import programs
-from ossbridge.workspace.commands.connection import Connection
+from ossbridge.workspace.commands.connection import BareSocket
 from ossbridge.workspace.commands.environment import command_environment
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.masking import Secrets
@@ -149,7 +149,7 @@ class Shell:
                 self._spawner = await self._open.enter_async_context(spawner(launch, self.site.background))
         return await self._spawner.start(*self._command(argv, workdir), workdir)
 
-    async def _inner_socket(self, family: socket.AddressFamily) -> Connection:
+    async def _inner_socket(self, family: socket.AddressFamily) -> BareSocket:
         if not self._spawner:
             raise OSError("the sandbox has ended")
         return await self._spawner.socket(family)

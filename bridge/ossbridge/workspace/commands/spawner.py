@@ -20,7 +20,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, TaskGroup
 
-from ossbridge.workspace.commands.connection import Connection
+from ossbridge.workspace.commands.connection import BareSocket
 from ossbridge.workspace.commands.processes import child
 from ossbridge.workspace.commands.sandbox.plan import Launch
 
@@ -47,7 +47,7 @@ class Exit:
 class Running(ByteReceiveStream):
     """A command and all that it starts. As a stream it is their output, until the command exits."""
 
-    def __init__(self, line: Connection, output: int) -> None:
+    def __init__(self, line: BareSocket, output: int) -> None:
         self.exit = Exit(128 + 9)
         self.exited = anyio.Event()
         self.ended = anyio.Event()
@@ -134,7 +134,7 @@ class Running(ByteReceiveStream):
 
 
 class Spawner:
-    def __init__(self, requests: Connection, pid: int, background: TaskGroup) -> None:
+    def __init__(self, requests: BareSocket, pid: int, background: TaskGroup) -> None:
         self.pid = pid
         """Of the sandbox's own program, if it has one."""
         self._requests = requests
@@ -164,14 +164,14 @@ class Spawner:
             unless_started.pop_all()
         return running
 
-    async def socket(self, family: socket.AddressFamily) -> Connection:
+    async def socket(self, family: socket.AddressFamily) -> BareSocket:
         """A TCP socket in the commands' network."""
         with self._ask(b"4" if family == socket.AF_INET else b"6") as line:
             if descriptors := await line.receive_descriptors():
-                return Connection(socket.socket(family, fileno=descriptors[0]))
+                return BareSocket(socket.socket(family, fileno=descriptors[0]))
         raise OSError("the sandbox gave no socket")
 
-    def _ask(self, request: bytes, *descriptors: int) -> Connection:
+    def _ask(self, request: bytes, *descriptors: int) -> BareSocket:
         ours, theirs = socket.socketpair()
         with theirs:
             try:
@@ -179,7 +179,7 @@ class Spawner:
             except OSError:
                 ours.close()
                 raise
-        return Connection(ours)
+        return BareSocket(ours)
 
 
 @asynccontextmanager
@@ -187,7 +187,7 @@ async def spawner(launch: Launch, background: TaskGroup) -> AsyncIterator[Spawne
     """`launch` is that of `ARGV`. All that it has started is dead when the block ends, or our process."""
     env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"} | {"OSSBRIDGE": _source()}
     ours, theirs = socket.socketpair()
-    with Connection(ours) as requests, theirs:
+    with BareSocket(ours) as requests, theirs:
         async with child(
             launch.argv,
             cwd="/",

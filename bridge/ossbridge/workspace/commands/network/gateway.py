@@ -8,8 +8,8 @@ from anyio.abc import TaskGroup
 
 from ossbridge.settings import Settings
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.commands.connection import Connection
-from ossbridge.workspace.commands.network.hosts import Hosts, Target
+from ossbridge.workspace.commands.connection import BareSocket
+from ossbridge.workspace.commands.network.hosts import Endpoint, Hosts
 from ossbridge.workspace.commands.network.relay import LOOPBACK, Listener, Network, dial, ours, splice
 
 _MOST_REMEMBERED = 8
@@ -22,7 +22,7 @@ class Gateway:
         self._proxy: Listener | None = None
         self._background = background
         self._forwarded: dict[int, Listener] = {}
-        self._refused: dict[Target, Target | None] = {}
+        self._refused: dict[Endpoint, Endpoint | None] = {}
         self._silent: set[int] = set()
 
     @property
@@ -48,7 +48,7 @@ class Gateway:
             with suppress(*(() if port in self.ports else (OSError,))):
                 self._forwarded[port] = await Listener.open(inside, port, partial(self._relay, port), self._background)
 
-    def refused(self) -> dict[Target, Target | None]:
+    def refused(self) -> dict[Endpoint, Endpoint | None]:
         """Since this was last asked: each host, and the private address if that was the reason."""
         found, self._refused = self._refused, {}
         return found
@@ -65,11 +65,11 @@ class Gateway:
         for listener in filter(None, (self._proxy, *self._forwarded.values())):
             listener.close()
 
-    def _refuse(self, target: Target, private: Target | None) -> None:
+    def _refuse(self, target: Endpoint, private: Endpoint | None) -> None:
         if len(self._refused) < _MOST_REMEMBERED:
             self._refused[target] = private
 
-    async def _relay(self, port: int, client: Connection) -> None:
+    async def _relay(self, port: int, client: BareSocket) -> None:
         try:
             server = await dial(ours, LOOPBACK, port)
         except OSError:

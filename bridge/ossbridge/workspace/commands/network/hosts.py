@@ -12,12 +12,12 @@ _LOCAL = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Target:
+class Endpoint:
     host: str
     port: int
 
     @classmethod
-    def of(cls, host: str, port: int) -> "Target":
+    def of(cls, host: str, port: int) -> "Endpoint":
         """In the one spelling by which it is compared."""
         try:
             return cls(str(ipaddress.ip_address(host)), port)
@@ -37,20 +37,20 @@ class Hosts:
     def __init__(self, patterns: Iterable[str]) -> None:
         entries = [urlsplit(f"//{pattern}") for pattern in patterns]
         self._named = {
-            Target.of(entry.hostname or "", port)
+            Endpoint.of(entry.hostname or "", port)
             for entry in entries
             for port in ((entry.port,) if entry.port else WEB_PORTS)
         }
 
-    def names(self, target: Target) -> bool:
+    def names(self, target: Endpoint) -> bool:
         return target in self._named or any(
             each.port == target.port and each.host.startswith("*.") and target.host.endswith(each.host[1:])
             for each in self._named
         )
 
-    def admits(self, address: Target) -> bool:
+    def admits(self, address: Endpoint) -> bool:
         """Whether a named host may lead there: into the user's own network only if the address is written out."""
-        local = address.host in _LOCAL and Target("localhost", address.port) in self._named
+        local = address.host in _LOCAL and Endpoint("localhost", address.port) in self._named
         return local or address in self._named or is_public(address.host)
 
     def local_ports(self) -> set[int]:

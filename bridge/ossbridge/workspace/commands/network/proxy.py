@@ -11,8 +11,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import anyio
 
-from ossbridge.workspace.commands.connection import CHUNK, Connection
-from ossbridge.workspace.commands.network.hosts import Hosts, Target
+from ossbridge.workspace.commands.connection import CHUNK, BareSocket
+from ossbridge.workspace.commands.network.hosts import Endpoint, Hosts
 from ossbridge.workspace.commands.network.relay import dial, ours, splice
 
 _END = b"\r\n\r\n"
@@ -33,7 +33,7 @@ class _Refusal(Exception):
 @dataclass(frozen=True)
 class _Request:
     method: str
-    target: Target
+    target: Endpoint
     path: str
     version: str
     fields: tuple[tuple[str, str], ...]
@@ -62,10 +62,10 @@ class _Request:
 @dataclass(frozen=True)
 class Proxy:
     hosts: Hosts
-    on_refused: Callable[[Target, Target | None], None]
+    on_refused: Callable[[Endpoint, Endpoint | None], None]
     """With the private address that it leads to, if the host itself is named."""
 
-    async def serve(self, client: Connection) -> None:
+    async def serve(self, client: BareSocket) -> None:
         try:
             with anyio.fail_after(_SECONDS_FOR_A_HEAD):
                 request = _parse(await client.receive_until(_END, _LONGEST_HEAD))
@@ -78,17 +78,17 @@ class Proxy:
         except _Refusal as refusal:
             await client.send(refusal.response)
 
-    async def _connect(self, target: Target, upstream: SplitResult | None) -> Connection:
+    async def _connect(self, target: Endpoint, upstream: SplitResult | None) -> BareSocket:
         """To the very address that was screened, so that the name cannot change in between."""
         addresses = await _resolve(target.host)
-        found = [Target.of(address, target.port) for address in addresses]
+        found = [Endpoint.of(address, target.port) for address in addresses]
         admitted = [each.host for each in found if self.hosts.admits(each)]
         # The user's proxy looks the name up again, and may choose any of them.
         if len(admitted) < len(found) and (upstream or not admitted):
             self.on_refused(target, private := next(each for each in found if each.host not in admitted))
             raise _Refusal(HTTPStatus.FORBIDDEN, f"{target} leads to the private address {private.host}.")
         if upstream:
-            target = Target(upstream.hostname or "", upstream.port or 80)
+            target = Endpoint(upstream.hostname or "", upstream.port or 80)
             admitted = await _resolve(target.host)
         if not admitted:
             raise _Refusal(HTTPStatus.BAD_GATEWAY, f"the name {target.host} was not found.")
@@ -103,7 +103,7 @@ def _parse(head: bytes) -> _Request:
         if found := _HEAD.fullmatch(head.decode("latin-1")):
             method, written, version, lines = found.groups()
             url = urlsplit(f"http://{written}" if method == "CONNECT" else written)
-            target = Target.of(url.hostname or "", url.port or 80)
+            target = Endpoint.of(url.hostname or "", url.port or 80)
             fields = (line.partition(":") for line in lines.split("\r\n")[:-1])
             path = (url.path or "/") + (f"?{url.query}" if url.query else "")
             if url.scheme == "http" and _HOST.fullmatch(target.host):
@@ -135,7 +135,7 @@ def _users_proxy(request: _Request) -> SplitResult | None:
     raise _Refusal(HTTPStatus.BAD_GATEWAY, "the user's own proxy is not an http:// URL, so it cannot be used.")
 
 
-async def _tunnel(request: _Request, client: Connection, server: Connection, upstream: SplitResult | None) -> None:
+async def _tunnel(request: _Request, client: BareSocket, server: BareSocket, upstream: SplitResult | None) -> None:
     if upstream:
         await server.send(request.head(upstream))
         with anyio.fail_after(_SECONDS_FOR_A_HEAD):
@@ -147,7 +147,7 @@ async def _tunnel(request: _Request, client: Connection, server: Connection, ups
     await splice(client, server)
 
 
-async def _forward(request: _Request, client: Connection, server: Connection, upstream: SplitResult | None) -> None:
+async def _forward(request: _Request, client: BareSocket, server: BareSocket, upstream: SplitResult | None) -> None:
     """One request only: a second on the same connection could name another host to the user's proxy."""
     lengths = request.values("content-length") or ["0"]
     if request.values("transfer-encoding") or len(lengths) > 1 or not re.fullmatch("[0-9]{1,15}", lengths[0]):

@@ -9,11 +9,11 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from ossbridge.workspace.commands.connection import Connection
+from ossbridge.workspace.commands.connection import BareSocket
 
-Network = Callable[[socket.AddressFamily], Awaitable[Connection]]
+Network = Callable[[socket.AddressFamily], Awaitable[BareSocket]]
 """Makes a TCP socket in one network."""
-Handler = Callable[[Connection], Awaitable[None]]
+Handler = Callable[[BareSocket], Awaitable[None]]
 
 LOOPBACK = ("127.0.0.1", "::1")
 MOST_CONNECTIONS = 128
@@ -21,8 +21,8 @@ MOST_CONNECTIONS = 128
 _SECONDS_TO_CONNECT = 10
 
 
-async def ours(family: socket.AddressFamily) -> Connection:
-    return Connection(socket.socket(family))
+async def ours(family: socket.AddressFamily) -> BareSocket:
+    return BareSocket(socket.socket(family))
 
 
 def listening_ports(process: int | str) -> set[int]:
@@ -35,7 +35,7 @@ def listening_ports(process: int | str) -> set[int]:
     return found
 
 
-async def dial(network: Network, addresses: Sequence[str], port: int) -> Connection:
+async def dial(network: Network, addresses: Sequence[str], port: int) -> BareSocket:
     """To the first address that answers."""
     failures: list[OSError] = []
     for address in addresses:
@@ -53,10 +53,10 @@ async def dial(network: Network, addresses: Sequence[str], port: int) -> Connect
     raise failures[0]
 
 
-async def splice(one: Connection, other: Connection) -> None:
+async def splice(one: BareSocket, other: BareSocket) -> None:
     """Until both have ended, or one fails."""
 
-    async def pour(source: Connection, sink: Connection) -> None:
+    async def pour(source: BareSocket, sink: BareSocket) -> None:
         try:
             sink.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := await source.receive():
@@ -73,7 +73,7 @@ async def splice(one: Connection, other: Connection) -> None:
 class Listener:
     """On the loopback only. Closing it also ends its connections."""
 
-    def __init__(self, sockets: Sequence[Connection], handle: Handler, background: TaskGroup) -> None:
+    def __init__(self, sockets: Sequence[BareSocket], handle: Handler, background: TaskGroup) -> None:
         self.port: int = sockets[0].raw.getsockname()[1]
         self._sockets = sockets
         self._handle = handle
@@ -100,7 +100,7 @@ class Listener:
                 for each in self._sockets:
                     group.start_soon(self._accept, each, group)
 
-    async def _accept(self, listening: Connection, group: TaskGroup) -> None:
+    async def _accept(self, listening: BareSocket, group: TaskGroup) -> None:
         while True:
             await self._room.acquire()
             try:
@@ -109,13 +109,13 @@ class Listener:
                 self._room.release()
                 await anyio.sleep(0.1)
 
-    async def _visit(self, visitor: Connection) -> None:
+    async def _visit(self, visitor: BareSocket) -> None:
         with visitor, suppress(OSError):
             await self._handle(visitor)
         self._room.release()
 
 
-async def _listen(network: Network, address: str, port: int) -> Connection:
+async def _listen(network: Network, address: str, port: int) -> BareSocket:
     made = await network(_family(address))
     try:
         made.raw.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.workspace.commands.layout import Layout
-from ossbridge.workspace.commands.network.hosts import Target
+from ossbridge.workspace.commands.network.hosts import Endpoint
 from ossbridge.workspace.commands.network.relay import listening_ports
 from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
@@ -99,7 +99,7 @@ class Diagnosis:
     workdir: Path
     exit_code: int
     output: str
-    refused: Mapping[Target, Target | None]
+    refused: Mapping[Endpoint, Endpoint | None]
 
     def obstacle(self) -> Obstacle | None:
         lines = [line[:1000] for line in _CAPTURED.sub("", self.output).splitlines() if not _ASIDE.search(line)]
@@ -201,7 +201,7 @@ class Diagnosis:
         )
 
 
-def refused_hosts(refused: Mapping[Target, Target | None]) -> tuple[str, str]:
+def refused_hosts(refused: Mapping[Endpoint, Endpoint | None]) -> tuple[str, str]:
     """Their names, and the cure."""
     names = (
         f"{host} (at the private address {private.host})" if private else str(host) for host, private in refused.items()

@@ -31,12 +31,12 @@ _HISTORY = ("HEAD", "logs/HEAD", "packed-refs", "refs/heads", "refs/stash")
 
 
 @dataclass
-class _Entry:
+class _Remembered:
     mode: int = 0
     """With the kind of file; 0 if there was none."""
     content: bytes | str | tuple[int, int] | None = None
     """A file's bytes, a link's target, or the size and time of a file that we do not keep."""
-    children: dict[str, "_Entry"] = field(default_factory=dict)
+    children: dict[str, "_Remembered"] = field(default_factory=dict)
     whole: bool = False
     """False for a folder that merely leads to what is guarded."""
 
@@ -105,7 +105,7 @@ class Guard:
         """Return the guard that a killed process saved. What changed after `killed_at` is the user's."""
         root, commands, top = marshal.loads(saved)
         guard = cls(Path(root), set_aside, is_copy=False)
-        guard.commands, guard._top, guard._killed_at = set(commands), _Entry.of(top), killed_at
+        guard.commands, guard._top, guard._killed_at = set(commands), _Remembered.of(top), killed_at
         return guard
 
     def saved(self) -> bytes:
@@ -184,7 +184,7 @@ class Guard:
             )
         return warnings
 
-    def _restore(self, path: Path, before: _Entry) -> None:
+    def _restore(self, path: Path, before: _Remembered) -> None:
         try:
             now = _look(path)
             if (now.mode, now.content) != (before.mode, before.content) and self._is_the_users(path, now, before):
@@ -202,13 +202,13 @@ class Guard:
                 self._replace(path, before, occupied=bool(now.mode))
             if stays_a_folder or stat.S_ISDIR(before.mode):
                 for name in sorted({*before.children, *(_listing(path) if before.whole else ())}):
-                    child = before.children.setdefault(name, _Entry(whole=True))
+                    child = before.children.setdefault(name, _Remembered(whole=True))
                     if child.mode or os.path.lexists(f"{path}/{name}"):
                         self._restore(path / name, child)
         except OSError:
             self._failed.append(path)
 
-    def _is_the_users(self, path: Path, now: _Entry, before: _Entry) -> bool:
+    def _is_the_users(self, path: Path, now: _Remembered, before: _Remembered) -> bool:
         if os.lstat(path if now.mode else path.parent).st_ctime > self._killed_at:
             return True
         inner = path.relative_to(self.root)
@@ -218,7 +218,7 @@ class Guard:
             return is_inert(inner, now.content, before.content if isinstance(before.content, bytes) else b"")
         return stat.S_ISDIR(now.mode) and not before.mode
 
-    def _replace(self, path: Path, before: _Entry, *, occupied: bool) -> None:
+    def _replace(self, path: Path, before: _Remembered, *, occupied: bool) -> None:
         if occupied:
             self._kept_in = self._kept_in or _new_place(self._set_aside)
             kept = self._kept_in / path.relative_to(self.root)
@@ -243,15 +243,15 @@ class Guard:
         return names if len(paths) <= 5 else f"{names} and {len(paths) - 5} more"
 
 
-def _adopt(path: Path, now: _Entry, before: _Entry) -> None:
+def _adopt(path: Path, now: _Remembered, before: _Remembered) -> None:
     """Take it as it is now. What a new folder holds is judged next, but of a new repository only what can run."""
     if stat.S_IFMT(now.mode) != stat.S_IFMT(before.mode):
         before.children = {}
         if path.name == ".git" and stat.S_ISDIR(now.mode):
             before.whole = False
             for folder, _, name in (each.rpartition("/") for each in RUN_BY_GIT):
-                parent = before.children.setdefault(folder, _Entry()) if folder else before
-                parent.children[name] = _Entry(whole=True)
+                parent = before.children.setdefault(folder, _Remembered()) if folder else before
+                parent.children[name] = _Remembered(whole=True)
     before.mode, before.content = now.mode, now.content
 
 
@@ -264,21 +264,21 @@ def _new_place(set_aside: Path) -> Path:
     return Path(tempfile.mkdtemp(dir=set_aside, prefix=""))
 
 
-def _look(path: Path) -> _Entry:
+def _look(path: Path) -> _Remembered:
     try:
         status = os.lstat(path)
     except OSError:
-        return _Entry()
+        return _Remembered()
     if stat.S_ISLNK(status.st_mode):
-        return _Entry(status.st_mode, os.readlink(path))
+        return _Remembered(status.st_mode, os.readlink(path))
     if not stat.S_ISREG(status.st_mode):
-        return _Entry(status.st_mode)
+        return _Remembered(status.st_mode)
     if status.st_size > _LARGEST_FILE or not os.access(path, os.R_OK):
-        return _Entry(status.st_mode, (status.st_size, status.st_ctime_ns))
-    return _Entry(status.st_mode, path.read_bytes())
+        return _Remembered(status.st_mode, (status.st_size, status.st_ctime_ns))
+    return _Remembered(status.st_mode, path.read_bytes())
 
 
-def _snapshot(path: Path) -> _Entry:
+def _snapshot(path: Path) -> _Remembered:
     entry = _look(path)
     entry.whole = True
     if stat.S_ISDIR(entry.mode):

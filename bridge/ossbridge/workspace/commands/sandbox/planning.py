@@ -10,7 +10,7 @@ from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.sandbox.plan import INTERPRETER, Plan, Right, existing, private_paths, real, within
 from ossbridge.workspace.commands.sandbox.repository import Controls, controls
 
-Stamp = frozenset[tuple[str, str, int]]
+Signature = frozenset[tuple[str, str, int]]
 
 
 class Planner:
@@ -78,8 +78,8 @@ def held_to_copy(layout: Layout) -> Plan:
     return Plan(layout.disk, layout.tops[1], rights | read_only, network=True)
 
 
-def stamp(plan: Plan) -> Stamp:
-    """A sandbox serves any plan whose stamp is part of its own. Its rules hold for files, not for their names."""
+def signature(plan: Plan) -> Signature:
+    """A sandbox serves any plan whose signature is part of its own. Its rules hold for files, not for their names."""
     found = set()
     for path, right in plan.rights.items():
         with suppress(OSError):
