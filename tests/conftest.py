@@ -1,12 +1,16 @@
 import os
 import socket
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
 from ossbridge import Bridge, Settings
 from support.offline import loopback_only
 from support.scripted import ScriptedServer
+
+IN_PLACE = ("agent", "applications", "faults", "model", "providers", "tools", "workspace")
+"""The tests in these folders watch what a tool or a command does to the project, so they count as marked `direct`."""
 
 
 @pytest.fixture
@@ -21,12 +25,17 @@ def network(request):
 
 
 @pytest.fixture(autouse=True)
-def home(network, tmp_path, monkeypatch):
+def home(network, tmp_path, monkeypatch, request):
     """No test, and no process that it starts, sees the user's settings or store."""
     for name in list(os.environ):
         if name.startswith(("OSSBRIDGE_", "GPT_OSS_", "OPENAI_")) or name in ("CLAUDE_PROJECT_DIR", "PYTEST_ADDOPTS"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OSSBRIDGE_HOME", str(tmp_path / "home"))
+    if (
+        request.node.get_closest_marker("direct")
+        or request.path.relative_to(Path(__file__).parent).parts[0] in IN_PLACE
+    ):
+        monkeypatch.setenv("OSSBRIDGE_APPLY", "direct")
     # A bound port that is never listened on refuses connections, and no other server can take it. With a URL set,
     # nothing looks for a server on the default ports.
     with socket.socket() as closed:

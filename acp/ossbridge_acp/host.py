@@ -17,6 +17,7 @@ class ClientHost(Host):
     """A client, outside any session."""
 
     default_mode = "default"
+    default_apply = "direct"
     previews = True
 
     def __init__(self, remote: bool) -> None:

@@ -158,7 +158,7 @@ class Options:
 
     @property
     def _apply(self) -> str:
-        return self._chosen.get("apply") or self._bridge.settings.for_project(self._root).apply
+        return self._chosen.get("apply") or self._bridge.settings.for_project(self._root).apply or "direct"
 
     @property
     def _tries(self) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ossbridge.events import Event, ToolStarted
-from ossbridge.settings import Mode
+from ossbridge.settings import Apply, Mode
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Host:
 
     editor: Editor | None = None
     default_mode: Mode = "auto"
+    default_apply: Apply = "on_success"
+    """Unless the task or a setting says. It is `direct` where the user watches the files change."""
     previews: bool = False
     """Whether the model is offered `preview`, unless the setting says."""
     remote: bool = False

@@ -136,9 +136,8 @@ class TaskOptions(TypedDict, total=False):
     apply: Annotated[
         Apply | None,
         Offer(
-            "Work in place (the default), or in a private copy that is merged if the task completes, or on `apply`.",
-            "direct (usual): work in cwd. on_success: in a private copy, merged only if it completes. manual: in a "
-            "copy, until apply_task.",
+            "Work in a private copy that is merged if the task completes (the default) or on `apply`, or in place.",
+            "on_success (usual): changes reach cwd only if it completes. manual: only by apply_task. direct: at once.",
         ),
     ]
     best_of: Annotated[

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ossbridge.errors import LimitName
+from ossbridge.warning import kind_of
 
 Status = Literal[
     "running",
@@ -167,9 +168,21 @@ class Receipt:
     mutants: Mutants | None = None
     citations: tuple[Citation, ...] = ()
 
+    @property
+    def next_step(self) -> str:
+        """What a caller can do about work that is not in their files. Empty if there is none."""
+        settled = {"undone", "applied_in_part"}.intersection(map(kind_of, self.warnings))
+        if self.applied is not False or self.status == "running" or not self.changes or settled:
+            return ""
+        return (
+            "These changes are held, and are not in your files. Follow up with this session_id to go on from them, "
+            "take them as they are with apply_task, or drop them with undo_task (in a shell: ossbridge apply, "
+            "ossbridge undo)."
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
-        return dict(_plain(self))
+        return dict(_plain(self)) | ({"next_step": self.next_step} if self.next_step else {})
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
@@ -186,6 +199,7 @@ class Receipt:
             "activity": self.activity,
             "error": self.error,
             "applied": "" if self.applied is None else json.dumps(self.applied),
+            "next_step": self.next_step,
             "conflicts": [f"  {path}" for path in self.conflicts],
             "attempts": str(self.attempts or ""),
             "steps": [f"  {step}" for step in self.steps],

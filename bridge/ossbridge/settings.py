@@ -197,7 +197,7 @@ class Settings(Strict):
     sandbox_ports: Ports = ()
     pass_env: Names = ()
     previews: bool | None = None
-    apply: Apply = "direct"
+    apply: Apply | None = None
     parallel: int | None = Field(default=None, ge=1)
     check_attempts: int = Field(default=3, ge=1)
     check_seconds: float = Field(default=600, gt=0)

@@ -88,7 +88,8 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
     if receipt.applied is not None:
         merged, whole = sum(bool(item.applied) for item in receipt.items), "yes" if receipt.applied else "no"
         share = f"{merged} of {len(receipt.items)} items" if 0 < merged < len(receipt.items) else whole
-        hint = f"  (ossbridge apply {receipt.session_id})" * (not receipt.applied and _awaits_apply(receipt))
+        is_held = not receipt.applied and _awaits_apply(receipt)
+        hint = f"  (these changes are not in your files; to take them: ossbridge apply {receipt.session_id})" * is_held
         yield _row("applied", (share, "green" if share == "yes" else "yellow"), (hint, "dim"))
     for label, lines in (
         ("steps", receipt.steps),

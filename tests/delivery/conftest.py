@@ -10,6 +10,6 @@ def task(bridge, model, project):
     async def run(*steps, **options):
         model.play(*(shell(step) if isinstance(step, str) else step for step in steps))
         model.otherwise = say("Done.")
-        return await bridge.run("Work", **{"cwd": project, "apply": "on_success"} | options)
+        return await bridge.run("Work", **{"cwd": project} | options)
 
     return run

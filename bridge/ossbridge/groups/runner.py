@@ -94,7 +94,7 @@ class Runner:
             )
         usual = options.get("apply") or self.settings.for_project(root).apply
         apply = how_to_apply(options, self.keeper, session, self.settings) if session else usual
-        return replace(request, options=options | {"apply": "on_success" if apply == "direct" else apply})
+        return replace(request, options=options | {"apply": "manual" if apply == "manual" else "on_success"})
 
     def _resumed(self, request: TaskRequest, session: Session) -> TaskRequest:
         """Lay a follow-up over the request that the session's group has stored, if that has items left."""

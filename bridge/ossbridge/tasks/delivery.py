@@ -177,8 +177,8 @@ def _verifier(job: Job, commands: Sequence[str], logged: Check | None = None) ->
     return verify if commands or suite else None
 
 
-def how_to_apply(given: TaskOptions, keeper: SessionKeeper, session: Session, settings: Settings) -> Apply:
-    """A session with unapplied work goes on in its copy. Raises `BadInput` if the caller asks otherwise."""
+def how_to_apply(given: TaskOptions, keeper: SessionKeeper, session: Session, settings: Settings) -> Apply | None:
+    """Return what was chosen, if anything. Unapplied work goes on in a copy, and to ask otherwise is `BadInput`."""
     asked = None if given.get("question") else given.get("apply")
     if not (held := keeper.unapplied(session.id).load()):
         return "direct" if given.get("question") else asked or settings.for_project(session.cwd).apply

@@ -18,7 +18,7 @@ class GuardedHost(Host):
 
     def __init__(self, host: Host, settings: Settings) -> None:
         self.editor, self.default_mode, self.remote = host.editor, host.default_mode, host.remote
-        self.previews = host.previews
+        self.previews, self.default_apply = host.previews, host.default_apply
         self._host = host
         self._may_ask = settings.caller_approvals is not False or not host.remote
         if host.remote and not settings.caller_approvals:

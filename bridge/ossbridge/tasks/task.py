@@ -13,6 +13,7 @@ from ossbridge.agent.limits import Meter
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, Notice, TaskEnded
+from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
@@ -22,10 +23,11 @@ from ossbridge.receipts.from_log import final_receipt, receipt_so_far
 from ossbridge.receipts.trajectory import save_trajectory
 from ossbridge.sessions.defaults import with_defaults
 from ossbridge.sessions.keeper import SessionKeeper
-from ossbridge.settings import LOCAL_AGENT, Mode, Settings
+from ossbridge.settings import LOCAL_AGENT, Apply, Mode, Settings
 from ossbridge.store.journal import Journal, latest_task
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, TaskId
+from ossbridge.tasks.default_apply import default_apply
 from ossbridge.tasks.delivery import Delivery, how_to_apply
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
@@ -129,13 +131,28 @@ class Task:
         if given.get("inherit", True) and not given.get("question"):
             self._earlier = EarlierWork.before(store, self.id)
         options = with_defaults(self._earlier.inherited() | given, journal, self.settings, self.session.cwd)
-        options["apply"] = how_to_apply(given, self.keeper, self.session, self.settings)
+        chosen = how_to_apply(given, self.keeper, self.session, self.settings)
+        options["apply"], notice = (chosen, None) if chosen else await self._default_apply(options)
         self.request = replace(self.request, options=options)
         self.providers.get(options.get("agent") or LOCAL_AGENT, mode)
         await journal.emit(self.request.event(mode))
+        if notice:
+            await journal.emit(notice)
         self._journal = journal
         self.started.set()
         return seq
+
+    async def _default_apply(self, options: TaskOptions) -> tuple[Apply, Notice | None]:
+        return await default_apply(
+            self.session.id,
+            self.session.cwd,
+            options,
+            self.permissions.mode,
+            host=self.host,
+            settings=self.settings,
+            commands=self.keeper.workspaces.commands,
+            providers=self.providers,
+        )
 
     def _lease(self, seq: int, slot: Slot) -> AbstractAsyncContextManager[Workspace]:
         workspaces, root, options = self.keeper.workspaces, self.session.cwd, self.request.options

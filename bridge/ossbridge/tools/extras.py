@@ -34,6 +34,10 @@ class ExtraTools:
 
         return [*web_tools(self._settings, journal.records, trained=browser), *attached]
 
+    async def may_write(self, session_id: str, root: Path) -> bool:
+        """Whether a server has a tool that is not marked read-only. Waits for the connections as a first task would."""
+        return await self._pool.connected(session_id, root).may_write()
+
     async def prompts(self, session_id: str) -> list[AttachedPrompt]:
         """Waits for the connections as a first task would."""
         return await self._pool.of(session_id).prompts()

@@ -134,6 +134,15 @@ async def test_a_call_on_demand_asks_as_the_tool_itself_would(serving, odd, mode
     assert not odd.heard("tools/call")
 
 
+@pytest.mark.parametrize(("read_only", "applied"), [(True, True), (False, None)])
+async def test_by_default_a_tool_that_writes_means_no_copy(serving, model, project, monkeypatch, read_only, applied):
+    monkeypatch.delenv("OSSBRIDGE_APPLY")
+    model.play(call("write_file", path="a", content="1"), say("Done."))
+    async with serving({"tool": {"annotations": {"readOnlyHint": read_only}}}) as bridge:
+        receipt = await bridge.run("Go", cwd=project)
+    assert (receipt.applied, "has tools that write" in str(receipt.warnings)) == (applied, not read_only)
+
+
 async def test_in_a_private_copy_only_tools_that_read_are_called(serving, model, project):
     model.play(call("mcp_odd_look", at="a"), call("mcp_odd_save", at="a"), say("Done."))
     async with serving({"look": {"annotations": {"readOnlyHint": True}}, "save": {}}) as bridge:

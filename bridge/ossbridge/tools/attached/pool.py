@@ -60,6 +60,11 @@ class Pool:
             self._background.start_soon(self._sweep)
         return entry.attached
 
+    def connected(self, session_id: str, root: Path) -> Attached:
+        if session_id not in self._entries:
+            self._add(session_id, root, None)
+        return self.of(session_id)
+
     async def tools(self, journal: Journal, root: Path, window: int | None) -> list[Tool]:
         task = _running_task(journal)
         if task and task.question:  # It could call none of them.

@@ -76,6 +76,13 @@ class Attached:
             await journal.emit(Notice(text, "info", "tools_on_demand"))
         return on_demand(tools, window)
 
+    async def may_write(self) -> bool:
+        self.start()
+        await self._wait()
+        self._waited = True
+        offers = filter(None, (server.offers for server in self.servers.values()))
+        return any(not tool.read_only for offer in offers for tool in offer.tools)
+
     async def prompts(self) -> list[AttachedPrompt]:
         offered = (await self._prompts()).items()
         return [AttachedPrompt(name, prompt.description, prompt.arguments) for name, (_, prompt) in offered]
