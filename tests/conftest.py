@@ -9,8 +9,8 @@ from ossbridge import Bridge, Settings
 from support.offline import loopback_only
 from support.scripted import ScriptedServer
 
-IN_PLACE = ("agent", "applications", "faults", "model", "providers", "tools", "workspace")
-"""The tests in these folders watch what a tool or a command does to the project, so they count as marked `direct`."""
+IN_PLACE = "agent applications cli faults model providers receipts sessions store tasks tools workspace"
+"""The tests in these folders watch what a task does to the project as it runs, so they count as marked `direct`."""
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from ossbridge.findings import Report
-from ossbridge.receipt import Change, CheckResult, Receipt, Status
+from ossbridge.receipt import Change, CheckResult, MadeCommit, Receipt, Status
 from ossbridge.settings import Apply, Effort, Mode
 from ossbridge.warning import UNKNOWN_KIND, kind_of
 
@@ -63,6 +63,9 @@ class TaskStarted:
     """The text of the files that the caller named."""
     regression_check: str | None = None
     covers: tuple[str, ...] = ()
+    branch: str | None = None
+    commit: str = ""
+    """With `branch`: the commit whose files the task starts from."""
 
     @property
     def message(self) -> str:
@@ -221,6 +224,9 @@ class Applied:
     changes: tuple[Change, ...]
     partial: bool = False
     """The rest is still unapplied."""
+    commits: tuple[MadeCommit, ...] = ()
+    """For a task with a `branch`, where the work went instead."""
+    is_new_branch: bool = False
 
 
 @dataclass(frozen=True)

@@ -213,6 +213,15 @@ class TaskOptions(TypedDict, total=False):
             commands=BOTH,
         ),
     ]
+    branch: Annotated[
+        str | None,
+        Field(max_length=200),
+        Offer(
+            "Put the work on this new branch, as commits on HEAD. Your files are not touched.",
+            "Commit the work to this new branch from HEAD, and leave cwd as it is.",
+            "NAME",
+        ),
+    ]
     detach: Annotated[
         bool | None,
         Offer(

@@ -95,6 +95,12 @@ class PreviewLink:
 
 
 @dataclass(frozen=True)
+class MadeCommit:
+    id: str
+    subject: str
+
+
+@dataclass(frozen=True)
 class Item:
     """One task of a group. One that has not begun has no session. It is `running`, or at the end `skipped`."""
 
@@ -149,7 +155,7 @@ class Receipt:
     task: int | None = None
     """Its number in the session, from 1."""
     applied: bool | None = None
-    """For a private copy: whether its changes are in `cwd`."""
+    """For a private copy: whether its changes have arrived, in `cwd` or on `branch`."""
     conflicts: tuple[str, ...] = ()
     attempts: int | None = None
     """With `best_of`: how many tries were started."""
@@ -167,6 +173,9 @@ class Receipt:
     """Its `passed` means that nothing new fails."""
     mutants: Mutants | None = None
     citations: tuple[Citation, ...] = ()
+    branch: str = ""
+    commits: tuple[MadeCommit, ...] = ()
+    """Those that the task has put on `branch`, in order."""
 
     @property
     def next_step(self) -> str:
@@ -199,6 +208,8 @@ class Receipt:
             "activity": self.activity,
             "error": self.error,
             "applied": "" if self.applied is None else json.dumps(self.applied),
+            "branch": self.branch,
+            "commits": [f"  {commit.id[:12]} {commit.subject}" for commit in self.commits],
             "next_step": self.next_step,
             "conflicts": [f"  {path}" for path in self.conflicts],
             "attempts": str(self.attempts or ""),

@@ -92,6 +92,8 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
         hint = f"  (these changes are not in your files; to take them: ossbridge apply {receipt.session_id})" * is_held
         yield _row("applied", (share, "green" if share == "yes" else "yellow"), (hint, "dim"))
     for label, lines in (
+        ("branch", [receipt.branch] * bool(receipt.commits)),
+        ("commits", [f"{commit.id[:12]} {commit.subject}" for commit in receipt.commits]),
         ("steps", receipt.steps),
         ("conflict", receipt.conflicts),
         ("earlier", receipt.earlier_changes),

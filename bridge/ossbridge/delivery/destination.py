@@ -2,24 +2,27 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from anyio import to_thread
 
 from ossbridge.errors import BadInput
 from ossbridge.events import TaskStarted
 from ossbridge.receipt import Change, CheckResult, Receipt, Status
 from ossbridge.store.journal import Journal
-from ossbridge.store.sessions import Session
+from ossbridge.store.sessions import Session, Sessions
 from ossbridge.text import one_line, scrub
-from ossbridge.workspace.changes import ChangeSet
-from ossbridge.workspace.changes.changeset import NO_CHANGES
+from ossbridge.workspace.changes import ChangeSet, named
 from ossbridge.workspace.changes.moves import lies_in
 from ossbridge.workspace.changes.report import Kind
+from ossbridge.workspace.changes.unapplied import Held
 from ossbridge.workspace.private import PrivateWorkspace
-from ossbridge.workspace.workspace import Waiter
+from ossbridge.workspace.workspace import USERS_FILES, Origin, Waiter
 from ossbridge.workspace.workspaces import Workspaces
 
+REDO = "The work is kept: continue the session to have it redone."
 OPPOSITE: Mapping[Kind, Kind] = {"added": "deleted", "deleted": "added", "modified": "modified"}
 
 Verify = Callable[[], Awaitable[CheckResult]]
@@ -89,9 +92,9 @@ class Destination(ABC):
         """Whether the task's options ask for this destination."""
         return True
 
-    async def base(self) -> ChangeSet:
-        """Return the changes from the user's files to those that the work is to start from."""
-        return NO_CHANGES
+    def origin(self, store: Sessions, seq: int) -> Origin:
+        """Return the files that the work is to be merged with, for a copy in which to check it."""
+        return USERS_FILES
 
     @abstractmethod
     async def land(self, landing: Landing) -> Refusal | None:
@@ -101,8 +104,33 @@ class Destination(ABC):
     async def undo(self, undoing: Undoing) -> Receipt | None:
         """Take back what landed. Return None if none of it is here, and raise `UndoRefused` if it cannot be done."""
 
-    async def settle(self, journal: Journal) -> None:  # noqa: B027
-        """Finish or take back a landing that was cut off, which the unapplied work has as `merging`."""
+    async def settle(self, journal: Journal, held: Held) -> None:  # noqa: B027
+        """Finish or take back a landing that was cut off before it was logged, and that `held` has as `merging`."""
+
+    async def save(self, held: Held) -> None:
+        await to_thread.run_sync(self.workspaces.unapplied(self.session.id).save, held)
+
+
+async def check_afresh(workspace: PrivateWorkspace, verify: Verify) -> Refusal | None:
+    """Check a copy that was just filled. If it passes, the work is exactly the files that the last run began on."""
+    result = await verify()
+    await workspace.collect(keep=result.passed)
+    if result.passed and workspace.check_rewrote_work:
+        result = await verify()
+        await workspace.collect(keep=False)
+    if result.passed:
+        await workspace.mark_checked(afresh=True)
+        return None
+    return Refusal(
+        "Nothing was applied, because the check fails on a fresh copy of the present files with the work in it. Those "
+        f"have changed, or the pass rested on ignored files, which are not merged. {REDO}",
+        check=result,
+    )
+
+
+def conflict_in(paths: Collection[str]) -> Refusal:
+    reason = f"Nothing was applied, because these were changed in the same places meanwhile: {named(paths)}. {REDO}"
+    return Refusal(reason, paths=tuple(sorted(paths)))
 
 
 def relative(root: Path, paths: Sequence[str]) -> list[str]:

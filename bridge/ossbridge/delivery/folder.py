@@ -12,14 +12,15 @@ from ossbridge.delivery.destination import (
     Landing,
     Refusal,
     Undoing,
-    Verify,
+    check_afresh,
     chosen,
+    conflict_in,
     is_named,
     undo_receipt,
 )
 from ossbridge.errors import BadInput, BridgeError, NothingToUndo, SessionBusy, UndoRefused
 from ossbridge.events import Applied, Undone
-from ossbridge.receipt import Change, CheckResult, Receipt
+from ossbridge.receipt import Change, Receipt
 from ossbridge.store.journal import Journal
 from ossbridge.text import scrub
 from ossbridge.workspace.changes import ChangeSet, named
@@ -30,7 +31,7 @@ from ossbridge.workspace.changes.state import as_file, same
 from ossbridge.workspace.changes.unapplied import Held, Merging
 from ossbridge.workspace.changes.write import written
 from ossbridge.workspace.direct import DirectWorkspace, being_written
-from ossbridge.workspace.private import PrivateWorkspace, checked_out
+from ossbridge.workspace.private import checked_out
 
 MAX_RUNS = 3
 """How often the check is run for one merge while someone keeps editing the very files that it would write."""
@@ -38,7 +39,6 @@ MAX_RUNS_FOR_OTHER_FILES = 2
 """The user may never pause, and a dev server may never stop logging."""
 PATIENCE_SECONDS = 20
 """How long a caller who applies work waits for another task that writes in the folder."""
-REDO = "The work is kept: continue the session to have it redone."
 REVIEW = "The work is kept: read its diff, and apply it if it is right."
 
 
@@ -64,18 +64,16 @@ class Folder(Destination):
             settles = tuple(chosen(held.changes, landing.paths))
             held = replace(held, merging=Merging(changes, settles, landing.journal.next_seq))
             with anyio.CancelScope(shield=True):
-                await self._save(held)
+                await self.save(held)
                 await self._write(folder, landing.journal, held)
         return None
 
-    async def settle(self, journal: Journal) -> None:
+    async def settle(self, journal: Journal, held: Held) -> None:
         """Finish a merge that had begun to write, or take it back if edits are now in its way."""
-        root, held = self.session.cwd, self.workspaces.unapplied(self.session.id).load()
-        assert held and held.merging
-        if journal.store.records(self.session.id, held.merging.seq, kinds=[Applied]):
-            await self._save(held.without(held.merging.settles))
-        elif not await to_thread.run_sync(written, root, held.merging.changes):
-            await self._save(replace(held, merging=None))
+        assert held.merging
+        root = self.session.cwd
+        if not await to_thread.run_sync(written, root, held.merging.changes):
+            await self.save(replace(held, merging=None))
         else:
             async with self.workspaces.lease(root, self.session.id, held.seq) as folder:
                 # Half a merge must not wait for another task, and no file that this one has changed is overwritten.
@@ -123,7 +121,7 @@ class Folder(Destination):
             work = chosen(held.changes if verify else held.authored, landing.paths)
             fitted = await to_thread.run_sync(rebase, work, self.session.cwd, workspace.blobs)
             if conflicts := set(fitted.conflicts) - held.by_check:
-                return _conflict(conflicts)
+                return conflict_in(conflicts)
             if not verify:
                 return fitted.changes
             moved = {
@@ -134,22 +132,18 @@ class Folder(Destination):
             if is_checked and (runs >= MAX_RUNS_FOR_OTHER_FILES or held.checked_on == await workspace.fingerprint()):
                 return fitted.changes
             if runs == MAX_RUNS:
-                return _conflict(moved)
+                return conflict_in(moved)
             runs += 1
             await workspace.fill()
             if conflicts := set(workspace.held.conflicts):
                 if asked := {path for path in conflicts if is_named(path, landing.paths)}:
-                    return _conflict(asked)
+                    return conflict_in(asked)
                 # The check needs the whole work, and what the caller left out cannot be merged.
                 verify = None
                 continue
-            result = await check_afresh(workspace, verify)
-            if not result.passed:
-                return Refusal(
-                    "Nothing was applied, because the check fails on a fresh copy of the present files with the work "
-                    f"in it. Those have changed, or the pass rested on ignored files, which are not merged. {REDO}",
-                    check=result,
-                )
+            refusal = await check_afresh(workspace, verify)
+            if refusal:
+                return refusal
 
     async def _write(self, folder: DirectWorkspace, journal: Journal, held: Held) -> None:
         assert held.merging
@@ -157,7 +151,7 @@ class Folder(Destination):
             if held.merging.changes:
                 await folder.merge(held.merging.changes)
         except OSError as error:
-            await self._save(replace(held, merging=None))
+            await self.save(replace(held, merging=None))
             raise NotWritten(
                 f"Nothing was applied, because {error.filename} could not be written: {error.strerror}.",
                 cure="The work is kept: mend that, and apply it again.",
@@ -165,27 +159,7 @@ class Folder(Destination):
         rest, landed = held.without(held.merging.settles), held.merging.changes
         changes = (await to_thread.run_sync(report, landed, folder.blobs)).changes
         await journal.emit(Applied(held.seq, changes, partial=bool(rest.changes)))
-        await self._save(rest)
-
-    async def _save(self, held: Held) -> None:
-        await to_thread.run_sync(self.workspaces.unapplied(self.session.id).save, held)
-
-
-async def check_afresh(workspace: PrivateWorkspace, verify: Verify) -> CheckResult:
-    """Check a copy that was just filled. The work is then exactly the files that the last run began on."""
-    result = await verify()
-    await workspace.collect(keep=result.passed)
-    if result.passed and workspace.check_rewrote_work:
-        result = await verify()
-        await workspace.collect(keep=False)
-    if result.passed:
-        await workspace.mark_checked(afresh=True)
-    return result
-
-
-def _conflict(paths: set[str]) -> Refusal:
-    reason = f"Nothing was applied, because these were changed in the same places meanwhile: {named(paths)}. {REDO}"
-    return Refusal(reason, paths=tuple(sorted(paths)))
+        await self.save(rest)
 
 
 def _needs_consent(held: Held, changes: ChangeSet, undo_room: int) -> Refusal | None:

@@ -40,7 +40,7 @@ class Hold(Destination):
         changes = (await to_thread.run_sync(report, gone, unapplied.blobs)).changes
         still_own = {stage.seq for stage in (*rest.earlier, rest) if stage.own}
         with anyio.CancelScope(shield=True):
-            await to_thread.run_sync(unapplied.save, rest)
+            await self.save(rest)
             for stage in reversed(stages):
                 is_partial = stage.seq in still_own or bool(merges(journal.store, self.session.id, stage.seq))
                 names = tuple(change.path for change in changes)

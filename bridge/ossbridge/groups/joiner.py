@@ -244,7 +244,8 @@ class Joiner:
     async def _drop_culprits(self) -> None:
         if self.request.options.get("question"):
             return
-        folder = self.request.options.get("sources") or self.group.root
+        origin = self.delivery.job.context.workspace.origin
+        folder = None if origin.commit else origin.sources or self.group.root
         users = (await to_thread.run_sync(rebase, self.base, folder, self._blobs)).conflicts
         for name, piece in list(self._pieces.items()):
             if name in self._pieces and (paths := piece.changes.keys() & users):

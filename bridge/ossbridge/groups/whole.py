@@ -121,7 +121,7 @@ class WholeCheck:
     async def _copy(self, changes: ChangeSet) -> AsyncIterator[ScratchWorkspace]:
         job = self.job
         async with self.workspaces.lease_scratch(
-            job.context.root, job.journal.session_id, job.options.get("sources")
+            job.context.root, job.journal.session_id, job.context.workspace.origin
         ) as copy:
             await copy.fill(changes)
             self.checked_on = copy.copied

@@ -45,8 +45,9 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
             case TaskStarted():
                 private = event.apply != "direct" and not event.question
                 receipt = replace(receipt, agent=event.agent, applied=False if private else None)
+                receipt = replace(receipt, branch=event.branch or "") if private else receipt
             case Applied():
-                receipt = replace(receipt, applied=not event.partial)
+                receipt = replace(receipt, applied=not event.partial, commits=event.commits)
             case Delegated(item=None):
                 receipt = replace(receipt, attempts=(receipt.attempts or 0) + 1)
             case AgentChosen():

@@ -23,9 +23,9 @@ def stored_receipt(store: Sessions, task: TaskId) -> Receipt | None:
     else:
         partly = []
     receipt = ending.receipt
-    if receipt.applied is False and any(
-        not one.partial for one in merges(store, task.session_id, store.start_of(task))
-    ):
+    landings = merges(store, task.session_id, store.start_of(task))
+    receipt = replace(receipt, commits=tuple(commit for one in landings for commit in one.commits))
+    if receipt.applied is False and any(not one.partial for one in landings):
         solved, passed = receipt.status == "conflict", receipt.check if receipt.check and receipt.check.passed else None
         warnings = tuple(warning for warning in receipt.warnings if kind_of(warning) != "held_back")
         receipt = replace(receipt, applied=True, conflicts=(), warnings=warnings)

@@ -11,7 +11,7 @@ from anyio import to_thread
 from ossbridge.checks.verdict import Verdict
 from ossbridge.delivery import destination_for
 from ossbridge.errors import BadInput, BridgeError, SessionBusy, UnknownSession
-from ossbridge.events import Rewound, TaskEnded, TaskStarted
+from ossbridge.events import Applied, Rewound, TaskEnded, TaskStarted
 from ossbridge.host import Host
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.from_log import final_receipt
@@ -113,7 +113,10 @@ class SessionKeeper:
         had_copy, held = self.workspaces.is_unsettled(session.id), self.unapplied(session.id).load()
         if held and held.merging:
             destination = destination_for(self.started(session.id, held.seq), session, self.workspaces)
-            await destination.settle(Journal(self.store, session.id, Host()))
+            if self.store.records(session.id, held.merging.seq, kinds=[Applied]):
+                await destination.save(held.without(held.merging.settles))
+            else:
+                await destination.settle(Journal(self.store, session.id, Host()), held)
         if (task := self.store.latest_task(session.id)) and not self.store.logged_status(task):
             await self._end(session, task)
         if had_copy:

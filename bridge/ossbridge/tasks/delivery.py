@@ -66,7 +66,6 @@ class Delivery:
         if not isinstance(workspace := self.job.context.workspace, PrivateWorkspace):
             return
         await self.job.journal.emit(Activity("Copying the workspace"))
-        base = (await self._destination().base()).compose(base)
         if self.job.options.get("question"):
             await workspace.fill(base)
             return
@@ -131,7 +130,7 @@ class Delivery:
         self, workspace: PrivateWorkspace, doer: Doer, first: Verdict, refusal: Refusal
     ) -> tuple[Verdict, Refusal | None]:
         """The status `conflict` means finished work, which the caller may yet apply. So a bad redo is dropped."""
-        await workspace.fill()
+        await workspace.fill(workspace.base.changes)
         await self.job.journal.emit(Steer(await _news(workspace, refusal.check)))
         first_version, cause = workspace.held, None
         try:
@@ -204,13 +203,15 @@ async def apply_task(
         if max_mode == "plan":
             raise BadInput("This server's max_mode, plan, lets no caller change files. Have the operator raise it.")
         permissions = Permissions(min(started.mode, max_mode, key=MODES.index))
-        async with keeper.workspaces.lease_private(session.cwd, session.id, held.seq) as workspace:
+        destination = destination_for(started, session, keeper.workspaces)
+        origin = destination.origin(keeper.store, held.seq)
+        async with keeper.workspaces.lease_private(session.cwd, session.id, held.seq, origin=origin) as workspace:
             suite = _receipt(keeper, session, held.seq).regression_check
             options: TaskOptions = {"regression_check": suite.command if suite and suite.passed else None}
             job = await Job.of(journal, workspace, permissions, options, access.settings)
             waiter = Slot(queues, journal.emit)
             landing = Landing(journal, workspace, _verifier(job, commands), waiter, wanted, is_asked=True)
-            refusal = await destination_for(started, session, keeper.workspaces).land(landing)
+            refusal = await destination.land(landing)
         receipt = _receipt(keeper, session, held.seq)
     if refusal:
         receipt = replace(receipt, status=refusal.status, error=refusal.reason, conflicts=refusal.paths)

@@ -39,6 +39,8 @@ class TaskRequest:
     """A run of the check on the files that the task starts from, which spares it the first run."""
     progress: str = ""
     """A file. The task is to mend the check's findings in it, and is completed if their total has fallen."""
+    commit: str = ""
+    """With `branch`: the commit that its copy starts from, once the task has begun."""
 
     def event(self, mode: Mode) -> TaskStarted:
         options = self.options
@@ -56,6 +58,8 @@ class TaskRequest:
             self.files,
             regression_check=options.get("regression_check"),
             covers=tuple(options.get("covers") or ()),
+            branch=options.get("branch"),
+            commit=self.commit,
         )
 
     def allowed_paths(self, root: Path) -> list[str]:

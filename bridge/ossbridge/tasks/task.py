@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from ossbridge.agent.limits import Meter
 from ossbridge.checks.verdict import Verdict
+from ossbridge.delivery.branch import start_on_branch
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, Notice, TaskEnded
 from ossbridge.options import TaskOptions
@@ -34,7 +35,7 @@ from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.work import Attempts, note_survey
 from ossbridge.text import one_line
 from ossbridge.tools.policy import Permissions
-from ossbridge.workspace.workspace import Workspace
+from ossbridge.workspace.workspace import Origin, Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -131,9 +132,14 @@ class Task:
         if given.get("inherit", True) and not given.get("question"):
             self._earlier = EarlierWork.before(store, self.id)
         options = with_defaults(self._earlier.inherited() | given, journal, self.settings, self.session.cwd)
-        chosen = how_to_apply(given, self.keeper, self.session, self.settings)
-        options["apply"], notice = (chosen, None) if chosen else await self._default_apply(options)
-        self.request = replace(self.request, options=options)
+        start = await start_on_branch(store, self.session, given)
+        chosen, notice = how_to_apply(given, self.keeper, self.session, self.settings), start.notice
+        if start.branch:
+            chosen = "manual" if chosen == "manual" else "on_success"
+        elif not chosen:
+            chosen, notice = await self._default_apply(options)
+        options |= {"apply": chosen, "branch": start.branch}
+        self.request = replace(self.request, options=options, commit=start.commit)
         self.providers.get(options.get("agent") or LOCAL_AGENT, mode)
         await journal.emit(self.request.event(mode))
         if notice:
@@ -159,7 +165,8 @@ class Task:
         allowed_paths = self.request.allowed_paths(root)
         if options.get("apply") == "direct":
             return workspaces.lease(root, self.session.id, seq, slot, allowed_paths)
-        return workspaces.lease_private(root, self.session.id, seq, allowed_paths, options.get("sources"))
+        origin = Origin(options.get("sources"), self.request.commit)
+        return workspaces.lease_private(root, self.session.id, seq, allowed_paths, origin)
 
     @asynccontextmanager
     async def _until_stopped(self) -> AsyncIterator[TaskGroup]:

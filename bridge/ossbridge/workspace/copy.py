@@ -15,9 +15,10 @@ from ossbridge.workspace.changes.merge import Rebased, rebase
 from ossbridge.workspace.changes.report import report
 from ossbridge.workspace.changes.write import overwrite
 from ossbridge.workspace.commands.runner import Commands
+from ossbridge.workspace.commits import Git
 from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.copies.replica import Replica
-from ossbridge.workspace.workspace import Workspace
+from ossbridge.workspace.workspace import USERS_FILES, Origin, Workspace
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,14 @@ class Services:
     copies: Copies
 
     def scratch(
-        self, root: Path, session_id: str, sources: Path | None = None
+        self, root: Path, session_id: str, origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager["ScratchWorkspace"]:
-        replica = self.copies.replica(root, session_id, sources, is_scratch=True)
-        return aclosing(ScratchWorkspace(replica, session_id, 0, self, sources))
+        replica = self.copies.replica(root, session_id, origin.sources, is_scratch=True)
+        return aclosing(ScratchWorkspace(replica, session_id, 0, self, origin))
 
 
 class CopyWorkspace(Workspace):
-    """It has no files before `fill`. `sources` is a folder that stands in for the user's files that are not ignored."""
+    """It has no files before `fill`."""
 
     is_private = True
 
@@ -46,7 +47,7 @@ class CopyWorkspace(Workspace):
         session_id: str,
         seq: int,
         services: Services,
-        sources: Path | None,
+        origin: Origin,
         allowed: AllowedPaths | None = None,
     ) -> None:
         changes = services.changes
@@ -59,7 +60,7 @@ class CopyWorkspace(Workspace):
         """The fingerprint of the user's files at the last `fill`."""
         self._replica = replica
         self._services = services
-        self._sources = sources
+        self.origin = origin
 
     async def fill(self, base: ChangeSet = NO_CHANGES) -> None:
         """Make it hold the user's files as they are now, with `base` laid over them, and nothing else."""
@@ -75,7 +76,9 @@ class CopyWorkspace(Workspace):
         def work() -> None:
             copies, replica = self._services.copies, self._replica
             self.copied = copies.between_merges(lambda: replica.fill(abilities, from_thread.check_cancelled))
-            fitted = rebase(base, self._sources or self.root, self.blobs)
+            if self.origin.commit:
+                Git.around(self.root).reset_copy(self.disk, self.origin.commit)
+            fitted = rebase(base, self._original, self.blobs)
             forced = base.narrow(set(fitted.conflicts).__contains__)
             self.base = Rebased(fitted.changes.compose(forced), fitted.conflicts)
             self._lay(self.base.changes)
@@ -94,9 +97,14 @@ class CopyWorkspace(Workspace):
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator["ScratchWorkspace"]:
-        async with self._services.scratch(self.root, self._session_id, self._sources) as scratch:
+        async with self._services.scratch(self.root, self._session_id, self.origin) as scratch:
             await scratch.fill(await self._laid_over())
             yield scratch
+
+    @property
+    def _original(self) -> Path:
+        """The folder with the files that change sets are fitted to. A commit's are only in the copy itself."""
+        return self.disk if self.origin.commit else self.origin.sources or self.root
 
     async def _give_back(self) -> None:
         with anyio.CancelScope(shield=True):

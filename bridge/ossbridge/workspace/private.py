@@ -19,6 +19,7 @@ from ossbridge.workspace.changes.state import State, as_file, same
 from ossbridge.workspace.changes.unapplied import Held
 from ossbridge.workspace.copy import CopyWorkspace, Services
 from ossbridge.workspace.git import Repository
+from ossbridge.workspace.workspace import Origin
 
 LEFT_BEHIND: Mapping[NoteKind, str] = {
     "damaged": "Commands changed or deleted ignored paths in the private copy, which is not merged: {}.",
@@ -43,11 +44,11 @@ class PrivateWorkspace(CopyWorkspace):
         session_id: str,
         seq: int,
         services: Services,
-        sources: Path | None,
+        origin: Origin,
         allowed: AllowedPaths | None,
     ) -> None:
-        replica = services.copies.replica(root, session_id, sources)
-        super().__init__(replica, session_id, seq, services, sources, allowed)
+        replica = services.copies.replica(root, session_id, origin.sources)
+        super().__init__(replica, session_id, seq, services, origin, allowed)
         self.unapplied = services.changes.unapplied(session_id)
         self._seq = seq
         self._in_users_folder = services.changes.tracker(root, session_id, seq)
@@ -144,13 +145,13 @@ class PrivateWorkspace(CopyWorkspace):
     def _lay_held(self) -> None:
         held = self.held
         work = held.authored
-        fitted = rebase(work, self._sources or self.root, self.blobs, self.base.changes)
+        fitted = rebase(work, self._original, self.blobs, self.base.changes)
         self._lay(fitted.changes)
         if held.seq != self._seq:
             # A question reads the work, and leaves it as it is.
             return
         theirs = {path: step.before for path, step in fitted.changes.items() if path in held.own}
-        theirs |= {path: self.blobs.take(self.root / path) for path in fitted.conflicts}
+        theirs |= {path: self.blobs.take(self._original / path) for path in fitted.conflicts}
         edits = {path: Step(work[path].before, state) for path, state in theirs.items() if path in work}
         self._users_edits = self._users_edits.compose(edits)
         conflicts = frozenset(fitted.conflicts)

@@ -4,7 +4,7 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -25,6 +25,18 @@ if TYPE_CHECKING:
     from ossbridge.workspace.copy import ScratchWorkspace
 
 
+@dataclass(frozen=True)
+class Origin:
+    """What a copy holds in place of the user's files that are not ignored. By default it holds those very files."""
+
+    sources: Path | None = None
+    """A folder, such as an old tree. Then the copy has no `.git`."""
+    commit: str = ""
+
+
+USERS_FILES = Origin()
+
+
 class Waiter(Protocol):
     """Whoever leases a workspace and is ready to wait for its write lock."""
 
@@ -37,6 +49,7 @@ class Workspace(ABC):
     """What the user's own folder and a private copy have in common. Get one from `Workspaces`."""
 
     is_private: ClassVar[bool]
+    origin = USERS_FILES
 
     def __init__(
         self,

@@ -12,14 +12,14 @@ from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Sessions
-from ossbridge.workspace.changes import AllowedPaths, Changes
+from ossbridge.workspace.changes import AllowedPaths, Changes, ChangeSet
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.commands.runner import Commands
 from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.copy import ScratchWorkspace, Services
 from ossbridge.workspace.direct import DirectWorkspace
 from ossbridge.workspace.private import PrivateWorkspace
-from ossbridge.workspace.workspace import Waiter
+from ossbridge.workspace.workspace import USERS_FILES, Origin, Waiter
 
 
 class Workspaces:
@@ -43,17 +43,17 @@ class Workspaces:
         return aclosing(DirectWorkspace(root, session_id, seq, self._services, self._queues, waiter, allowed))
 
     def lease_private(
-        self, root: Path, session_id: str, seq: int, allowed_paths: Sequence[str] = (), sources: Path | None = None
+        self, root: Path, session_id: str, seq: int, allowed_paths: Sequence[str] = (), origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager[PrivateWorkspace]:
         """Lend the session's private copy. It has no files yet, unless a killed task left them."""
         allowed = AllowedPaths(allowed_paths, root) if allowed_paths else None
-        return aclosing(PrivateWorkspace(root, session_id, seq, self._services, sources, allowed))
+        return aclosing(PrivateWorkspace(root, session_id, seq, self._services, origin, allowed))
 
     def lease_scratch(
-        self, root: Path, session_id: str, sources: Path | None = None
+        self, root: Path, session_id: str, origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager[ScratchWorkspace]:
         """Lend a copy in which nothing is kept. It has no files yet."""
-        return self._services.scratch(root, session_id, sources)
+        return self._services.scratch(root, session_id, origin)
 
     def unapplied(self, session_id: str) -> Unapplied:
         return self.changes.unapplied(session_id)
@@ -61,6 +61,10 @@ class Workspaces:
     async def changes_so_far(self, root: Path, session_id: str, seq: int, *, is_private: bool) -> tuple[Change, ...]:
         """Return what a running task has changed. This is quick, and true in any process."""
         return await self.changes.tracker(root, session_id, seq, is_private=is_private).changes_so_far()
+
+    async def record(self, root: Path, session_id: str, seq: int, changes: ChangeSet) -> None:
+        """Keep changes that landed elsewhere than in the user's files, for the task's diff."""
+        await self.changes.tracker(root, session_id, seq).record(changes)
 
     def sessions_with_copies(self) -> set[str]:
         """Return the sessions that have a copy or write a merge, or were killed while they did."""

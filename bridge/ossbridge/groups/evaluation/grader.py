@@ -21,6 +21,7 @@ from ossbridge.workspace.changes import ChangeSet
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.commands.runner import CommandResult
+from ossbridge.workspace.workspace import Origin
 
 JUDGES = {name for names in CONFIGURATION.values() for name in names} | {"unittest.py", "usercustomize.py", "*.pth"}
 
@@ -59,7 +60,7 @@ class Grader:
         try:
             async with (
                 keeper.hold(session, Host()),
-                keeper.workspaces.lease_scratch(root, session.id, tree) as workspace,
+                keeper.workspaces.lease_scratch(root, session.id, Origin(tree)) as workspace,
             ):
                 done = work and work[1].load()
                 kept = done.changes.narrow(lambda path: not _judges(path, work[0])) if work and done else ChangeSet()

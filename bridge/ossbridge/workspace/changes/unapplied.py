@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ossbridge.errors import StoreError
+from ossbridge.receipt import MadeCommit
 from ossbridge.trees import remove
 from ossbridge.workspace.changes.blobs import PinnedBlobs
 from ossbridge.workspace.changes.changeset import NO_CHANGES, ChangeSet, Step
@@ -29,6 +30,9 @@ class Merging:
     """The paths of the work that it covers."""
     seq: int
     """Where in the log it is to be recorded."""
+    commits: tuple[MadeCommit, ...] = ()
+    """For a branch, those that it is to get."""
+    is_new_branch: bool = False
 
 
 @dataclass(frozen=True)
@@ -159,25 +163,32 @@ def _digests(held: Held) -> set[bytes]:
 
 
 def _encoded(held: Held) -> dict[str, Any]:
+    merging = held.merging
     return vars(held) | {
         "changes": _packed(held.changes),
         "earlier": [*map(_encoded, held.earlier)],
-        "merging": held.merging and vars(held.merging) | {"changes": _packed(held.merging.changes)},
+        "merging": merging
+        and vars(merging) | {"changes": _packed(merging.changes), "commits": [*map(vars, merging.commits)]},
         **{key: sorted(getattr(held, key)) for key in _PATH_SETS},
     }
 
 
 def _decoded(stored: dict[str, Any]) -> Held:
-    merging = stored["merging"]
     return Held(
         stored["seq"],
         _unpacked(stored["changes"]),
         checked_on=stored["checked_on"],
         branch=stored["branch"],
         earlier=tuple(map(_decoded, stored["earlier"])),
-        merging=merging and Merging(_unpacked(merging["changes"]), tuple(merging["settles"]), merging["seq"]),
+        merging=stored["merging"] and _decoded_merging(stored["merging"]),
         **{key: frozenset(stored[key]) for key in _PATH_SETS},
     )
+
+
+def _decoded_merging(stored: dict[str, Any]) -> Merging:
+    commits = tuple(MadeCommit(**commit) for commit in stored.get("commits", ()))
+    changes, settles = _unpacked(stored["changes"]), tuple(stored["settles"])
+    return Merging(changes, settles, stored["seq"], commits, stored.get("is_new_branch", False))
 
 
 def _packed(changes: ChangeSet) -> dict[str, list[str]]:
