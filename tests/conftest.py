@@ -33,7 +33,7 @@ def home(network, tmp_path, monkeypatch, request):
     monkeypatch.setenv("OSSBRIDGE_HOME", str(tmp_path / "home"))
     if (
         request.node.get_closest_marker("direct")
-        or request.path.relative_to(Path(__file__).parent).parts[0] in IN_PLACE
+        or request.path.relative_to(Path(__file__).parent).parts[0] in IN_PLACE.split()
     ):
         monkeypatch.setenv("OSSBRIDGE_APPLY", "direct")
     # A bound port that is never listened on refuses connections, and no other server can take it. With a URL set,

@@ -38,12 +38,12 @@ async def test_a_task_gives_one_commit_and_touches_nothing_else(bridge, task, pr
     sh(project, "git config commit.gpgSign true")
     before = state(project)
     script = "echo A > a; rm b; rm -r app; echo file > app; touch $'run caf\\xe9'; chmod +x run*; ln -s a link"
-    receipt = await task(script, branch="work/fix", check="grep A a")
+    receipt = await task(script, branch="work/fix", check="grep -q A a")
     assert (receipt.status, receipt.branch, receipt.warnings, state(project)) == ("completed", "work/fix", (), before)
     assert [(one.id, one.subject) for one in receipt.commits] == [(git(project, "rev-parse work/fix").strip(), "Work")]
-    assert git(project, "log --format='%an %cn %B' main..work/fix").split() == [
-        *("Ada", "Ada", "Work", "The", "check", "passed:", "grep", "A", "a")
-    ]
+    assert (
+        git(project, "log --format='%an %cn %B' main..work/fix") == "Ada Ada Work\n\nThe check passed: grep -q A a\n\n"
+    )
     listed = git(project, "ls-tree -r --format='%(objectmode) %(path)' work/fix").splitlines()
     assert listed == ["100644 .gitignore", "100644 a", "100644 app", "120000 link", '100755 "run caf\\351"']
     assert "+A" in receipt.diff and git(project, "fsck") == ""
@@ -180,7 +180,7 @@ async def test_a_large_file_goes_through_lfs(task, project):
 
 async def test_each_subtask_is_a_commit_on_files_from_head(model, bridge, project):
     def reply(body):
-        name = next(name for name in "ba" if f"Change {name}" in body["messages"][1]["content"].rpartition("\n\n")[2])
+        name = "b" if "Change b" in str(body["messages"]) else "a"
         return say("Done.") if body["messages"][-1]["role"] == "tool" else write(f"new-{name}", "new\n")
 
     model.otherwise = reply

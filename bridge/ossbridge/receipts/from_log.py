@@ -31,8 +31,8 @@ from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning, kind_of
 from ossbridge.workspace.workspace import Workspace
 
-GRAVEST = ("history_lost",)
-"""The kinds of warning that come first."""
+RANKS = {"history_lost": -1, "direct": 1}
+"""The kinds of warning that come first and last."""
 
 
 def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: float) -> Receipt:
@@ -123,7 +123,7 @@ async def final_receipt(
         citations=ending.citations,
         last_test=tested,
         previews=tuple(PreviewLink(each.name, each.url) for each in workspace.runner.previews.running() if each.lasts),
-        warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: kind_of(warning) not in GRAVEST)),
+        warnings=tuple(sorted(dict.fromkeys(warnings), key=lambda warning: RANKS.get(kind_of(warning), 0))),
     )
     return scrub(with_items(receipt, journal.store))
 
