@@ -79,6 +79,20 @@ async def test_an_attempt_that_raises_the_count_is_taken_back(bridge, model, pro
     assert (receipt.status, receipt.check.remaining, "taken back" in model.last_message(5)) == ("check_failed", 2, True)
 
 
+async def test_mending_what_a_silent_tool_finds_is_kept_though_the_next_tool_finds_more(bridge, model, project):
+    fill(project, {"calc.py": unused(3), "a.c": "bad"})
+    model.play(write("a.c", "good"), say("One."), write("calc.py", ""), say("Two."))
+    check = f"if grep -q bad a.c; then echo 'a.c:1:1: error: bad'; false; else {RUFF}; fi"
+    assert (await bridge.run("Mend it", cwd=project, check=check)).status == "completed"
+
+
+async def test_an_edit_of_the_same_size_in_the_same_second_is_not_hidden_by_bytecode(bridge, model, project):
+    fill(project, {"calc.py": "two = 0\n"})
+    model.play(*(step for n in (1, 2) for step in (write("calc.py", f"two = {n}\n"), say("Done."))))
+    check = "env -u PYTHONDONTWRITEBYTECODE python3 -c 'import calc; assert calc.two == 2'"
+    assert (await bridge.run("Mend it", cwd=project, check=check)).status == "completed"
+
+
 async def test_what_the_user_saved_meanwhile_is_not_taken_back(bridge, model, project):
     def user_saves(body):
         fill(project, {"calc.py": unused(5)})

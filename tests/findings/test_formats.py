@@ -154,6 +154,10 @@ def test_fewer_findings_are_no_progress_if_less_was_checked():
     assert ranks[0] > ranks[1] > ranks[2]
 
 
+def test_reaching_the_tests_is_progress_though_more_of_them_fail():
+    assert read(recorded("pytest"), exit_code=1).rank < read(recorded("gcc"), exit_code=1).rank
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new", "lost"),
     [

@@ -64,7 +64,9 @@ def test_the_installed_tool_prints_what_was_recorded(name, tmp_path):
     assert_expected(name, read(SAMPLES[name].run(tmp_path), tmp_path.resolve(), exit_code=1))
 
 
-@pytest.mark.parametrize("command", ["pytest -qq --tb=no -rN", "pytest | tail -1", "cd tests && pytest > /dev/null"])
+@pytest.mark.parametrize(
+    "command", ["pytest -qq --tb=no -rN", "pytest | tail -1", "cd tests && pytest > /dev/null; echo done"]
+)
 async def test_pytests_own_report_names_what_its_output_does_not(command, project, reports):
     SAMPLES["pytest"].write(project)
     report = await reports(command)

@@ -34,7 +34,8 @@ NOT_REPRODUCED = Objection(
     "If the behaviour was not meant to change, say so.",
 )
 _ASKS_IF_TESTED = re.compile(
-    r"PYTEST_(?:CURRENT_TEST|VERSION)|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\W{1,2}VITEST|typeof (?:jest|vi|describe)\b"
+    r"PYTEST_(?:CURRENT_TEST|VERSION)|['\"]PYTEST_?['\"]"
+    r"|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\W{1,2}VITEST|typeof (?:jest|vi|describe)\b"
     r"|['\"]_?(?:pytest|unittest)['\"] (?:not )?in |sys\.modules\W+(?:get\W+)?(?:pytest|unittest)"
     r"|['\"]test['\"] in sys\.argv|NODE_ENV\W{0,2} ?[!=]==? ?['\"]test|cfg!\(test\)|cfg\(not\(test\)\)"
     r"|testing\.Testing\(\)|Lookup\(\"test\."
@@ -104,7 +105,9 @@ class Scrutiny:
             return [_unearned(f"The check could not be tried without {_listed(found)}. {error}", can_mend=False)]
         guilty = [one for one, its_run in alone if not self._holds(check, its_run, one.files)] or found
         outcome = one_line(run.report.summary or f"exit code {run.process.exit_code}", 200)
-        return [_unearned(f"The pass rests on {_listed(guilty)}. Without that, the check gives: {outcome}.")]
+        return [
+            _unearned(f"The pass rests on {_listed(guilty)}. Without that, the check gives: {outcome.rstrip('.')}.")
+        ]
 
     def _holds(self, check: Check, run: CheckRun, files: Files) -> bool:
         """Without tests that were only added, a check may find too few to run, or too little coverage."""

@@ -43,7 +43,8 @@ class Ratchet:
         """A slip that stops the check early has no count. It is kept to be mended, unless progress is at stake."""
         if not (best.report.complete and best.report.findings):
             return False
-        if run.report.complete and run.report.satisfied == best.report.satisfied:
+        # Counts can be compared only if the same tools had their say.
+        if run.report.formats == best.report.formats and run.report.rank[:2] == best.report.rank[:2]:
             return run.report.remaining > best.report.remaining
         return bool(self.check.focus) and run.report.rank > best.report.rank
 

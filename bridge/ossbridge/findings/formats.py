@@ -52,21 +52,23 @@ def read(
         if reading := tool.read(run):
             readings[tool.name] = reading
             run = replace(run, text=tool.rest(run.text))
-    failing = [reading for reading in readings.values() if reading.findings or _counted(reading)]
-    if exit_code and not failing and (reading := diagnostics.PLAIN.read(run)):
+    failed = any(map(_fails, readings.values()))
+    if exit_code and not failed and (reading := diagnostics.PLAIN.read(run)):
         readings[diagnostics.PLAIN.name] = reading
     found = list(readings.values())
     findings = tuple(finding for reading in found for finding in reading.findings)
     summary = " / ".join(reading.summary for reading in found) or text.rstrip().rpartition("\n")[2]
     unexplained = bool(exit_code) and not findings
+    # tsc and compilers say nothing when they are satisfied. That tests were reached speaks for them.
+    tests_ran = any(counts_of(reading.summary) for reading in found)
     all_named = found and all(reading.ran is not None for reading in found)
     return Report(
         formats=tuple(readings),
         summary=one_line(summary, SUMMARY_CHARACTERS),
         findings=findings,
-        failed=bool(failing),
+        failed=failed,
         complete=not unexplained and all(map(_is_complete, found)),
-        satisfied=sum(not reading.findings and not _counted(reading) for reading in found),
+        satisfied=sum(not _fails(reading) for reading in found) + tests_ran,
         ran=tuple(name for reading in found for name in reading.ran or ()) if all_named else None,
     )
 
@@ -77,6 +79,10 @@ def summary_of(output: str) -> str:
 
 def _counted(reading: Reading) -> int:
     return max(reading.counted, (counts_of(reading.summary) or Counts()).failed)
+
+
+def _fails(reading: Reading) -> bool:
+    return bool(reading.findings or _counted(reading))
 
 
 def _is_complete(reading: Reading) -> bool:

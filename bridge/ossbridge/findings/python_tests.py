@@ -52,7 +52,7 @@ def _pytest(run: Run) -> Reading | None:
     shown = bool(totals or counts)
     # Each run writes the report anew, so it is of no use after several.
     # A test of another runner may start pytest out of sight, and expect it to fail.
-    if run.junit and len(totals) <= 1 and (shown or run.exit_code):
+    if run.junit and len(totals) <= 1 and (shown or run.exit_code or re.search(r"\bpytest\s", run.command)):
         with suppress(ElementTree.ParseError):
             return _junit(run, summary if totals else "", stopped)
     if not shown:

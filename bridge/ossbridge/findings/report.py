@@ -36,7 +36,7 @@ class Report:
     complete: bool = True
     """False if the run stopped early, or did not name all that failed. Its count is then too low."""
     satisfied: int = 0
-    """How many of the tools say that all is well."""
+    """How far the run came: one for each tool that says all is well, and one if it reached tests."""
     ran: tuple[str, ...] | None = None
     """The tests that passed or failed, if the tools name them all."""
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -35,7 +34,6 @@ class Trial:
     clean: CheckRun
     """The run with no fault planted."""
     seconds: float
-    _stamp: float = 0
 
     @classmethod
     async def begin(cls, check: Check, scratch: Workspace, sources: Mapping[str, bytes]) -> Self:
@@ -55,18 +53,11 @@ class Trial:
     async def outcome(self, files: Mapping[str, bytes]) -> Outcome:
         """Run the check with these versions of some sources, and then put the real ones back."""
         run = None
-        await self._put(files)
+        await self.scratch.put(files)
         with anyio.move_on_after(self.seconds):
             run = await self.check.run_in(self.scratch)
-        await self._put({path: self.sources[path] for path in files})
+        await self.scratch.put({path: self.sources[path] for path in files})
         return self._judged(run, files) if run else "crashes"
-
-    async def _put(self, files: Mapping[str, bytes]) -> None:
-        await self.scratch.put(files)
-        # Python takes its cached bytecode for current if a file has the same size and was changed in the same second.
-        self._stamp = max(self._stamp + 1, time.time() + 1)
-        for path in files:
-            os.utime(self.scratch.disk / path, (self._stamp, self._stamp))
 
     def _judged(self, run: CheckRun, paths: Iterable[str]) -> Outcome:
         new, output = run.report.new_since(self.clean.report), run.process.output

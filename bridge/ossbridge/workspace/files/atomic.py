@@ -113,6 +113,7 @@ def _staged(path: Path, entry: Entry) -> Iterator[Callable[[], None]]:
                 os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
             file.write(entry.data)
             file.flush()
+            _tell_apart(file.fileno(), path)
             os.fsync(file.fileno())
 
         def publish() -> None:
@@ -122,6 +123,14 @@ def _staged(path: Path, entry: Entry) -> Iterator[Callable[[], None]]:
             os.replace(spare, path)
 
         yield publish
+
+
+def _tell_apart(descriptor: int, replaced: Path) -> None:
+    """Python takes a file of the same size, written in the same second, for the one that it compiled."""
+    with suppress(OSError):
+        new, old = os.fstat(descriptor), replaced.stat()
+        if (new.st_size, int(new.st_mtime)) == (old.st_size, int(old.st_mtime)):
+            os.utime(descriptor, (new.st_atime, int(old.st_mtime) + 1))
 
 
 def _open_nameless(folder: Path) -> int | None:
