@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from support.outside import program
-from support.scripted import say, write
+from support.scripted import say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
 
@@ -83,3 +83,34 @@ async def test_cargo_cleans_and_builds_a_member(passes, project):
     sh(project, "cargo check -q")
     commit(project)
     await passes("cargo clean && cargo check", project / "member")
+
+
+FINDER = """import importlib.util, sys
+MAPPING: dict[str, str] = {mapping!r}
+class Finder:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, MAPPING[name] + "/__init__.py") if name in MAPPING else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("by", ["a path", "a finder"])
+async def test_an_editable_install_outside_the_project_imports_the_copy(passes, project, tmp_path, monkeypatch, by):
+    fill(project, {"src/shop/__init__.py": "import pathlib; (pathlib.Path(__file__).parents[2] / 'new.txt').stat()"})
+    sh(tmp_path, f"{sys.executable} -m venv --without-pip conda")
+    finder = FINDER.format(mapping={"shop": f"{project}/src/shop"})
+    files = {"shop.pth": "import __editable___shop_finder", "__editable___shop_finder.py": finder}
+    fill(next(tmp_path.glob("conda/lib/*/site-packages")), files if by == "a finder" else {"a.pth": f"{project}/src\n"})
+    monkeypatch.setenv("PATH", str(tmp_path / "conda/bin"), prepend=":")
+    await passes("python -c 'import shop'")
+
+
+async def test_a_deep_folder_of_the_users_is_copied(confined, model, project):
+    deep = "/".join("d" * 1_100)
+    sh(project, f"mkdir -p {deep}; echo found > {deep}/file")
+    model.play(shell(f"cat {deep}/file"), say("Done."))
+    try:
+        assert (await confined.run("Go", cwd=project, apply="manual")).status == "completed"
+        assert model.last_message().startswith("found")
+    finally:
+        sh(project.parent, "rm -rf project/d home/cache/warm")

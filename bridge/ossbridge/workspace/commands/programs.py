@@ -1,6 +1,7 @@
 """Which program a name stands for: the project's own in a command, and never that when we start one ourselves."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ossbridge.folder_names import PACKAGES, package_folders
-from ossbridge.workspace.git import top_of
+from ossbridge.workspace.git import text, top_of
 
 NODE_PROGRAMS = "node_modules/.bin"
 SHELLS = ("bash", "sh")
@@ -41,6 +42,22 @@ def project_folders(root: Path, workdir: Path, disk: Path | None = None) -> list
     start = workdir if workdir.is_relative_to(root) else root
     levels = (start, *start.parents)[: len(start.parts) - len(top_of(root).parts) + 1]
     return [each for folder in levels if os.pathsep not in str(folder) for each in _in_folder(folder, root, disk)]
+
+
+def editable_folders(top: Path, env: Mapping[str, str]) -> list[str]:
+    """Return the folders in `top` from which the Python on PATH, such as conda's, imports editable installs."""
+    python = _find("python3", os.get_exec_path(env))
+    prefixes = [Path.home() / ".local", *([Path(python).parents[1]] if python else [])]
+    in_top = rf"{re.escape(str(top))}(?:/[^'\n\r]*)?"
+    found = []
+    for packages in (each for prefix in prefixes for each in prefix.glob("lib/python*/*-packages")):
+        for file in packages.glob("*.pth"):
+            found += re.findall(rf"^({in_top})\r?$", text(file), re.MULTILINE)
+        # setuptools maps each package's name to the package's own folder.
+        for file in packages.glob("__editable__*.py"):
+            mapping = "".join(re.findall(r"^MAPPING.*", text(file), re.MULTILINE))
+            found += map(os.path.dirname, re.findall(rf"'({in_top})'", mapping))
+    return list(dict.fromkeys(found))
 
 
 def trusted(name: str, root: Path | None = None) -> str | None:

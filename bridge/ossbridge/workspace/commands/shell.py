@@ -1,5 +1,6 @@
 """Where the commands of one confinement run: a spawner that lasts, and the environment that they get."""
 
+import os
 import socket
 import sys
 from collections.abc import Collection, Sequence
@@ -156,7 +157,11 @@ class Shell:
 
     @cached_property
     def _environment(self) -> dict[str, str]:
-        return command_environment(self.site.settings) | _UNATTENDED
+        env = command_environment(self.site.settings) | _UNATTENDED
+        # An environment outside the project names the user's folder. This variable is rewritten, and comes first.
+        if self._relocator and (folders := programs.editable_folders(self.site.layout.tops[0], env)):
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *folders]))
+        return env
 
     def _inside(self, path: Path) -> Path:
         """Return the path by which commands reach this one."""
