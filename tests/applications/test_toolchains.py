@@ -45,7 +45,7 @@ async def test_a_check_passes_in_the_copy_and_then_in_the_folder(machine, instal
     model.play(shell(IN_THE_MEMBER if "/" in folder else IN_THE_LIBRARY), say("Done."))
     async with Bridge(Settings.load()) as bridge:
         assert await bridge._workspaces.commands.sandbox() == machine
-        receipt = await bridge.run("Mend the total", cwd=cwd, check=check, apply="on_success")
+        receipt = await bridge.run("Mend the total", cwd=cwd, check=check)
     assert (receipt.status, receipt.applied, len(receipt.changes)) == ("completed", True, 1), str(receipt)
     assert not [warning for warning in receipt.warnings if "sandbox" in warning or "before any work" in warning]
     top = installed / "user" / folder.partition("/")[0]

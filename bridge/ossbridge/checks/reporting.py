@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ossbridge.findings import Report, read
+from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.runner import CommandResult
 
 MOST_BYTES = 16 << 20
@@ -37,11 +38,11 @@ class Reporting:
             exports.append('export GOFLAGS="-test.v $(go env GOFLAGS 2>/dev/null)"')
         return ["bash", "-c", "; ".join([*exports, 'exec -a bash "$BASH" "$@"']), "bash", *shell]
 
-    def read(self, process: CommandResult, seen: Path) -> Report:
+    def read(self, process: CommandResult, seen: Path, secrets: Secrets) -> Report:
         """This blocks. The command saw the folder at `seen`."""
         whole = _content(process.saved).decode(errors="replace") if process.saved else ""
         output, code = whole or process.output, process.exit_code
-        junit = _content(self._junit)
+        junit = secrets.masked_bytes(_content(self._junit))
         return read(output, self._folder, seen=seen, command=self._command, exit_code=code, junit=junit)
 
 

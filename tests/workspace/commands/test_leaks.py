@@ -1,11 +1,13 @@
 """Secrets stay out of what is shown, and a kill leaves nothing behind for long."""
 
 import subprocess
+import sys
 
 import anyio
 import pytest
 
 from ossbridge import Bridge, Settings
+from ossbridge.checks.run import run_check
 from ossbridge.workspace.commands.masking import MASK
 from support.hosts import until
 from support.outside import OSSBRIDGE
@@ -35,6 +37,14 @@ async def test_the_values_in_env_files_are_read_and_not_shown(bridge, model, pro
     for shown in (told, stored, str(receipt)):
         assert not [secret for secret in ("made-up", "madeUp", "=made") if secret in shown]
     assert f"{MASK} 15" in told and "the-little-shop" in told and "your-key-goes-here" in told
+
+
+async def test_a_test_report_shows_no_secret_either(bridge, model, project):
+    test = "def test_key():\n    raise ValueError(open('.env').readline())\n"
+    fill(project, {".env": ENV, "test_key.py": test})
+    async with bridge._workspaces.lease(project, "session", 0) as workspace:
+        run = await run_check(workspace, f"{sys.executable} -m pytest -q --tb=no", seconds=60, confinement="none")
+    assert MASK in run.report.findings[0].text and "made-up" not in repr(run)
 
 
 async def test_a_hidden_value_is_never_written_over_with_its_mask(bridge, model, project):

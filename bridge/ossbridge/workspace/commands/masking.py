@@ -39,9 +39,12 @@ class Secrets:
         return cls({old: found[old] for old in sorted(found, key=len, reverse=True)})
 
     def masked(self, text: str) -> str:
+        return self.masked_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def masked_bytes(self, data: bytes) -> bytes:
         for old, new in self.replacements.items():
-            text = text.replace(old.decode(), new.decode())
-        return text
+            data = data.replace(old, new)
+        return data
 
     def stream(self) -> Callable[[bytes], bytes]:
         """Return a filter for output that comes in pieces, of which the last is empty."""
@@ -49,9 +52,7 @@ class Secrets:
 
         def mask(piece: bytes) -> bytes:
             nonlocal waiting
-            data = waiting + piece
-            for old, new in self.replacements.items():
-                data = data.replace(old, new)
+            data = self.masked_bytes(waiting + piece)
             # What could be the start of a secret waits for the next piece.
             starts = (size for old in self.replacements for size in range(1, len(old)) if data.endswith(old[:size]))
             end = len(data) - (max(starts, default=0) if piece else 0)
