@@ -212,3 +212,10 @@ def test_only_a_difference_beyond_chance_leads_to_advice_and_the_cheapest_equal_
     assert (facts["comparisons"][2]["p"], interval(17, 39)) == (0.5, (0.293, 0.59))
     down = Score(Setting(), (Trial("a", "", 1, SERVER_FAILURE),))
     assert "<svg" in page(Evaluation("", (down, Score(Setting("x"), down.trials))).to_dict())
+
+
+async def test_an_evaluation_that_has_ended_is_measured_anew_the_next_time(model):
+    plays(model)
+    async with Bridge(Settings.load(check_attempts=1)) as bridge:
+        runs = [(await bridge.evaluate(tasks=1)).scores[0].trials[0].session_id for _ in range(2)]
+    assert runs[0] != runs[1]

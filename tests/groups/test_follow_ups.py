@@ -1,11 +1,13 @@
 """What a session's history must not let through when copies, tries and batches follow one another."""
 
 import json
+import threading
 
 import pytest
 
-from ossbridge import BadInput, kind_of
+from ossbridge import Answer, BadInput, Bridge, Settings, kind_of
 from ossbridge.groups.items import request_for
+from support.hosts import Watcher, until
 from support.scripted import say, shell, write
 from support.workspaces import fill, picture
 
@@ -92,3 +94,39 @@ async def test_what_is_applied_after_a_part_was_discarded_claims_no_check(bridge
     await bridge.undo(session, ["b"])
     receipt = await bridge.apply(session)
     assert (receipt.applied, receipt.check, "applied_in_part" in map(kind_of, receipt.warnings)) == (True, None, True)
+
+
+async def test_the_same_call_sent_again_redoes_nothing_and_another_begins_afresh(bridge, model, project):
+    model.otherwise, asked = say("Yes."), {"question": True, "each": ["a", "b"]}
+    session = (await bridge.run("Is {item} good?", cwd=project, **asked)).session_id
+    await bridge.run("Is {item} good?", session_id=session, **asked)
+    assert len(model.requests) == 2
+    await bridge.run("Is {item} bad?", session_id=session, **asked)
+    assert [len(request["messages"]) for request in model.requests] == [2] * 4
+
+
+async def test_an_item_has_the_mode_that_its_group_has_now_and_the_same_ceiling(model, project):
+    go, host = threading.Event(), Watcher(Answer(True))
+    host.remote = True
+    model.play(say("Done.", hold=go), write("b", "b"))
+    model.otherwise = say("Done.")
+    async with Bridge(Settings.load(parallel=1, caller_approvals=False)) as bridge:
+        session = await bridge.start("Look at {item}", cwd=project, each=["a", "b"], host=host)
+        await until(lambda: model.requests)
+        bridge.set_mode(session, "default", host=host)
+        go.set()
+        item = (await bridge.wait(session)).items[1]
+        assert bridge.records(item.session_id)[0].event.mode == "default"
+    assert (host.questions, list(project.iterdir())) == ([], [])
+
+
+async def test_an_items_files_are_read_under_the_mode_that_its_group_has_now(model, project, tmp_path):
+    fill(tmp_path, {"project/inside": "", "outside": ""})
+    model.otherwise = say("Done.", hold=(go := threading.Event()))
+    async with Bridge(Settings.load(parallel=1)) as bridge:
+        options = {"each": ["inside", "../outside"], "files": ["{item}"], "mode": "bypassPermissions"}
+        session = await bridge.start("Look", cwd=project, **options)
+        await until(lambda: model.requests)
+        bridge.set_mode(session, "plan")
+        go.set()
+        assert "plan mode may not read" in (await bridge.wait(session)).items[1].error

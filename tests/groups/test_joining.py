@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from ossbridge import BadInput, Bridge, Settings, brief
+from ossbridge.workspace.diff.lines import merge
 from support.hosts import until
 from support.items import plays, statuses
 from support.scripted import hang, shell, write
@@ -158,3 +159,34 @@ async def test_a_suite_that_passes_only_with_an_items_change_to_a_test_holds_the
     plays(model, lambda item, prompts: shell("sed -i s/1/2/ *.py"))
     receipt = await bridge.run("Do <<{item}>>", cwd=project, each=["a"], regression_check=suite)
     assert (receipt.status, receipt.regression_check.passed, picture(project)) == ("needs_review", True, before)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "merged"),
+    [
+        ("a\nx\n", "a\ny\n", b"a\nx\ny\n"),
+        ("a\nx\n", "a\nx\n", b"a\nx\n"),
+        ("a\nx", "a\ny", None),
+        ("A\n", "a\ny\n", None),
+        ("", "a\ny\n", None),
+    ],
+)
+def test_only_whole_lines_that_both_add_at_one_place_are_united(one, other, merged):
+    assert merge(b"a\n", one.encode(), other.encode(), unite=True) == merged
+    assert merge(b"a\n", b"a\nx\n", b"a\ny\n") is None
+
+
+async def test_a_failure_that_the_old_code_has_now_too_is_blamed_on_no_item(bridge, model, project):
+    fill(project, {"test_it.py": "import os\n\ndef test_it():\n    assert not os.path.exists('by_the_user')\n"})
+    plays(model, lambda item, prompts: (project / "by_the_user").touch() or write(item, "new\n"))
+    suite = f"{PYTHON} -m pytest -q -p no:cacheprovider"
+    receipt = await bridge.run("Do <<{item}>>", cwd=project, each=["a"], regression_check=suite)
+    assert (receipt.status, len(model.requests)) == ("completed", 2)
+
+
+async def test_a_check_that_all_items_share_is_run_once_before_them_and_once_after(model, project, tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    plays(model, lambda item, prompts: write(item, "new\n"))
+    async with Bridge(Settings.load(sandbox_writable=[runs])) as bridge:
+        receipt = await bridge.run("Do <<{item}>>", cwd=project, each=list("abcd"), check=f"mktemp -p {runs}")
+    assert (receipt.status, len(list(runs.iterdir()))) == ("completed", 1 + 4 + 1)
