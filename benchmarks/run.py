@@ -20,6 +20,7 @@ from measures import (
     slips,
     stats,
     tool_slips,
+    whole_job,
 )
 from rig.install import CHECKOUT, install
 from rig.isolation import restart_offline
@@ -34,6 +35,7 @@ PARTS = {
     "large-repository": large_repository.measure,
     "private-copy": private_copy.measure,
     "batches": batches.measure,
+    "whole-job": whole_job.measure,
     "stats": stats.measure,
     "tool-slips": tool_slips.measure,
     "crowd": crowd.measure,

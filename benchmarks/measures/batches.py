@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from statistics import median
 from typing import Any
@@ -21,7 +21,7 @@ from rig.install import CHECKOUT
 from rig.isolation import Room, fresh_room, own_mebibytes
 from rig.replies import Call, Reply
 from rig.script import source_files
-from rig.server import Request, Server
+from rig.server import Answerer, Request, Server
 from rig.trial import Invalid
 
 SLOTS, FEW, MANY = 4, 20, 200
@@ -69,10 +69,21 @@ def _batch(server: Server, count: int, delay: float) -> tuple[float, float]:
             else Reply(call=Call("write_file", {"path": path, "content": "new\n"}))
         )
 
+    files = source_files(MANY)
+    items = [f"--each={name}" for name in list(files)[:count]]
+    receipt, peak = receipt_and_memory(
+        server, answer, files, ["Renew {item} now", "--check", "grep -q new {item}", *items], count
+    )
+    return receipt["usage"]["seconds"], peak
+
+
+def receipt_and_memory(
+    server: Server, answer: Answerer, files: Mapping[str, str], arguments: Sequence[str], count: int
+) -> tuple[dict[str, Any], float]:
+    """Run a group that must change `count` of the files. The memory is the peak of ossbridge's own process."""
     with fresh_room() as room, server.route(answer) as url:
-        room.commit(files := source_files(MANY))
-        items = [f"--each={name}" for name in list(files)[:count]]
-        launch = ossbridge("run", "Renew {item} now", "--check", "grep -q new {item}", "--json", *items)(url)
+        room.commit(files)
+        launch = ossbridge("run", "--json", *arguments)(url)
         variables = room.environment | dict(launch.variables) | {"OSSBRIDGE_SLOTS": str(SLOTS)}
         printed, peak = room.temporary / "receipt.json", 0.0
         with (
@@ -86,8 +97,8 @@ def _batch(server: Server, count: int, delay: float) -> tuple[float, float]:
                 time.sleep(0.05)
         receipt: dict[str, Any] = json.loads(printed.read_text() or "{}")
         if receipt.get("status") != "completed" or len(receipt["changes"]) != count:
-            raise Invalid(f"A batch of {count} did not land:\n{str(receipt)[:1000]}\n{room.log.read_text()[-1000:]}")
-    return receipt["usage"]["seconds"], peak
+            raise Invalid(f"A group of {count} did not land:\n{str(receipt)[:1000]}\n{room.log.read_text()[-1000:]}")
+    return receipt, peak
 
 
 async def _prefill(room: Room, url: str) -> tuple[int, int]:
