@@ -41,3 +41,7 @@ vllm *arguments:
 # Run Django on Postgres, package managers, monorepos and Vite in the sandbox as the user nobody; needs Linux, root and chromium
 applications *arguments:
     tests/applications/run {{arguments}}
+
+# Run a real model through ossbridge and aider; needs Linux, bubblewrap and a C++ compiler, or a server's --url
+yield *arguments:
+    uv run benchmarks/run_yield.py {{arguments}}

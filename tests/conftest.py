@@ -36,6 +36,8 @@ def home(network, tmp_path, monkeypatch, request):
         or request.path.relative_to(Path(__file__).parent).parts[0] in IN_PLACE.split()
     ):
         monkeypatch.setenv("OSSBRIDGE_APPLY", "direct")
+    if not request.node.get_closest_marker("auto_strategy"):
+        monkeypatch.setenv("OSSBRIDGE_STRATEGY", "tools")
     # A bound port that is never listened on refuses connections, and no other server can take it. With a URL set,
     # nothing looks for a server on the default ports.
     with socket.socket() as closed:

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from ossbridge.receipts.brief import brief, narrowed, transcript
     from ossbridge.sessions.reader import SessionReader
     from ossbridge.sessions.removal import Removal
-    from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings
+    from ossbridge.settings import LOCAL_AGENT, MODES, AgentConfig, Apply, Effort, McpServer, Mode, Settings, Strategy
     from ossbridge.store.exports import ExportFormat
     from ossbridge.store.issues import Issue
     from ossbridge.store.journal import activity_of, conversation
@@ -99,6 +99,7 @@ __all__ = [
     "Stats",
     "Status",
     "StoreError",
+    "Strategy",
     "TaskOptions",
     "UndoRefused",
     "UnknownSession",
@@ -127,7 +128,7 @@ _EXPORTS = {
     "receipts.brief": "brief narrowed transcript",
     "sessions.reader": "SessionReader",
     "sessions.removal": "Removal",
-    "settings": "LOCAL_AGENT MODES AgentConfig Apply Effort McpServer Mode Settings",
+    "settings": "LOCAL_AGENT MODES AgentConfig Apply Effort McpServer Mode Settings Strategy",
     "store.exports": "ExportFormat",
     "store.issues": "Issue",
     "store.journal": "activity_of conversation",

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from ossbridge.findings import Report
 from ossbridge.receipt import Change, CheckResult, MadeCommit, Receipt, Status
-from ossbridge.settings import Apply, Effort, Mode
+from ossbridge.settings import Apply, Effort, Mode, Way
 from ossbridge.warning import UNKNOWN_KIND, kind_of
 
 ToolKind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"]
@@ -76,6 +76,13 @@ class TaskStarted:
 @dataclass(frozen=True)
 class Surveyed:
     """The project's tests and files, for the system prompt. A session has one, so that its prompt stays the same."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class CodeShown:
+    """The code that the task is most likely about. The local model gets it as the beginning of the prompt."""
 
     text: str
 
@@ -155,6 +162,8 @@ class RoundUsage:
     context_used: int | None = None
     context_window: int | None = None
     turns: int = 1
+    strategy: Way | None = None
+    """How the local model was asked."""
 
 
 @dataclass(frozen=True)
@@ -316,6 +325,7 @@ class CompactionFailed:
 StoredEvent = (
     TaskStarted
     | Surveyed
+    | CodeShown
     | AgentChosen
     | AgentSession
     | Steer

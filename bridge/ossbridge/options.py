@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from ossbridge.settings import Apply, Effort, Mode, percentage
+from ossbridge.settings import Apply, Effort, Mode, Strategy, percentage
 
 MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_CHECK_CHARACTERS = 100_000
@@ -35,6 +35,7 @@ class Offer:
     flag: str = ""
     """Where it is not the option's name."""
     commands: tuple[Command, ...] = ("run",)
+    over_mcp: bool = True
 
 
 BOTH: tuple[Command, ...] = ("run", "ask")
@@ -115,10 +116,14 @@ class TaskOptions(TypedDict, total=False):
         str | None, Offer("A model that `ossbridge models` lists.", "An id from list_models.", "NAME", commands=BOTH)
     ]
     effort: Annotated[Effort | None, Offer("How much the model reasons.", commands=BOTH)]
+    strategy: Annotated[
+        Strategy | None,
+        Offer("How the local model works: by rewriting the code that it is shown, or with tools.", over_mcp=False),
+    ]
     max_turns: Annotated[
         int | None,
         Field(ge=1),
-        Offer("Stop after this many requests to the model. Default: 100.", "Default 100.", "N", commands=BOTH),
+        Offer("Stop after this many requests to the model. Default: 200.", "Default 200.", "N", commands=BOTH),
     ]
     max_tokens: Annotated[int | None, Field(ge=1), Offer("Stop after this many tokens.", metavar="N")]
     max_seconds: Annotated[float | None, Field(gt=0), Offer("Stop after this long.", metavar="SECONDS", commands=BOTH)]
@@ -233,6 +238,8 @@ class TaskOptions(TypedDict, total=False):
     """For a private copy: a folder whose files stand in for those of `cwd` that are not ignored. There is no `.git`."""
     question: bool
     """Read-only, on the local model, and answered with citations."""
+    other_way_first: bool
+    """Under the strategy `auto`, begin in the way that would else come second. Every other try of `best_of` does."""
     inherit: bool
     """With False, a task that follows an unfinished one does not take over its check, allowed_paths and schema."""
     texts: dict[str, str] | None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ossbridge.errors import LimitName
+from ossbridge.settings import Way
 from ossbridge.warning import kind_of
 
 Status = Literal[
@@ -189,6 +190,9 @@ class Receipt:
             "ossbridge undo)."
         )
 
+    strategy: Way | None = None
+    """The way in which the local model last worked."""
+
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
         return dict(_plain(self)) | ({"next_step": self.next_step} if self.next_step else {})
@@ -205,6 +209,7 @@ class Receipt:
             "task": str(self.task or ""),
             "cwd": self.cwd,
             "agent": who,
+            "strategy": self.strategy or "",
             "activity": self.activity,
             "error": self.error,
             "applied": "" if self.applied is None else json.dumps(self.applied),

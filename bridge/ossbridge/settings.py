@@ -30,6 +30,8 @@ from ossbridge.errors import SettingsError, explain
 Mode = Literal["plan", "default", "acceptEdits", "auto", "bypassPermissions"]
 Effort = Literal["low", "medium", "high", "off"]
 Apply = Literal["direct", "on_success", "manual"]
+Way = Literal["rewrite", "tools"]
+Strategy = Literal["auto", "rewrite", "tools"]
 WireName = Literal["harmony", "ollama", "chat", "responses"]
 
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -199,6 +201,7 @@ class Settings(Strict):
     previews: bool | None = None
     apply: Apply | None = None
     parallel: int | None = Field(default=None, ge=1)
+    strategy: Strategy = "auto"
     check_attempts: int = Field(default=3, ge=1)
     check_seconds: float = Field(default=600, gt=0)
     undo_megabytes: int = Field(default=1024, ge=1)

@@ -65,3 +65,9 @@ def one_line(text: str, limit: int = 100) -> str:
     """`text` on one line of at most `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def fenced(title: str, text: str, language: str = "") -> str:
+    """`text` as a block of code below its title. Nothing in it can close the fence."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{one_line(title, 300)}\n{fence}{language}\n{text}\n{fence}"

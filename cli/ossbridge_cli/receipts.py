@@ -130,7 +130,8 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
     if in_story:
         return
     if receipt.agent:
-        yield _row("agent", receipt.agent, f" ({receipt.model})" if receipt.model else "")
+        by_rewrite = ", by rewrite" if receipt.strategy == "rewrite" else ""
+        yield _row("agent", receipt.agent, f" ({receipt.model})" if receipt.model else "", by_rewrite)
     hint = f"  (ossbridge wait {receipt.session_id})" if receipt.status == "running" else ""
     yield _row("session", receipt.session_id, (hint, "dim"))
 

@@ -151,6 +151,7 @@ def _with_options(tool: type[Delegation], options: Iterable[OfferedOption]) -> t
             Field(None, alias=option.name, description=option.offer.description or None),
         )
         for option in options
+        if option.offer.over_mcp
     }
     return create_model(tool.__name__, __base__=tool, __doc__=tool.__doc__, **fields, wait_seconds=(Wait, None))
 

@@ -18,6 +18,8 @@ from support.puppet import fetched
 from support.scripted import Turn
 from support.workspaces import commit, sh
 
+pytestmark = pytest.mark.auto_strategy
+
 PROMPT = "Meta.ordering fields must not be included in the GROUP BY clause."
 MALFORMED = (16, 23, 30, 39, 40)
 CHANGED = "django/db/models/sql/compiler.py"

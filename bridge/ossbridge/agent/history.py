@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ossbridge.events import (
     AgentChosen,
+    CodeShown,
     Compacted,
     Reply,
     RoundUsage,
@@ -194,10 +195,9 @@ class History:
                 # What another agent did reaches this model as a handoff.
                 pass
             case Steer(terms=True):
-                index = next(n for n in reversed(range(len(self._entries))) if self._entries[n].seq == self.task_seq)
-                prompt = self._entries[index]
-                self._entries[index] = Entry.of(prompt.seq, User(f"{prompt.message.text}\n\n{event.text}"))
-                self._estimate += self._entries[index].tokens - prompt.tokens
+                self._surround_prompt("", f"\n\n{event.text}")
+            case CodeShown():
+                self._surround_prompt(f"{event.text}\n\n", "")
             case Steer():
                 self._add(seq, User(event.text))
             case Reply():
@@ -206,12 +206,21 @@ class History:
             case ToolFinished() if self._open_call and self._open_call.id == event.call_id:
                 self._add(seq, ToolResult(self._open_call, event.output), event.uneventful)
                 self._open_call = None
+            case RoundUsage(strategy="rewrite"):
+                pass  # That request was not this conversation.
             case RoundUsage() if event.turns and event.input_tokens and not self._missing_before:
                 self.calibrate(event.input_tokens)
 
     def _add(self, seq: int, message: Message, uneventful: bool = False) -> None:
         self._entries.append(Entry.of(seq, message, uneventful))
         self._estimate += self._entries[-1].tokens
+
+    def _surround_prompt(self, before: str, after: str) -> None:
+        """Compaction keeps a task's prompt, and so all that is made a part of it."""
+        index = next(n for n in reversed(range(len(self._entries))) if self._entries[n].seq == self.task_seq)
+        prompt = self._entries[index]
+        self._entries[index] = Entry.of(prompt.seq, User(before + prompt.message.text + after))
+        self._estimate += self._entries[index].tokens - prompt.tokens
 
     def _drop_reasoning(self) -> None:
         """Harmony keeps reasoning only within a task, and one model's is of no use to another."""

@@ -9,7 +9,8 @@ from ossbridge.errors import LimitReached, Stuck
 from ossbridge.events import Notice, RoundUsage, ToolCall
 from ossbridge.store.journal import Journal
 
-DEFAULT_TURNS = 100
+DEFAULT_TURNS = 200
+FEW_TURNS = 10
 GO_ON = "Continue the session with another prompt, or raise the limit."
 
 
@@ -65,6 +66,14 @@ class Meter:
         self._check_limits(0)
         if self._turn_limit is None and self.turns >= self.default_turns:
             raise Stuck("max_turns", f"Stopped at the default max_turns ({DEFAULT_TURNS}).", GO_ON)
+
+    def last_turns_note(self) -> str:
+        """What the model is told at the one turn when a fifth of its turns, or `FEW_TURNS`, are left."""
+        counted = self.shared if self.shared and self.shared.max_turns else self
+        limit = counted.max_turns or self.default_turns
+        left = limit - counted.turns
+        is_due = left == min(FEW_TURNS, limit // 5) > 1
+        return f"You have {left} turns left. Finish the task with what you know, and then answer." if is_due else ""
 
     @property
     def is_spent(self) -> bool:

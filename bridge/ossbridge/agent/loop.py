@@ -56,8 +56,9 @@ class Agent:
             self.metered.meter.admit()
             await self.journal.pass_on_messages()
             await self.compactor.make_room()
-            if forgotten := reminder(self.toolbox.still_running(), self.history.messages):
-                await self.journal.emit(Steer(forgotten))
+            forgotten = reminder(self.toolbox.still_running(), self.history.messages)
+            for note in filter(None, (forgotten, self.metered.meter.last_turns_note())):
+                await self.journal.emit(Steer(note))
             try:
                 return await self._sample()
             except ContextOverflow as overflow:

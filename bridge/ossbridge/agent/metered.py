@@ -13,7 +13,7 @@ from ossbridge.events import RoundUsage
 from ossbridge.model.failures import BrokenMarkup
 from ossbridge.model.messages import Draft, Request, Tokens
 from ossbridge.model.server import Model
-from ossbridge.settings import Settings
+from ossbridge.settings import Settings, Way
 from ossbridge.text import one_line
 
 REFUSALS = 3
@@ -25,6 +25,7 @@ class MeteredModel:
     model: Model
     meter: Meter
     settings: Settings
+    strategy: Way = "tools"
     own_window: int | None = None
     """A guess, or a refusal's word against the advertised window. It may be wrong, so no other task inherits it."""
     refusals: int = 0
@@ -76,7 +77,9 @@ class MeteredModel:
         if cost is None:
             await self.meter.unpriced("the model has no price. Set price_input and price_output.")
         context_used = used.input + used.output if turn else None
-        usage = RoundUsage(used.input, used.cached, used.output, cost, context_used, self.window, int(turn))
+        usage = RoundUsage(
+            used.input, used.cached, used.output, cost, context_used, self.window, int(turn), self.strategy
+        )
         await self.meter.record(usage)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ossbridge.agent.rewrite.prompt import REWRITER
 from ossbridge.settings import Settings
 from ossbridge.tools.policy import Rule
 from ossbridge.workspace import instructions
@@ -24,15 +25,14 @@ You answer a question about the user's project. Work by calling tools, one at a 
 A reply without a tool call is your answer: keep it short. \
 Back each claim with a citation such as src/app.py:42, of a line that you saw. Say so if you did not find something."""
 
-PLANNING = "You are planning: you cannot change files. Study the code, then answer with a plan."
+PLANNER = f"{WORKER}\n\nYou are planning: you cannot change files. Study the code, then answer with a plan."
 SURVEY_CHARACTERS = 2_000
 
 
 def system_prompt(
+    role: str,
     root: Path,
     *appended: str,
-    question: bool,
-    planning: bool,
     window: int | None,
     disk: Path | None = None,
     sandbox: str = "",
@@ -41,11 +41,10 @@ def system_prompt(
     """`disk` is where the files of `root` are, if elsewhere."""
     tokens = window or 10**6
     parts = [
-        READER if question else WORKER,
-        PLANNING if planning and not question else "",
+        role,
         *appended,
         sandbox,
-        f"The project is in {root}.",
+        f"The project is in {root}." if role != REWRITER else "",
         *instructions.from_the_top(Roots(root, disk or root), min(instructions.MOST_CHARACTERS, tokens // 3)),
         _start_of(survey, min(SURVEY_CHARACTERS, tokens // 8)),
     ]

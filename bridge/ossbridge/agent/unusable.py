@@ -14,6 +14,7 @@ Fault = Literal[
     "unclear_command",
     "too_many_calls",
     "cut",
+    "bad_rewrite",
     "unparsed",
 ]
 """The log keeps these names, so that they can be counted. `unparsed` is a reply that the server could not parse."""

@@ -124,7 +124,8 @@ class _Contest:
         await hand_over(self.group.keeper, journal.session_id, session_id, 0)
         self._added += await journal.control.receive()
         prompt = ADDITION.join((self.request.prompt, *self._added))
-        await self._run(session_id, replace(self.request, prompt=prompt), f"Try {number}")
+        options = self.request.options | {"other_way_first": number % 2 == 0}
+        await self._run(session_id, replace(self.request, prompt=prompt, options=options), f"Try {number}")
 
     async def _run(self, session_id: str, request: TaskRequest, name: str) -> None:
         async def show(event: Event) -> None:

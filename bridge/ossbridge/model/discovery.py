@@ -65,6 +65,8 @@ class Card:
     template_drops_calls: bool = False
     """Whether its chat template leaves past calls out of the prompt, as SmolLM3's does."""
     template_drops_tools: bool = False
+    template_opens_thought: bool = False
+    """Whether the prompt ends in `<think>`, so that a reply begins as reasoning."""
 
     @classmethod
     def named(cls, name: str, kind: Kind = "openai") -> "Card":
@@ -193,6 +195,8 @@ async def _llama_server(connection: "Connection", card: Card, settings: Settings
     path = f"/props?model={quote(card.id, safe='', errors='replace')}"
     props = await _optional(connection, path, seconds=ANSWER_SECONDS if is_ready else LOADING_SECONDS)
     template = str(_at(props, "chat_template"))
+    greeting = {"model": card.id, "messages": [{"role": "user", "content": "Hi"}]}
+    rendered = await _optional(connection, "/apply-template", greeting) if "<think>" in template else None
     return replace(
         card,
         # llama-swap may stand before any server.
@@ -202,6 +206,7 @@ async def _llama_server(connection: "Connection", card: Card, settings: Settings
         gpt_oss=card.gpt_oss or ("<|start|>" in template and "<|channel|>" in template),
         template_drops_calls=_at(props, "chat_template_caps", "supports_tool_calls") is False,
         template_drops_tools=_at(props, "chat_template_caps", "supports_tools") is False,
+        template_opens_thought=str(_at(rendered, "prompt")).rstrip().endswith("<think>"),
     )
 
 

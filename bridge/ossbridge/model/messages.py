@@ -51,6 +51,10 @@ class Request:
     effort: Effort = "off"
     max_tokens: int = 4096
     cache_key: str = ""
+    grammar: str = ""
+    """GBNF rules for a `reply`. They bind only on a server that takes them."""
+    temperature: float | None = None
+    """GPT-OSS keeps the one that its makers name."""
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,9 @@ class Worker(Protocol):
     async def run(self) -> str:
         """Work on what the log holds until there is a real final answer, and return it. Cancelling interrupts that."""
 
+    def fallback(self) -> "Worker | None":
+        """The same model working in another way, if that is worth a try now that this way has failed."""
+
     async def compact(self, instruction: str) -> Compacted: ...
 
 

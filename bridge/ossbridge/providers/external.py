@@ -208,6 +208,9 @@ class ExternalWorker:
             raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
         return exchange.answer
 
+    def fallback(self) -> None:
+        return None
+
     async def compact(self, instruction: str) -> Compacted:
         if self.fresh:
             raise BadInput(

@@ -1,22 +1,28 @@
 """Our own loop, on the operator's model server."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+from ossbridge.agent.briefing import Briefing
 from ossbridge.agent.compaction import Compactor
 from ossbridge.agent.history import History, estimate, estimate_tools
 from ossbridge.agent.loop import Agent
 from ossbridge.agent.metered import MeteredModel
-from ossbridge.agent.prompt import sandbox_terms, system_prompt
-from ossbridge.events import Compacted, Surveyed
+from ossbridge.agent.prompt import PLANNER, READER, WORKER, sandbox_terms, system_prompt
+from ossbridge.agent.rewrite.prompt import REWRITER
+from ossbridge.agent.rewrite.rewriter import Rewriter
+from ossbridge.agent.shown_code import room_for_code
+from ossbridge.events import Surveyed
 from ossbridge.model.server import ModelInfo, ModelServer
 from ossbridge.providers.base import Job
+from ossbridge.providers.strategy import LocalWorker
 from ossbridge.settings import percentage
 from ossbridge.store.queues import Slots
 from ossbridge.tools.blocked import report_blocked
 from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.preview import preview_tool
 from ossbridge.tools.toolbox import Toolbox
+from ossbridge.workspace.code.finder import Finder
 from ossbridge.workspace.survey import survey
 
 
@@ -30,25 +36,10 @@ class ContextUsage:
     window: int | None
 
 
-@dataclass(frozen=True)
-class LocalWorker:
-    agent: Agent
-    model: str
-    slots: Slots | None
-    window: int | None
-    fresh: bool = False
-
-    async def run(self) -> str:
-        return await self.agent.run()
-
-    async def compact(self, instruction: str) -> Compacted:
-        return await self.agent.compactor.on_request(instruction)
-
-    def context_usage(self) -> ContextUsage:
-        agent, size = self.agent, self.agent.history.size()
-        system = round(estimate(agent.system()) * agent.history.scale)
-        tools = round(estimate_tools(agent.toolbox.offered()) * agent.history.scale)
-        return ContextUsage(system, tools, max(size - system - tools, 0), agent.metered.model.window)
+def context_usage(agent: Agent) -> ContextUsage:
+    system = round(estimate(agent.system()) * agent.history.scale)
+    tools = round(estimate_tools(agent.toolbox.offered()) * agent.history.scale)
+    return ContextUsage(system, tools, max(agent.history.size() - system - tools, 0), agent.metered.model.window)
 
 
 @dataclass(frozen=True)
@@ -70,21 +61,14 @@ class LocalProvider:
         project = noted.text if noted else await survey(job.context.workspace.roots, settings)
 
         @cache  # An edit to AGENTS.md must not change the head of a running task's prompt.
-        def prompt_for(planning: bool, sandbox: str) -> str:
+        def prompt_for(role: str, sandbox: str = "", survey: str = "") -> str:
             appended = (settings.system_prompt, options.get("system_prompt") or "")
-            return system_prompt(
-                root,
-                *appended,
-                question=options.get("question", False),
-                planning=planning,
-                window=model.window,
-                disk=job.context.workspace.disk,
-                sandbox=sandbox,
-                survey=project,
-            )
+            disk = job.context.workspace.disk
+            return system_prompt(role, root, *appended, window=model.window, disk=disk, sandbox=sandbox, survey=survey)
 
         def system() -> str:
-            return prompt_for(job.gate.mode == "plan", sandbox_terms(settings, job.gate.rule("command")))
+            role = READER if options.get("question") else PLANNER if job.gate.mode == "plan" else WORKER
+            return prompt_for(role, sandbox_terms(settings, job.gate.rule("command")), project)
 
         history = History(journal, estimate(system()) + estimate_tools(toolbox.offered()))
         metered = MeteredModel(model, job.meter, settings)
@@ -93,7 +77,18 @@ class LocalProvider:
         )
         effort = options.get("effort") or model.usual_effort
         agent = Agent(journal, history, compactor, metered, toolbox, system, effort, options.get("schema") is not None)
-        return LocalWorker(agent, model.id, Slots(model.url, model.slots) if model.slots else None, model.window)
+        rewriter = Rewriter(
+            journal,
+            Briefing(journal),
+            Finder(job.context.workspace.roots, settings, room_for_code(model.window)),
+            replace(metered, strategy="rewrite"),
+            toolbox,
+            prompt_for(REWRITER),
+            effort,
+            lambda path: not job.context.workspace.refusal(root / path),
+        )
+        slots = Slots(model.url, model.slots) if model.slots else None
+        return LocalWorker(job, agent, rewriter, model.id, slots, model.window)
 
     async def models(self) -> tuple[ModelInfo, ...]:
         return (await self.server.describe()).models

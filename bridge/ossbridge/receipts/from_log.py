@@ -67,6 +67,7 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
                 warnings.append(TaskWarning(event.kind, event.text))
             case RoundUsage():
                 rounds.append(event)
+                receipt = replace(receipt, strategy=event.strategy)
     return replace(receipt, warnings=tuple(dict.fromkeys(warnings)), usage=_usage(rounds, now - task[0].time))
 
 

@@ -11,7 +11,7 @@ from ossbridge.events import Compacted
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
-from ossbridge.providers.local import ContextUsage
+from ossbridge.providers.local import ContextUsage, context_usage
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
 from ossbridge.sessions.access import Access
@@ -35,7 +35,7 @@ class SessionContext:
 
     async def usage(self, session: Session, options: TaskOptions, host: Host) -> ContextUsage:
         async with self._next_job(session, options | {"agent": LOCAL_AGENT}, host) as job:
-            return (await self.providers.local.open(job)).context_usage()
+            return context_usage((await self.providers.local.open(job)).agent)
 
     async def compact(self, session: Session, instruction: str, host: Host) -> Compacted:
         async with self._next_job(session, {}, host) as job, _stoppable(_control(self.keeper.store, session.id)):

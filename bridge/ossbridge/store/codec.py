@@ -14,6 +14,7 @@ from ossbridge.warning import TaskWarning, kind_of
 TYPES: dict[str, type[StoredEvent]] = {
     "task_started": events.TaskStarted,
     "surveyed": events.Surveyed,
+    "code_shown": events.CodeShown,
     "agent_chosen": events.AgentChosen,
     "agent_session": events.AgentSession,
     "steer": events.Steer,

@@ -23,6 +23,8 @@ from ossbridge.text import one_line, scrub
 
 logger = logging.getLogger(__name__)
 
+USER_ADDS = "The user adds, while you work:\n"
+
 
 class Journal:
     """Stores each event, then shows it to the host. Its owner holds the session's lock."""
@@ -53,7 +55,7 @@ class Journal:
     async def pass_on_messages(self) -> bool:
         """Log, for the agent, what callers have sent to the running task. False if there was nothing."""
         for message in (messages := await self.control.receive()):
-            await self.emit(Steer(f"The user adds, while you work:\n{message}"))
+            await self.emit(Steer(USER_ADDS + message))
         return bool(messages)
 
     async def emit(self, event: Event, stored: StoredEvent | None = None) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from anyio import to_thread
 
+from ossbridge.agent.intent import asks_for_words
 from ossbridge.checks.answers.citations import cited
 from ossbridge.checks.answers.claims import NOTHING_CHANGED, NOTHING_RUN, RUN_IT, claims_a_change, claims_a_run
 from ossbridge.checks.answers.conflicts import markers_left
@@ -13,13 +14,13 @@ from ossbridge.checks.earned import Scrutiny
 from ossbridge.checks.mutants.covering import Covering
 from ossbridge.checks.verdict import Objection, Verdict
 from ossbridge.errors import LimitReached
-from ossbridge.events import Notice, Steer, TaskStarted
+from ossbridge.events import Notice, Steer, TaskStarted, ToolStarted
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Citation
 from ossbridge.receipts.data import Misfit, value_of
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_edit_failed, ran_since_last_edit
-from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished, wants_words
+from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished
 from ossbridge.store.journal import conversation, latest_task
 
 SCHEMA_RETRIES = 2
@@ -127,8 +128,13 @@ class Review:
     async def _undone_work(self, answer: str) -> list[Objection]:
         workspace, task = self.job.context.workspace, latest_task(self.job.journal.records)
         changed = bool(workspace.changed_by_agent or self.earlier.paths)
+        calls = [one.event.call.name for one in task if isinstance(one.event, ToolStarted)]
         found = unfinished(
-            answer, changed=changed, last_edit_failed=last_edit_failed(task), prompt=self._started.prompt
+            answer,
+            changed=changed,
+            last_edit_failed=last_edit_failed(task),
+            prompt=self._started.prompt,
+            called=any(name != "check" for name in calls) or self._started.schema is not None,
         )
         if found:
             self._nudged = found, workspace.revision
@@ -148,12 +154,12 @@ class Review:
         """What the agent says of its own work. A value that was asked for as a description is about something else."""
         if self._started.schema is None:
             return answer
-        return None if wants_words(self._started.prompt) else self.data
+        return None if asks_for_words(self._started.prompt) else self.data
 
     async def _false_claims(self, answer: str) -> list[Objection]:
         workspace = self.job.context.workspace
         found = await markers_left(workspace, self.earlier.starts, self.prompts)
-        asks_for_work = not wants_words(self._started.prompt)
+        asks_for_work = not asks_for_words(self._started.prompt)
         if (
             asks_for_work
             and claims_a_run(self._report_in(answer))

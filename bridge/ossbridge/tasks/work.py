@@ -124,10 +124,26 @@ class Attempts:
         return await self._attempt()
 
     async def _attempt(self) -> Verdict:
-        """One agent's work, until the check passes and there is nothing to object to."""
+        """One agent's work, in each way that it has, until one of them finishes it."""
+        while True:
+            try:
+                verdict = await self._attempt_in_one_way()
+                if verdict.status in ("completed", "needs_review") or not self._fall_back():
+                    return verdict
+            except (Stuck, UnusableReplies):
+                if not self._fall_back():
+                    raise
+
+    def _fall_back(self) -> bool:
+        other = self.worker.fallback()
+        self.worker = other or self.worker
+        return other is not None
+
+    async def _attempt_in_one_way(self) -> Verdict:
+        """It goes on until the check passes and there is nothing to object to."""
         journal, attempts_left = self.job.journal, self.job.context.settings.check_attempts
         workspace = self.job.context.workspace
-        checked_at = workspace.revision
+        checked_at, idle_answers = workspace.revision, 0
         async with self.slot.among(self.worker.slots):
             with self._timed():
                 while True:
@@ -138,10 +154,12 @@ class Attempts:
                         raise Blocked(answer)
                     if await self.review.objects_to_reach() or await self.review.objects_to_form(answer):
                         continue
-                    cost = await self._run_checks(idle=workspace.revision == checked_at)
+                    is_idle = workspace.revision == checked_at
+                    idle_answers += is_idle
+                    cost = await self._run_checks(idle=is_idle)
                     if cost is not None:
                         attempts_left -= cost
-                        if not attempts_left:
+                        if not attempts_left or (idle_answers > 1 and self.worker.fallback()):
                             return Verdict("check_failed", answer=answer)
                         await journal.emit(Steer(self._complaint))
                     elif not await journal.pass_on_messages():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ossbridge.errors import BadInput, ToolError
 from ossbridge.settings import Mode
-from ossbridge.text import one_line
+from ossbridge.text import fenced, one_line
 from ossbridge.tools.policy import rule_for
 from ossbridge.workspace.changes import ChangeSet
 from ossbridge.workspace.changes.unapplied import Unapplied
@@ -24,7 +24,7 @@ def attachments(
 
     A file that the session's `unapplied` work or its `base` has changed is given as the task will find it in its copy.
     """
-    parts = [_block(name, text) for name, text in texts.items()]
+    parts = [fenced(name, text) for name, text in texts.items()]
     work = unapplied.load() if unapplied is not None else None
     for name in dict.fromkeys(names):
         try:
@@ -57,10 +57,4 @@ def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps:
         raise ToolError(f"that is no range of its {len(lines)} lines")
     numbered = (f"{number}:{line}" for number, line in enumerate(lines[first - 1 : last], first))
     part = f", lines {first}-{min(last, len(lines))} of {len(lines)}" if ranged else ""
-    return _block(paths.show(root, path) + part, "\n".join(numbered))
-
-
-def _block(title: str, text: str) -> str:
-    """Nothing in `text` can close the fence."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{one_line(title, 300)}\n{fence}\n{text}\n{fence}"
+    return fenced(paths.show(root, path) + part, "\n".join(numbered))

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from ossbridge import Bridge, Effort, Evaluation, Setting, Settings
+from ossbridge import Bridge, Effort, Evaluation, Setting, Settings, Strategy
 from ossbridge_cli.evaluation.page import page
 from ossbridge_cli.evaluation.table import print_report
 from ossbridge_cli.flags import absolute, cwd_option, launch_option
@@ -22,7 +22,7 @@ Examples:
   ossbridge eval --check "pytest -q {tests}" --commits 100
   ossbridge eval --check "pytest -q {tests}" --effort low --effort high
 """
-VARIED = ("model", "effort", "best_of", "agent")
+VARIED = ("model", "effort", "best_of", "agent", "strategy")
 AGAIN = "Give it again to compare."
 COUNT = click.IntRange(1, 10**6)
 
@@ -39,7 +39,8 @@ COUNT = click.IntRange(1, 10**6)
 @click.option("--effort", multiple=True, type=click.Choice(get_args(Effort)), help=f"How much it reasons. {AGAIN}")
 @click.option("--best-of", multiple=True, type=int, metavar="N", help=f"Up to N tries for each task. {AGAIN}")
 @click.option("--agent", multiple=True, metavar="NAME", help=f"Who does the work. {AGAIN}")
-@click.option("--max-turns", type=int, metavar="N", help="The limit for each task. Default: 100.")
+@click.option("--strategy", multiple=True, type=click.Choice(get_args(Strategy)), help=f"How it works. {AGAIN}")
+@click.option("--max-turns", type=int, metavar="N", help="The limit for each task. Default: 200.")
 @click.option("--max-seconds", type=float, metavar="SECONDS", help="The limit for each task.")
 @click.option(
     "--report",

@@ -111,7 +111,7 @@ class Evaluator:
             raise BadInput("An evaluation needs at least one commit, one task and one setting.")
         for setting in self.grid:
             own: TaskOptions = {"effort": setting.effort, "best_of": setting.best_of, "check": self.check}
-            TaskRequest.of("-", self.limits | own)
+            TaskRequest.of("-", self.limits | own | {"strategy": setting.strategy})
 
     async def _hiding_places(self, history: History, commits: Sequence[Commit]) -> list[Path]:
         root = self.root

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
 
-from ossbridge.settings import Effort
+from ossbridge.settings import Effort, Strategy
 
 SERVER_FAILURE = "the server failed"
 SIZES = ((0, "no change"), (10, "up to 10 lines"), (50, "11 to 50 lines"), (math.inf, "over 50 lines"))
@@ -23,11 +23,13 @@ class Setting:
     effort: Effort | None = None
     best_of: int | None = None
     agent: str | None = None
+    strategy: Strategy | None = None
 
     def __str__(self) -> str:
         parts = (
             self.agent,
             self.model,
+            self.strategy and f"strategy {self.strategy}",
             self.effort and f"effort {self.effort}",
             self.best_of and f"best of {self.best_of}",
         )

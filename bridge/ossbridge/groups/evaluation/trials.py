@@ -113,7 +113,13 @@ def _options(case: Case, setting: Setting, tree: Path) -> TaskOptions:
     if case.answer and setting.agent in (None, LOCAL_AGENT):
         return options | {"question": True}
     tries = setting.best_of if case.check and setting.best_of != 1 else None
-    return options | {"apply": "manual", "sources": tree, "check": case.check, "best_of": tries}
+    return options | {
+        "apply": "manual",
+        "sources": tree,
+        "check": case.check,
+        "best_of": tries,
+        "strategy": setting.strategy,
+    }
 
 
 def _why(receipt: Receipt) -> str:

@@ -88,6 +88,8 @@ def common_fields(card: Card, request: Request) -> dict[str, Any]:
     fields: dict[str, Any] = {"model": card.id, "stream": True, **(GPT_OSS_SAMPLING if card.gpt_oss else {})}
     if card.gpt_oss and card.kind == "sglang":
         fields["top_k"] = -1  # Its word for no cut. It refuses 0.
+    if request.temperature is not None and not card.gpt_oss:
+        fields["temperature"] = request.temperature
     if request.cache_key:
         fields["prompt_cache_key"] = request.cache_key
     if card.kind == "llama-server":

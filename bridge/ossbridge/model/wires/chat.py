@@ -9,6 +9,7 @@ from ossbridge.model.messages import Assistant, Message, Request, ToolResult, Us
 from ossbridge.model.transcript import Transcript
 from ossbridge.model.wires import base, plain
 from ossbridge.model.wires.calls import StreamedCall, distinct
+from ossbridge.model.wires.constraint import constraint
 
 REASONING_OUT = ("reasoning_content", "reasoning", "thinking")
 REASONING_IN = ("reasoning_content", "reasoning")
@@ -22,6 +23,7 @@ LIMIT_TOO_HIGH = r"max_(?:completion_)?tokens.{0,40}(?:too large|less than or eq
 OPTIONAL = {
     **base.COMMON_OPTIONAL,
     **base.by_name(*REASONING_IN, "chat_template_kwargs", "stream_options", "parallel_tool_calls"),
+    **dict.fromkeys(("grammar", "structured_outputs", "ebnf"), r"(?i)grammar|structured.output|\bebnf\b"),
     "stop": r"['\"`]stop['\"`]",
     "reasoning_effort": r"\breasoning_effort\b|does not support (?:thinking|reasoning)",
     "max_tokens": rf"\bmax_completion_tokens\b|{LIMIT_TOO_HIGH}",
@@ -49,6 +51,8 @@ class ChatWire:
             fields["parallel_tool_calls"] = False
         if request.tools and self._card.template_drops_calls:
             fields["stop"] = [plain.CALL_END]
+        if request.grammar and not self._card.gpt_oss:
+            fields |= constraint(self._card, request.grammar)
         keys = tuple(key for key in REASONING_IN if key not in without)
         memo = self._memos.setdefault(keys, base.EncodingCache())
         messages = memo.all(request.messages, lambda message: self._encoded(message, keys))

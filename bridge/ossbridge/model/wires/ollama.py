@@ -28,6 +28,8 @@ class OllamaWire:
         options: dict[str, Any] = {"num_ctx": card.window or OLLAMA_WINDOW, "num_predict": request.max_tokens}
         if card.gpt_oss:
             options |= base.GPT_OSS_SAMPLING | {"repeat_penalty": 1.0}
+        elif request.temperature is not None:
+            options["temperature"] = request.temperature
         fields = {"model": card.id, "stream": True, "truncate": False, "shift": False, "options": options}
         if request.effort != "off":
             fields["think"] = request.effort if card.gpt_oss else True

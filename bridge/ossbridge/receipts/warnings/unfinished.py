@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from ossbridge.agent.intent import asks_for_a_change, asks_for_words
 from ossbridge.checks.answers.claims import claims_a_change
 from ossbridge.warning import TaskWarning
 
@@ -28,6 +29,10 @@ ONLY_SHOWN = _unfinished(
     "No file has changed: a change that stands in your answer is not applied. Make it with your tools.",
     "the answer shows a change, but no file changed",
 )
+NOT_BEGUN = _unfinished(
+    "You have called no tool, so no file has changed. Make the change with your tools.",
+    "the model answered at once, and changed nothing",
+)
 ONLY_ANNOUNCED = _unfinished(
     "You said what you would do next, but called no tool. Do it now.",
     "the answer announces a step that was never taken",
@@ -35,6 +40,7 @@ ONLY_ANNOUNCED = _unfinished(
 
 _READ_CHARACTERS = 20_000
 _SHORT_ANSWER = 300
+_BARE_ANSWER = 40
 _DIFF = re.compile(
     r"^ *(?:```+ ?(?:diff|patch)\b|\*\*\* (?:Begin Patch|(?:Update|Add) File:)|@@ -\d+(?:,\d+)? \+\d|<{7} SEARCH"
     r"|--- \S.*\n *\+\+\+ \S)",
@@ -67,13 +73,6 @@ _INTENT = re.compile(
 )
 _NEED = re.compile(rf"(?:{_OPENING}(?:I|we) (?:(?:still|now) )?(?:need to|should|must|have to)|^need to) {_STEP}", re.I)
 _AN_OFFER = re.compile(r"\b(?:you|let me know|happy to|next time|in future|later|once|unless)\b|\?\W*$", re.I)
-_ASKS_FOR_WORDS = re.compile(
-    r"^\W*(?:how|what|why|which|where|when|who|is|are|does|explain|describe|show|suggest|propose|review|summari[sz]e"
-    r"|plan|draft|compare|print|tell me)\b"
-    r"|\b(?:do not|don't|without) (?:apply(?:ing)?\b|(?:edit|chang|modify|touch)\w* (?:anything|any files?))",
-    re.IGNORECASE,
-)
-_ASKS_FOR_WORK = re.compile(r"(?:\band|\bthen|[.?!]) (?:please )?(?:fix|mend|change|update|apply|implement)\b", re.I)
 
 _GIVES_UP = re.compile(
     r"\bI(?: (?:really|still|simply))?(?: cannot| can't| can not| could not| couldn't| won't be able to"
@@ -115,12 +114,17 @@ def asks_for_code(answer: str) -> bool:
     return bool(_ASKS_FOR_CODE.search(answer[-_READ_CHARACTERS:]))
 
 
-def unfinished(answer: str, *, changed: bool, last_edit_failed: bool, prompt: str = "") -> Unfinished | None:
-    """`changed` is whether the model changed any file. A `prompt` that asks a question may be answered with code."""
+def unfinished(
+    answer: str, *, changed: bool, last_edit_failed: bool, prompt: str = "", called: bool = True
+) -> Unfinished | None:
+    """`changed` is whether the model changed any file, and `called` whether it used any tool.
+
+    A `prompt` that asks a question may be answered with code.
+    """
     answer = answer[-_READ_CHARACTERS:].replace("’", "'").replace("\r\n", "\n").strip()
     pieces = answer.split("```")
     prose, code = "\n".join(pieces[::2]).strip(), "\n".join(pieces[1::2])
-    words_wanted = wants_words(prompt)
+    words_wanted = asks_for_words(prompt)
     # After a change, code at the end of an answer shows what was done.
     shows_code = answer.endswith("```") and (changed or words_wanted)
     if not shows_code and _announces(prose, short=len(prose) <= _SHORT_ANSWER and not (changed or words_wanted)):
@@ -132,12 +136,11 @@ def unfinished(answer: str, *, changed: bool, last_edit_failed: bool, prompt: st
         return EDIT_FAILED
     if changed or words_wanted:
         return None
-    return ONLY_SHOWN if offers_code or _DIFF.search(answer) or _BARE_DIFF.search(answer) else None
-
-
-def wants_words(prompt: str) -> bool:
-    prompt = prompt[:_READ_CHARACTERS].replace("’", "'")
-    return bool(_ASKS_FOR_WORDS.search(prompt)) and not _ASKS_FOR_WORK.search(prompt)
+    if offers_code or _DIFF.search(answer) or _BARE_DIFF.search(answer):
+        return ONLY_SHOWN
+    if not called and len(prose) <= _BARE_ANSWER and asks_for_a_change(prompt):
+        return ONLY_SHOWN if code else NOT_BEGUN
+    return None
 
 
 def _announces(prose: str, *, short: bool) -> bool:

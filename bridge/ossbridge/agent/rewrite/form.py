@@ -1,0 +1,111 @@
+"""The form of a rewrite: code in fences, each below a heading that says which file or function it is."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from ossbridge.agent.unusable import Cut
+from ossbridge.text import fenced
+from ossbridge.workspace.code.excerpt import Excerpt
+from ossbridge.workspace.code.outline import Part
+from ossbridge.workspace.code.parsing import language_of
+
+NEW_FILE = "New file: "
+
+_FENCE = re.compile(r"(?P<indent> {0,8})(?P<fence>`{3,}|~{3,})(?P<label>[^`]*)")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What is shown under one heading: a small file, or one part of a large one."""
+
+    heading: str
+    excerpt: Excerpt
+    part: Part | None = None
+
+    @property
+    def path(self) -> str:
+        return self.excerpt.source.path
+
+    @property
+    def code(self) -> str:
+        source = self.excerpt.source
+        return source.text_of(self.part) if self.part else source.text.removesuffix("\n")
+
+    @property
+    def language(self) -> str:
+        return language_of(self.path) or re.sub(r"\W", "", PurePath(self.path).suffix)
+
+    def __str__(self) -> str:
+        return fenced(self.heading, self.code, self.language)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Code that the model wrote, with the line above its fence and the fence's own label."""
+
+    heading: str
+    code: str
+
+
+def units_of(excerpt: Excerpt) -> Iterator[Unit]:
+    path, names = excerpt.source.path, Counter(part.full_name for part in excerpt.parts)
+    if excerpt.is_whole:
+        yield Unit(path, excerpt)
+        return
+    for part in excerpt.parts:
+        lines = f"lines {part.lines.start + 1}-{part.lines.stop}"
+        name = lines if not part.name else part.full_name + f", {lines}" * (names[part.full_name] > 1)
+        yield Unit(f"{path}: {name}", excerpt, part)
+
+
+def grammar(units: Sequence[Unit], *, cause_first: bool) -> str:
+    """The GBNF rules of a `reply` that holds only changes to these units, and new files.
+
+    There are none for code with a fence in it, since they could not tell that fence from the block's end.
+    """
+    if any("```" in unit.code for unit in units):
+        return ""
+    openings = [json.dumps(f"{unit.heading}\n```{unit.language}\n", ensure_ascii=False) for unit in units]
+    openings.append(rf'"{NEW_FILE}" [a-zA-Z0-9_./-]+ "\n```" [a-z]* "\n"')
+    cause = r'"Cause: " [^\n]{10,400} "\nFix: " [^\n]{10,300} "\n\n" ' if cause_first else ""
+    return "\n".join(
+        [
+            rf'reply ::= {cause}block ("\n" "\n"? block){{0,{len(units)}}} "\n"?',
+            f'block ::= ({" | ".join(openings)}) line* "```"',
+            r'line ::= "`"{0,2} ([^`\n] [^\n]*)? "\n"',
+        ]
+    )
+
+
+def read_reply(reply: str) -> tuple[str, list[Block]]:
+    """What the model says before its first block, and the blocks. Raises `Cut` if one is never closed."""
+    lines = iter(reply.replace("\r\n", "\n").split("\n"))
+    blocks: list[Block] = []
+    said: list[str] = []
+    above = ""
+    for line in lines:
+        opening = _FENCE.fullmatch(line)
+        if opening:
+            blocks.append(Block(f"{above} {opening['label']}".strip(), "".join(_fenced_lines(lines, opening))))
+            above = ""
+        elif line.strip():
+            above = line
+            said += [] if blocks else [line]
+    return "\n".join(said[:-1] if blocks else said), blocks
+
+
+def _fenced_lines(lines: Iterator[str], opening: re.Match[str]) -> Iterator[str]:
+    """A fence with a label opens an inner block, as in a Markdown file, and one that is indented further is text."""
+    inner = 0
+    for line in lines:
+        fence = _FENCE.fullmatch(line.rstrip())
+        if fence and fence["fence"].startswith(opening["fence"]) and len(fence["indent"]) <= len(opening["indent"]):
+            inner += 1 if fence["label"] else -1
+            if inner < 0:
+                return
+        yield f"{line.removeprefix(opening['indent'])}\n"
+    raise Cut

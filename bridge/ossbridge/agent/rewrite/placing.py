@@ -1,0 +1,115 @@
+"""Works out which file each block of a reply is for, and what that file then holds. It writes nothing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ossbridge.agent.rewrite.form import NEW_FILE, Block, Unit
+from ossbridge.agent.rewrite.splicing import spliced
+from ossbridge.agent.unusable import Unusable
+from ossbridge.errors import ToolError
+from ossbridge.text import one_line
+from ossbridge.tools.writeback import refuse_echoes
+from ossbridge.workspace.code.clues import NAME
+from ossbridge.workspace.code.sources import Source
+from ossbridge.workspace.files import syntax
+
+_PATH = re.compile(r"[\w./-]*\w\.\w+")
+
+
+@dataclass(frozen=True)
+class Change:
+    """A file's text before and after. None means that there is no such file."""
+
+    old: str | None
+    new: str | None
+
+
+def unusable(what: str) -> Unusable:
+    return Unusable(what, f"Your last reply {what}, and was not used.", "bad_rewrite")
+
+
+def changes_in(blocks: Sequence[Block], units: Sequence[Unit], folder: Path, prompt: str) -> dict[str, Change]:
+    """By path. `units` are those that may change, and `folder` holds the project. Raises `Unusable`. Blocks."""
+    changes: dict[str, Change] = {}
+    of_unit: dict[Unit, list[str]] = {}
+    for block in blocks:
+        if unit := _unit_of(block, units):
+            of_unit.setdefault(unit, []).append(block.code)
+        elif path := _new_path(block, folder):
+            changes[path] = Change(None, block.code)
+    for excerpt in dict.fromkeys(unit.excerpt for unit in of_unit):
+        source = excerpt.source
+        written = [(unit.part, code) for unit, codes in of_unit.items() if unit.excerpt == excerpt for code in codes]
+        if excerpt.is_whole and _is_whole(source, written[-1][1], prompt):
+            changes[source.path] = Change(source.text, written[-1][1])
+        else:
+            changes[source.path] = Change(source.text, spliced(excerpt, written))
+    if not changes:
+        raise unusable("held no code that may be changed")
+    changes = {path: one for path, one in changes.items() if one.old is None or _bare(one.old) != _bare(one.new)}
+    if not changes:
+        raise unusable("gave the code back unchanged")
+    for path, change in changes.items():
+        _refuse_damage(path, change.old or "", change.new or "")
+    return changes
+
+
+def _unit_of(block: Block, units: Sequence[Unit]) -> Unit | None:
+    """The unit of that heading; or else the whole of the file that it names, or that has the block's definitions."""
+    heading = block.heading.replace("`", "").replace("*", "")
+    files = [Unit(one.source.path, one) for one in dict.fromkeys(unit.excerpt for unit in units)]
+    named = [
+        unit for unit in (*units, *files) if re.search(rf"(?<![\w/.-]){re.escape(unit.heading)}(?![\w/]|\.\w)", heading)
+    ]
+    if named:
+        return max(named, key=lambda unit: len(unit.heading))
+    if path := _PATH.search(heading):
+        fitting = [
+            unit
+            for unit in files
+            if unit.path.endswith(f"/{path[0].removeprefix('./')}") or f"./{unit.path}" == path[0]
+        ]
+        if (
+            fitting
+            or heading.startswith(NEW_FILE)
+            or Path(path[0]).suffix in {Path(unit.path).suffix for unit in files}
+        ):
+            return fitting[0] if len(fitting) == 1 and not heading.startswith(NEW_FILE) else None
+    fitting = [
+        unit for unit in files if _names(Source(unit.path, block.code)) & {part.name for part in unit.excerpt.parts}
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _new_path(block: Block, folder: Path) -> str | None:
+    """A heading that is little more than a path names a new file. What it may be called is the patch's concern."""
+    heading = re.sub(rf"^[\s#*`]*(?:{NEW_FILE}|File: )?[\s*`]*", "", block.heading, flags=re.IGNORECASE)
+    path = re.fullmatch(rf"({_PATH.pattern})[*`:]*(?: \w+)?", heading)
+    return path[1] if path and not (folder / path[1]).exists() else None
+
+
+def _is_whole(source: Source, code: str, prompt: str) -> bool:
+    """Asked for a whole file, a model often gives only what it changed. The task may name what is really to go."""
+    old, new = (_names(one, top=True) for one in (source, Source(source.path, code)))
+    if not old and 2 * len(code) < len(source.text):
+        raise unusable(f"left out most of {source.path}")
+    return len(new) >= len(old - set(NAME.findall(prompt)) | old & new) and bool(new or not old)
+
+
+def _names(source: Source, *, top: bool = False) -> set[str]:
+    return {part.name for part in source.parts if part.name and not (top and part.owner)}
+
+
+def _bare(text: str | None) -> list[str]:
+    return [line.rstrip() for line in (text or "").split("\n") if line.strip()]
+
+
+def _refuse_damage(path: str, old: str, new: str) -> None:
+    try:
+        refuse_echoes(path, old, new)
+    except ToolError:
+        raise unusable(f"left out some of the code of {path}") from None
+    if fault := syntax.breakage(path, old, new):
+        raise unusable(f"broke the syntax of {path} at `{one_line(new.split(chr(10))[fault.line - 1])}`")

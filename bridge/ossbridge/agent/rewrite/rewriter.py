@@ -1,0 +1,182 @@
+"""Asks for changed code, and writes it. Each request stands alone, and each that follows a failure differs."""
+
+import math
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from anyio import to_thread
+
+from ossbridge.agent.briefing import Briefing
+from ossbridge.agent.history import estimate
+from ossbridge.agent.leaks import recover
+from ossbridge.agent.metered import MeteredModel
+from ossbridge.agent.rewrite import prompt
+from ossbridge.agent.rewrite.form import Unit, grammar, read_reply, units_of
+from ossbridge.agent.rewrite.patch import patch_of
+from ossbridge.agent.rewrite.placing import Change, changes_in, unusable
+from ossbridge.agent.stream import Stream
+from ossbridge.agent.unusable import Cut, Unusable
+from ossbridge.errors import ContextOverflow, UnusableReplies
+from ossbridge.events import Activity, Notice, Reply, ToolCall
+from ossbridge.model.control import unescape
+from ossbridge.model.messages import Request, User
+from ossbridge.settings import Effort
+from ossbridge.store.journal import Journal
+from ossbridge.text import one_line
+from ossbridge.tools.toolbox import Toolbox
+from ossbridge.workspace.code.finder import Finder, Found
+from ossbridge.workspace.commands.excerpt import telling_part
+
+REPLY_TOKENS = 16_384
+FAILURE_CHARACTERS = 1_400
+RESULT_CHARACTERS = 2_000
+
+
+@dataclass(frozen=True)
+class Approach:
+    temperature: float
+    enough: float
+    """The characters of code after which no more is looked for. A small model does better with little."""
+    least: float
+    """The share of the best score that a piece of code needs to be shown."""
+    cause_first: bool = False
+    afresh: bool = False
+    """The edits that gained nothing are taken back first."""
+
+
+APPROACHES = (
+    Approach(0.2, 3_000, 0.5),
+    Approach(0.8, 3_000, 0.5, cause_first=True),
+    Approach(0.9, 6_000, 0.3, cause_first=True, afresh=True),
+    Approach(1.0, 12_000, 0, cause_first=True),
+)
+"""One for each request since the check last found less. After the last, the model is stuck."""
+
+
+@dataclass
+class Rewriter:
+    journal: Journal
+    briefing: Briefing
+    finder: Finder
+    metered: MeteredModel
+    toolbox: Toolbox
+    system: str
+    effort: Effort
+    may_change: Callable[[str], bool]
+    _requests: int = 0
+    _failures: int = 0
+    _fixed: int = 0
+    _written: dict[str, Change] = field(default_factory=dict)
+    """The edits since the check last found less."""
+    _news: dict[tuple[str, ...], str] = field(default_factory=dict)
+    """What was first said of each state of the files, which holds again when an attempt is taken back."""
+
+    async def run(self) -> str:
+        """Write one change, and return the answer. Raises `UnusableReplies` when no approach is left."""
+        check, fault = self.briefing.check, None
+        if check and (check.fixed or 0) > self._fixed and not check.new:
+            self._fixed, self._failures = check.fixed or 0, 0
+            self._written.clear()
+            self._news.clear()
+        # Without a failing check, a reply with no change is more likely right than one that is forced.
+        for approach in APPROACHES[self._failures : None if self.briefing.check_fails else self._failures + 1]:
+            self._failures += 1
+            try:
+                return await self._try(approach, fault.nudge if fault else "")
+            except Unusable as error:
+                fault = error
+                await self.journal.emit(Notice(f"The model's reply {fault.what}.", "info", f"slip:{fault.kind}"))
+        self.metered.meter.admit()
+        raise UnusableReplies(
+            f"The model did not manage to rewrite the code.{f' Its last reply {fault.what}.' if fault else ''}",
+            cure="Name the function that must change, or use the strategy `tools` or a stronger model.",
+        )
+
+    async def take_back(self) -> bool:
+        """Undo the edits that gained nothing, where the files are still as they left them. False if there are none."""
+        standing = await to_thread.run_sync(self._standing)
+        self._written.clear()
+        if standing:
+            await self._write({path: Change(one.new, one.old) for path, one in standing.items()}, "I take that back.")
+        return bool(standing)
+
+    def offer(self, found: Found) -> tuple[list[Unit], list[Unit]]:
+        """The code that may only be read, and the code that may change."""
+        fixed: list[Unit] = []
+        free: list[Unit] = []
+        for excerpt in found.excerpts:
+            path = excerpt.source.path
+            is_a_judge = excerpt.source.is_test and not (path in self._written or self.briefing.is_about_test(path))
+            (free if self.may_change(path) and not is_a_judge else fixed).extend(units_of(excerpt))
+        return fixed, free
+
+    async def _try(self, approach: Approach, fault: str) -> str:
+        self.metered.meter.admit()
+        await self.journal.pass_on_messages()
+        if approach.afresh:
+            await self.take_back()
+        briefing, state = (
+            self.briefing,
+            tuple(one.new or "" for one in (await to_thread.run_sync(self._standing)).values()),
+        )
+        news = self._news.setdefault(state, briefing.latest_news if self._requests else briefing.terms)
+        enough = approach.enough if briefing.check_fails else math.inf
+        found = await to_thread.run_sync(self.finder.find, briefing.clues(news), enough, approach.least)
+        fixed, free = self.offer(found)
+        self._requests += 1
+        message = prompt.message(
+            fixed,
+            free,
+            briefing.given_text(found),
+            telling_part(news, FAILURE_CHARACTERS),
+            briefing.task,
+            f"This is attempt {self._requests}. {fault}".strip() if self._requests > 1 else "",
+            prompt.CAUSE_FIRST if approach.cause_first else "" if briefing.check_fails else prompt.WAYS_OUT,
+        )
+        rules = grammar(free, cause_first=approach.cause_first) if briefing.check_fails else ""
+        reply = await self._ask(message, rules, approach.temperature)
+        said, blocks = read_reply(reply.text)
+        if said.startswith(prompt.NO_CHANGE) and not (blocks or briefing.check_fails):
+            await self.journal.emit(reply)
+            return said
+        changes = await to_thread.run_sync(changes_in, blocks, free, self.finder.roots.disk, briefing.task)
+        await self._write(changes, said, reply.reasoning)
+        for path, change in changes.items():
+            self._written[path] = Change(self._written.get(path, change).old, change.new)
+        answer = Reply(f"{said}\nChanged {', '.join(changes)}.".strip())
+        await self.journal.emit(answer)
+        return answer.text
+
+    async def _ask(self, message: str, rules: str, temperature: float) -> Reply:
+        size, window = estimate(self.system + message), self.metered.window or 10**9
+        room = min(REPLY_TOKENS, self.metered.meter.tokens_left(size), max(window - size * 4 // 3, 256))
+        request = Request(
+            self.system, [User(message)], (), self.effort, room, self.journal.session_id, rules, temperature
+        )
+        stream = Stream(self.journal, room, gpt_oss=self.metered.model.is_gpt_oss)
+        await self.journal.emit(Activity("Waiting for the model"))
+        try:
+            draft = recover(await self.metered.generate(request, stream, size))
+        except ContextOverflow:
+            raise unusable("did not fit the window") from None
+        text = unescape(draft.text)
+        await stream.finish(text)
+        await stream.discard()
+        if draft.finish == "length":
+            raise Cut
+        return Reply(text, unescape(draft.reasoning))
+
+    async def _write(self, changes: Mapping[str, Change], said: str, reasoning: str = "") -> None:
+        """The log holds it as the model's own call, so that the same conversation can go on with tools."""
+        call = ToolCall(
+            f"c{secrets.token_hex(4)}", "apply_patch", {"patch": await to_thread.run_sync(patch_of, changes)}
+        )
+        await self.journal.emit(Reply(said, reasoning, call))
+        result = await self.toolbox.call(call, RESULT_CHARACTERS)
+        if not result.ok:
+            self._failures = len(APPROACHES)
+            raise UnusableReplies(f"The rewritten code was not written. {one_line(result.output, 300)}")
+
+    def _standing(self) -> dict[str, Change]:
+        return {path: one for path, one in self._written.items() if self.finder.holds(path, one.new or "")}
