@@ -164,6 +164,12 @@ async def test_a_line_may_have_been_shown_in_any_way_and_in_an_earlier_task(brid
     assert [(one.status, one.warnings) for one in (first, again)] == [("completed", ())] * 2
 
 
+async def test_code_that_came_with_the_first_request_was_shown(bridge, model, project):
+    model.play(say("`self._rows.append(row)` at table.py:3."))
+    receipt = await bridge.run("What does `insert` in table.py do?", cwd=project, question=True)
+    assert (receipt.status, receipt.warnings) == ("completed", ())
+
+
 async def test_citations_inside_data_are_given_and_checked(bridge, model, project):
     right = {"why": "See table.py:4.", "hits": [{"file": "table.py", "line": 3}], "size": {"path": "a.py", "lines": 9}}
     wrong = {"hits": [{"file": "table.py", "line": 3, "quote": "with self._lock:"}]}

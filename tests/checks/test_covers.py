@@ -130,6 +130,13 @@ async def test_what_cannot_be_covered_is_refused_before_any_model_time(cover, mo
     assert picture(project, without=("__pycache__",)) == before
 
 
+async def test_the_check_may_name_the_test_file_that_is_to_be_written(cover, model, project):
+    fill(project, {"calc.py": "def two():\n    return 2\n"})
+    model.play(write("test_new.py", "import calc\nassert calc.two() == 2\n"))
+    assert (await cover(check="python3 test_new.py")).status == "completed"
+    assert "there is no `nonesuch`" in (await cover(check="nonesuch test_new.py")).error
+
+
 async def test_a_batch_covers_each_file(cover, model, project):
     fill(project, {"calc.py": "def two():\n    return 2\n"})
     model.play(write("test_new.py", unit("assert calc.two() == 2")))

@@ -90,7 +90,8 @@ class Attempts:
         self._terms = _terms(self.job.options)
         with self._timed():
             if self.check:
-                await self.check.run_first(self.review.prompts, self.baseline)
+                to_write = self.review.covering.tests_named if self.review.covering else ""
+                await self.check.run_first(f"{self.review.prompts}\n{to_write}", self.baseline)
                 self._terms.append(self.check.announcement(self.worker.window))
             if self.review.covering:
                 self._terms.append(await self.review.covering.begin())

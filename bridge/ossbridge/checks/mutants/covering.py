@@ -62,6 +62,11 @@ class Covering:
     def mutants(self) -> Mutants:
         return Mutants(len(self.faults), len(self._caught), len(self._caught_before))
 
+    @property
+    def tests_named(self) -> str:
+        """The test files and folders that the check names. They need not exist yet, since the task is to write them."""
+        return " ".join(word for word in self.check.command.split() if is_test_file(word) or is_test_file(f"{word}/"))
+
     async def begin(self) -> str:
         """Try the faults on the old tests, and return what the model is told. Raises `BadInput` if none is left."""
         old_files = {edit.path: edit.old for edit in await edits_in(self.workspace, self.earlier)}
