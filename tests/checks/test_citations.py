@@ -43,6 +43,12 @@ def files(project):
     fill(project, dict.fromkeys(NAMES, "1\n2\n3") | {"table.py": TABLE})
 
 
+@pytest.fixture
+def unoffered(project):
+    """An ignored file is not among the code that comes with the first request."""
+    fill(project, {".gitignore": "table.py\n"})
+
+
 def doubts(project, answer):
     """For a model that has seen every file."""
     log = [Record(0, 0, ToolFinished("", f"{NAMES} 1 2 3 table.py {TABLE}"))]
@@ -143,7 +149,7 @@ async def test_an_answer_that_is_put_right_completes(bridge, model, project):
 
 
 @pytest.mark.parametrize("looked", [[], [shell("ls")], [shell("tail -2 table.py")]], ids=["not", "listed", "elsewhere"])
-async def test_a_line_that_was_never_shown_is_asked_about(bridge, model, project, looked):
+async def test_a_line_that_was_never_shown_is_asked_about(bridge, model, project, unoffered, looked):
     model.play(*looked)
     model.otherwise = say("See table.py:3.")
     receipt = await bridge.run("Where?", cwd=project, question=True)
@@ -156,7 +162,9 @@ async def test_a_line_that_was_never_shown_is_asked_about(bridge, model, project
 @pytest.mark.parametrize(
     ("looked", "options"), [([READ], {}), ([shell("grep -rn append .")], {}), ([], {"files": ["table.py"]})]
 )
-async def test_a_line_may_have_been_shown_in_any_way_and_in_an_earlier_task(bridge, model, project, looked, options):
+async def test_a_line_may_have_been_shown_in_any_way_and_in_an_earlier_task(
+    bridge, model, project, unoffered, looked, options
+):
     model.play(*looked)
     model.otherwise = say("See table.py:3.")
     first = await bridge.run("Where?", cwd=project, question=True, **options)
