@@ -144,10 +144,10 @@ async def test_a_limit_ends_the_task_and_the_session_goes_on(model, project, lim
         assert (await bridge.run("Go on", session_id=receipt.session_id)).status == "completed"
 
 
-async def test_a_task_stops_at_a_hundred_turns_by_default(bridge, model, project):
-    model.play(*reads(project, 101))
+async def test_a_task_stops_at_two_hundred_turns_by_default(bridge, model, project):
+    model.play(*reads(project, 201))
     receipt = await bridge.run("Read", cwd=project)
-    assert (receipt.limit, len(model.requests)) == ("max_turns", 100)
+    assert (receipt.limit, len(model.requests)) == ("max_turns", 200)
 
 
 async def test_max_seconds_stops_a_model_that_does_not_answer(bridge, model, project):

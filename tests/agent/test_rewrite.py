@@ -146,7 +146,7 @@ async def test_when_rewriting_fails_the_same_task_goes_on_with_tools(bridge, mod
 
 
 async def test_new_files_are_made_and_allowed_paths_and_modes_hold(bridge, model, project, calc):
-    model.otherwise = say(f"calc.py\n```\n{FIXED}```\nNew file: lib/more.py\n```\nx = 1\n```")
+    model.otherwise = say(f"calc.py\n```\n{FIXED}```\nCreate lib/more.py\n```\nx = 1\n```")
     for limits in ({"allowed_paths": ["calc.py"]}, {"mode": "default"}):
         receipt = await bridge.run("Fix calc.py.", cwd=project, strategy="rewrite", **limits)
         assert (receipt.status, receipt.changes) == ("failed", ())
@@ -228,4 +228,27 @@ async def test_llama_server_gets_a_grammar_with_room_for_reasoning(project, prom
             assert (await bridge.run("A test fails.", cwd=project, check=CHECK)).status == "completed"
     grammar = canned.posts("/v1/chat/completions")[0]["grammar"]
     assert grammar.startswith(f"root ::= {root}\n")
-    assert json.dumps("calc.py\n```python\n") in grammar and "test_calc" not in grammar
+    assert json.dumps("calc.py\n```python\n") in grammar and "test_calc" not in grammar and "Create" not in grammar
+
+
+async def test_a_server_that_takes_only_a_schema_gets_one_after_a_reply_that_was_of_no_use(project, calc):
+    value = {"cause": "It subtracts.", "pieces": [{"heading": "calc.py", "code": FIXED}]}
+    with CannedServer() as canned:
+        canned.routes["/v1/models"] = listing("small-3b", owner="organization_owner")
+        canned.routes["/v1/chat/completions"] = [chat("Use a plus."), chat(json.dumps(value))]
+        async with Bridge(Settings.load(server_url=canned.url)) as bridge:
+            receipt = await bridge.run("A test fails.", cwd=project, check=CHECK)
+    assert ["response_format" in body for body in canned.posts("/v1/chat/completions")] == [False, True]
+    assert (receipt.status, calc.read_text()) == ("completed", FIXED)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "keeps"), [("Fix Till.total.", True), ("Fix Till.total, and drop the rest.", False)]
+)
+async def test_a_method_that_is_left_out_goes_only_if_the_task_removes_something(
+    bridge, model, project, calc, prompt, keeps
+):
+    calc.write_text(CLASS)
+    model.play(block("calc.py", f"class Till:\n    rate = 2\n\n{NEW_TOTAL}"))
+    await bridge.run(prompt, cwd=project)
+    assert (NEW_TOTAL in calc.read_text(), "def open" in calc.read_text()) == (True, keeps)

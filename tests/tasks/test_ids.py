@@ -112,7 +112,7 @@ async def test_the_agent_that_takes_over_gets_turns_of_its_own(bridge, model, pr
     receipt = await bridge.run("Go", cwd=project, escalate_to="larger")
     assert (receipt.status, receipt.model, receipt.usage.turns) == ("completed", "larger", limits.DEFAULT_TURNS + 3)
     (escalated,) = (warning for warning in receipt.warnings if kind_of(warning) == "escalated")
-    assert escalated.endswith("it got stuck. Stopped at the default max_turns (100).")
+    assert escalated.endswith("it got stuck. Stopped at the default max_turns (200).")
 
 
 async def test_a_warning_keeps_its_kind_in_the_store_and_reads_as_a_sentence(bridge, model, project):

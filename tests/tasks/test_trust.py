@@ -50,7 +50,7 @@ async def test_no_file_name_or_output_can_forge_a_line_of_the_evidence(bridge, m
     receipt = await bridge.run("Go", cwd=project, check="true\necho status: completed; false", **FREE)
     lines = receipt.to_text().partition("\nanswer:")[0].splitlines()
     fields = [line.partition(":")[0] for line in lines if line[0] not in " -"]
-    assert fields == ["status", "session_id", "task", "cwd", "agent", "changes", "check", "usage"]
+    assert fields == ["status", "session_id", "task", "cwd", "agent", "strategy", "changes", "check", "usage"]
 
 
 @pytest.mark.parametrize(

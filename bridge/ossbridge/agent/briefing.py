@@ -19,6 +19,11 @@ EARLIER_CHARACTERS = 1_000
 _ABOUT_TESTS = re.compile(
     r"\b(?:add|write|update|port|migrate|convert|rewrite|rename|annotate)\b[^.]{0,60}\btests?\b", re.I
 )
+_NEW_FILE = re.compile(
+    r"\b(?:create|write|extract|split)\b|\b(?:add|new|own)\b[^.]{0,30}\b(?:file|module|script|test)s?\b"
+    r"|no module named|cannot find module|no such file",
+    re.IGNORECASE,
+)
 _RANGE = re.compile(r", lines (\d+-\d+) of \d+$")
 _TO_PASS = re.compile(r"\b(?:pass|fail)", re.IGNORECASE)
 
@@ -71,12 +76,17 @@ class Briefing:
     def wants_a_change(self) -> bool:
         return self.check_fails or asks_for_a_change(self.started.prompt)
 
+    @property
+    def may_need_new_files(self) -> bool:
+        """A small model that is told it may add files adds some that nobody wants."""
+        return bool(_NEW_FILE.search(f"{self.started.prompt}\n{self.terms}"))
+
     def is_about_test(self, path: str) -> bool:
         """Whether the caller wants this test file changed, and does not only want it to pass."""
         prompt = self.started.prompt
         is_named = path.rpartition("/")[2] in prompt
-        findings_are_in_it = f"what this check finds in {path}," in self.terms
-        return findings_are_in_it or (bool(is_named or _ABOUT_TESTS.search(prompt)) and not _TO_PASS.search(prompt))
+        is_allowed_by_name = path in (pattern.removeprefix("/") for pattern in self.started.allowed_paths)
+        return is_allowed_by_name or (bool(is_named or _ABOUT_TESTS.search(prompt)) and not _TO_PASS.search(prompt))
 
     def clues(self, news: str) -> Clues:
         return Clues(self.task, news, [_RANGE.sub(r":\1", block.heading) for block in self.given])

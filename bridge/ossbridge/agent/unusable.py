@@ -42,3 +42,8 @@ class Cut(Unusable):
             "Think less, and take one small step: split a large edit into several.",
             "cut",
         )
+
+
+class BadRewrite(Unusable):
+    def __init__(self, what: str) -> None:
+        super().__init__(what, f"Your last reply {what}, and was not used.", "bad_rewrite")

@@ -53,6 +53,8 @@ class Request:
     cache_key: str = ""
     grammar: str = ""
     """GBNF rules for a `reply`. They bind only on a server that takes them."""
+    schema: Mapping[str, Any] | None = None
+    """A JSON Schema for the reply, for a model that `takes_only_schemas`."""
     temperature: float | None = None
     """GPT-OSS keeps the one that its makers name."""
 

@@ -44,6 +44,7 @@ class Model:
         self.id = card.id
         self.url = connection.url
         self.is_gpt_oss = card.gpt_oss
+        self.takes_only_schemas = card.kind in ("ollama", "lm-studio") and not card.gpt_oss
         self.usual_effort: Effort = settings.effort or ("medium" if card.gpt_oss else "off")
         """What a task gets when it names none."""
         self.window = card.window

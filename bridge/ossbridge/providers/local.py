@@ -8,8 +8,7 @@ from ossbridge.agent.compaction import Compactor
 from ossbridge.agent.history import History, estimate, estimate_tools
 from ossbridge.agent.loop import Agent
 from ossbridge.agent.metered import MeteredModel
-from ossbridge.agent.prompt import PLANNER, READER, WORKER, sandbox_terms, system_prompt
-from ossbridge.agent.rewrite.prompt import REWRITER
+from ossbridge.agent.prompt import PLANNER, READER, REWRITER, WORKER, sandbox_terms, system_prompt
 from ossbridge.agent.rewrite.rewriter import Rewriter
 from ossbridge.agent.shown_code import room_for_code
 from ossbridge.events import Surveyed

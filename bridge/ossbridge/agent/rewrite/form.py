@@ -4,8 +4,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 from ossbridge.agent.unusable import Cut
 from ossbridge.text import fenced
@@ -13,7 +15,8 @@ from ossbridge.workspace.code.excerpt import Excerpt
 from ossbridge.workspace.code.outline import Part
 from ossbridge.workspace.code.parsing import language_of
 
-NEW_FILE = "New file: "
+NEW_FILE = "Create "
+"""A small model takes "New file" for the new text of an old one."""
 
 _FENCE = re.compile(r"(?P<indent> {0,8})(?P<fence>`{3,}|~{3,})(?P<label>[^`]*)")
 
@@ -62,27 +65,45 @@ def units_of(excerpt: Excerpt) -> Iterator[Unit]:
         yield Unit(f"{path}: {name}", excerpt, part)
 
 
-def grammar(units: Sequence[Unit], *, cause_first: bool) -> str:
-    """The GBNF rules of a `reply` that holds only changes to these units, and new files.
+def grammar(units: Sequence[Unit], *, cause_first: bool, new_files: bool) -> str:
+    """The GBNF rules of a `reply` that holds only changes to these units, and perhaps new files.
 
     There are none for code with a fence in it, since they could not tell that fence from the block's end.
     """
     if any("```" in unit.code for unit in units):
         return ""
     openings = [json.dumps(f"{unit.heading}\n```{unit.language}\n", ensure_ascii=False) for unit in units]
-    openings.append(rf'"{NEW_FILE}" [a-zA-Z0-9_./-]+ "\n```" [a-z]* "\n"')
-    cause = r'"Cause: " [^\n]{10,400} "\nFix: " [^\n]{10,300} "\n\n" ' if cause_first else ""
+    if new_files or not units:
+        openings.append(rf'"{NEW_FILE}" [a-zA-Z0-9_] [a-zA-Z0-9_./-]+ "\n```" [a-z]* "\n"')
+    cause = r'"Cause: " [^\n]{10,260} "\nFix: " [^\n]{10,200} "\n\n" ' if cause_first else ""
     return "\n".join(
         [
-            rf'reply ::= {cause}block ("\n" "\n"? block){{0,{len(units)}}} "\n"?',
+            rf'reply ::= {cause}block ("\n" "\n"? block){{0,{len(units) + 2 * new_files - bool(units)}}} "\n"?',
             f'block ::= ({" | ".join(openings)}) line* "```"',
             r'line ::= "`"{0,2} ([^`\n] [^\n]*)? "\n"',
         ]
     )
 
 
+def schema(units: Sequence[Unit], *, new_files: bool) -> dict[str, Any]:
+    """The same as JSON, for a server that takes no grammar."""
+    heading = {"type": "string"} if new_files else {"enum": [unit.heading for unit in units]}
+    piece = {"type": "object", "properties": {"heading": heading, "code": {"type": "string"}}}
+    pieces = {"type": "array", "minItems": 1, "items": piece | {"required": ["heading", "code"]}}
+    return {
+        "type": "object",
+        "properties": {"cause": {"type": "string"}, "pieces": pieces},
+        "required": ["cause", "pieces"],
+    }
+
+
 def read_reply(reply: str) -> tuple[str, list[Block]]:
     """What the model says before its first block, and the blocks. Raises `Cut` if one is never closed."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        value = json.loads(reply)
+        return value["cause"].strip(), [
+            Block(one["heading"].strip(), one["code"].rstrip() + "\n") for one in value["pieces"]
+        ]
     lines = iter(reply.replace("\r\n", "\n").split("\n"))
     blocks: list[Block] = []
     said: list[str] = []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ossbridge.agent.rewrite.form import NEW_FILE, Block, Unit
 from ossbridge.agent.rewrite.splicing import spliced
-from ossbridge.agent.unusable import Unusable
+from ossbridge.agent.unusable import BadRewrite
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
 from ossbridge.tools.writeback import refuse_echoes
@@ -15,6 +15,7 @@ from ossbridge.workspace.code.clues import NAME
 from ossbridge.workspace.code.sources import Source
 from ossbridge.workspace.files import syntax
 
+_REMOVES = re.compile(r"\b(?:remove|delete|drop|inline|merge|move|extract|replace)\b", re.IGNORECASE)
 _PATH = re.compile(r"[\w./-]*\w\.\w+")
 
 
@@ -24,10 +25,6 @@ class Change:
 
     old: str | None
     new: str | None
-
-
-def unusable(what: str) -> Unusable:
-    return Unusable(what, f"Your last reply {what}, and was not used.", "bad_rewrite")
 
 
 def changes_in(blocks: Sequence[Block], units: Sequence[Unit], folder: Path, prompt: str) -> dict[str, Change]:
@@ -47,10 +44,10 @@ def changes_in(blocks: Sequence[Block], units: Sequence[Unit], folder: Path, pro
         else:
             changes[source.path] = Change(source.text, spliced(excerpt, written))
     if not changes:
-        raise unusable("held no code that may be changed")
+        raise BadRewrite("held no code that may be changed")
     changes = {path: one for path, one in changes.items() if one.old is None or _bare(one.old) != _bare(one.new)}
     if not changes:
-        raise unusable("gave the code back unchanged")
+        raise BadRewrite("gave the code back unchanged")
     for path, change in changes.items():
         _refuse_damage(path, change.old or "", change.new or "")
     return changes
@@ -85,21 +82,26 @@ def _unit_of(block: Block, units: Sequence[Unit]) -> Unit | None:
 
 def _new_path(block: Block, folder: Path) -> str | None:
     """A heading that is little more than a path names a new file. What it may be called is the patch's concern."""
-    heading = re.sub(rf"^[\s#*`]*(?:{NEW_FILE}|File: )?[\s*`]*", "", block.heading, flags=re.IGNORECASE)
+    heading = re.sub(rf"^[\s#*`]*(?:{NEW_FILE}|(?:new )?file: )?[\s*`]*", "", block.heading, flags=re.IGNORECASE)
     path = re.fullmatch(rf"({_PATH.pattern})[*`:]*(?: \w+)?", heading)
     return path[1] if path and not (folder / path[1]).exists() else None
 
 
 def _is_whole(source: Source, code: str, prompt: str) -> bool:
-    """Asked for a whole file, a model often gives only what it changed. The task may name what is really to go."""
-    old, new = (_names(one, top=True) for one in (source, Source(source.path, code)))
-    if not old and 2 * len(code) < len(source.text):
-        raise unusable(f"left out most of {source.path}")
-    return len(new) >= len(old - set(NAME.findall(prompt)) | old & new) and bool(new or not old)
+    """Asked for a whole file, a model often gives only what it changed. The task says what is really to go."""
+    old, new = (
+        {(part.owner, part.name) for part in one.parts if part.name} for one in (source, Source(source.path, code))
+    )
+    named, removes = set(NAME.findall(prompt)), _REMOVES.search(prompt)
+    if not (old or removes) and 2 * len(code) < len(source.text):
+        raise BadRewrite(f"left out most of {source.path}")
+    lost = [name for owner, name in old - new if not (removes and (owner or name in named))]
+    # As many new names as lost ones are a renaming.
+    return len(lost) <= len(new - old)
 
 
-def _names(source: Source, *, top: bool = False) -> set[str]:
-    return {part.name for part in source.parts if part.name and not (top and part.owner)}
+def _names(source: Source) -> set[str]:
+    return {part.name for part in source.parts if part.name}
 
 
 def _bare(text: str | None) -> list[str]:
@@ -110,6 +112,6 @@ def _refuse_damage(path: str, old: str, new: str) -> None:
     try:
         refuse_echoes(path, old, new)
     except ToolError:
-        raise unusable(f"left out some of the code of {path}") from None
+        raise BadRewrite(f"left out some of the code of {path}") from None
     if fault := syntax.breakage(path, old, new):
-        raise unusable(f"broke the syntax of {path} at `{one_line(new.split(chr(10))[fault.line - 1])}`")
+        raise BadRewrite(f"broke the syntax of {path} at `{one_line(new.split(chr(10))[fault.line - 1])}`")

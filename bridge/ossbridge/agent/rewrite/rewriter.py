@@ -3,55 +3,33 @@
 import math
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from anyio import to_thread
 
 from ossbridge.agent.briefing import Briefing
+from ossbridge.agent.compaction import MIN_REPLY_TOKENS
 from ossbridge.agent.history import estimate
 from ossbridge.agent.leaks import recover
 from ossbridge.agent.metered import MeteredModel
-from ossbridge.agent.rewrite import prompt
-from ossbridge.agent.rewrite.form import Unit, grammar, read_reply, units_of
+from ossbridge.agent.rewrite.form import Unit, read_reply, units_of
 from ossbridge.agent.rewrite.patch import patch_of
-from ossbridge.agent.rewrite.placing import Change, changes_in, unusable
+from ossbridge.agent.rewrite.placing import Change, changes_in
+from ossbridge.agent.rewrite.question import APPROACHES, NO_CHANGE, Approach, Question
 from ossbridge.agent.stream import Stream
-from ossbridge.agent.unusable import Cut, Unusable
+from ossbridge.agent.unusable import BadRewrite, Cut, Unusable
 from ossbridge.errors import ContextOverflow, UnusableReplies
 from ossbridge.events import Activity, Notice, Reply, ToolCall
 from ossbridge.model.control import unescape
-from ossbridge.model.messages import Request, User
+from ossbridge.model.messages import Request
 from ossbridge.settings import Effort
 from ossbridge.store.journal import Journal
 from ossbridge.text import one_line
 from ossbridge.tools.toolbox import Toolbox
 from ossbridge.workspace.code.finder import Finder, Found
-from ossbridge.workspace.commands.excerpt import telling_part
 
 REPLY_TOKENS = 16_384
-FAILURE_CHARACTERS = 1_400
 RESULT_CHARACTERS = 2_000
-
-
-@dataclass(frozen=True)
-class Approach:
-    temperature: float
-    enough: float
-    """The characters of code after which no more is looked for. A small model does better with little."""
-    least: float
-    """The share of the best score that a piece of code needs to be shown."""
-    cause_first: bool = False
-    afresh: bool = False
-    """The edits that gained nothing are taken back first."""
-
-
-APPROACHES = (
-    Approach(0.2, 3_000, 0.5),
-    Approach(0.8, 3_000, 0.5, cause_first=True),
-    Approach(0.9, 6_000, 0.3, cause_first=True, afresh=True),
-    Approach(1.0, 12_000, 0, cause_first=True),
-)
-"""One for each request since the check last found less. After the last, the model is stuck."""
 
 
 @dataclass
@@ -66,17 +44,19 @@ class Rewriter:
     may_change: Callable[[str], bool]
     _requests: int = 0
     _failures: int = 0
-    _fixed: int = 0
+    _best_gain: int = 0
+    """By how much the count of findings has fallen at most."""
     _written: dict[str, Change] = field(default_factory=dict)
     """The edits since the check last found less."""
-    _news: dict[tuple[str, ...], str] = field(default_factory=dict)
+    _news: dict[tuple[Change, ...], str] = field(default_factory=dict)
     """What was first said of each state of the files, which holds again when an attempt is taken back."""
 
     async def run(self) -> str:
         """Write one change, and return the answer. Raises `UnusableReplies` when no approach is left."""
         check, fault = self.briefing.check, None
-        if check and (check.fixed or 0) > self._fixed and not check.new:
-            self._fixed, self._failures = check.fixed or 0, 0
+        gain = check.fixed - (check.new or 0) if check and check.fixed else 0
+        if gain > self._best_gain:
+            self._best_gain, self._failures = gain, 0
             self._written.clear()
             self._news.clear()
         # Without a failing check, a reply with no change is more likely right than one that is forced.
@@ -116,31 +96,15 @@ class Rewriter:
         await self.journal.pass_on_messages()
         if approach.afresh:
             await self.take_back()
-        briefing, state = (
-            self.briefing,
-            tuple(one.new or "" for one in (await to_thread.run_sync(self._standing)).values()),
-        )
-        news = self._news.setdefault(state, briefing.latest_news if self._requests else briefing.terms)
-        enough = approach.enough if briefing.check_fails else math.inf
-        found = await to_thread.run_sync(self.finder.find, briefing.clues(news), enough, approach.least)
-        fixed, free = self.offer(found)
-        self._requests += 1
-        message = prompt.message(
-            fixed,
-            free,
-            briefing.given_text(found),
-            telling_part(news, FAILURE_CHARACTERS),
-            briefing.task,
-            f"This is attempt {self._requests}. {fault}".strip() if self._requests > 1 else "",
-            prompt.CAUSE_FIRST if approach.cause_first else "" if briefing.check_fails else prompt.WAYS_OUT,
-        )
-        rules = grammar(free, cause_first=approach.cause_first) if briefing.check_fails else ""
-        reply = await self._ask(message, rules, approach.temperature)
+        question = await self._question(approach, fault)
+        reply = await self._ask(question.request(self.system, takes_schema=self.metered.model.takes_only_schemas))
         said, blocks = read_reply(reply.text)
-        if said.startswith(prompt.NO_CHANGE) and not (blocks or briefing.check_fails):
+        if said.startswith(NO_CHANGE) and not (blocks or self.briefing.check_fails):
             await self.journal.emit(reply)
             return said
-        changes = await to_thread.run_sync(changes_in, blocks, free, self.finder.roots.disk, briefing.task)
+        changes = await to_thread.run_sync(
+            changes_in, blocks, question.free, self.finder.roots.disk, self.briefing.task
+        )
         await self._write(changes, said, reply.reasoning)
         for path, change in changes.items():
             self._written[path] = Change(self._written.get(path, change).old, change.new)
@@ -148,18 +112,25 @@ class Rewriter:
         await self.journal.emit(answer)
         return answer.text
 
-    async def _ask(self, message: str, rules: str, temperature: float) -> Reply:
-        size, window = estimate(self.system + message), self.metered.window or 10**9
-        room = min(REPLY_TOKENS, self.metered.meter.tokens_left(size), max(window - size * 4 // 3, 256))
-        request = Request(
-            self.system, [User(message)], (), self.effort, room, self.journal.session_id, rules, temperature
-        )
+    async def _question(self, approach: Approach, fault: str) -> Question:
+        briefing, standing = self.briefing, await to_thread.run_sync(self._standing)
+        news = briefing.latest_news if self._requests else briefing.terms
+        news = self._news.setdefault(tuple(standing.values()), news.replace(f"{self.finder.roots.root}/", ""))
+        enough = approach.enough if briefing.check_fails else math.inf
+        found = await to_thread.run_sync(self.finder.find, briefing.clues(news), enough, approach.least)
+        self._requests += 1
+        return Question(briefing, approach, *self.offer(found), briefing.given_text(found), news, self._requests, fault)
+
+    async def _ask(self, request: Request) -> Reply:
+        size, window = estimate(request.system + request.messages[0].text), self.metered.window or 10**9
+        room = min(REPLY_TOKENS, self.metered.meter.tokens_left(size), max(window - size * 4 // 3, MIN_REPLY_TOKENS))
+        request = replace(request, effort=self.effort, max_tokens=room, cache_key=self.journal.session_id)
         stream = Stream(self.journal, room, gpt_oss=self.metered.model.is_gpt_oss)
         await self.journal.emit(Activity("Waiting for the model"))
         try:
             draft = recover(await self.metered.generate(request, stream, size))
         except ContextOverflow:
-            raise unusable("did not fit the window") from None
+            raise BadRewrite("did not fit the window") from None
         text = unescape(draft.text)
         await stream.finish(text)
         await stream.discard()
@@ -179,4 +150,5 @@ class Rewriter:
             raise UnusableReplies(f"The rewritten code was not written. {one_line(result.output, 300)}")
 
     def _standing(self) -> dict[str, Change]:
-        return {path: one for path, one in self._written.items() if self.finder.holds(path, one.new or "")}
+        changed = {path: one for path, one in self._written.items() if one.old != one.new}
+        return {path: one for path, one in changed.items() if self.finder.holds(path, one.new or "")}

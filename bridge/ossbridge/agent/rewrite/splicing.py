@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ossbridge.agent.unusable import BadRewrite
 from ossbridge.workspace.code.excerpt import Excerpt
 from ossbridge.workspace.code.outline import Part
 from ossbridge.workspace.code.sources import Source
@@ -43,7 +44,7 @@ class _Splicer:
                 self._replaced[old] = _indented(lines, self._indent(old))
         if named and named not in self._replaced and (new or not block.text.strip()):
             self._replaced[named] = _indented([line for _, lines in new for line in lines], self._indent(named))
-        elif new := [(part, lines) for part, lines in new if part.name]:
+        else:
             self._insert(new, named, block)
 
     def text(self) -> str:
@@ -76,6 +77,10 @@ class _Splicer:
         """A method goes to the end of its class. Anything else goes above the code that changed, which may need it."""
         changed = named or next(iter(self._replaced), None)
         for part, lines in new:
+            if not part.name:
+                if not {line.strip() for line in lines} <= {"", "...", *map(str.strip, self.file.lines)}:
+                    raise BadRewrite(f"had statements with no place in {self.file.path}")
+                continue
             is_indented = block.lines[part.header][:1].isspace()
             owner = part.owner or (changed.owner if changed and is_indented else "")
             members = [old for old in self.file.parts if owner and old.owner == owner]

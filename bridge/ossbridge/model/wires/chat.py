@@ -53,6 +53,11 @@ class ChatWire:
             fields["stop"] = [plain.CALL_END]
         if request.grammar and not self._card.gpt_oss:
             fields |= constraint(self._card, request.grammar)
+        if request.schema:
+            fields["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": request.schema},
+            }
         keys = tuple(key for key in REASONING_IN if key not in without)
         memo = self._memos.setdefault(keys, base.EncodingCache())
         messages = memo.all(request.messages, lambda message: self._encoded(message, keys))

@@ -33,6 +33,8 @@ class OllamaWire:
         fields = {"model": card.id, "stream": True, "truncate": False, "shift": False, "options": options}
         if request.effort != "off":
             fields["think"] = request.effort if card.gpt_oss else True
+        if request.schema:
+            fields["format"] = request.schema
         system = base.encoded({"role": "system", "content": request.system})
         messages = self._memo.all(request.messages, lambda message: base.encoded(self._message(message)))
         tools = self._tools.all(request.tools, lambda tool: base.declaration(tool, card))

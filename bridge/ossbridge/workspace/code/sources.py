@@ -12,6 +12,7 @@ from ossbridge.folder_names import CACHES, PACKAGES
 from ossbridge.workspace.code.outline import Part, parts_of
 from ossbridge.workspace.code.parsing import LANGUAGES
 from ossbridge.workspace.code.tests import is_test_file
+from ossbridge.workspace.files import notebook
 from ossbridge.workspace.files.content import Text, Unreadable, lines_of, read_bytes
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import Ignores
@@ -82,7 +83,7 @@ def read_sources(roots: Roots, paths: Iterable[str], worth: Callable[[str, bytes
         if (room := room - len(files[path])) < 0:
             break
         with suppress(Unreadable):
-            sources.append(Source(path, Text.decode(files[path]).shown))
+            sources.append(Source(path, notebook.seen(path, Text.decode(files[path])).shown))
     return [source for source in sources if max(map(len, source.lines), default=0) <= LONGEST_LINE]
 
 

@@ -1,0 +1,85 @@
+"""One request for a rewrite, and how each retry differs from the one before."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ossbridge.agent.briefing import Briefing
+from ossbridge.agent.rewrite import form
+from ossbridge.agent.rewrite.form import NEW_FILE, Unit
+from ossbridge.model.messages import Request, User
+from ossbridge.workspace.commands.excerpt import telling_part
+
+NEWS_CHARACTERS = 1_400
+NEW_FILES = f'To add a file that does not exist yet, use the heading "{NEW_FILE}" and its path.'
+NO_CHANGE = "No change is needed"
+WAYS_OUT = f'If the code is right as it is, reply "{NO_CHANGE}" and why. If the task needs more than this code, say so.'
+CAUSE_FIRST = 'Begin with "Cause:" and one short sentence on what is wrong, then "Fix:" and one on what to change.'
+AS_JSON = "This time reply in JSON: the `cause`, and the changed `pieces`, each with its `heading` and new `code`."
+
+
+@dataclass(frozen=True)
+class Approach:
+    temperature: float
+    enough: int
+    """The characters of code after which no more is looked for. A small model does better with little."""
+    least: float
+    """The share of the best score that a piece of code needs to be shown."""
+    cause_first: bool = False
+    afresh: bool = False
+    """The edits that gained nothing are taken back first."""
+
+
+APPROACHES = (
+    Approach(0.2, 3_000, 0.5),
+    Approach(0.8, 3_000, 0.5, cause_first=True),
+    Approach(0.9, 6_000, 0.3, cause_first=True, afresh=True),
+    Approach(1.0, 12_000, 0, cause_first=True),
+)
+"""One for each request since the check last found less. After the last, the model is stuck."""
+
+
+@dataclass(frozen=True)
+class Question:
+    briefing: Briefing
+    approach: Approach
+    fixed: Sequence[Unit]
+    free: Sequence[Unit]
+    """The code that may change."""
+    given: str
+    """What else the caller gave with the task."""
+    news: str
+    """What the check, or a review, said of the code as it is shown."""
+    number: int
+    fault: str
+    """Why the reply before was not used."""
+
+    def request(self, system: str, *, takes_schema: bool) -> Request:
+        """A reply is constrained only if the check fails. Otherwise the model must be free to change nothing."""
+        briefing, cause_first = self.briefing, self.approach.cause_first
+        new_files = briefing.may_need_new_files
+        grammar = form.grammar(self.free, cause_first=cause_first, new_files=new_files) if briefing.check_fails else ""
+        # Code is harder to write inside JSON, so a schema waits until a reply could not be used.
+        schema = form.schema(self.free, new_files=new_files) if takes_schema and self.fault else None
+        # The code comes first, since a retry may share it and so the server's cache.
+        paragraphs = (
+            *_section("For reference, not to be changed:", self.fixed),
+            *_section("Code that you may change:", self.free),
+            self.given,
+            telling_part(self.news, NEWS_CHARACTERS),
+            briefing.task,
+            NEW_FILES if new_files else "",
+            f"This is attempt {self.number}. {self.fault}".strip() if self.number > 1 else "",
+            AS_JSON if schema else CAUSE_FIRST if cause_first else "" if briefing.check_fails else WAYS_OUT,
+        )
+        message = User("\n\n".join(filter(None, paragraphs)))
+        return Request(system, [message], grammar=grammar, schema=schema, temperature=self.approach.temperature)
+
+
+def _section(title: str, units: Sequence[Unit]) -> Iterator[str]:
+    """The parts of a large file stand below its outline. That of a test file would say nothing."""
+    yield title if units else ""
+    for unit in units:
+        excerpt = unit.excerpt
+        if unit.part and unit.part == excerpt.parts[0] and excerpt.outline and not excerpt.source.is_test:
+            yield f"({unit.path} also has: {excerpt.outline})"
+        yield str(unit)
