@@ -63,9 +63,12 @@ class TaskStarted:
     """The text of the files that the caller named."""
     regression_check: str | None = None
     covers: tuple[str, ...] = ()
-    branch: str | None = None
+    destination: str = ""
+    """The option that says where the work lands, such as `branch`. Empty for the user's folder."""
+    target: str = ""
+    """That option's value."""
     commit: str = ""
-    """With `branch`: the commit whose files the task starts from."""
+    """The commit whose files the task starts from, if it does not start from the user's."""
 
     @property
     def message(self) -> str:

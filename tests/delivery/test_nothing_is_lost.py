@@ -8,11 +8,14 @@ import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
 
+import anyio
 import pytest
 from anyio import from_thread
 
 from ossbridge import Bridge, BridgeError, Host, Settings, UndoRefused, events
 from ossbridge.trees import remove
+from ossbridge.workspace.changes import recorder
+from ossbridge.workspace.copies import mirror
 from ossbridge.workspace.copies.replica import Replica
 from support.scripted import call, say, shell, write
 from support.workspaces import commit, fill, picture, sh
@@ -83,6 +86,13 @@ async def test_a_redo_never_overwrites_the_users_edit(task, project, theirs):
     receipt = await task(*steps, check=check)
     assert (receipt.status, receipt.applied) == ("conflict", False)
     assert "took out what you had changed in a" in receipt.warnings[-1]
+
+
+@pytest.mark.parametrize(("redo", "applied"), [("echo b > b", False), ("echo more >> b", True)])
+async def test_nor_an_edit_to_a_file_that_only_the_redo_changes(task, project, redo, applied):
+    theirs = user(project, "sed -i 's/line 5/theirs/' a; echo mine >> b")
+    receipt = await task("sed -i 's/line 5/ours/' a", theirs, f"sed -i 's/theirs/& and ours/' a; {redo}")
+    assert (receipt.applied, "mine" in (project / "b").read_text()) == (applied, True)
 
 
 async def test_a_follow_up_that_overwrites_the_users_edit_waits_for_an_apply(bridge, task, project):
@@ -251,6 +261,21 @@ async def test_a_very_deep_folder_is_merged_undone_and_removed(bridge, task, pro
         # pytest's own clean-up recurses.
         for folder in (project, home / "undo/only-copies", home / "undo/kept", home / "cache"):
             remove(folder)
+
+
+async def test_a_projects_next_copy_reads_only_the_files_that_differ(task, project, monkeypatch):
+    fill(project, {f"many/{number}": str(number) for number in range(250)})
+    monkeypatch.setattr(mirror, "SETTLED_NANOSECONDS", 0)
+    for _ in range(2):
+        # A file that is read just after it was written is read once more.
+        await anyio.sleep(0.2)
+        await task("echo more >> b")
+    read, paths = recorder.read, []
+    monkeypatch.setattr(recorder, "read", lambda path, *more: (paths.append(Path(path).name), read(path, *more))[1])
+    sh(project, "echo mine > many/7")
+    receipt = await task("echo more | tee -a many/7 many/8")
+    assert (" mine\n+more" in receipt.diff, len(receipt.changes)) == (True, 2)
+    assert set(paths) <= {"7", "8", "b"}
 
 
 async def test_a_copy_that_may_have_caught_half_of_a_merge_is_made_again(bridge, model, task, project, monkeypatch):

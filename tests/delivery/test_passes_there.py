@@ -32,7 +32,7 @@ class Counting(Host):
         self.runs += isinstance(event, events.Activity) and event.text.startswith("Check:")
 
 
-@pytest.mark.parametrize("edit", ["echo new > app/a", "true"])
+@pytest.mark.parametrize(("edit", "status"), [("echo new > app/a", "conflict"), ("true", "needs_review")])
 @pytest.mark.parametrize(
     ("script", "check"),
     [
@@ -41,16 +41,15 @@ class Counting(Host):
         ("rm .env", "test ! -e .env"),
     ],
 )
-async def test_a_pass_that_rests_on_an_ignored_file_does_not_arrive(task, project, edit, script, check):
+async def test_a_pass_that_rests_on_an_ignored_file_does_not_arrive(task, project, edit, status, script, check):
     before = picture(project)
     receipt = await task(f"{edit}; {script}", check=check)
-    assert (receipt.status, picture(project)) == ("conflict", before)
-    assert "ignored files" in receipt.error
+    assert (receipt.status, picture(project)) == (status, before)
 
 
 async def test_the_model_can_mend_that_with_the_edit_tool(task, project):
     check = "grep true app/build/*"
-    steps = "mkdir app/build; echo true > app/build/util.sh", say("Done."), write("app/build/util.sh", "true\n")
+    steps = "touch new; mkdir app/build; echo true > app/build/util.sh", say("Done."), write("app/build/util.sh", "true\n")
     assert (await task(*steps, check=check)).status == "completed"
     assert passes(project, check)
 

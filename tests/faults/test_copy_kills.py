@@ -16,6 +16,7 @@ from support.workspaces import commit, fill, picture, sh
 
 MOMENTS = ("copying", "merging", "applying", "merging the best try", "working", "trying", "ending")
 KILLS, BATCH_KILLS = (175, 25) if LONG else (4, 1)
+BRANCH_KILLS = 24 if LONG else 2
 FILES = {
     **{f"src/{number:03}.txt": f"{number}\n" for number in range(120)},
     **{f"node_modules/{number}.js": "" for number in range(320)},
@@ -149,3 +150,42 @@ async def test_a_kill_leaves_each_item_of_a_batch_whole(model, project, home, nu
         tally[f"batch: found {len(applied)} of 3 items applied"] += 1
         await bridge.undo(receipt.session_id)
         assert picture(project) == before
+
+
+@pytest.mark.parametrize("number", range(BRANCH_KILLS))
+async def test_a_kill_leaves_a_branch_whole_or_absent(model, project, home, number, tally):
+    chance = seeded("branch kill", number)
+    fill(project, FILES)
+    commit(project)
+    sh(project, "git config user.name Ada; git config user.email ada@example.org")
+    before, ref = picture(project), project / ".git/refs/heads/work"
+    model.otherwise = lambda body: STEPS[tool_calls(body)]
+    objects = len(list(project.glob(".git/objects/*/*")))
+
+    def began():
+        return ref.exists() if number % 2 == 0 else len(list(project.glob(".git/objects/*/*"))) > objects
+
+    command = [
+        OSSBRIDGE,
+        "run",
+        "Work",
+        "--check",
+        "grep -q done src/119.txt",
+        "--branch",
+        "work",
+        "--apply",
+        "on_success",
+    ]
+    killed = await kill(command, project, began, chance.random() ** 3 * (0.5 if number % 2 else 0.02))
+    tally["runs"] += 1
+    tally["runs that had ended before the kill"] += not killed
+    async with Bridge() as bridge:
+        receipt = await bridge.wait(bridge.sessions()[0].id)
+        tally[f"branch: found {'made' if receipt.applied else 'absent'}"] += 1
+        assert receipt.applied == ref.exists()
+        receipt = receipt if receipt.applied else await bridge.apply(receipt.session_id)
+        assert [one.id for one in receipt.commits] == sh(project, "git rev-list HEAD..work").decode().split()
+        assert sh(project, "git show work:src/119.txt work:new/first") == b"119 done\nfirst\n"
+        assert_nothing_is_left(home)
+        await bridge.undo(receipt.session_id)
+    assert (picture(project), ref.exists(), sh(project, "git status --porcelain")) == (before, False, b"")

@@ -1,7 +1,7 @@
 """A git branch of the session's own. Work lands there as commits, and the user's files are not touched."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ossbridge.delivery.destination import (
     Destination,
     Landing,
     Refusal,
+    Target,
     Undoing,
     check_afresh,
     chosen,
@@ -22,7 +23,6 @@ from ossbridge.delivery.destination import (
 )
 from ossbridge.errors import BadInput, UndoRefused
 from ossbridge.events import Applied, Checked, Notice, TaskStarted, Undone
-from ossbridge.options import TaskOptions
 from ossbridge.receipt import CheckResult, MadeCommit, Receipt
 from ossbridge.receipts.stored import merges
 from ossbridge.store.journal import Journal
@@ -41,8 +41,8 @@ SUBJECT_CHARACTERS = 72
 
 class Branch(Destination):
     @classmethod
-    def takes(cls, started: TaskStarted) -> bool:
-        return bool(started.branch)
+    async def prepare(cls, store: Sessions, session: Session, target: Target) -> Target:
+        return await to_thread.run_sync(_prepare, session.cwd, target, _is_own(store, session.id, target.name))
 
     def origin(self, store: Sessions, seq: int) -> Origin:
         made = [commit.id for applied in merges(store, self.session.id, seq) for commit in applied.commits]
@@ -109,7 +109,7 @@ class Branch(Destination):
 
     @property
     def _name(self) -> str:
-        return self.started.branch or ""
+        return self.started.target
 
     @property
     def _ref(self) -> str:
@@ -179,38 +179,8 @@ class Branch(Destination):
         return next((result for result in results if result.command == self.started.check), None)
 
 
-@dataclass(frozen=True)
-class Start:
-    branch: str | None = None
-    commit: str = ""
-    notice: Notice | None = None
-    """It says what the commit leaves out."""
-
-
-async def start_on_branch(store: Sessions, session: Session, given: TaskOptions) -> Start:
-    """Find a task's branch, if it has one. An item has that of its group, and a follow-up that of the task before.
-
-    Raises `BadInput` if the work could never land there.
-    """
-    if given.get("branch") and given.get("apply") == "direct":
-        raise BadInput("Work for a `branch` is done in a private copy. Leave `apply` out, or give manual.")
-    events = (record.event for record in reversed(store.records(session.parent or session.id, kinds=[TaskStarted])))
-    before = next((event for event in events if isinstance(event, TaskStarted) and not event.question), None)
-    if session.parent:
-        return Start(before.branch, before.commit) if before else Start()
-    inherited = before.branch if before and given.get("apply") != "direct" else None
-    name = given.get("branch") or inherited
-    if not name:
-        return Start()
-    try:
-        return await to_thread.run_sync(_start, session.cwd, name, _is_own(store, session.id, name))
-    except BadInput:
-        if given.get("question"):
-            return Start()
-        raise
-
-
-def _start(root: Path, name: str, is_own: bool) -> Start:
+def _prepare(root: Path, target: Target, is_own: bool) -> Target:
+    name = target.name
     git, ref, shown = Git.around(root), f"refs/heads/{name}", one_line(name, 100)
     is_odd = name.startswith("-") or name in ("HEAD", "@") or "\0" in name
     if is_odd or git.run("check-ref-format", "--normalize", ref, may_fail=True) != ref:
@@ -220,16 +190,16 @@ def _start(root: Path, name: str, is_own: bool) -> Start:
     if is_own and (tip := git.commit_of(ref)):
         if git.is_checked_out(ref):
             raise BadInput(f"The branch {shown} is checked out. Leave it, or set `apply` to direct to work here.")
-        return Start(name, tip)
+        return replace(target, commit=tip)
     for other in git.run("for-each-ref", "--format=%(refname)", "refs/heads").splitlines():
         if f"{other}/".startswith(f"{ref}/") or ref.startswith(f"{other}/"):
             raise BadInput(f"A branch {other.removeprefix('refs/heads/')} exists already. Give `branch` a new name.")
     if not (head := git.commit_of("HEAD")):
         raise BadInput("`branch` starts from HEAD, and this repository has no commit yet.")
     if not (paths := git.uncommitted()):
-        return Start(name, head)
+        return replace(target, commit=head)
     left_out = f"The work started from HEAD, and so without what you had not committed: {named(paths)}."
-    return Start(name, head, Notice(left_out, kind="uncommitted"))
+    return replace(target, commit=head, notice=Notice(left_out, kind="uncommitted"))
 
 
 def _is_own(store: Sessions, session_id: str, name: str) -> bool:
@@ -238,7 +208,7 @@ def _is_own(store: Sessions, session_id: str, name: str) -> bool:
     for record in store.records(session_id, kinds=[TaskStarted, Applied, Undone]):
         match event := record.event:
             case TaskStarted():
-                branches[record.seq] = event.branch
+                branches[record.seq] = event.target
             case Applied(commits=[_, *_]) if branches[event.task] == name:
                 made.add(event.task)
             case Undone(discarded=False):

@@ -9,7 +9,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from ossbridge.errors import BadInput
-from ossbridge.events import TaskStarted
+from ossbridge.events import Notice, TaskStarted
 from ossbridge.receipt import Change, CheckResult, Receipt, Status
 from ossbridge.store.journal import Journal
 from ossbridge.store.sessions import Session, Sessions
@@ -27,6 +27,19 @@ OPPOSITE: Mapping[Kind, Kind] = {"added": "deleted", "deleted": "added", "modifi
 
 Verify = Callable[[], Awaitable[CheckResult]]
 """Runs the checks that the work must pass, in its workspace, and returns the first failure or the last pass."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a new task's work is to land. Its `TaskStarted` stores that."""
+
+    destination: str = ""
+    """The option that asks for it. Empty for the user's folder."""
+    name: str = ""
+    """That option's value."""
+    commit: str = ""
+    """The commit that the task's copy starts from. Empty for the user's files."""
+    notice: Notice | None = None
 
 
 @dataclass(frozen=True)
@@ -81,16 +94,16 @@ class Undoing:
 
 @dataclass(frozen=True)
 class Destination(ABC):
-    """Where the work of the task that `started` lands. It logs `Applied` and `Undone`."""
+    """Where the work of the task that `started` lands. It logs `Applied` when that has, and `Undone`."""
 
     started: TaskStarted
     session: Session
     workspaces: Workspaces
 
     @classmethod
-    def takes(cls, started: TaskStarted) -> bool:
-        """Whether the task's options ask for this destination."""
-        return True
+    async def prepare(cls, store: Sessions, session: Session, target: Target) -> Target:
+        """Complete the target before the task begins, or raise `BadInput` if the work could never land there."""
+        return target
 
     def origin(self, store: Sessions, seq: int) -> Origin:
         """Return the files that the work is to be merged with, for a copy in which to check it."""

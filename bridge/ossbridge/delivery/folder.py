@@ -52,7 +52,8 @@ class Folder(Destination):
         root, held = self.session.cwd, landing.workspace.held
         async with self.workspaces.lease(root, self.session.id, held.seq, landing.waiter) as folder:
             with anyio.move_on_after(PATIENCE_SECONDS if landing.is_asked else None) as wait:
-                await folder.lock()
+                if held.changes:
+                    await folder.lock()
             if wait.cancelled_caught:
                 raise being_written(root)
             changes = await self._checked_changes(landing)

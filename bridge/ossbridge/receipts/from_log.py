@@ -45,7 +45,9 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
             case TaskStarted():
                 private = event.apply != "direct" and not event.question
                 receipt = replace(receipt, agent=event.agent, applied=False if private else None)
-                receipt = replace(receipt, branch=event.branch or "") if private else receipt
+                receipt = (
+                    replace(receipt, branch=event.target) if private and event.destination == "branch" else receipt
+                )
             case Applied():
                 receipt = replace(receipt, applied=not event.partial, commits=event.commits)
             case Delegated(item=None):

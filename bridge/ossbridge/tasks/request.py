@@ -1,7 +1,7 @@
 """A prompt and its options, validated."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from ossbridge.checks.run import CheckRun
+from ossbridge.delivery.destination import Target
 from ossbridge.errors import BadInput, explain
 from ossbridge.events import TaskStarted
 from ossbridge.options import MAX_PROMPT_CHARACTERS, TaskOptions
@@ -39,8 +40,8 @@ class TaskRequest:
     """A run of the check on the files that the task starts from, which spares it the first run."""
     progress: str = ""
     """A file. The task is to mend the check's findings in it, and is completed if their total has fallen."""
-    commit: str = ""
-    """With `branch`: the commit that its copy starts from, once the task has begun."""
+    target: Target = field(default_factory=Target)
+    """Where its work is to land, once the task has begun."""
 
     def event(self, mode: Mode) -> TaskStarted:
         options = self.options
@@ -58,8 +59,9 @@ class TaskRequest:
             self.files,
             regression_check=options.get("regression_check"),
             covers=tuple(options.get("covers") or ()),
-            branch=options.get("branch"),
-            commit=self.commit,
+            destination=self.target.destination,
+            target=self.target.name,
+            commit=self.target.commit,
         )
 
     def allowed_paths(self, root: Path) -> list[str]:

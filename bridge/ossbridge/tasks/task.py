@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 
 from ossbridge.agent.limits import Meter
 from ossbridge.checks.verdict import Verdict
-from ossbridge.delivery.branch import start_on_branch
+from ossbridge.delivery import target_of
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, Notice, TaskEnded
 from ossbridge.options import TaskOptions
@@ -132,14 +132,14 @@ class Task:
         if given.get("inherit", True) and not given.get("question"):
             self._earlier = EarlierWork.before(store, self.id)
         options = with_defaults(self._earlier.inherited() | given, journal, self.settings, self.session.cwd)
-        start = await start_on_branch(store, self.session, given)
-        chosen, notice = how_to_apply(given, self.keeper, self.session, self.settings), start.notice
-        if start.branch:
+        target = await target_of(store, self.session, given)
+        chosen, notice = how_to_apply(given, self.keeper, self.session, self.settings), target.notice
+        if target.destination:
             chosen = "manual" if chosen == "manual" else "on_success"
         elif not chosen:
             chosen, notice = await self._default_apply(options)
-        options |= {"apply": chosen, "branch": start.branch}
-        self.request = replace(self.request, options=options, commit=start.commit)
+        options["apply"] = chosen
+        self.request = replace(self.request, options=options, target=target)
         self.providers.get(options.get("agent") or LOCAL_AGENT, mode)
         await journal.emit(self.request.event(mode))
         if notice:
@@ -165,7 +165,7 @@ class Task:
         allowed_paths = self.request.allowed_paths(root)
         if options.get("apply") == "direct":
             return workspaces.lease(root, self.session.id, seq, slot, allowed_paths)
-        origin = Origin(options.get("sources"), self.request.commit)
+        origin = Origin(options.get("sources"), self.request.target.commit)
         return workspaces.lease_private(root, self.session.id, seq, allowed_paths, origin)
 
     @asynccontextmanager

@@ -51,7 +51,7 @@ class CopyWorkspace(Workspace):
         allowed: AllowedPaths | None = None,
     ) -> None:
         changes = services.changes
-        tracker = changes.tracker(replica.disk, session_id, seq, is_private=True)
+        tracker = changes.tracker(replica.disk, session_id, seq, copy_of=replica.layout.seen)
         blobs = changes.unapplied(session_id).blobs
         super().__init__(replica.layout, session_id, services.commands, tracker, blobs, allowed)
         self.base = Rebased()

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -55,6 +56,8 @@ class PrivateWorkspace(CopyWorkspace):
         self._nothing_held = Held(seq)
         self._warnings: list[TaskWarning] = []
         self._is_collected = True
+        self._is_refilled = False
+        self._began = time.time()
         self._by_last_check = NO_CHANGES
         self._users_edits = NO_CHANGES
         """What the user did meanwhile to files that the work changes too."""
@@ -77,6 +80,7 @@ class PrivateWorkspace(CopyWorkspace):
 
     async def fill(self, base: ChangeSet = NO_CHANGES) -> None:
         """Lay the unapplied work over it too. Where that conflicts, as `held` then says, it has the user's files."""
+        self._is_refilled = bool(self.copied) and not self.origin.commit
         await super().fill(base)
         await to_thread.run_sync(self._lay_held)
 
@@ -173,8 +177,12 @@ class PrivateWorkspace(CopyWorkspace):
         if not changes:
             return
         held, own = self.held.continued(self._seq), changes.keys() - by_check
-        edits = self._users_edits.narrow(own.__contains__).items()
-        overwrites = {path for path, edit in edits if takes_out(edit, changes[path].after, self.blobs)}
+        edits = dict(self._users_edits.narrow(own.__contains__))
+        for path in own - held.changes.keys() if self._is_refilled else ():
+            # The user saved this file during the task. How it was before is unknown, so all of it counts as their edit.
+            if (before := as_file(changes[path].before)) and before.modified > self._began:
+                edits.setdefault(path, Step(None, before))
+        overwrites = {path for path, edit in edits.items() if takes_out(edit, changes[path].after, self.blobs)}
         self._save(
             replace(
                 held,

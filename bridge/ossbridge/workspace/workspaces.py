@@ -60,7 +60,7 @@ class Workspaces:
 
     async def changes_so_far(self, root: Path, session_id: str, seq: int, *, is_private: bool) -> tuple[Change, ...]:
         """Return what a running task has changed. This is quick, and true in any process."""
-        return await self.changes.tracker(root, session_id, seq, is_private=is_private).changes_so_far()
+        return await self.changes.tracker(root, session_id, seq, root if is_private else None).changes_so_far()
 
     async def record(self, root: Path, session_id: str, seq: int, changes: ChangeSet) -> None:
         """Keep changes that landed elsewhere than in the user's files, for the task's diff."""

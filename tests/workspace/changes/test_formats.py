@@ -40,6 +40,18 @@ async def test_a_task_that_was_killed_under_format_1_is_settled_and_undone(proje
     assert [picture(project)[name][1] for name in ("a", "later")] == [b"0\n", b"1"]
 
 
+async def test_the_record_of_a_copy_that_was_killed_under_format_2_is_not_taken_for_a_merge(project, home):
+    (copy := home.resolve() / "cache/copies/0a1b2c-session/files/project").mkdir(parents=True)
+    async with working(copy) as work:
+        await work.write("a", "1")
+        await work.tracker.aclose()
+    with vault(home) as database:
+        database.executescript("DROP TABLE pins; DROP TABLE large; PRAGMA user_version = 2")
+    async with working(project) as work:
+        assert list(await work.changes.tracker(copy, "session", 0, copy_of=project).work()) == ["a"]
+        assert not await work.tracker.work()
+
+
 async def test_a_newer_vault_is_refused_and_left_as_it_is(project, home):
     (home / "undo").mkdir(parents=True)
     with vault(home) as database:

@@ -29,8 +29,9 @@ class Changes:
         self._unapplied = settings.state_dir / "unapplied"
         self._snapshots = SnapshotCache()
 
-    def tracker(self, root: Path, session_id: str, seq: int, *, is_private: bool = False) -> Tracker:
-        return Tracker(root, session_id, seq, self._vault, self._snapshots, is_private=is_private)
+    def tracker(self, root: Path, session_id: str, seq: int, copy_of: Path | None = None) -> Tracker:
+        """If `root` is a private copy, `copy_of` is the user's folder."""
+        return Tracker(root, session_id, seq, self._vault, self._snapshots, copy_of)
 
     def unapplied(self, session_id: str) -> Unapplied:
         return Unapplied(self._unapplied / session_id, self._vault)

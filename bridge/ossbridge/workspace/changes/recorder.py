@@ -24,9 +24,11 @@ BATCH_BYTES, BATCH_FILES = 4 << 20, 1_000
 class Recorder:
     """Blocks. After any failure it is dropped, and a new one goes on from what the ledger holds."""
 
-    def __init__(self, root: Path, ledger: Ledger, snapshots: SnapshotCache, *, is_private: bool = False) -> None:
+    def __init__(self, root: Path, ledger: Ledger, snapshots: SnapshotCache, copy_of: Path | None = None) -> None:
         self.ledger = ledger
-        self._is_private = is_private
+        self._is_private = copy_of is not None
+        # A project's next copy is mostly the same files under another path, so its copies share one saved snapshot.
+        self._snapshot_key = Path(f"{copy_of}\0copy") if copy_of else root
         self._snapshots = snapshots
         self._root = root
         self._vault = ledger.vault
@@ -117,7 +119,7 @@ class Recorder:
     def end(self, *, prunable: bool = True) -> None:
         """Leave the snapshot to the next task."""
         version = self.ledger.end(prunable=prunable)
-        if version and self._snapshot and self._snapshot.is_live:
+        if version and self._snapshot and self._snapshot.is_live and not self._is_private:
             self._snapshots.put(version, self._snapshot)
             self._snapshot = None
         if self._replaced_bytes >= COLLECT_FROM_BYTES:
@@ -169,7 +171,7 @@ class Recorder:
 
     def _open_snapshot(self) -> Snapshot:
         scope = self._scope()
-        if cached := self._snapshots.take(self.ledger.claim_snapshot(self._root)):
+        if cached := self._snapshots.take(self.ledger.claim_snapshot(self._snapshot_key)):
             scope.follow(cached.scope)
             cached.scope = scope
         return cached or Snapshot(self._root, scope, self.ledger.files())

@@ -62,12 +62,12 @@ class Tracker:
     """One task's changes. All that it knows is stored, so another process can report on it after a kill."""
 
     def __init__(
-        self, root: Path, session_id: str, seq: int, vault: Vault, snapshots: SnapshotCache, *, is_private: bool
+        self, root: Path, session_id: str, seq: int, vault: Vault, snapshots: SnapshotCache, copy_of: Path | None
     ) -> None:
         self.root = root
         # What happens in a private copy is recorded apart from what its merge does to the user's files.
-        self._key = session_id, -1 - seq if is_private else seq
-        self._is_private = is_private
+        self._key = session_id, -1 - seq if copy_of else seq
+        self._copy_of = copy_of
         self._vault = vault
         self._snapshots = snapshots
         self._recorder: Recorder | None = None
@@ -230,7 +230,7 @@ class Tracker:
             if (ledger := Ledger.find(self._vault, *self._key)) is None:
                 settle_dead(self._vault, self.root, self._snapshots)
                 ledger = Ledger.begin(self._vault, *self._key, self.root, time.time())
-            self._recorder = Recorder(self.root, ledger, self._snapshots, is_private=self._is_private)
+            self._recorder = Recorder(self.root, ledger, self._snapshots, self._copy_of)
         watching = any(isinstance(action, Watched) for action in actions)
         edited = [path for action in actions if not isinstance(action, Watched) for path in action]
         was_check = all(action.by_check for action in self._actions if isinstance(action, Watched))
@@ -264,9 +264,9 @@ class Tracker:
                 if self._recorder is None:
                     if (ledger := Ledger.find(self._vault, *self._key)) is None:
                         return None
-                    self._recorder = Recorder(self.root, ledger, self._snapshots, is_private=self._is_private)
+                    self._recorder = Recorder(self.root, ledger, self._snapshots, self._copy_of)
                 # If the cache was emptied after a kill, a last look would find that the task had deleted every file.
-                if self.root.is_dir() or not self._is_private:
+                if self.root.is_dir() or not self._copy_of:
                     self._recorder.settle()
                 found = read(self._recorder.ledger)
                 self._recorder.end()
