@@ -123,6 +123,14 @@ async def test_an_ignored_file_is_never_committed(bridge, task, project):
     assert git(project, "diff --name-only main fix") == "a\n"
 
 
+async def test_nor_is_a_file_in_another_repository(task, project):
+    fill(project, {"lib/code": "code\n"})
+    commit(project / "lib")
+    sh(project, "git add lib 2>/dev/null; git commit -qm lib")
+    receipt = await task("echo more >> lib/code", branch="fix")
+    assert (receipt.status, "in another repository: lib/code" in receipt.error) == ("conflict", True)
+
+
 async def test_a_branch_of_that_name_that_someone_made_meanwhile_is_left(task, project):
     receipt = await task("echo A > a", user(project, "git branch fix"), branch="fix")
     assert (receipt.status, git(project, "rev-parse fix")) == ("conflict", git(project, "rev-parse main"))

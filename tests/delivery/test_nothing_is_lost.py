@@ -15,6 +15,7 @@ from anyio import from_thread
 from ossbridge import Bridge, BridgeError, Host, Settings, UndoRefused, events
 from ossbridge.trees import remove
 from ossbridge.workspace.changes import recorder
+from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.copies import mirror
 from ossbridge.workspace.copies.replica import Replica
 from support.scripted import call, say, shell, write
@@ -291,3 +292,44 @@ async def test_a_copy_that_may_have_caught_half_of_a_merge_is_made_again(bridge,
     monkeypatch.setattr(Replica, "fill", fill_during_a_merge)
     await task(call("open_file", path="b"))
     assert model.last_message() == "1:B"
+
+
+async def test_unapplied_work_costs_undo_no_room_and_gives_its_own_back(model, project, home):
+    async with Bridge(Settings.load(undo_megabytes=1)) as bridge:
+        sessions = []
+        for script, apply in (
+            ("echo 1 > b", None),
+            ("head -c 3M /dev/urandom > noise", "manual"),
+            ("echo 2 > a", None),
+        ):
+            model.play(shell(script), say("Done."))
+            sessions.append((await bridge.run("Work", cwd=project, apply=apply)).session_id)
+        for session in sessions:
+            await bridge.undo(session)
+    assert (home / "undo/vault.sqlite3").stat().st_size < 500_000
+
+
+def disk_is_full(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+async def test_work_that_could_not_be_stored_stays_in_its_copy_until_it_can(model, project, monkeypatch):
+    with monkeypatch.context() as patch:
+        model.play(
+            shell("head -c 600000 /dev/urandom > noise"),
+            lambda body: (patch.setattr(Unapplied, "save", disk_is_full), say("Done."))[1],
+        )
+        async with Bridge(Settings.load(undo_megabytes=1)) as bridge:
+            receipt = await bridge.run("Work", cwd=project)
+    async with Bridge() as bridge:
+        assert (receipt.status, (await bridge.apply(receipt.session_id)).applied) == ("failed", True)
+    assert (project / "noise").stat().st_size == 600_000
+
+
+async def test_a_merge_that_was_cut_off_just_after_it_was_logged_is_not_made_again(bridge, task, project, monkeypatch):
+    session = (await task("echo B > b", apply="manual")).session_id
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Unapplied, "discard", disk_is_full)
+        await bridge.apply(session)
+    await bridge.undo(session)
+    assert (project / "b").read_text() == "b\n"

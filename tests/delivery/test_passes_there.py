@@ -49,7 +49,11 @@ async def test_a_pass_that_rests_on_an_ignored_file_does_not_arrive(task, projec
 
 async def test_the_model_can_mend_that_with_the_edit_tool(task, project):
     check = "grep true app/build/*"
-    steps = "touch new; mkdir app/build; echo true > app/build/util.sh", say("Done."), write("app/build/util.sh", "true\n")
+    steps = (
+        "touch new; mkdir app/build; echo true > app/build/util.sh",
+        say("Done."),
+        write("app/build/util.sh", "true\n"),
+    )
     assert (await task(*steps, check=check)).status == "completed"
     assert passes(project, check)
 
@@ -139,3 +143,26 @@ async def test_a_tracked_file_that_the_check_generates_fits_the_merged_files(bri
 async def test_what_the_model_writes_over_a_file_of_the_check_is_its_work(task, project):
     receipt = await task(write("made", "the model's\n"), check="test -e made || echo stub > made; grep model made")
     assert (receipt.status, (project / "made").read_text()) == ("completed", "the model's\n")
+
+
+async def test_a_check_that_breaks_only_the_merged_code_has_not_passed(bridge, task, project):
+    check = "grep new app/a && { test ! -e trigger || sed -i s/new/broken/ app/a; }"
+    session = (await task("echo new > app/a", apply="manual", check=check)).session_id
+    sh(project, "touch trigger")
+    assert ((await bridge.apply(session)).status, (project / "app/a").read_text()) == ("conflict", "old\n")
+
+
+@pytest.mark.parametrize(("edited", "runs", "status"), [("shared", 3, "conflict"), ("app/b", 2, "completed")])
+async def test_a_user_who_never_pauses_holds_up_only_the_files_they_edit(bridge, task, project, edited, runs, status):
+    class Editing(Counting):
+        async def observe(self, event):
+            runs = self.runs
+            await super().observe(event)
+            if self.runs > runs:
+                sh(project, f"echo {runs} >> {edited}")
+
+    sh(project, "seq 9 > shared")
+    session = (await task("sed -i s/1/one/ shared", apply="manual", check="grep one shared")).session_id
+    sh(project, "touch other")
+    receipt = await bridge.apply(session, host=(host := Editing()))
+    assert (host.runs, receipt.status) == (runs, status)

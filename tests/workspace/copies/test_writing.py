@@ -10,6 +10,7 @@ from ossbridge.workspace.changes import write as writing
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import ChangeSet, Step
 from ossbridge.workspace.changes.merge import rebase
+from ossbridge.workspace.changes.state import State
 from ossbridge.workspace.changes.vault import Vault
 from support.workspaces import fill, picture, sh
 
@@ -81,3 +82,13 @@ def test_a_killed_merge_is_taken_back_if_an_edit_is_now_in_its_way(merge, projec
     (project / "z").write_text("the user's\n")
     assert merge()
     assert picture(project) == expected | {"z": (expected["z"][0], b"the user's\n")}
+
+
+def test_nothing_is_written_through_a_folder_that_has_become_a_link(project, tmp_path):
+    blobs = Blobs(Vault(tmp_path / "vault", 1))
+    changes = ChangeSet({"folder/new": Step(None, blobs.keep(State(0o100644), b"new"))})
+    sh(project, "mkdir ../elsewhere; ln -s ../elsewhere folder")
+    with pytest.raises(writing.Overtaken):
+        writing.write(project, changes, blobs)
+    blobs.vault.close()
+    assert (picture(tmp_path / "elsewhere"), list(picture(project))) == ({}, ["folder"])
