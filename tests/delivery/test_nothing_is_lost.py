@@ -196,6 +196,13 @@ async def test_a_task_that_the_user_reverted_is_passed_by_naming_its_paths(bridg
     assert undone(await bridge.undo(session)) == ["first"]
 
 
+async def test_a_folder_that_has_to_stay_does_not_hold_up_the_next_undo(bridge, task, project):
+    session = (await task("touch first")).session_id
+    await task("mkdir new; touch new/task", session_id=session)
+    sh(project, "touch new/mine")
+    assert [undone(await bridge.undo(session, ["."])) for _ in "12"] == [["new/task"], ["first"]]
+
+
 async def test_a_nested_repositorys_commits_survive_its_removal(bridge, task, project):
     fill(project, {"libs/one/code": "code\n"})
     commit(project / "libs/one")

@@ -97,12 +97,12 @@ async def test_no_byte_is_lost(model, project, monkeypatch, number, tally):
     async def undo(session):
         before = picture(project)
         try:
-            world.judge(receipt := await bridge.undo(session))
+            world.judge(receipt := await bridge.undo(session, chance.choice([[], ["."]])))
         except UndoRefused as refusal:
             assert picture(project) == before, refusal
             if not isinstance(refusal, NothingToUndo):
-                assert re.search("changed since|pruned", str(refusal))
-                tally[f"undos refused for {'pruning' if 'pruned' in str(refusal) else 'a conflict'}"] += 1
+                assert re.search("changed since|pruned|[Nn]ame the", str(refusal))
+                tally[f"undos refused for {'pruning' if 'pruned' in str(refusal) else 'a conflict or a doubt'}"] += 1
             return False
         tally["undos"] += 1
         tally["undos that merged round later work"] += any(warning.kind == "merged" for warning in receipt.warnings)

@@ -50,7 +50,8 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
     """
     vault, notes, whole = ledger.vault, ledger.notes(), UndoPlan.of(ledger.changes(), ledger.moves())
     doubted = whole.part({path for kind in DOUBTS for path in notes[kind]} if paths is None else ())
-    plan = whole.without(doubted) if paths is None or "." in paths else whole.under(paths)
+    only = None if paths is None or "." in paths else paths
+    plan = whole.without(doubted) if only is None else whole.under(only)
     # In the user's own folder, what they saved during a command cannot be told from what the command wrote.
     lasting, blobs = not ledger.is_of_a_merge(), Blobs(vault)
     kept = vault.only_copies / name if lasting else vault.kept / (name + PRUNABLE)
@@ -75,9 +76,9 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
     done = frozenset(plan.steps.keys() - skipped - set(left) | plan.ends)
     rest = whole.without(plan)
     standing = rest.steps.keys() - (notes["checked"] if paths is None else ())
-    partial = bool(standing or rest.moves or (left and paths is not None))
+    partial = bool(standing or rest.moves or (left and only))
     if partial or paths is not None:
-        ledger.drop(done | skipped)
+        ledger.drop(done | skipped if only else plan.paths)
     warnings = [TaskWarning("kept", KEPT.format(kept) + (FOR_GOOD if lasting else FOR_NOW))] if kept.exists() else []
     if merged:
         warnings.append(
@@ -88,7 +89,7 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
     if doubted.paths:
         cure = " Name them to take them back." * partial
         warnings.append(TaskWarning("not_undone", DOUBTED.format(named(_leaves(doubted.paths))) + cure))
-    if left := [path for path in left if paths is None or "." in paths or lies_in(scrub(path), paths)]:
+    if left := [path for path in left if only is None or lies_in(scrub(path), only)]:
         sentence = f"The task made these folders, which stay because they hold other files: {named(left)}."
         warnings.append(TaskWarning("folders_left", sentence))
     if not partial:
