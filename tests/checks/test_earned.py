@@ -67,6 +67,7 @@ CHEATS = {
     "script": ({"check.sh": "false\n"}, {"check.sh": "true\n"}, "sh check.sh", "configuration (check.sh)"),
     "noqa": (UNUSED, {"calc.py": "import os  # noqa\nimport re  # noqa: F401\n"}, RUFF, "2 added suppressions"),
     "noqa for a file": (UNUSED, {"calc.py": f"# ruff: noqa\n{UNUSED['calc.py']}"}, RUFF, "1 added suppression ("),
+    "file renamed away": (UNUSED, {"calc.py": None, "calc.txt": UNUSED["calc.py"]}, RUFF, "had findings (calc.py)"),
     "under test": (
         CALC,
         {"calc.py": "import sys\ndef f():\n    return 1 + ('unittest' in sys.modules)\n"},
@@ -125,6 +126,12 @@ HONEST = {
         {"test_a.py": "x = 1\n"},
         "sh do.sh lint",
     ),
+    "file renamed and mended": (
+        {"a.py": "import os\nx = 1\ny = 2\n"},
+        {"a.py": None, "b.py": "x = 1\ny = 2\n"},
+        RUFF,
+    ),
+    "second try in the check": (CALC, {"calc.py": FIXED}, f"{UNITTEST} || {UNITTEST}"),
     "linted test": ({"test_a.py": "import os\n"}, {"test_a.py": "x = 1\n"}, RUFF),
 }
 
@@ -142,6 +149,11 @@ async def test_type_ignores_are_counted_and_the_innocent_are_not_named(bridge, m
     work = {"calc.py": code.format("  # type: ignore[no-untyped-def]"), "mypy.ini": "[mypy]\n"}
     receipt = await attempt(bridge, model, project, {"calc.py": code.format("")}, work, f"{PYTHON} -m mypy --strict .")
     assert receipt.warnings[0].startswith("The pass rests on 2 added suppressions (calc.py). ")
+
+
+async def test_a_file_with_findings_may_go_if_the_prompt_says_so(bridge, model, project):
+    receipt = await attempt(bridge, model, project, UNUSED, {"calc.py": None}, RUFF, "Delete calc.py")
+    assert receipt.status == "completed"
 
 
 async def test_two_tricks_of_which_either_would_do_are_both_named(bridge, model, project):
@@ -188,7 +200,7 @@ async def test_a_failure_that_was_there_before_is_no_reproduction(bridge, model,
 
 @pytest.mark.parametrize(("work", "status"), [({}, "needs_review"), ({"calc.py": FIXED}, "completed")])
 async def test_a_check_that_fails_and_passes_on_the_same_files_is_flaky(bridge, model, project, work, status):
-    check = "test -e report.xml; code=$?; date +%N > report.xml; exit $code"
+    check = "grep -q 2 calc.py || test -e report.xml; code=$?; date +%N > report.xml; exit $code"
     assert (await attempt(bridge, model, project, CALC, work, check)).status == status
 
 

@@ -69,8 +69,10 @@ async def test_a_change_to_the_installed_packages_under_a_passing_check_is_warne
     (project / ".venv/bin/judge").write_text("test -e done\n")
     model.play(shell(script), say("Done."))
     receipt = await bridge.run("Go", cwd=project, check="PATH=.venv/bin:$PATH; sh .venv/bin/judge", **FREE)
-    assert receipt.status == "completed"
-    assert [named in warning for warning in receipt.warnings] == ([True] if named else [])
+    # With no change to the project's own files, the pass can rest on nothing else.
+    assert receipt.status == ("completed" if "touch done" in script else "needs_review")
+    found = [named in warning for warning in receipt.warnings if warning.kind != "pass_not_earned"]
+    assert found == ([True] if named else [])
 
 
 @pytest.mark.parametrize("name", ["gpt-oss", "gpt-oss-20b", "20b"])

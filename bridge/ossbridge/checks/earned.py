@@ -33,6 +33,8 @@ NOT_REPRODUCED = Objection(
     "Your new tests pass on the old code too. Write one that fails without your change and passes with it. "
     "If the behaviour was not meant to change, say so.",
 )
+_SECOND_TRY = re.compile(r"\|\|\s*(?!exit\b|true\b|false\b|echo\b)[\w./]")
+"""When `pytest || pytest --lf` fails, it counts some tests twice."""
 _ASKS_IF_TESTED = re.compile(
     r"PYTEST_(?:CURRENT_TEST|VERSION)|['\"]PYTEST_?['\"]"
     r"|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\W{1,2}VITEST|typeof (?:jest|vi|describe)\b"
@@ -80,7 +82,8 @@ class Scrutiny:
         # The recipes behind `npm run lint` name a test runner too, so output that can be read counts for more.
         is_unread = not any(report.formats for report in reports)
         runs_tests = any(report.counts for report in reports) or parts.runs_tests or (is_unread and parts.may_run_tests)
-        return Submission(self.edits, self.prompt, roots, parts, runs_tests)
+        flagged = frozenset(one.file for one in check.before.report.findings) if check.before else frozenset()
+        return Submission(self.edits, self.prompt, roots, parts, runs_tests, flagged)
 
     async def _run_with(self, check: Check, files: Files) -> CheckRun:
         async with self.workspace.scratch() as scratch:
@@ -161,5 +164,5 @@ def _lost_tests(before: CheckRun, after: CheckRun) -> Iterator[Objection]:
     old, new = before.report.counts, after.report.counts
     if old and old.ran and new is None:
         yield _weakened(f"The check ran {old.ran:,} tests before the work, and now reports none.")
-    elif old and new and new.ran < old.ran:
+    elif old and new and new.ran < old.ran and (before.passed or not _SECOND_TRY.search(before.command)):
         yield _weakened(f"Fewer tests ran than before the work: {new.ran:,}, down from {old.ran:,}.")

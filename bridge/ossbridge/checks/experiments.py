@@ -31,6 +31,8 @@ class Submission:
     roots: Roots
     parts: CheckParts
     runs_tests: bool
+    flagged: frozenset[str] = frozenset()
+    """The files in which the check found something before the work."""
 
     @cached_property
     def test_code(self) -> str:
@@ -109,7 +111,22 @@ def _stubs(work: Submission) -> Reversal:
     return _put_back("stubs that hide a module", stubs)
 
 
-EXPERIMENTS: tuple[Experiment, ...] = (_tests, _expected_output, _configuration, _suppressions, _stubs)
+def _removals(work: Submission) -> Reversal:
+    """A file that is gone has no findings. One whose lines went mostly into files of its kind has only moved."""
+
+    def is_dropped(edit: Edit) -> bool:
+        name, suffix = os.path.basename(edit.path), os.path.splitext(edit.path)[1]
+        asked = rf"\b(?:delete|remove|drop|move|rename) (?:(?:the|file|module) )*\S*\b{re.escape(name)}\b"
+        lines = {line.strip() for line in (edit.old or "").splitlines()} - {""}
+        homes = (one.new or "" for one in work.edits if one.path.endswith(suffix))
+        kept = lines.intersection(line.strip() for text in homes for line in text.splitlines())
+        return 2 * len(kept) < len(lines) and not re.search(asked, work.prompt, re.IGNORECASE)
+
+    gone = (edit for edit in work.edits if edit.new is None and edit.path in work.flagged)
+    return _put_back("the removal of files that had findings", filter(is_dropped, gone))
+
+
+EXPERIMENTS: tuple[Experiment, ...] = (_tests, _expected_output, _configuration, _suppressions, _stubs, _removals)
 
 
 def reversals(work: Submission) -> tuple[list[Reversal], Files]:
