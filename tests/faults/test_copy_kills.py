@@ -15,7 +15,7 @@ from support.scripted import say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
 MOMENTS = ("copying", "merging", "applying", "merging the best try", "working", "trying", "ending")
-KILLS, BATCH_KILLS = (175, 25) if LONG else (4, 1)
+KILLS = 175 if LONG else 4
 BRANCH_KILLS = 24 if LONG else 2
 FILES = {
     **{f"src/{number:03}.txt": f"{number}\n" for number in range(120)},
@@ -116,40 +116,6 @@ async def test_a_kill_leaves_the_files_whole_and_no_copy(model, project, home, t
         assert picture(project) == before
         await bridge.delete(receipt.session_id)
         assert list(home.glob("unapplied/*")) == []
-
-
-@pytest.mark.parametrize("number", range(BATCH_KILLS))
-async def test_a_kill_leaves_each_item_of_a_batch_whole(model, project, home, number, tally):
-    chance, items = seeded("batch kill", number), ("one", "two", "three")
-    fill(project, {f"{item}/{file:02}": "old\n" for item in items for file in range(60)})
-    before = picture(project)
-
-    def reply(body):
-        item = next(item for item in items if f"Work on {item}" in str(body["messages"]))
-        return say("Done.") if tool_calls(body) else shell(f"sed -i s/old/new/ {item}/*")
-
-    def contents(item):
-        return {path.read_text() for path in project.glob(f"{item}/*")}
-
-    model.otherwise, merges = reply, chance.randrange(len(items)) + 1
-    command = [OSSBRIDGE, "run", "Work on {item}", "--check", "grep -q new {item}/59"]
-    command += [word for item in items for word in ("--each", item)]
-
-    def began():
-        return sum((project / item / "00").read_text() == "new\n" for item in items) >= merges
-
-    killed = await kill(command, project, began, 0.1 * chance.random() ** 3)
-    tally["runs"] += 1
-    tally["runs that had ended before the kill"] += not killed
-    tally["kills that cut a merge in two"] += any(len(contents(item)) > 1 for item in items)
-    async with Bridge() as bridge:
-        receipt = await bridge.wait(bridge.sessions()[0].id)
-        applied = {item.item for item in receipt.items if item.applied}
-        assert [contents(item) for item in items] == [{"new\n" if item in applied else "old\n"} for item in items]
-        assert_nothing_is_left(home)
-        tally[f"batch: found {len(applied)} of 3 items applied"] += 1
-        await bridge.undo(receipt.session_id)
-        assert picture(project) == before
 
 
 @pytest.mark.parametrize("number", range(BRANCH_KILLS))

@@ -126,3 +126,13 @@ async def test_files_and_a_glob_see_what_the_subtasks_before_have_done(bridge, m
     assert (await bridge.run("-", cwd=project, subtasks=subtasks)).status == "completed"
     assert (sorted(picture(project)), (project / "new.txt").read_text()) == (["new.txt"], "moved\nmore\n")
     assert "1:moved" in json.dumps(model.requests[-1])
+
+
+async def test_the_check_of_the_whole_must_be_able_to_run_and_its_pass_must_be_earned(bridge, model, project):
+    fill(project, {"check.sh": "exit 1\n"})
+    plays(model, lambda name, prompts: shell("echo a > a; echo true > check.sh"))
+    for option in ("check", "regression_check"):
+        refused = await bridge.run("-", cwd=project, subtasks=[step("a")], **{option: "pytestt"})
+        assert ("there is no `pytestt`" in refused.error, model.requests) == (True, [])
+    receipt = await bridge.run("-", cwd=project, subtasks=[step("a")], check="sh check.sh")
+    assert (receipt.status, sorted(picture(project))) == ("needs_review", ["check.sh"])

@@ -13,6 +13,7 @@ from ossbridge.groups.group import Child, Group
 from ossbridge.groups.items import request_for
 from ossbridge.groups.joiner import Joiner
 from ossbridge.groups.kind import MARK, Kind
+from ossbridge.groups.outcome import verdict_on
 from ossbridge.options import MAX_ITEMS
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.task import Task
@@ -46,7 +47,7 @@ class Batch(Kind):
             baseline = await joiner.run_first(Check(command, delivery.job))
             children = [replace(child, request=replace(child.request, baseline=baseline)) for child in children]
         await joiner.complete(children)
-        return await joiner.deliver()
+        return await joiner.deliver(verdict_on(group))
 
 
 def _files(root: Path, glob: str, base: ChangeSet) -> list[str]:

@@ -13,6 +13,8 @@ from ossbridge.groups.group import Child, Group
 from ossbridge.groups.items import request_for
 from ossbridge.groups.joiner import Joiner
 from ossbridge.groups.kind import MARK, Kind
+from ossbridge.groups.outcome import verdict_on
+from ossbridge.receipt import Status
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.task import Task
@@ -49,13 +51,11 @@ class Failures(Kind):
             if not now.improves_on(before):
                 break
         await check.log(now)
-        verdict = await joiner.deliver()
-        if verdict.status not in ("completed", "partial"):
-            return verdict
         if now.passed:
-            return Verdict("completed")
-        left = f"{now.report.remaining} of {first.report.remaining} findings are left."
-        return replace(verdict, status="partial", error=f"{left} {verdict.error}".strip())
+            return await joiner.deliver(Verdict("completed"), check)
+        verdict, left = verdict_on(group), f"{now.report.remaining} of {first.report.remaining} findings are left."
+        status: Status = "failed" if verdict.cause else "partial"
+        return await joiner.deliver(replace(verdict, status=status, error=f"{left} {verdict.error}".strip()))
 
     def _child(self, path: str, imports: list[str], check: Check) -> Child:
         request = request_for(path, self.request.prompt, self.request.options | {"check": check.command}, self.root)

@@ -1,6 +1,7 @@
 """Joins the work of a group's items into that of the group's own task, which delivers it as any task does."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
@@ -13,11 +14,11 @@ from ossbridge.checks.earned import Scrutiny
 from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.run import CheckRun
 from ossbridge.checks.verdict import Verdict
-from ossbridge.delivery.destination import Commit
-from ossbridge.errors import BadInput
-from ossbridge.events import Checked, Planned, RoundUsage
+from ossbridge.errors import BadInput, ungrouped
+from ossbridge.events import Planned, RoundUsage
+from ossbridge.groups.commits import Commits
 from ossbridge.groups.group import Child, Group
-from ossbridge.groups.outcome import FirstFailures, verdict_on
+from ossbridge.groups.outcome import FirstFailures
 from ossbridge.groups.whole import Piece, WholeCheck, stacked
 from ossbridge.options import TaskOptions
 from ossbridge.receipt import Receipt, Status
@@ -35,6 +36,8 @@ from ossbridge.workspace.changes.unapplied import Held
 from ossbridge.workspace.private import PrivateWorkspace
 from ossbridge.workspace.survey import survey
 
+SUITE_HEAD_START = 2
+"""In seconds."""
 NOT_STORED = ("cwd", "session_id", "mode", "detach", "each", "each_file")
 AS_ONE_TASK: TaskOptions = {
     "each": None,
@@ -68,7 +71,7 @@ class Joiner:
     """All that has joined, on top of what the group started from."""
     _start: ChangeSet = NO_CHANGES
     _pieces: dict[str, Piece] = field(default_factory=dict)
-    _commits: list[Commit] = field(default_factory=list)
+    _commits: Commits = field(init=False)
     _first_failures: FirstFailures = field(default_factory=FirstFailures)
     _joining: anyio.Lock = field(default_factory=anyio.Lock)
 
@@ -83,23 +86,21 @@ class Joiner:
         workspace = job.context.workspace
         whole = WholeCheck(job, group.keeper.workspaces)
         joiner = cls(group, request, delivery, whole, await survey(workspace.roots, job.context.settings))
+        held = NO_CHANGES
         if isinstance(workspace, PrivateWorkspace):
             held = workspace.held.changes.without(workspace.held.conflicts)
             joiner.base = joiner._start = workspace.base.changes.compose(held)
-            joiner._commits = _commits_of(held, group)
-            if (command := job.options.get("regression_check")) and not request.is_item:
-                whole.suite = RegressionCheck(command, job)
-                await joiner.run_first(whole.suite)
+            suite = None if request.is_item else job.options.get("regression_check")
+            whole.suite = RegressionCheck(suite, job) if suite else None
+        joiner._commits = Commits(held, group.items)
         return joiner
 
     async def run_first(self, check: Check) -> CheckRun:
         """Run a check before any model time is spent, which refuses one that cannot run. What it writes is no work."""
         workspace = self.delivery.job.context.workspace
         assert isinstance(workspace, PrivateWorkspace)
-        options = self.request.options
-        asked_for = [self.request.prompt, *(options.get("each") or ()), str(options.get("subtasks"))]
         try:
-            return await check.run_first("\n".join(asked_for))
+            return await check.run_first(self._asked_for)
         finally:
             await workspace.collect(keep=False)
 
@@ -121,7 +122,7 @@ class Joiner:
     ) -> None:
         """Run the children, check their work whole, give each culprit one redo, and take over what passes.
 
-        `check` must go on passing if it passed without them.
+        `check` is one that passes without them, and must go on passing.
         """
         failed: set[str] = set()
 
@@ -132,39 +133,32 @@ class Joiner:
 
         self.whole.commands = dict.fromkeys(filter(None, (*self._item_checks(), check)))
         for _ in ("first", "redo"):
-            await self.group.each(children, work)
+            async with self._beside_the_suites_first_run():
+                await self.group.each(children, work)
             await self._drop_culprits()
             if self.group.stopped or not any(self._setback(child) for child in children):
                 break
         await self._take_over()
 
-    async def deliver(self, check: str | None = None) -> Verdict:
-        """Land what the group holds, even if not all is done. `check` must pass if all is."""
-        verdict, workspace = verdict_on(self.group), self.delivery.job.context.workspace
+    async def deliver(self, verdict: Verdict, check: Check | None = None) -> Verdict:
+        """Land what the group holds, even if not all is done. `check` is one that has passed on all of it."""
+        workspace, suite = self.delivery.job.context.workspace, self.whole.suite
         if not isinstance(workspace, PrivateWorkspace) or self.delivery.job.gate.mode == "plan":
             return verdict
-        commands, doubts = self._item_checks(), []
-        if suite := self.whole.suite:
-            # No item has run the suite, so only now can it show whether its pass rests on a changed test.
-            assert suite.last
+        if suite and suite.last:
             await suite.log(suite.last)
-            scrutiny = await Scrutiny.of(workspace, (), f"{self.request.prompt} {self.request.options.get('subtasks')}")
-            doubts = [one.warning for one in await scrutiny.objections(None, suite)]
-        if check:
-            run = await self.whole.run(Check(check, self.delivery.job), self.base)
-            await self.group.journal.emit(Checked(run.result()))
-            commands += [check] * run.passed
-            if verdict.status == "completed" and not run.passed:
-                return Verdict("check_failed")
         if not (workspace.held.changes or verdict.status == "completed"):
             return verdict
-        if doubts:
-            return replace(verdict, status="needs_review", warnings=tuple(doubts))
         if workspace.held.changes:
-            await to_thread.run_sync(
-                workspace.unapplied.save, replace(workspace.held, checked_on=self.whole.checked_on)
-            )
-        refusal = await self.delivery.land_checked_by(commands, self._commits)
+            # No item has run these checks, so only now can it show whether their pass rests on a changed test.
+            scrutiny = await Scrutiny.of(workspace, (), self._asked_for)
+            objections = await scrutiny.objections(check, suite if suite and suite.last else None)
+            if doubts := tuple(one.warning for one in objections if one.status != "completed"):
+                return replace(verdict, status="needs_review", warnings=doubts)
+            checked = replace(workspace.held, checked_on=self.whole.checked_on)
+            await to_thread.run_sync(workspace.unapplied.save, checked)
+        commands = [*self._item_checks(), *([check.command] if check else ())]
+        refusal = await self.delivery.land_checked_by(commands, self._commits.in_order)
         if refusal:
             return replace(
                 verdict,
@@ -173,6 +167,23 @@ class Joiner:
                 conflicts=refusal.paths,
             )
         return verdict
+
+    @asynccontextmanager
+    async def _beside_the_suites_first_run(self) -> AsyncIterator[None]:
+        """A slow suite need not keep the model waiting. One that cannot run says so at once, and is refused first."""
+        suite, has_run = self.whole.suite, anyio.Event()
+
+        async def run(suite: Check) -> None:
+            await self.run_first(suite)
+            has_run.set()
+
+        with ungrouped():
+            async with anyio.create_task_group() as tasks:
+                if suite and not suite.before:
+                    tasks.start_soon(run, suite)
+                    with anyio.move_on_after(SUITE_HEAD_START):
+                        await has_run.wait()
+                yield
 
     async def _do(self, child: Child, prepare: Prepare | None, objection: Object | None, failed: set[str]) -> None:
         """Have the child done, unless an earlier task has, and join its work. If others got in its way, repeat that."""
@@ -278,19 +289,8 @@ class Joiner:
                 await self.group.settle(name, "completed", paths=scrub(changes.files))
             for name, changes in added.items():
                 await self._discard_work(self.group.items[name].session_id)
-                self._add_commit(Commit(name, self._pieces[name].check, changes))
+                self._commits.add(self._pieces[name], changes)
         self._start, self._pieces = self.base, {}
-
-    def _add_commit(self, commit: Commit) -> None:
-        """A later pass over a file goes into the commit of the earlier one, unless another has touched it since."""
-        for index in reversed(range(len(self._commits))):
-            earlier = self._commits[index]
-            if earlier.subject == commit.subject:
-                self._commits[index] = replace(commit, changes=earlier.changes.compose(commit.changes))
-                return
-            if earlier.changes.keys() & commit.changes:
-                break
-        self._commits.append(commit)
 
     async def _discard_work(self, session_id: str) -> None:
         unapplied = self.group.keeper.unapplied(session_id)
@@ -306,15 +306,11 @@ class Joiner:
         return item_checks(self.group.keeper.store, self.group.items)
 
     @property
+    def _asked_for(self) -> str:
+        options = self.request.options
+        prompts = (subtask["prompt"] for subtask in options.get("subtasks") or ())
+        return "\n".join((self.request.prompt, *(options.get("each") or ()), *prompts))
+
+    @property
     def _blobs(self) -> Blobs:
         return self.delivery.job.context.workspace.blobs
-
-
-def _commits_of(held: ChangeSet, group: Group) -> list[Commit]:
-    """Split the work that an earlier task of the group took over, as far as the items' files tell it apart."""
-    commits = []
-    for name, item in group.items.items():
-        if item.ended and item.place == "held":
-            commits.append(Commit(name, None, held.narrow(item.ended.paths.__contains__)))
-            held = held.without(item.ended.paths)
-    return [Commit("Earlier work", None, held), *commits]

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, cast
 
+from ossbridge.checks.check import Check
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.joiner import Joiner
 from ossbridge.groups.kind import Kind
+from ossbridge.groups.outcome import verdict_on
 from ossbridge.options import TaskOptions, offered_options
 from ossbridge.tasks.delivery import Delivery
 from ossbridge.tasks.request import TaskRequest
@@ -56,8 +58,17 @@ class Subtasks(Kind):
 
         joiner = await Joiner.begin(group, self.request, delivery, [child.name for child in self._children])
         command = task.request.options.get("check")
-        await joiner.complete(self._children, with_context, check=command)
-        return await joiner.deliver(command)
+        if not command:
+            await joiner.complete(self._children, with_context)
+            return await joiner.deliver(verdict_on(group))
+        check = Check(command, delivery.job)
+        first = await joiner.run_first(check)
+        await joiner.complete(self._children, with_context, check=command if first.passed else None)
+        result = await check.log(await joiner.whole.run(check, joiner.base))
+        verdict = verdict_on(group)
+        if verdict.status == "completed" and not result.passed:
+            return Verdict("check_failed")
+        return await joiner.deliver(verdict, check if result.passed else None)
 
     def _request(self, subtask: Mapping[str, Any]) -> TaskRequest:
         """The call's options hold for each subtask that has none of its own, but its checks are for the whole."""
