@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -62,7 +63,7 @@ def _batch(server: Server, count: int, delay: float) -> tuple[float, float]:
     def answer(request: Request) -> Reply:
         time.sleep(delay)
         messages = request.body["messages"]
-        path = messages[1]["content"].split()[1]
+        path = re.findall(r"Renew (\S+) now", messages[1]["content"])[0]
         return (
             Reply("Done.")
             if messages[-1]["role"] == "tool"

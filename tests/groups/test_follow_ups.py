@@ -1,6 +1,7 @@
 """What a session's history must not let through when copies, tries and batches follow one another."""
 
 import json
+import subprocess
 import threading
 
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from ossbridge import Answer, BadInput, Bridge, Settings, kind_of
 from ossbridge.groups.items import request_for
 from support.hosts import Watcher, until
-from support.scripted import say, shell, write
+from support.outside import OSSBRIDGE
+from support.scripted import hang, say, shell, write
 from support.workspaces import fill, picture
 
 TEST = "def test_a():\n    assert 1 == 2\n"
@@ -130,3 +132,13 @@ async def test_an_items_files_are_read_under_the_mode_that_its_group_has_now(mod
         bridge.set_mode(session, "plan")
         go.set()
         assert "plan mode may not read" in (await bridge.wait(session)).items[1].error
+
+
+@pytest.mark.parametrize(("flags", "options"), [([], {}), ([], {"best_of": 2}), (["--each", "a"], {})])
+async def test_a_follow_up_may_be_the_first_to_open_a_killed_session(bridge, model, project, flags, options):
+    model.play(hang(), write("a", "a"), say("Done."))
+    with subprocess.Popen([OSSBRIDGE, "run", "Make {item}", "--check", "test -f a", *flags], cwd=project) as run:
+        await until(lambda: model.requests)
+        run.kill()
+    receipt = await bridge.run("Go on", session_id=bridge.sessions()[0].id, **options)
+    assert (receipt.status, (project / "a").exists()) == ("completed", True)

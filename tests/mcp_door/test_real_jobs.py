@@ -93,7 +93,7 @@ def test_one_call_drives_the_checker_to_zero_on_a_branch(model, project, tmp_pat
 
     plays(model, step)
     before = picture(project)
-    ours = {name: os.environ[name] for name in ("OSSBRIDGE_HOME", "GPT_OSS_SERVER_URL")} | {
+    ours = {name: os.environ[name] for name in ("OSSBRIDGE_HOME", "GPT_OSS_SERVER_URL", "OSSBRIDGE_STRATEGY")} | {
         "OSSBRIDGE_CHECK_ATTEMPTS": "1"
     }
     servers = json.dumps({"mcpServers": {"ossbridge": {"command": str(OSSBRIDGE), "args": ["mcp"], "env": ours}}})

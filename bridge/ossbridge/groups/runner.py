@@ -16,11 +16,10 @@ from ossbridge.groups.kinds import KINDS
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.registry import ProviderRegistry
-from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.items import item_states
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import LOCAL_AGENT, Settings
-from ossbridge.store.sessions import Session, TaskId
+from ossbridge.store.sessions import Session
 from ossbridge.tasks.delivery import Delivery, how_to_apply
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler, until_done
@@ -46,8 +45,9 @@ class Runner:
         default_check = self.settings.project(root).check
         if session and session.tasks:
             request = self._resumed(request, session)
-            earlier = EarlierWork.before(self.keeper.store, TaskId(session.id, session.tasks + 1))
-            default_check = earlier.inherited().get("check") or default_check
+            # The session is not held yet, so its latest task may still run, or have died without an ending.
+            latest = self.keeper.started(session.id, self.keeper.store.start_of(self.keeper.store.task(session)))
+            default_check = (session.status != "completed" and latest.check) or default_check
         names = [name for name in KINDS if request.options.get(name)]
         if not names:
             return await self.scheduler.start(request, host, parent)
