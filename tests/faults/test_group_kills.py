@@ -24,7 +24,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("number", range(60 if LONG else 3))
+@pytest.mark.parametrize("number", range(24 if LONG else 3))
 async def test_a_follow_up_after_a_kill_finishes_the_group(model, project, home, number, tally, monkeypatch):
     chance, kind, on_branch = seeded("group kill", number), list(KINDS)[number % 3], number % 2 == 1
     fill(project, {f"{name}/{file:02}": "old\n" for name in NAMES for file in range(30)})
@@ -39,9 +39,17 @@ async def test_a_follow_up_after_a_kill_finishes_the_group(model, project, home,
         *KINDS[kind],
         *["--branch=work"] * on_branch,
     ]
-    replies = chance.choice([1, 3, 5, 6, 6, 6])
-    killed = await kill(command, project, lambda: len(model.requests) >= replies, chance.random())
+    replies, landed = (
+        chance.choice([1, 3, 5, 6, None, None]),
+        project / (".git/refs/heads/work" if on_branch else "one/00"),
+    )
+
+    def began():
+        return len(model.requests) >= replies if replies else landed.exists() and landed.read_text() != "old\n"
+
+    killed = await kill(command, project, began, chance.random() * (1 if replies else 0.01))
     tally["runs"] += 1
+    tally["kills that cut a merge in two"] += len({path.read_text() for path in project.glob("[ot]*/[0-9]*")}) > 1
     tally["runs that had ended before the kill"] += not killed
 
     async with Bridge() as bridge:

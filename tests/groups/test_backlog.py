@@ -64,7 +64,8 @@ async def test_a_killed_runners_issue_is_taken_again_without_its_half_done_work(
     assert [path.name for path in project.iterdir()] == ["a"]
 
 
-async def test_what_the_user_wrote_after_a_runner_was_killed_is_not_undone_in_silence(bridge, model, project, home):
+@pytest.mark.direct
+async def test_what_the_user_wrote_after_a_runner_was_killed_stays_and_is_named(bridge, model, project):
     backlog = bridge.backlog(project)
     await backlog.add("Make a")
     model.play(shell("touch begun; sleep 600"))
@@ -74,9 +75,7 @@ async def test_what_the_user_wrote_after_a_runner_was_killed_is_not_undone_in_si
         runner.kill()
     (project / "mine.txt").write_text("precious")
     [issue] = await backlog.work()
-    [kept] = home.rglob("mine.txt")
-    assert kept.read_text() == "precious"
-    assert all(words in " ".join(issue.receipt.warnings) for words in ("mine.txt", str(kept.parent)))
+    assert ((project / "mine.txt").read_text(), "mine.txt" in " ".join(issue.receipt.warnings)) == ("precious", True)
 
 
 async def test_a_server_that_is_down_blocks_no_issue(project):

@@ -90,12 +90,12 @@ def test_an_item_that_is_a_plain_argument_is_taken(check, project):
     assert "'a b'" in request_for("a b", "-", {"check": check}, project).options["check"]
 
 
-async def test_what_is_applied_after_a_part_was_discarded_claims_no_check(bridge, model, project):
+async def test_what_is_left_after_a_part_was_discarded_is_checked_again(bridge, model, project):
     model.play(shell("touch a b"), say("Done."))
     session = (await bridge.run("Go", cwd=project, check="test -f a -a -f b", apply="manual")).session_id
     await bridge.undo(session, ["b"])
     receipt = await bridge.apply(session)
-    assert (receipt.applied, receipt.check, "applied_in_part" in map(kind_of, receipt.warnings)) == (True, None, True)
+    assert (receipt.applied, receipt.check.passed, list(project.iterdir())) == (False, False, [])
 
 
 async def test_the_same_call_sent_again_redoes_nothing_and_another_begins_afresh(bridge, model, project):

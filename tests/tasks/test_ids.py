@@ -82,7 +82,7 @@ async def test_a_caller_reads_an_earlier_task_and_the_net_change(model, project)
         assert (await use(client, "run_task", prompt="Two", session_id=session))["task"] == 2
         assert "+one" in (await use(client, "get_task", session_id=session, task=1, include="diff"))["diff"]
         net = (await use(client, "get_task", session_id=session, include="session_diff"))["diff"]
-        assert "no task 0" in await refusal(client, "get_task", session_id=session, task=0)
+        assert "no task 3" in await refusal(client, "get_task", session_id=session, task=3)
     assert ("+two" in net, "+b" in net, "one" in net) == (True, True, False)
 
 
