@@ -141,7 +141,7 @@ anyio.run(main)"""
     assert bridge.session(session).status == "interrupted"
     receipt = await bridge.wait(session)
     assert (receipt.status, [change.path for change in receipt.changes]) == ("interrupted", ["a.txt", "b.txt"])
-    await bridge.undo(session)
+    await bridge.undo(session, ["."])
     assert list(project.iterdir()) == []
     assert (await bridge.run("Go on", session_id=session)).status == "completed"
     assert_valid_history(model.requests[-1]["messages"])
