@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ossbridge.events import Applied, Record, TaskEnded, TaskStarted, Undone
 from ossbridge.receipt import Change, Receipt
@@ -10,6 +11,7 @@ from ossbridge.store.sessions import Sessions, TaskId
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import Changes
+from ossbridge.workspace.commands.masking import Secrets
 
 EVENTS = (TaskStarted, TaskEnded, Undone, Applied)
 LEFT_OUT = TaskWarning("unapplied", "This diff leaves out the unapplied work, which the task's own diff has.")
@@ -64,4 +66,5 @@ async def with_session_diff(receipt: Receipt, store: Sessions, changes: Changes)
         return receipt
     net = await changes.net_report(receipt.session_id, tasks)
     warnings = tuple(dict.fromkeys((*receipt.warnings, *net.warnings, *[LEFT_OUT] * unapplied)))
-    return scrub(replace(receipt, changes=net.changes, diff=net.diff, warnings=warnings))
+    diff = Secrets.of(Path(receipt.cwd)).masked(net.diff)
+    return scrub(replace(receipt, changes=net.changes, diff=diff, warnings=warnings))

@@ -39,6 +39,17 @@ async def test_the_values_in_env_files_are_read_and_not_shown(bridge, model, pro
     assert f"{MASK} 15" in told and "the-little-shop" in told and "your-key-goes-here" in told
 
 
+async def test_a_diff_shows_no_secret_and_the_files_keep_them(bridge, model, project, home):
+    fill(project, {".env": ENV, ".gitignore": ".env\n"})
+    edit = call("edit_file", path=".env", old_string="the-little-shop", new_string="the-big-shop")
+    model.play(shell("cp .env copied"), edit, say("Done."))
+    receipt = await bridge.run("Go", cwd=project, apply="direct")
+    for diff in (receipt.diff, (await bridge.session_diff(receipt)).diff):
+        assert f"+export SHOP_KEY={MASK}" in diff and "made-up" not in diff
+    assert not any(b"made-up" in path.read_bytes() for path in home.glob("store.sqlite3*"))
+    assert ((project / "copied").read_text(), (project / ".env").read_text()) == (ENV, ENV.replace("little", "big"))
+
+
 async def test_a_test_report_shows_no_secret_either(bridge, model, project):
     test = "def test_key():\n    raise ValueError(open('.env').readline())\n"
     fill(project, {".env": ENV, "test_key.py": test})

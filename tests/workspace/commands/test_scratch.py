@@ -4,6 +4,7 @@ import anyio
 
 from ossbridge.workspace.commands.sandbox import scratch
 from support.hosts import until
+from support.workspaces import fill
 
 WHERE = 'touch "$TMPDIR/mine"; printf %s "$TMPDIR" > where'
 
@@ -21,3 +22,9 @@ async def test_the_temp_folders_of_idle_workspaces_do_not_pile_up_and_one_in_use
         kept = [os.path.exists((root / "where").read_text() + "/mine") for root in roots]
         group.cancel_scope.cancel()
     assert kept == [True, False, False, True]
+
+
+async def test_go_projects_share_one_build_cache_and_others_do_not(run, project):
+    fill(project, {"a/go.mod": "", "b/tool/go.mod": "", "c/main.py": ""})
+    await run('touch "$GOCACHE/built"', project / "a")
+    assert [(await run('test -e "$GOCACHE/built"', project / name)).exit_code for name in "bc"] == [0, 1]

@@ -29,6 +29,8 @@ class ConfinedShell(Shell):
         self.guarded = confinement == "write"
         self.mechanism = mechanism
         self._planner = Planner(site.layout, site.settings, writing=confinement == "write", logs=logs)
+        self._go_cache = site.sandbox.scratch.go_cache(site.layout.seen)
+        self._planner.writable += filter(None, [self._go_cache])
         self._plan: Plan | None = None
         """As commands really meet it."""
         self._controls = Controls((), ())
@@ -98,6 +100,8 @@ class ConfinedShell(Shell):
         if self._gateway and self.isolated:
             await self._gateway.forward(self._spawner.socket, ports)
         env = toolchains.variables(self._plan, workdir, env, private_tmp=mechanism.isolates)
+        if self._go_cache:
+            env["GOCACHE"] = str(self._go_cache)
         lfs = [folder for folder in found.git_folders if os.path.isdir(f"{folder}/lfs")]
         if lfs and not any(self._plan.right(self._inside(folder)) == "write" for folder in lfs):
             env |= toolchains.private_lfs(scratch, env)

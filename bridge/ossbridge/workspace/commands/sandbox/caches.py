@@ -28,16 +28,11 @@ _ONLY_LINKED = re.compile(r"token|-d$")
 """A credential stays hidden behind a link, and Go never rewrites its data files."""
 
 
-def furnish(cache: Path, project: Path, *, offline: bool) -> None:
+def furnish(cache: Path, *, offline: bool) -> None:
     cache.mkdir()
     users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for name in INSTALLED_IN_CACHE:
         _lend(users / name, cache / name)
-    # With an empty cache, Go spends half a minute on its standard library. Linking to each file takes a second.
-    if any(os.path.exists(folder / "go.mod") for folder in (project, *project.parents, *project.glob("*/"))):
-        go = Path(os.environ.get("GOCACHE") or platformdirs.user_cache_path() / "go-build")
-        for name in listing(go):
-            _lend(go / name, cache / "go-build" / name)
     # Where npx can download, it must also be able to update what it has installed.
     if offline:
         named = (value for name, value in os.environ.items() if name.lower() == "npm_config_cache")
@@ -46,6 +41,12 @@ def furnish(cache: Path, project: Path, *, offline: bool) -> None:
             _lend(npm / "_npx" / name, cache / "npm/_npx" / name)
             with suppress(OSError, ValueError, LookupError):
                 _lend_descriptions(npm / "_npx" / name, npm / "_cacache", cache / "npm/_cacache")
+
+
+def furnish_for_go(cache: Path) -> None:
+    users = Path(os.environ.get("GOCACHE") or platformdirs.user_cache_path() / "go-build")
+    for name in listing(users):
+        _lend(users / name, cache / name)
 
 
 def _lend(users: Path, private: Path) -> None:

@@ -21,6 +21,7 @@ class Scratch:
         self._folders: dict[Path, Path] = {}
         """The least recently used first."""
         self._in_use: list[Path] = []
+        self._go_cache: Path | None = None
 
     @contextmanager
     def of(self, root: Path, *, offline: bool) -> Iterator[Path]:
@@ -29,7 +30,7 @@ class Scratch:
         if not folder or not os.path.isdir(folder / "tmp"):
             folder = self._leftovers.temp_folder()
             (folder / "tmp").mkdir()
-            caches.furnish(folder / "cache", root, offline=offline)
+            caches.furnish(folder / "cache", offline=offline)
         self._folders[root] = folder
         self._in_use.append(root)
         try:
@@ -38,6 +39,18 @@ class Scratch:
             self._in_use.remove(root)
             for idle in [other for other in self._folders if other not in self._in_use][:-MOST_IDLE]:
                 self.discard(idle)
+
+    def go_cache(self, root: Path) -> Path | None:
+        """Return the build cache that all Go projects share, or None if this is none.
+
+        In an empty one, Go compiles its standard library for every copy. Its entries go by their sources' content.
+        """
+        if not any(os.path.exists(folder / "go.mod") for folder in (root, *root.parents, *root.glob("*/"))):
+            return None
+        if not self._go_cache or not self._go_cache.is_dir():
+            self._go_cache = self._leftovers.temp_folder()
+            caches.furnish_for_go(self._go_cache)
+        return self._go_cache
 
     def discard(self, root: Path) -> None:
         if root not in self._in_use and root in self._folders:
