@@ -1,10 +1,15 @@
-"""Scores each part of a project's code by how likely it is that a task is about it."""
+"""Scores each part of a project's code by how likely it is that a task is about it.
+
+The weights were chosen with `benchmarks/finding_code.py`, on older commits than those whose figures are published.
+"""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 
 from ossbridge.workspace.code.clues import NAME, Clues, Mention, terms_of
 from ossbridge.workspace.code.outline import Part
@@ -18,6 +23,8 @@ FOLLOWED = 12
 """So many of the best parts pass a share of their score on to what they use."""
 NAME_WEIGHT = 3
 """A word in a part's own name counts as so many in its text."""
+
+_TEST_MARK = re.compile(r"^test_|[._](?:test|spec)(?=\.)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,19 +73,21 @@ def rank(sources: Sequence[Source], clues: Clues, asked: Sequence[Mention], fail
     definitions = _by_name(code)
 
     query: defaultdict[str, float] = defaultdict(float)
-    for text, weight in ((clues.request, 1), (clues.failure, 0.5), ("\n".join(test.text for test in tests), 0.5)):
+    for text, weight in ((clues.request, 1), (clues.failure, 0.2), ("\n".join(test.text for test in tests), 0.2)):
         for term, count in terms_of(text).items():
             query[term] += weight * (1 + math.log(count))
     scores: Scores = defaultdict(float, _similarity(code, query))
 
     asked_for = list(_asked_for(pieces, clues, asked, definitions))
     failing = [(piece, CERTAIN) for piece in (*tests, *(piece for piece in code if any(map(piece.is_at, failed))))]
-    checked = {mention.path for mention in failed}
     for piece, score in (*asked_for, *failing):
         scores[piece] += score
-    for piece in code:
-        scores[piece] += 0.25 * (piece.source.path in checked)
     _spread(scores, definitions)
+    # A failure in test_a.py or a.test.ts speaks for the file called a.
+    failed_files = {_TEST_MARK.sub("", PurePath(mention.path).name) for mention in failed}
+    for piece in code:
+        scores[piece] += 0.25 * (PurePath(piece.source.path).name in failed_files)
+        scores[piece] *= 1 if piece.part.kind == "function" else 0.6
     return Ranking(dict(scores), {piece for piece, _ in asked_for}, bool(asked_for or failing))
 
 
@@ -137,7 +146,7 @@ def _spread(scores: Scores, definitions: Mapping[str, Sequence[Piece]]) -> None:
     """Passes a share of the best scores on to the definitions that those parts use."""
     gained: Scores = defaultdict(float)
     for user in sorted(scores, key=lambda piece: -scores[piece])[:FOLLOWED]:
-        share = 0.5 if user.source.is_test else 0.3 * min(scores[user], CERTAIN)
+        share = 0.5 if user.source.is_test else 0.15 * min(scores[user], CERTAIN)
         for name in user.names & definitions.keys():
             for piece in definitions[name]:
                 if piece is not user:
