@@ -88,6 +88,8 @@ class CodeShown:
     """The code that the task is most likely about. The local model gets it as the beginning of the prompt."""
 
     text: str
+    afresh_from: int | None = None
+    """The `seq` at which a failed rewrite began. The conversation goes on without it."""
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,8 @@ async def test_when_rewriting_fails_the_same_task_goes_on_with_tools(bridge, mod
     model.play(lambda _: write("calc.py", calc.read_text().replace("-", "+")), say("Fixed."))
     receipt = await bridge.run("A test fails.", cwd=project, check=CHECK)
     assert (receipt.status, receipt.strategy, calc.read_text()) == ("completed", "tools", FIXED)
-    assert "1:def add(a, b):" in model.requests[3]["messages"][1]["content"]
+    _, prompt, note = (message["content"] for message in model.requests[3]["messages"])
+    assert "1:def add(a, b):\n2:    return a - b" in prompt and "without tools" in note
 
 
 async def test_new_files_are_made_and_allowed_paths_and_modes_hold(bridge, model, project, calc):

@@ -18,7 +18,7 @@ from ossbridge.events import (
 )
 from ossbridge.model.messages import Assistant, Message, ToolResult, ToolSpec, User
 from ossbridge.settings import LOCAL_AGENT
-from ossbridge.store.journal import Journal, conversation
+from ossbridge.store.journal import USER_ADDS, Journal, conversation
 
 BYTES_PER_TOKEN = 3.6
 TOKENS_PER_MESSAGE = 8
@@ -197,7 +197,8 @@ class History:
             case Steer(terms=True):
                 self._surround_prompt("", f"\n\n{event.text}")
             case CodeShown():
-                self._surround_prompt(f"{event.text}\n\n", "")
+                self._surround_prompt(event.text and f"{event.text}\n\n", "")
+                self._drop_from(event.afresh_from or seq)
             case Steer():
                 self._add(seq, User(event.text))
             case Reply():
@@ -221,6 +222,12 @@ class History:
         prompt = self._entries[index]
         self._entries[index] = Entry.of(prompt.seq, User(before + prompt.message.text + after))
         self._estimate += self._entries[index].tokens - prompt.tokens
+
+    def _drop_from(self, seq: int) -> None:
+        """What the caller has added stays. The server has counted none of the rest."""
+        kept = [one for one in self._entries if one.seq < seq or one.message.text.startswith(USER_ADDS)]
+        self._estimate += sum(one.tokens for one in kept) - sum(one.tokens for one in self._entries)
+        self._entries = kept
 
     def _drop_reasoning(self) -> None:
         """Harmony keeps reasoning only within a task, and one model's is of no use to another."""

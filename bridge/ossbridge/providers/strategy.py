@@ -14,7 +14,7 @@ from ossbridge.settings import Way
 from ossbridge.store.queues import Slots
 from ossbridge.workspace.code.finder import Found
 
-TAKEN_BACK = "Those edits did not work, and were taken back. Look further with your tools, and then make the change."
+LOOK_FURTHER = "An attempt without tools did not finish this task. Read the code as it is now, and then change it."
 
 
 @dataclass
@@ -72,10 +72,14 @@ class LocalWorker:
         return await to_thread.run_sync(self.rewriter.finder.find, briefing.clues(briefing.terms))
 
     async def _begin_with_tools(self, found: Found | None) -> None:
+        """A small model that reads its own failed rewrites only repeats them, so it does not see them."""
         self.job.meter.check()
-        if await self.rewriter.take_back():
-            await self.job.journal.emit(Steer(TAKEN_BACK))
-        found, given = found or await self._find(), {block.heading for block in self.rewriter.briefing.given}
+        await self.rewriter.take_back()
+        briefing, began = self.rewriter.briefing, self.rewriter.began
+        found, given = found or await self._find(), {block.heading for block in briefing.given}
         excerpts = [excerpt for excerpt in found.excerpts if excerpt.source.path not in given]
-        if text := as_read(excerpts, "\n".join(message.text for message in self.agent.history.messages())):
-            await self.job.journal.emit(CodeShown(text))
+        text = as_read(excerpts, "\n".join(message.text for message in self.agent.history.messages()))
+        if text or began:
+            await self.job.journal.emit(CodeShown(text, began))
+        if began:
+            await self.job.journal.emit(Steer(LOOK_FURTHER))

@@ -42,6 +42,8 @@ class Rewriter:
     system: str
     effort: Effort
     may_change: Callable[[str], bool]
+    began: int | None = None
+    """The `seq` in the log at which it was first run."""
     _requests: int = 0
     _failures: int = 0
     _best_gain: int = 0
@@ -53,6 +55,7 @@ class Rewriter:
 
     async def run(self) -> str:
         """Write one change, and return the answer. Raises `UnusableReplies` when no approach is left."""
+        self.began = self.began or self.journal.next_seq
         check, fault = self.briefing.check, None
         gain = check.fixed - (check.new or 0) if check and check.fixed else 0
         if gain > self._best_gain:
@@ -73,13 +76,12 @@ class Rewriter:
             cure="Name the function that must change, or use the strategy `tools` or a stronger model.",
         )
 
-    async def take_back(self) -> bool:
-        """Undo the edits that gained nothing, where the files are still as they left them. False if there are none."""
+    async def take_back(self) -> None:
+        """Undo the edits that gained nothing, where the files are still as they left them."""
         standing = await to_thread.run_sync(self._standing)
         self._written.clear()
         if standing:
-            await self._write({path: Change(one.new, one.old) for path, one in standing.items()}, "I take that back.")
-        return bool(standing)
+            await self._write({path: Change(one.new, one.old) for path, one in standing.items()})
 
     def offer(self, found: Found) -> tuple[list[Unit], list[Unit]]:
         """The code that may only be read, and the code that may change."""
@@ -105,7 +107,7 @@ class Rewriter:
         changes = await to_thread.run_sync(
             changes_in, blocks, question.free, self.finder.roots.disk, self.briefing.task
         )
-        await self._write(changes, said, reply.reasoning)
+        await self._write(changes, reply.reasoning)
         for path, change in changes.items():
             self._written[path] = Change(self._written.get(path, change).old, change.new)
         answer = Reply(f"{said}\nChanged {', '.join(changes)}.".strip())
@@ -138,12 +140,12 @@ class Rewriter:
             raise Cut
         return Reply(text, unescape(draft.reasoning))
 
-    async def _write(self, changes: Mapping[str, Change], said: str, reasoning: str = "") -> None:
-        """The log holds it as the model's own call, so that the same conversation can go on with tools."""
+    async def _write(self, changes: Mapping[str, Change], reasoning: str = "") -> None:
+        """The log holds it as the model's own call, which a later task of the session can read."""
         call = ToolCall(
             f"c{secrets.token_hex(4)}", "apply_patch", {"patch": await to_thread.run_sync(patch_of, changes)}
         )
-        await self.journal.emit(Reply(said, reasoning, call))
+        await self.journal.emit(Reply("", reasoning, call))
         result = await self.toolbox.call(call, RESULT_CHARACTERS)
         if not result.ok:
             self._failures = len(APPROACHES)
