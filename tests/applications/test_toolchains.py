@@ -28,7 +28,8 @@ TASKS = {
 def machine(request, installed, tmp_path, monkeypatch):
     """Ubuntu has a bubblewrap that may not run, and Landlock 4."""
     monkeypatch.setenv("HOME", str(installed / "user"))
-    monkeypatch.delenv("OSSBRIDGE_SANDBOX")
+    for name in ("OSSBRIDGE_SANDBOX", "OSSBRIDGE_APPLY"):
+        monkeypatch.delenv(name)
     if request.param == "bubblewrap":
         return "bubblewrap"
     fill(tmp_path, {"bin/bwrap": "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"})
@@ -41,7 +42,8 @@ def machine(request, installed, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("folder", "check"), TASKS.values(), ids=TASKS)
 async def test_a_check_passes_in_the_copy_and_then_in_the_folder(machine, installed, model, folder, check):
     cwd = installed / "user" / folder
-    sh(cwd, "git reset -q --hard")
+    # Python takes a file for unchanged if it is put back within a second, at the same size.
+    sh(cwd, "git reset -q --hard; rm -rf ~/uv/packages/*/src/*/__pycache__")
     model.play(shell(IN_THE_MEMBER if "/" in folder else IN_THE_LIBRARY), say("Done."))
     async with Bridge(Settings.load()) as bridge:
         assert await bridge._workspaces.commands.sandbox() == machine
