@@ -12,7 +12,7 @@ from ossbridge import BadInput, Bridge, BridgeError, Session, UnknownSession, __
 from ossbridge.errors import explain
 from ossbridge.text import one_line, scrub
 from ossbridge_acp import auth, commands
-from ossbridge_acp.client import Client
+from ossbridge_acp.client import AcpClient
 from ossbridge_acp.folder import is_absolute
 from ossbridge_acp.host import ClientHost
 from ossbridge_acp.models import Models
@@ -40,11 +40,11 @@ CAPABILITIES = schema.AgentCapabilities(
 Method = tuple[type[BaseModel], Callable[[Any], Awaitable[BaseModel | Result | None]]]
 
 
-class Agent:
+class AcpAgent:
     """Routes by its own table. The SDK's router lets `_meta` overwrite arguments, and echoes secrets in errors."""
 
     def __init__(self, bridge: Bridge, transport: Transport, background: TaskGroup, *, remote: bool) -> None:
-        self.client = Client(self._handle, transport)
+        self.client = AcpClient(self._handle, transport)
         self._bridge = bridge
         self._background = background
         self._caller = ClientHost(remote)

@@ -6,7 +6,7 @@ from acp import schema
 
 from ossbridge import BadInput, Bridge, ServerError
 from ossbridge.text import one_line
-from ossbridge_acp.client import Client
+from ossbridge_acp.client import AcpClient
 
 ID = "local-model"
 NAME = "Set up the local model"
@@ -15,7 +15,7 @@ ARGUMENTS = ["acp", "--setup"]
 """Zed appends these to the agent's own arguments, and the registry replaces those. The command takes both."""
 
 
-def method(client: Client, *, remote: bool) -> schema.TerminalAuthMethod | schema.AuthMethodAgent:
+def method(client: AcpClient, *, remote: bool) -> schema.TerminalAuthMethod | schema.AuthMethodAgent:
     if client.has("auth.terminal") and not remote:
         return schema.TerminalAuthMethod(id=ID, name=NAME, description=DESCRIPTION, args=ARGUMENTS)
     offer = schema.AuthMethodAgent(id=ID, name=NAME, description=DESCRIPTION)

@@ -7,16 +7,16 @@ from acp import schema
 from ossbridge import events
 from ossbridge.text import clip
 from ossbridge_acp import content
-from ossbridge_acp.folder import Folder
+from ossbridge_acp.folder import SessionFolder
 
 MAX_STREAMED_CHARACTERS = 200_000
 MAX_RESULT_CHARACTERS = 20_000
 
 
-class Call:
+class CallView:
     """With `terminal`, a command's output streams into Zed's display-only terminal. Otherwise it comes at the end."""
 
-    def __init__(self, started: events.ToolStarted, folder: Folder, *, terminal: bool) -> None:
+    def __init__(self, started: events.ToolStarted, folder: SessionFolder, *, terminal: bool) -> None:
         self._started = started
         self._id = started.call.id
         self._folder = folder

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 R = TypeVar("R", bound=BaseModel)
 
 
-class Client:
+class AcpClient:
     def __init__(self, handler: MethodHandler, transport: Transport) -> None:
         self.transport = GuardedTransport(transport)
         self.connection = Connection(handler, self.transport, listening=False)

@@ -21,7 +21,7 @@ RESEND_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     run: Callable[[OpenSession, str], Awaitable[str]]
     """Given what follows the name; returns Markdown for the user."""
     description: str
@@ -155,10 +155,10 @@ async def _check(opened: OpenSession, command: str) -> str:
 
 
 COMMANDS = {
-    "apply": Command(_apply, "Merge the work from the private copy into the project", "paths (optional)"),
-    "compact": Command(_compact, "Summarise the older conversation", "what the summary should keep (optional)"),
-    "context": Command(_context, "Show where the context's tokens go"),
-    "rewind": Command(_rewind, "Take the conversation back to before a prompt", "its number; none lists them"),
-    "undo": Command(_undo, "Restore the files that the last task changed"),
-    "check": Command(_check, "Set a command that must pass before a task is done", "a command, or off"),
+    "apply": SlashCommand(_apply, "Merge the work from the private copy into the project", "paths (optional)"),
+    "compact": SlashCommand(_compact, "Summarise the older conversation", "what the summary should keep (optional)"),
+    "context": SlashCommand(_context, "Show where the context's tokens go"),
+    "rewind": SlashCommand(_rewind, "Take the conversation back to before a prompt", "its number; none lists them"),
+    "undo": SlashCommand(_undo, "Restore the files that the last task changed"),
+    "check": SlashCommand(_check, "Set a command that must pass before a task is done", "a command, or off"),
 }

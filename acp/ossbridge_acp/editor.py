@@ -8,8 +8,8 @@ from typing import Literal
 import anyio
 from acp import schema
 
-from ossbridge_acp.client import Client
-from ossbridge_acp.folder import Folder
+from ossbridge_acp.client import AcpClient
+from ossbridge_acp.folder import SessionFolder
 
 MAX_FILE_BYTES = 2 * 2**20
 ANSWER_SECONDS = 15
@@ -28,7 +28,7 @@ class BufferState:
 
 
 class Buffers:
-    def __init__(self, client: Client, session_id: str, folder: Folder) -> None:
+    def __init__(self, client: AcpClient, session_id: str, folder: SessionFolder) -> None:
         self._client = client
         self._session_id = session_id
         self._folder = folder

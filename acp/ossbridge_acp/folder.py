@@ -11,7 +11,7 @@ def is_absolute(path: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Folder:
+class SessionFolder:
     """The core resolves links, but an editor knows its files only by the path that it opened."""
 
     root: Path

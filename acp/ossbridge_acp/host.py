@@ -5,9 +5,9 @@ from acp import schema
 
 from ossbridge import Answer, Host, Question, events
 from ossbridge.text import one_line
-from ossbridge_acp.client import Client
+from ossbridge_acp.client import AcpClient
 from ossbridge_acp.editor import Buffers
-from ossbridge_acp.folder import Folder
+from ossbridge_acp.folder import SessionFolder
 from ossbridge_acp.view import View
 
 ANSWERS = {"allow_once": Answer(True), "allow_always": Answer(True, always=True), "reject_once": Answer(False)}
@@ -27,7 +27,7 @@ class ClientHost(Host):
 class SessionHost(ClientHost):
     """Whoever has the session open."""
 
-    def __init__(self, client: Client, session_id: str, folder: Folder, view: View, *, remote: bool) -> None:
+    def __init__(self, client: AcpClient, session_id: str, folder: SessionFolder, view: View, *, remote: bool) -> None:
         super().__init__(remote)
         self._client = client
         self._session_id = session_id

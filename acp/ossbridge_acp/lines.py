@@ -8,7 +8,7 @@ import anyio
 import pydantic_core
 
 from ossbridge import Bridge
-from ossbridge_acp.agent import Agent
+from ossbridge_acp.agent import AcpAgent
 from ossbridge_acp.transport import Message, refusal
 
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -20,7 +20,7 @@ Send = Callable[[bytes], Awaitable[None]]
 async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Send) -> None:
     """Serve the editor that started this process, until `lines` ends. `send` raises ConnectionError if it has gone."""
     async with anyio.create_task_group() as background:
-        agent = Agent(bridge, Lines(lines, send), background, remote=False)
+        agent = AcpAgent(bridge, LineTransport(lines, send), background, remote=False)
         try:
             await agent.client.connection.main_loop()
             with anyio.move_on_after(DRAIN_SECONDS):
@@ -31,7 +31,7 @@ async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Send) -
         background.cancel_scope.cancel()
 
 
-class Lines:
+class LineTransport:
     """A `Transport`. It answers, by itself, a line that holds no message."""
 
     def __init__(self, lines: AsyncIterator[bytes], send: Send) -> None:

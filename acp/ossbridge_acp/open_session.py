@@ -10,8 +10,8 @@ import anyio
 from acp import schema
 
 from ossbridge import AttachedPrompt, Bridge, BridgeError, Receipt, Session, conversation, events
-from ossbridge_acp.client import Client
-from ossbridge_acp.folder import Folder
+from ossbridge_acp.client import AcpClient
+from ossbridge_acp.folder import SessionFolder
 from ossbridge_acp.host import SessionHost
 from ossbridge_acp.models import Models
 from ossbridge_acp.options import Options
@@ -22,13 +22,13 @@ StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "cancelled"]
 
 class OpenSession:
     def __init__(
-        self, bridge: Bridge, client: Client, models: Models, session: Session, cwd: str, *, remote: bool
+        self, bridge: Bridge, client: AcpClient, models: Models, session: Session, cwd: str, *, remote: bool
     ) -> None:
         records = bridge.records(session.id)
         self.id = session.id
         self.bridge = bridge
         self.models = models
-        self.folder = Folder.of(session.cwd, cwd)
+        self.folder = SessionFolder.of(session.cwd, cwd)
         self.view = View(client, self.id, self.folder)
         self.view.catch_up(records)
         self.host = SessionHost(client, self.id, self.folder, self.view, remote=remote)

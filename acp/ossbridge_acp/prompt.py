@@ -10,7 +10,7 @@ from acp import schema
 from ossbridge import MAX_PROMPT_CHARACTERS, BadInput
 from ossbridge.text import one_line
 from ossbridge_acp.content import fenced
-from ossbridge_acp.folder import Folder
+from ossbridge_acp.folder import SessionFolder
 
 ASSUMED_WINDOW = 32_768
 CHARACTERS_PER_WINDOW_TOKEN = 1
@@ -26,7 +26,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Source:
+class Mention:
     """Where a mention points."""
 
     name: str
@@ -40,10 +40,10 @@ class Source:
         return f"{self.name} ({lines})"
 
 
-def compose(blocks: Sequence[object], folder: Folder, window: int | None) -> Prompt:
+def compose(blocks: Sequence[object], folder: SessionFolder, window: int | None) -> Prompt:
     """Each mention stays in its sentence, and what it holds follows the user's words."""
     words = ""
-    attached: dict[tuple[Source, str], None] = {}
+    attached: dict[tuple[Mention, str], None] = {}
     previous: object = None
     for block in blocks:
         match block:
@@ -82,7 +82,7 @@ def _share(sizes: list[int], room: int) -> int:
     return max(sizes, default=0)
 
 
-def _attachment(source: Source, text: str, share: int) -> str:
+def _attachment(source: Mention, text: str, share: int) -> str:
     if len(text) <= share:
         return f"{source}:\n{fenced(text)}"
     head = text[: text.rfind("\n", 0, share) + 1 or share]
@@ -90,13 +90,13 @@ def _attachment(source: Source, text: str, share: int) -> str:
     return f"{source}:\n{fenced(head)}\n[Cut to fit. It goes on at line {line}.]"
 
 
-def _source(uri: str, folder: Folder) -> Source:
+def _source(uri: str, folder: SessionFolder) -> Mention:
     if not (file := FILE_URI.fullmatch(uri)):
-        return Source(one_line(uri, 2000))
+        return Mention(one_line(uri, 2000))
     name = folder.for_model(unquote(file["path"]))
     if lines := LINES.fullmatch(file["fragment"] or ""):
-        return Source(name, int(lines[1]), int(lines[2] or lines[1]))
-    return Source(name)
+        return Mention(name, int(lines[1]), int(lines[2] or lines[1]))
+    return Mention(name)
 
 
 def _kind(block: object) -> str:

@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 from anyio.lowlevel import checkpoint
 
 from ossbridge import Bridge
-from ossbridge_acp.agent import Agent
+from ossbridge_acp.agent import AcpAgent
 from ossbridge_acp.transport import Transport
 
 
@@ -35,7 +35,7 @@ class RemoteConnection:
 
     async def serve(self, bridge: Bridge, transport: Transport) -> None:
         async with anyio.create_task_group() as background:
-            agent = Agent(bridge, transport, background, remote=True)
+            agent = AcpAgent(bridge, transport, background, remote=True)
             try:
                 # The SDK logs what breaks a connection, and that must not end the server.
                 with self._listening, suppress(Exception):

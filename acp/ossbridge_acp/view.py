@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from ossbridge import Receipt, events
 from ossbridge.text import one_line
 from ossbridge_acp import content
-from ossbridge_acp.calls import Call
-from ossbridge_acp.client import Client
-from ossbridge_acp.folder import Folder
+from ossbridge_acp.calls import CallView
+from ossbridge_acp.client import AcpClient
+from ossbridge_acp.folder import SessionFolder
 
 STOPPED = {"cancelled": "The task was cancelled.", "interrupted": "The task was interrupted."}
 HOLD_UP_SECONDS = 20
@@ -20,7 +20,7 @@ HOLD_UP_SECONDS = 20
 
 
 class View:
-    def __init__(self, client: Client, session_id: str, folder: Folder, *, live: bool = True) -> None:
+    def __init__(self, client: AcpClient, session_id: str, folder: SessionFolder, *, live: bool = True) -> None:
         self._client = client
         self._session_id = session_id
         self._folder = folder
@@ -28,7 +28,7 @@ class View:
         self._terminal = client.has("_meta.terminal_output")
         self._notices = live and client.has("session.notices")
         self._compactions = client.has("session.compaction")
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, CallView] = {}
         self._warned: set[str] = set()
         self._compaction: str | None = None
         self._cost: float | None = None
@@ -75,9 +75,9 @@ class View:
             await self.send(self._compaction_update("cancelled"))
         self._compaction, self._mid_message = None, False
 
-    def call(self, started: events.ToolStarted) -> Call:
+    def call(self, started: events.ToolStarted) -> CallView:
         if started.call.id not in self._calls:
-            self._calls[started.call.id] = Call(started, self._folder, terminal=self._terminal)
+            self._calls[started.call.id] = CallView(started, self._folder, terminal=self._terminal)
         return self._calls[started.call.id]
 
     def _translate(self, event: events.Event) -> Iterator[BaseModel]:

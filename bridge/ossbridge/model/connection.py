@@ -14,7 +14,7 @@ import httpx2
 
 from ossbridge.errors import ServerError, SettingsError
 from ossbridge.http_client import HttpClient, is_this_machine
-from ossbridge.model.failures import Outage, Refusal, Unreachable, failure, is_error
+from ossbridge.model.failures import Outage, RequestRefused, Unreachable, failure, is_error
 from ossbridge.version import __version__
 
 MAX_LINE_BYTES = 16 * 2**20
@@ -108,7 +108,7 @@ class Connection:
         if 300 <= response.status_code < 400:
             target = _public(response.headers.get("location", ""))
             cure = "Redirects are not followed, so that the key stays with one server: set GPT_OSS_SERVER_URL."
-            raise Refusal(f"The server at {self.url} redirects to {target}. {cure}", response.status_code)
+            raise RequestRefused(f"The server at {self.url} redirects to {target}. {cure}", response.status_code)
         data = bytearray()
         async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from ossbridge.errors import BadInput
-from ossbridge.model.failures import Outage, Refusal
+from ossbridge.model.failures import Outage, RequestRefused
 from ossbridge.settings import Settings, WireName
 from ossbridge.text import one_line
 
@@ -88,11 +88,13 @@ async def list_models(connection: "Connection", seconds: float = ANSWER_SECONDS)
     if isinstance(listing, dict) and "data" in listing:
         listing = listing["data"] or []
     if not isinstance(listing, list):
-        raise Refusal(f"{connection.url} answers, but not as a model server does. Check GPT_OSS_SERVER_URL.", 404)
+        raise RequestRefused(
+            f"{connection.url} answers, but not as a model server does. Check GPT_OSS_SERVER_URL.", 404
+        )
     entries = [entry for entry in listing if isinstance(_at(entry, "id"), str)]
     if not entries:
         cure = "Load one in it (for Ollama: `ollama pull gpt-oss:20b`)."
-        raise Refusal(f"The model server at {connection.url} has no model. {cure}", 200)
+        raise RequestRefused(f"The model server at {connection.url} has no model. {cure}", 200)
     kind = await _kind(connection, entries)
     cards = [_card(entry, kind) for entry in entries]
     if kind == "mlx-lm":
@@ -294,7 +296,7 @@ async def _optional(connection: "Connection", path: str, body: object = None, se
     """None if the server lacks this route. A key that it refuses there will be refused again, with a clear error."""
     try:
         return await connection.ask(path, seconds, body)
-    except Refusal:
+    except RequestRefused:
         return None
     except Outage as outage:
         if type(outage) is Outage:

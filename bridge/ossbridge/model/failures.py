@@ -49,7 +49,7 @@ STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "no
 PASSING = (408, 409, 425, 429)
 
 
-class Refusal(ServerError):
+class RequestRefused(ServerError):
     """The server will not take this request as it is. `said` is its own words."""
 
     def __init__(self, message: str, status: int, said: str = "") -> None:
@@ -119,7 +119,9 @@ def failure(url: str, status: int, body: Any, wait: float = 0) -> ServerError:
     if not cure and (status in PASSING or (status >= 500 and status != 501)):
         return Outage(url, f"failed with HTTP {status}: {quoted}", wait=wait)
     cure = cure or CURES.get(status, DEFAULT_CURE)
-    return Refusal(f"The model server at {url} refused the request with HTTP {status}: {quoted}. {cure}", status, said)
+    return RequestRefused(
+        f"The model server at {url} refused the request with HTTP {status}: {quoted}. {cure}", status, said
+    )
 
 
 def _first(wordings: tuple[str, ...], text: str) -> re.Match[str] | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ossbridge.errors import MalformedReply, ServerError
 from ossbridge.events import Notice
 from ossbridge.model.discovery import Card, wire_for
-from ossbridge.model.failures import TOOL_FLAGS, Refusal, Unreachable
+from ossbridge.model.failures import TOOL_FLAGS, RequestRefused, Unreachable
 from ossbridge.model.generation import Generation, LostCall
 from ossbridge.model.messages import Draft, Request, Sink
 from ossbridge.model.retry import retrying
@@ -99,7 +99,7 @@ class Model:
         except Unreachable:
             self._server_was_down = True
             raise
-        except Refusal as refusal:
+        except RequestRefused as refusal:
             if wire != "harmony" or wire in self._refused or refusal.status == 401:
                 raise
         draft = await self._negotiate("chat", request, sink)
@@ -118,7 +118,7 @@ class Model:
             try:
                 draft = await generation.run(wire, body)
                 break
-            except Refusal as refusal:
+            except RequestRefused as refusal:
                 named = {field for field, wording in wire.optional.items() if re.search(wording, refusal.said)}
                 if not named and UNNAMED_FIELD.search(refusal.said):
                     named = wire.optional.keys() - ONLY_IF_NAMED

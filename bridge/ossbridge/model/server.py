@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ossbridge.errors import BadInput, ServerError, ServerUnavailable
 from ossbridge.events import Activity, Notice
 from ossbridge.model.discovery import Card, choose, list_models, with_details
-from ossbridge.model.failures import Loading, Refusal, Unreachable
+from ossbridge.model.failures import Loading, RequestRefused, Unreachable
 from ossbridge.model.messages import Sink
 from ossbridge.model.model import Model
 from ossbridge.model.retry import retrying
@@ -109,7 +109,7 @@ class ModelServer:
         except Unreachable:
             self._models.clear()
             raise
-        except Refusal as refusal:
+        except RequestRefused as refusal:
             # Some gateways list no models, but serve the one that is asked for.
             if name and refusal.said and refusal.status in (404, 405):
                 return connection, [Card.named(name)]
@@ -130,7 +130,7 @@ class ModelServer:
                 cards = await list_models(connection, LOOK_SECONDS)
             except Loading:
                 raise
-            except Refusal as refusal:
+            except RequestRefused as refusal:
                 # Anything may listen on these ports. These two answers are those of a model server.
                 if refusal.status == 401 and url != DEFAULT_URL:
                     refusals.append(f" The one at {url} wants a key, which is sent only to a URL that is set.")

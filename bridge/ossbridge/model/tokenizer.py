@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ossbridge.errors import ServerError
 from ossbridge.model.control import escape
 from ossbridge.model.discovery import Card, Kind
-from ossbridge.model.failures import Refusal
+from ossbridge.model.failures import RequestRefused
 
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
@@ -34,7 +34,7 @@ class Tokenizer:
         try:
             answer = await self._connection.ask("/tokenize", ANSWER_SECONDS, {"model": self._card.id, **fields})
         except ServerError as error:
-            if isinstance(error, Refusal) and error.status in NO_SUCH_ROUTE:
+            if isinstance(error, RequestRefused) and error.status in NO_SUCH_ROUTE:
                 self._available = False
             return None
         match answer:

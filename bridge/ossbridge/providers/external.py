@@ -52,7 +52,7 @@ class Driver(Protocol):
 
 
 @dataclass
-class Child:
+class LiveAgent:
     process: AgentProcess
     driver: Driver
     job: Job
@@ -69,7 +69,7 @@ class ExternalProvider:
         self.profile = profile
         self._settings = settings
         self._background = background
-        self._children: dict[str, Child] = {}
+        self._children: dict[str, LiveAgent] = {}
         """By session, the least recently used first."""
         self._models: tuple[ModelInfo, ...] = ()
 
@@ -106,7 +106,7 @@ class ExternalProvider:
                 group.start_soon(self.release, session_id)
 
     @asynccontextmanager
-    async def child(self, job: Job) -> AsyncIterator[Child]:
+    async def child(self, job: Job) -> AsyncIterator[LiveAgent]:
         """The session's child, set up for the job. If the block fails or is cancelled, the child is stopped."""
         session_id, basis = job.journal.session_id, _resumable(job, self.profile.name)
         self._refuse_loophole(job)
@@ -127,7 +127,7 @@ class ExternalProvider:
             raise
         await self._rest(session_id)
 
-    async def _start(self, job: Job, basis: Record | None) -> Child:
+    async def _start(self, job: Job, basis: Record | None) -> LiveAgent:
         if problem := self.problem():
             raise AgentError(problem)
         await job.journal.emit(Activity(f"Starting {self.profile.name}"))
@@ -149,18 +149,18 @@ class ExternalProvider:
             )
         return child
 
-    async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> Child:
+    async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> LiveAgent:
         profile, root = self.profile, job.context.root
         env = profile.environment(self._settings)
         env |= profile.restrain(env)
         argv = await job.context.workspace.runner.unconfined(profile.command, root)
         process = await AgentProcess.start(profile, argv, root, env, Redactor(self._settings), self._background)
-        child = self._children[job.journal.session_id] = Child(process, _driver(process), job, basis)
+        child = self._children[job.journal.session_id] = LiveAgent(process, _driver(process), job, basis)
         async with answering(process, START_SECONDS):
             child.blank = not await child.driver.begin(job, native_id)
         return child
 
-    async def _choose(self, child: Child, job: Job) -> None:
+    async def _choose(self, child: LiveAgent, job: Job) -> None:
         async with answering(child.process, START_SECONDS):
             await child.driver.choose(job, None if (model := job.options.get("model")) == DEFAULT_MODEL else model)
         child.job, self._models = job, child.driver.models
@@ -222,7 +222,7 @@ class ExternalWorker:
             return await child.driver.compact(exchange, instruction, _context_used(self.job.journal.records))
 
     @asynccontextmanager
-    async def _exchange(self, child: Child) -> AsyncIterator[Exchange]:
+    async def _exchange(self, child: LiveAgent) -> AsyncIterator[Exchange]:
         journal, exchange = self.job.journal, Exchange(self.job, child.process)
         processes = await child.process.processes()
         await journal.emit(AgentSession(self.provider.profile.name, child.driver.native_id, journal.session_id))
@@ -242,7 +242,7 @@ class ExternalWorker:
                     call_id, "It was still running when the agent answered, and was stopped.", ok=False
                 )
 
-    async def _message(self, child: Child) -> str:
+    async def _message(self, child: LiveAgent) -> str:
         journal, task = self.job.journal, latest_task(self.job.journal.records)
         parts = (
             [] if self._has_run else [record.event.message for record in task if isinstance(record.event, TaskStarted)]

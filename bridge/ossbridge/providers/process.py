@@ -27,7 +27,7 @@ GRACE_SECONDS = 0.4
 """For the agent to save its session before it is killed."""
 
 
-class Refused(AgentError):
+class AgentRefused(AgentError):
     """The agent answered a request with an error, and lives."""
 
 

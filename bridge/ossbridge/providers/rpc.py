@@ -26,7 +26,7 @@ from ossbridge.events import (
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.exchange import Exchange
-from ossbridge.providers.process import AgentProcess, Message, Refused
+from ossbridge.providers.process import AgentProcess, AgentRefused, Message
 from ossbridge.text import one_line
 
 KINDS: dict[str, ToolKind] = {
@@ -123,7 +123,7 @@ class RpcDriver:
     async def begin(self, job: Job, native_id: str | None) -> bool:
         # Told to switch to a file that is gone, pi would start an empty session there.
         if native_id and os.path.isfile(native_id):
-            with suppress(Refused):
+            with suppress(AgentRefused):
                 await self._command("switch_session", sessionPath=native_id)
         self._offered = self._read(_Models, await self._command("get_available_models")).models
         if not self._offered:
@@ -188,7 +188,7 @@ class RpcDriver:
         while (message := await self._process.receive()).get("type") != "response" or message.get("id") != command_id:
             await self._handle(message)
         if not message.get("success"):
-            raise Refused(str(self._process.failure(f"it refused `{kind}`: {message.get('error')}")))
+            raise AgentRefused(str(self._process.failure(f"it refused `{kind}`: {message.get('error')}")))
         return data if isinstance(data := message.get("data"), dict) else {}
 
     async def _handle(self, event: Message) -> None:

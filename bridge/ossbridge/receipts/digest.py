@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ossbridge.receipts.digest_parts import FileDiff, Run, files_of
+from ossbridge.receipts.digest_parts import ChangedLines, DiffSection, files_of
 from ossbridge.text import clip, one_line
 from ossbridge.workspace.changes import named
 
@@ -35,7 +35,7 @@ class Replacement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hunk:
+class OtherHunk:
     path: str
     text: str
 
@@ -43,7 +43,7 @@ class Hunk:
 @dataclass(frozen=True)
 class Digest:
     repeated: tuple[str, ...] = ()
-    odd: tuple[Hunk, ...] = ()
+    odd: tuple[OtherHunk, ...] = ()
 
     def text(self, size: int) -> str:
         """In about `size` characters. The longest hunks are cut first, since a stray edit is usually short."""
@@ -75,7 +75,7 @@ def digest(diff: str) -> Digest:
     deadline = time.thread_time() + SECONDS
     compare_words = cache(_replaced_words)
 
-    def replacements(run: Run) -> list[Replacement]:
+    def replacements(run: ChangedLines) -> list[Replacement]:
         old, new = run.side("-"), run.side("+")
         if len(old) == len(new) and 2 * len(old) == len(run.lines) and time.thread_time() < deadline:
             pairs = zip(old, new, strict=True)
@@ -94,18 +94,18 @@ def digest(diff: str) -> Digest:
     )
     repeated = {one for one, count in counts.most_common(MAX_REPLACEMENTS) if count >= REPEATS}
     places = defaultdict[Replacement, list[tuple[str, int]]](list)
-    odd = [Hunk(path, note) for path, note in notes.items() if note]
+    odd = [OtherHunk(path, note) for path, note in notes.items() if note]
     for file, run, found in runs:
         for one in repeated.intersection(found):
             places[one].append((file.path, run.line))
         if not repeated.issuperset(found):
             title = f"@@ {one_line(file.path, 200)}:{run.line}" + " (new file)" * file.head.startswith("new file")
-            odd.append(Hunk(file.path, "\n".join((title, *run.above, *run.lines, *run.below))))
+            odd.append(OtherHunk(file.path, "\n".join((title, *run.above, *run.lines, *run.below))))
     told = (_told(one, count, places[one]) for one, count in counts.most_common(MAX_REPLACEMENTS) if one in repeated)
     return Digest(tuple(told), tuple(odd))
 
 
-def _notes(files: Sequence[FileDiff]) -> Iterator[tuple[str, str]]:
+def _notes(files: Sequence[DiffSection]) -> Iterator[tuple[str, str]]:
     """What happened to a file as a whole. A move is told once, so the note of its new place is empty."""
     gone = {_content(file): file.path for file in files if file.head.startswith("deleted file") and _content(file)}
     origins = {
@@ -128,11 +128,11 @@ def _notes(files: Sequence[FileDiff]) -> Iterator[tuple[str, str]]:
             yield file.path, f"{title}: {', '.join(file.head.splitlines()[:2])}"
 
 
-def _is_told(file: FileDiff, notes: dict[str, str]) -> bool:
+def _is_told(file: DiffSection, notes: dict[str, str]) -> bool:
     return notes.get(file.path) == "" or file.head.startswith("deleted file")
 
 
-def _content(file: FileDiff) -> tuple[str, ...]:
+def _content(file: DiffSection) -> tuple[str, ...]:
     """With the mode, of a file that was added or deleted."""
     lines = [line[1:] for run in file.runs() for line in run.lines]
     return (file.head.partition("\n")[0][-6:], *lines) if lines else ()

@@ -11,7 +11,7 @@ _HUNK = re.compile(r"^@@ -\S+ \+(\d+).*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Run:
+class ChangedLines:
     """Changed lines with no unchanged one between them. Each keeps its mark."""
 
     line: int
@@ -24,7 +24,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class FileDiff:
+class DiffSection:
     path: str
     text: str
 
@@ -33,7 +33,7 @@ class FileDiff:
         """The lines about the file as a whole."""
         return self.text.partition("\n@@ ")[0].partition("\n")[2]
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[ChangedLines]:
         pieces = _HUNK.split(self.text)
         for start, body in zip(pieces[1::2], pieces[2::2], strict=True):
             # Only a newline ends a line: a form feed or a carriage return is part of it.
@@ -44,13 +44,13 @@ class FileDiff:
                     end += 1
                 if end > at:
                     above, below = lines[max(at - CONTEXT, 0) : at], lines[end : end + CONTEXT]
-                    yield Run(number, tuple(lines[at:end]), tuple(above), tuple(below))
+                    yield ChangedLines(number, tuple(lines[at:end]), tuple(above), tuple(below))
                 number += sum(line[0] == "+" for line in lines[at:end]) + 1
                 at = end + 1
 
 
-def files_of(diff: str) -> list[FileDiff]:
-    return [FileDiff(_path(text), text) for text in _FILE.split(diff) if text.startswith("diff --git ")]
+def files_of(diff: str) -> list[DiffSection]:
+    return [DiffSection(_path(text), text) for text in _FILE.split(diff) if text.startswith("diff --git ")]
 
 
 def _path(text: str) -> str:

@@ -16,7 +16,7 @@ EDIT_TOOLS = ("apply_patch", "edit_file", "write_file")
 
 
 @dataclass
-class _Step:
+class _LoggedCall:
     started: ToolStarted
     finished: ToolFinished | None = None
     denied: bool = False
@@ -84,12 +84,12 @@ def _test_doubts(test: LastTest, output: str) -> Iterator[TaskWarning]:
         )
 
 
-def _steps(task: Sequence[Record]) -> Iterator[_Step]:
-    steps: dict[str, _Step] = {}
+def _steps(task: Sequence[Record]) -> Iterator[_LoggedCall]:
+    steps: dict[str, _LoggedCall] = {}
     for record in task:
         match event := record.event:
             case ToolStarted():
-                steps[event.call.id] = _Step(event)
+                steps[event.call.id] = _LoggedCall(event)
             case ToolFinished() if event.call_id in steps:
                 steps[event.call_id].finished = event
             case Notice(kind="denied") if steps:

@@ -16,7 +16,7 @@ from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session
 from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.task import Parent, Task, Work
+from ossbridge.tasks.task import DoTask, Parent, Task
 from ossbridge.tools.attachments import attachments
 from ossbridge.tools.policy import Permissions
 
@@ -49,7 +49,7 @@ class Scheduler:
         return session, root
 
     async def start(
-        self, request: TaskRequest, host: Host, parent: Parent | None = None, work: Work = Task.by_agent
+        self, request: TaskRequest, host: Host, parent: Parent | None = None, work: DoTask = Task.by_agent
     ) -> Task:
         """Raises whatever is wrong with the request. The task has its `id` when this returns."""
         access, options, (session, root) = self._access, request.options, self.place(request, host)

@@ -40,7 +40,7 @@ from ossbridge.workspace.workspace import Origin, Workspace
 logger = logging.getLogger(__name__)
 
 
-Work = Callable[["Task", Delivery], Awaitable[Verdict]]
+DoTask = Callable[["Task", Delivery], Awaitable[Verdict]]
 """Does a task's work and delivers it. It is `Task.by_agent`, or a group's, which has other tasks do it."""
 
 
@@ -64,7 +64,7 @@ class Task:
     keeper: SessionKeeper
     providers: ProviderRegistry
     queues: Queues
-    work: Work
+    work: DoTask
     parent: Parent
     id: TaskId = field(init=False)
     receipt: Receipt = field(init=False)

@@ -83,13 +83,13 @@ class Tool:
     """May raise `ToolError`."""
 
 
-class Arguments(BaseModel):
+class ToolArguments(BaseModel):
     """A built-in tool's arguments. Declare them in the order in which GPT-OSS writes them."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-A = TypeVar("A", bound=Arguments)
+A = TypeVar("A", bound=ToolArguments)
 
 
 def tool(
@@ -112,7 +112,7 @@ def tool(
     return Tool(ToolSpec(name, description, _plain_schema(arguments), recipient), access, validated)
 
 
-def _plain_schema(arguments: type[Arguments]) -> dict[str, Any]:
+def _plain_schema(arguments: type[ToolArguments]) -> dict[str, Any]:
     """Without titles, bounds and unions: they cost tokens, and chat templates render a union as `any`."""
     schema = arguments.model_json_schema()
     properties = {}

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool, ToolArguments, tool
 
 
-class ReportBlocked(Arguments):
+class ReportBlocked(ToolArguments):
     reason: str
 
 

@@ -1,10 +1,10 @@
 """The tools that read and edit files, under both vocabularies. Every word here is paid for in every request."""
 
 from ossbridge.tools.base import Tool, tool
-from ossbridge.tools.edit import Edit, Patch, Write, apply_patch, edit_file, write_file
-from ossbridge.tools.read import Read, read
-from ossbridge.tools.search import Search, search
-from ossbridge.tools.tree import Tree, tree
+from ossbridge.tools.edit import EditArguments, PatchArguments, WriteArguments, apply_patch, edit_file, write_file
+from ossbridge.tools.read import ReadArguments, read
+from ossbridge.tools.search import SearchArguments, search
+from ossbridge.tools.tree import TreeArguments, tree
 
 READ = "Read a file's numbered lines."
 TREE = "List a folder's files."
@@ -27,13 +27,13 @@ EDIT = "Replace exact text in a file. old_string must occur once, unless replace
 
 def file_tools() -> tuple[Tool, ...]:
     return (
-        tool("print_tree", TREE, Tree, tree, "read", "repo_browser.print_tree"),
-        tool("search", SEARCH, Search, search, "read", "repo_browser.search"),
-        tool("open_file", READ, Read, read, "read", "repo_browser.open_file"),
-        tool("apply_patch", PATCH, Patch, apply_patch, "edit", "repo_browser.apply_patch"),
-        tool("list_dir", TREE, Tree, tree, "read"),
-        tool("grep_search", SEARCH, Search, search, "read"),
-        tool("read_file", READ, Read, read, "read"),
-        tool("write_file", WRITE, Write, write_file, "edit"),
-        tool("edit_file", EDIT, Edit, edit_file, "edit"),
+        tool("print_tree", TREE, TreeArguments, tree, "read", "repo_browser.print_tree"),
+        tool("search", SEARCH, SearchArguments, search, "read", "repo_browser.search"),
+        tool("open_file", READ, ReadArguments, read, "read", "repo_browser.open_file"),
+        tool("apply_patch", PATCH, PatchArguments, apply_patch, "edit", "repo_browser.apply_patch"),
+        tool("list_dir", TREE, TreeArguments, tree, "read"),
+        tool("grep_search", SEARCH, SearchArguments, search, "read"),
+        tool("read_file", READ, ReadArguments, read, "read"),
+        tool("write_file", WRITE, WriteArguments, write_file, "edit"),
+        tool("edit_file", EDIT, EditArguments, edit_file, "edit"),
     )

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ossbridge.errors import ToolError
 from ossbridge.text import tail
-from ossbridge.tools.base import Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool, ToolArguments, tool
 from ossbridge.tools.shell import visible
 from ossbridge.workspace.commands.previews import Previews
 from ossbridge.workspace.commands.runner import CommandResult, Confinement
@@ -21,7 +21,7 @@ USUAL_NAME = "app"
 _LOG_AT_START = 1_500
 
 
-class PreviewArguments(Arguments):
+class PreviewArguments(ToolArguments):
     action: Literal["start", "stop", "list", "logs"]
     name: str = ""
     command: str = Field("", description="For start: a bash command, such as npm run dev")

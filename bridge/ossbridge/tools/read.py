@@ -5,7 +5,7 @@ from pathlib import Path
 import anyio.to_thread
 
 from ossbridge.errors import ToolError
-from ossbridge.tools.base import Action, Arguments, Context, Outcome
+from ossbridge.tools.base import Action, Context, Outcome, ToolArguments
 from ossbridge.tools.buffers import unsaved
 from ossbridge.tools.lookup import editor_for, reading
 from ossbridge.workspace.files.content import Text, lines_of, read_bytes
@@ -17,13 +17,13 @@ MAX_LINE_CHARACTERS = 2000
 HINT_CHARACTERS = 100
 
 
-class Read(Arguments):
+class ReadArguments(ToolArguments):
     path: str
     line_start: int | None = None
     line_end: int | None = None
 
 
-async def read(arguments: Read, context: Context) -> Action:
+async def read(arguments: ReadArguments, context: Context) -> Action:
     async def run(path: Path) -> Outcome:
         text = await current_text(context, path)
         if len(text.raw) <= INLINE_BYTES:
@@ -56,7 +56,7 @@ def _load(path: Path) -> Text:
     return Text.decode(read_bytes(path))
 
 
-def _page(text: Text, arguments: Read, limit: int) -> Outcome:
+def _page(text: Text, arguments: ReadArguments, limit: int) -> Outcome:
     lines = lines_of(text.shown)
     if not lines:
         return Outcome("(The file is empty.)")
@@ -80,7 +80,7 @@ def _page(text: Text, arguments: Read, limit: int) -> Outcome:
     return Outcome("\n".join(page))
 
 
-def _range(arguments: Read, count: int) -> tuple[int, int]:
+def _range(arguments: ReadArguments, count: int) -> tuple[int, int]:
     """A negative number counts from the end, and 0 is as good as none."""
     start, end = arguments.line_start or 1, arguments.line_end or count
     first, last = (max(1, count + 1 + number) if number < 0 else number for number in (start, end))

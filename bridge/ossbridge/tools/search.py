@@ -14,7 +14,7 @@ from pydantic import WithJsonSchema
 
 from ossbridge.errors import BadInput, ToolError
 from ossbridge.text import one_line
-from ossbridge.tools.base import Action, Arguments, Context, Outcome
+from ossbridge.tools.base import Action, Context, Outcome, ToolArguments
 from ossbridge.tools.definitions import definitions
 from ossbridge.tools.lookup import LOOKUP_SECONDS, reading
 from ossbridge.tools.read import current_text
@@ -39,14 +39,14 @@ _GLOB = re.compile(r"(?=.*[*{])[\w./*?{,}\[\]-]+")
 _BETWEEN_PATTERNS = re.compile(r"\s*[,|]\s*(?![^{]*\})|\s+(?=[*!])")
 
 
-class Search(Arguments):
+class SearchArguments(ToolArguments):
     path: str = ""
     query: str
     max_results: int | None = None
     include: Annotated[str | list[str], WithJsonSchema({"type": "string"})] = ""
 
 
-async def search(arguments: Search, context: Context) -> Action:
+async def search(arguments: SearchArguments, context: Context) -> Action:
     roots, start, patterns = context.workspace.roots, arguments.path, arguments.include
     if "*" in start and not patterns and not os.path.lexists(roots.on_disk(roots.resolve(start))):
         start, patterns = "", start

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
-from ossbridge.tools.base import Access, Action, Arguments, Context, Grant, Outcome, Tool, tool
+from ossbridge.tools.base import Access, Action, Context, Grant, Outcome, Tool, ToolArguments, tool
 from ossbridge.tools.lookup import without_root
 from ossbridge.tools.shell_words import SHELLS, as_meant
 from ossbridge.workspace.commands.environment import environment
@@ -39,19 +39,19 @@ _SETS_UP_A_SHELL = re.compile(
 DOES_NOT_LAST = "Each command gets a new shell, so that does not last. Use workdir, or join it to the next with &&."
 
 
-class Exec(Arguments):
+class Exec(ToolArguments):
     cmd: list[str]
     workdir: str = ""
     timeout: float | None = Field(None, description="ms")
 
 
-class RunCommand(Arguments):
+class RunCommand(ToolArguments):
     command: str
     workdir: str = ""
     timeout: float | None = Field(None, description=f"Seconds, {DEFAULT_SECONDS} by default")
 
 
-class Python(Arguments):
+class Python(ToolArguments):
     code: str
 
 

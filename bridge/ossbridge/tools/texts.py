@@ -1,4 +1,4 @@
-"""Between the bytes that a draft holds and the text that the model writes."""
+"""Converts between a file's bytes and the text that the model reads and writes."""
 
 import os
 from contextlib import suppress

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio.from_thread
 import anyio.to_thread
 
-from ossbridge.tools.base import Action, Arguments, Context, Outcome
+from ossbridge.tools.base import Action, Context, Outcome, ToolArguments
 from ossbridge.tools.lookup import reading
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.ignore import Ignores
@@ -20,12 +20,12 @@ _Row = tuple[str, str | None]
 """A line of the tree, and the folder that it names, if it does."""
 
 
-class Tree(Arguments):
+class TreeArguments(ToolArguments):
     path: str = ""
     depth: int = 2
 
 
-async def tree(arguments: Tree, context: Context) -> Action:
+async def tree(arguments: TreeArguments, context: Context) -> Action:
     async def run(path: Path) -> Outcome:
         roots = context.workspace.roots
         try:

@@ -24,7 +24,7 @@ SLOW_BUILD = (
     "than a native build. Build llama-server for this machine, or its GPU, and put it on PATH."
 )
 
-Report = Callable[[str], None]
+OnProgress = Callable[[str], None]
 
 
 def builds() -> list[str]:
@@ -39,7 +39,7 @@ def builds() -> list[str]:
     return [*(build for build, present in gpus.items() if present), "cpu"]
 
 
-async def program(cache: Path, report: Report) -> tuple[str, str]:
+async def program(cache: Path, report: OnProgress) -> tuple[str, str]:
     """The path of llama-server, and a warning if it is a slow build."""
     if found := shutil.which("llama-server"):
         return found, ""
@@ -52,7 +52,7 @@ async def program(cache: Path, report: Report) -> tuple[str, str]:
     return str(prefix / "bin" / "llama-server"), SLOW_BUILD if is_slow else ""
 
 
-async def _install(prefix: Path, report: Report) -> None:
+async def _install(prefix: Path, report: OnProgress) -> None:
     import rattler
     from rattler import exceptions
 
@@ -77,7 +77,7 @@ async def _install(prefix: Path, report: Report) -> None:
         ) from error
 
 
-def weights(cache: Path, report: Report) -> str:
+def weights(cache: Path, report: OnProgress) -> str:
     """The default model's file, in Hugging Face's cache. Blocks while it downloads."""
     provide("huggingface_hub", cache, report)
     import huggingface_hub as hub

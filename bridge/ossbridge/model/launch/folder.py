@@ -20,7 +20,7 @@ class LaunchRequest:
 
 
 @dataclass(frozen=True)
-class State:
+class LaunchState:
     doing: str = "Starting llama-server"
     url: str = ""
     """Set once the server answers."""
@@ -44,13 +44,13 @@ class LaunchFolder:
             return False
         return True
 
-    def read(self) -> State:
+    def read(self) -> LaunchState:
         try:
-            return State(**json.loads(self._state.read_bytes()))
+            return LaunchState(**json.loads(self._state.read_bytes()))
         except FileNotFoundError:
-            return State()
+            return LaunchState()
 
-    def write(self, state: State) -> None:
+    def write(self, state: LaunchState) -> None:
         draft = self._state.with_suffix(".new")
         draft.write_text(json.dumps(dataclasses.asdict(state) | {"time": time.time()}))
         draft.replace(self._state)

@@ -10,7 +10,7 @@ import anyio
 
 from ossbridge.errors import BadInput, ServerError
 from ossbridge.events import Activity, Notice
-from ossbridge.model.launch.folder import LaunchFolder, LaunchRequest, State
+from ossbridge.model.launch.folder import LaunchFolder, LaunchRequest, LaunchState
 from ossbridge.model.messages import Sink
 from ossbridge.settings import Settings
 
@@ -70,7 +70,7 @@ class Launcher:
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/", check=False, start_new_session=True
             )
 
-    async def _remark(self, state: State, request: str, sink: Sink) -> None:
+    async def _remark(self, state: LaunchState, request: str, sink: Sink) -> None:
         if state.warning:
             await sink(Notice(state.warning, kind="launch"))
         if state.order != request:

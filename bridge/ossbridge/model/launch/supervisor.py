@@ -15,7 +15,7 @@ import httpx2
 from ossbridge.errors import ServerError
 from ossbridge.http_client import HttpClient
 from ossbridge.model.launch import fetch
-from ossbridge.model.launch.folder import LaunchFolder, LaunchRequest, State
+from ossbridge.model.launch.folder import LaunchFolder, LaunchRequest, LaunchState
 from ossbridge.workspace.commands.processes import child
 
 POLL_SECONDS = 0.2
@@ -41,7 +41,7 @@ class Supervisor:
     def __init__(self, shared: LaunchFolder, request: str) -> None:
         self._shared = shared
         self._request = LaunchRequest(**json.loads(request))
-        self._state = State(order=request)
+        self._state = LaunchState(order=request)
 
     def post(self, **news: str) -> None:
         self._state = replace(self._state, **news)  # type: ignore[arg-type]

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from typing import Any
 
 from ossbridge.model.discovery import Card, Kind
-from ossbridge.model.failures import Refusal
+from ossbridge.model.failures import RequestRefused
 from ossbridge.model.harmony import render
 from ossbridge.model.harmony.parse import CHANNELS, Parser
 from ossbridge.model.messages import Message, Request, ToolResult, ToolSpec, User
@@ -72,5 +72,7 @@ class HarmonyReader:
     def close(self) -> None:
         text = self._parser.text
         if "<|" not in text and text.lstrip().startswith((*CHANNELS, "to=")):
-            raise Refusal("The model server strips Harmony's tokens from raw completions. Set wire to chat.", 501)
+            raise RequestRefused(
+                "The model server strips Harmony's tokens from raw completions. Set wire to chat.", 501
+            )
         self._transcript.whole = self._parser.close()

@@ -20,7 +20,7 @@ Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
 
 @dataclass
-class Call:
+class AgentCall:
     """A call arrives in pieces, each of which replaces the fields that it has."""
 
     id: str

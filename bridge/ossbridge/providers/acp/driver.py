@@ -15,7 +15,7 @@ from ossbridge.model.server import ModelInfo
 from ossbridge.providers.acp.updates import Updates
 from ossbridge.providers.base import Job
 from ossbridge.providers.exchange import Exchange
-from ossbridge.providers.process import AgentProcess, Message, Refused
+from ossbridge.providers.process import AgentProcess, AgentRefused, Message
 from ossbridge.providers.profiles import Profile
 from ossbridge.text import one_line
 from ossbridge.version import __version__
@@ -67,7 +67,7 @@ class AcpDriver:
         extras = can.session_capabilities or schema.SessionCapabilities()
         resumes = extras.resume is not None
         if native_id and (resumes or can.load_session):
-            with suppress(Refused):
+            with suppress(AgentRefused):
                 self.native_id = native_id
                 result = await self._request("session/resume" if resumes else "session/load", self._about(**where))
                 self._adopt(self._read(schema.ResumeSessionResponse, result))
@@ -162,7 +162,7 @@ class AcpDriver:
         self._updates = updates
         try:
             response = self._read(schema.PromptResponse, await self._response(self._prompt_id))
-        except Refused:
+        except AgentRefused:
             self._updates = None
             await self._account(updates, None)
             # The error may be that the budget which we gave it is spent.
@@ -210,7 +210,7 @@ class AcpDriver:
         try:
             if value != option.current_value:
                 await self._set(option, value)
-        except Refused:
+        except AgentRefused:
             return False
         return True
 
@@ -250,7 +250,7 @@ class AcpDriver:
             elif isinstance(error := message.get("error"), dict):
                 said = f"{error.get('message')} {error.get('data') or ''}".strip()
                 explained = self._process.not_logged_in if error.get("code") == AUTH_REQUIRED else self._process.failure
-                raise Refused(str(explained(said)))
+                raise AgentRefused(str(explained(said)))
             else:
                 return message.get("result") or {}
 

@@ -7,7 +7,7 @@ from acp import schema
 
 from ossbridge.errors import AgentError
 from ossbridge.events import Compacted, CompactionFailed, CompactionStarted, Notice, OutputDelta, RoundUsage
-from ossbridge.providers.acp.calls import Call, Update
+from ossbridge.providers.acp.calls import AgentCall, Update
 from ossbridge.providers.exchange import OUTPUT_CHARACTERS, Exchange
 from ossbridge.text import one_line
 from ossbridge.tools.policy import Denied
@@ -27,7 +27,7 @@ class Updates:
     """Codex gives an error as if the model had said it, and ends the turn as usual. Only its thread's status tells."""
     estimate: int = 0
     """The tokens of the rounds so far, by the size of their context. The true counts come only at the end."""
-    _calls: dict[str, Call] = field(default_factory=dict)
+    _calls: dict[str, AgentCall] = field(default_factory=dict)
     _in_round: bool = False
     _round_seen: bool = False
     _message_id: str | None = None
@@ -94,12 +94,12 @@ class Updates:
             await self.exchange.finish(call.id, str(denial), ok=False)
         return next((option.option_id for option in request.options if option.kind == wanted), None)
 
-    async def _call(self, update: Update) -> Call:
+    async def _call(self, update: Update) -> AgentCall:
         if (call := self._calls.get(update.tool_call_id)) is None:
             await self._round()
             await self.exchange.end_message()
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
-            call = Call(
+            call = AgentCall(
                 secrets.token_hex(6),
                 self.exchange.job.context.workspace.roots,
                 state,
@@ -109,13 +109,13 @@ class Updates:
         call.merge(update)
         return call
 
-    async def _show(self, call: Call) -> None:
+    async def _show(self, call: AgentCall) -> None:
         """Not when it is first announced, because its arguments may still be streaming then."""
         if not call.shown:
             call.shown = True
             await self.exchange.start(call.started())
 
-    async def _progress(self, call: Call, update: Update) -> None:
+    async def _progress(self, call: AgentCall, update: Update) -> None:
         if call.ended or call.state.status in (None, "pending"):
             return
         await self._show(call)
@@ -146,7 +146,7 @@ class Updates:
             usage = RoundUsage(context_used=self.context_used, context_window=self.context_window)
             await self.exchange.job.meter.record(usage)
 
-    def _require_asked(self, call: Call) -> None:
+    def _require_asked(self, call: AgentCall) -> None:
         gate, profile, access = self.exchange.job.gate, self.exchange.process.profile, call.access()
         if call.asked or call.state.status != "completed" or access in (*profile.confined, "attached"):
             return

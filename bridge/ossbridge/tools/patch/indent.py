@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 from ossbridge.errors import ToolError
 from ossbridge.tools.patch.lines import indent_of
-from ossbridge.tools.patch.parser import Change, Hunk
+from ossbridge.tools.patch.parser import Hunk, HunkChange
 
-Way = Callable[[str], str | None]
+Reindent = Callable[[str], str | None]
 """From indentation as it was written to the file's. None where that cannot be done."""
 Pair = tuple[str, str]
 """An old line's indentation, as it was written and as it is."""
@@ -27,7 +27,7 @@ def fitted(hunk: Hunk, real: Mapping[int, str]) -> list[list[str]]:
     return [_fit(change, pairs, common) for change in hunk.changes]
 
 
-def _fit(change: Change, pairs: Mapping[int, Pair], common: Way | None) -> list[str]:
+def _fit(change: HunkChange, pairs: Mapping[int, Pair], common: Reindent | None) -> list[str]:
     written = [indent_of(line) for line in change.new if line.strip()]
     if not written:
         return list(change.new)
@@ -52,11 +52,11 @@ def _fit(change: Change, pairs: Mapping[int, Pair], common: Way | None) -> list[
     return [f"{next(each)}{line.lstrip()}" if line.strip() else line for line in change.new]
 
 
-def _way(pairs: Iterable[Pair]) -> Way | None:
+def _way(pairs: Iterable[Pair]) -> Reindent | None:
     """One rule that explains all of `pairs`."""
     distinct = set(pairs)
     written, wanted = max(distinct, key=lambda pair: (len(pair[1]), pair), default=("", ""))
-    ways: list[Way] = []
+    ways: list[Reindent] = []
     if wanted.endswith(written):
         ways.append(lambda indent: wanted.removesuffix(written) + indent)
     elif written.endswith(wanted):
@@ -70,5 +70,5 @@ def _way(pairs: Iterable[Pair]) -> Way | None:
     return next((way for way in ways if all(way(given) == right for given, right in distinct)), None)
 
 
-def _exchange(level: str, real_level: str) -> Way:
+def _exchange(level: str, real_level: str) -> Reindent:
     return lambda indent: indent.replace(level, real_level)

@@ -36,7 +36,7 @@ _UNMARKED_CONTEXT = re.compile(r"\d{1,9}:|(?:\.\.\.|…)\s*$")
 _NO_NEWLINE = "\\ No newline at end of file"
 
 
-class Change(NamedTuple):
+class HunkChange(NamedTuple):
     """Some `-` lines and the `+` lines after them. Either may be none."""
 
     old: range
@@ -63,12 +63,14 @@ class Hunk:
         return [line[1:] for line in self.lines if line[0] != "-"]
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[HunkChange]:
         changes, index = [], 0
         for run in re.finditer(r" |(-+|(?=\+))(\+*)", "".join(line[0] for line in self.lines)):
             start, index = index, index + (1 if run[0] == " " else len(run[1]))
             if run[0] != " ":
-                changes.append(Change(range(start, index), tuple(line[1:] for line in self.lines[slice(*run.span(2))])))
+                changes.append(
+                    HunkChange(range(start, index), tuple(line[1:] for line in self.lines[slice(*run.span(2))]))
+                )
         return changes
 
 

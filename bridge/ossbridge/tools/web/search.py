@@ -27,13 +27,13 @@ class Misconfigured(ToolError):
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchResult:
     title: str
     url: str
     snippet: str
 
 
-async def search(query: str, count: int, searxng: str | None) -> list[Hit]:
+async def search(query: str, count: int, searxng: str | None) -> list[SearchResult]:
     with anyio.move_on_after(SECONDS):
         if searxng:
             return _hits(await _searxng(searxng, query), "url", "content")[:count]
@@ -86,9 +86,11 @@ def _ddgs(query: str, count: int) -> list[Any]:
         raise ToolError(f"The search failed: {one_line(str(error), 300)}") from None
 
 
-def _hits(results: list[Any], url: str, snippet: str) -> list[Hit]:
+def _hits(results: list[Any], url: str, snippet: str) -> list[SearchResult]:
     return [
-        Hit(one_line(str(hit.get("title") or hit[url]), 150), hit[url], one_line(str(hit.get(snippet) or ""), 300))
+        SearchResult(
+            one_line(str(hit.get("title") or hit[url]), 150), hit[url], one_line(str(hit.get(snippet) or ""), 300)
+        )
         for hit in results
         if isinstance(hit, dict) and str(hit.get(url)).startswith(("http://", "https://"))
     ]

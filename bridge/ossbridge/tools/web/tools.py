@@ -8,19 +8,19 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ossbridge.events import Record
 from ossbridge.settings import Settings
-from ossbridge.tools.base import Action, Arguments, Context, Tool, tool
+from ossbridge.tools.base import Action, Context, Tool, ToolArguments, tool
 from ossbridge.tools.web.browser import Browser, Visit
 
 MOST_RESULTS = 20
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
-class WebSearch(Arguments):
+class WebSearch(ToolArguments):
     query: Words
     max_results: int = 10
 
 
-class WebFetch(Arguments):
+class WebFetch(ToolArguments):
     url: str = Field("", description="Leave it out to stay on the last page")
     line_start: int = Field(-1, validation_alias=AliasChoices("line_start", "loc"))
     pattern: str = Field("", description="List the lines that contain this text, instead of showing the page")
@@ -29,12 +29,12 @@ class WebFetch(Arguments):
     view_source: SkipJsonSchema[bool] = False
 
 
-class BrowserSearch(Arguments):
+class BrowserSearch(ToolArguments):
     query: Words
     topn: int = 10
 
 
-class BrowserOpen(Arguments):
+class BrowserOpen(ToolArguments):
     id: int | str = Field("", description="A link's number, or a URL")
     cursor: int = -1
     loc: int = Field(-1, validation_alias=AliasChoices("loc", "line_start"))
@@ -43,7 +43,7 @@ class BrowserOpen(Arguments):
     pattern: SkipJsonSchema[str] = ""
 
 
-class BrowserFind(Arguments):
+class BrowserFind(ToolArguments):
     pattern: Words
     cursor: int = -1
 

@@ -26,7 +26,7 @@ MAX_FILES = 100
 
 
 @dataclass(frozen=True)
-class Target:
+class NamedPath:
     """A path as the model wrote it."""
 
     name: str
@@ -37,10 +37,10 @@ class Target:
         return roots.resolve_entry(self.name) if self.removed else roots.resolve(self.name)
 
 
-class Draft:
+class PendingEdits:
     """Some files as they were found, and as they would be. A later step sees what an earlier one did."""
 
-    def __init__(self, context: Context, targets: Sequence[Target]) -> None:
+    def __init__(self, context: Context, targets: Sequence[NamedPath]) -> None:
         if len(set(targets)) > MAX_FILES:
             raise ToolError(f"One call may change {MAX_FILES} files at most. Split it.")
         self._context = context
@@ -55,7 +55,7 @@ class Draft:
 
     async def text(self, name: str) -> Text:
         """What the model sees of the file."""
-        path = self._paths[Target(name)]
+        path = self._paths[NamedPath(name)]
         entry = await self._existing(path)
         with explained(self._roots, path):
             text = await anyio.to_thread.run_sync(self._texts.decode, entry)
@@ -63,26 +63,26 @@ class Draft:
 
     async def put(self, name: str, text: Text) -> None:
         """`text` is an edit of what `text()` gave."""
-        path = self._paths[Target(name)]
+        path = self._paths[NamedPath(name)]
         old = await self._current(path)
         self._wanted[path] = await anyio.to_thread.run_sync(self._texts.edited, name, path, old, text)
 
     async def write(self, name: str, content: str) -> None:
         if name.endswith("/"):
             raise ToolError(f"{name} names a folder. Give a file's path; its folders are made as needed.")
-        path = self._paths[Target(name)]
+        path = self._paths[NamedPath(name)]
         old = await self._current(path)
         self._wanted[path] = await anyio.to_thread.run_sync(self._texts.written, name, path, old, content)
         if self._roots.holds(path) and (before := await anyio.to_thread.run_sync(self._texts.shown, path, old)):
             self.notes += filter(None, [feedback.loss_note(name, before, content)])
 
     async def delete(self, name: str) -> None:
-        path = self._paths[Target(name, removed=True)]
+        path = self._paths[NamedPath(name, removed=True)]
         await self._existing(path, link=True)
         self._wanted[path] = None
 
     async def move(self, name: str, to: str) -> None:
-        source, destination = self._paths[Target(name)], self._paths[Target(to)]
+        source, destination = self._paths[NamedPath(name)], self._paths[NamedPath(to)]
         entry = await self._existing(source)
         await self._current(destination)
         # Where case is ignored, two spellings are one file, and to write one and delete the other would lose it.
@@ -95,7 +95,7 @@ class Draft:
             await self.delete(name)
 
     async def action(self, kind: ToolKind, verb: str, work: Callable[[], Awaitable[None]]) -> Action:
-        """Do `work` on this draft, and describe the result."""
+        """Run `work`, which makes the edits in memory, and return the action that would write them."""
         touched = list(dict.fromkeys(self._paths.values()))
         if refusal := next(filter(None, map(self._refusal, touched)), ""):
             raise ToolError(f"{refusal} No file was changed.")
@@ -195,7 +195,7 @@ class Draft:
             return f"What is changed in {self._roots.show(overlay)} is not kept, and only a command can change it."
         return self._context.workspace.refusal(path)
 
-    def _is_guarded(self, target: Target, path: Path) -> bool:
+    def _is_guarded(self, target: NamedPath, path: Path) -> bool:
         settings = self._context.settings
         ours = (Path(os.path.realpath(folder)) for folder in (settings.config_dir, settings.state_dir))
         # The name as it was written counts too: `app/.claude` may be a link to an innocent one.
