@@ -16,7 +16,7 @@ def environment(name: str, *requirements: str) -> Path:
     """The folder with the programs of a virtualenv that holds these packages."""
     folder = CACHE / name
     run("uv", "venv", "--quiet", "--allow-existing", "--python=3.11", folder)
-    run("uv", "pip", "install", "--quiet", "--python", folder, *requirements)
+    run("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *requirements)
     return folder / "bin"
 
 
