@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from ossbridge.warning import TaskWarning
@@ -20,22 +20,26 @@ def scrub(value: T) -> T:
     They stand for bytes that are not UTF-8, in file names and contents, and no protocol can carry them.
     Call it where text is stored, sent or received, and not on the way there.
     """
-    return cast(T, _scrub(value))
+    return with_strings(value, lambda text: text if text.isascii() else _SURROGATE.sub("\ufffd", text))
 
 
-def _scrub(value: Any) -> Any:
-    if isinstance(value, str):
-        clean = value if value.isascii() else _SURROGATE.sub("\ufffd", value)
-        return TaskWarning(value.kind, clean) if isinstance(value, TaskWarning) else clean
-    if value is None or isinstance(value, (int, float)):
-        return value
-    if isinstance(value, (list, tuple)):
-        return type(value)(map(_scrub, value))
-    if isinstance(value, Mapping):
-        return {_scrub(key): _scrub(item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return type(value)(**{field.name: _scrub(getattr(value, field.name)) for field in dataclasses.fields(value)})
-    return value
+def with_strings(value: T, change: Callable[[str], str]) -> T:
+    """Return `value` with `change` applied to every string in it, through lists, mappings and dataclasses."""
+
+    def visit(part: Any) -> Any:
+        if isinstance(part, str):
+            return TaskWarning(part.kind, change(part)) if isinstance(part, TaskWarning) else change(part)
+        if part is None or isinstance(part, (int, float)):
+            return part
+        if isinstance(part, (list, tuple)):
+            return type(part)(map(visit, part))
+        if isinstance(part, Mapping):
+            return {visit(key): visit(item) for key, item in part.items()}
+        if dataclasses.is_dataclass(part) and not isinstance(part, type):
+            return type(part)(**{field.name: visit(getattr(part, field.name)) for field in dataclasses.fields(part)})
+        return part
+
+    return cast(T, visit(value))
 
 
 def without_escapes(output: str) -> str:

@@ -97,5 +97,5 @@ async def run_check(
             is_check=True,
         )
         process = excused(process)
-        report = await to_thread.run_sync(reporting.read, process, workspace.root, workspace.runner.site.secrets)
+        report = await to_thread.run_sync(reporting.read, process, workspace.root, workspace.secrets)
     return CheckRun(command, replace(process, output=JUNIT_NOTE.sub("", process.output)), report)

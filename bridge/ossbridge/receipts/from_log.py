@@ -119,7 +119,7 @@ async def final_receipt(
         data=ending.data,
         conflicts=ending.conflicts,
         changes=tuple(replace(one, by="check") if one.path in check_files else one for one in report.changes),
-        diff=report.diff and workspace.runner.site.secrets.masked(report.diff),
+        diff=report.diff and workspace.secrets.masked(report.diff),
         earlier_changes=earlier.paths,
         check=so_far.check and replace(so_far.check, reproduced=ending.reproduced),
         mutants=ending.mutants,

@@ -249,7 +249,7 @@ async def _news(workspace: PrivateWorkspace, failure: CheckResult | None) -> str
             "a file with the edit tool if the project needs it. Fix that without losing the user's changes."
         )
     lost = await to_thread.run_sync(report, held.changes.narrow(held.conflicts.__contains__), workspace.blobs)
-    diff = workspace.runner.site.secrets.masked(lost.diff)
+    diff = workspace.secrets.masked(lost.diff)
     return (
         "The user's files changed while you worked. Your workspace now has those changes, and yours where they fit.\n"
         f"Yours did not fit these files, which are as the user left them: {named(held.conflicts)}. Read them, and "

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from ossbridge.errors import Blocked, ToolError
-from ossbridge.events import FileDiff, Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
+from ossbridge.events import Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
 from ossbridge.model.messages import ToolSpec
 from ossbridge.text import clip, one_line
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
@@ -14,7 +14,7 @@ from ossbridge.tools.folder_instructions import folder_instructions
 from ossbridge.tools.policy import Gate
 from ossbridge.tools.shell import shell_tools
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.commands.masking import MASK, Secrets
+from ossbridge.workspace.commands.masking import MASK
 from ossbridge.workspace.diff.excerpt import for_the_log
 
 GPT_OSS_VOCABULARY = ("print_tree", "search", "open_file", "apply_patch", "exec")
@@ -53,14 +53,13 @@ class Toolbox:
         """Whatever goes wrong in a tool is a result that the model reads. Raises `Blocked` if the model gives up."""
         emit = self._gate.journal.emit
         started, instructions, revision = None, "", self._context.workspace.revision
-        secrets = self._context.workspace.runner.site.secrets
+        secrets = self._context.workspace.secrets
         try:
             if secrets.replacements and MASK in str(call.arguments):
                 raise ToolError(f"{MASK} only stands for a value that you may not see. Leave those lines as they are.")
             context = replace(self._context, output_limit=output_limit)
             action = await self._tools[call.name].prepare(call.arguments, context)
-            diffs = tuple(_masked(diff, secrets) for diff in action.diffs)
-            started = ToolStarted(call, action.kind, action.title, action.locations, diffs)
+            started = ToolStarted(call, action.kind, action.title, action.locations, secrets.masked(action.diffs))
             await emit(started, await for_the_log(started))
             outcome = await self._run(action, started)
             instructions = folder_instructions(action, context, self._gate.journal.records)
@@ -107,7 +106,3 @@ class Toolbox:
             "sandbox_blocked", f"The sandbox stopped `{one_line(action.title, 160)}`. {outcome.blocked}"
         )
         return replace(outcome, warnings=(*outcome.warnings, warning))
-
-
-def _masked(diff: FileDiff, secrets: Secrets) -> FileDiff:
-    return replace(diff, old=diff.old and secrets.masked(diff.old), new=diff.new and secrets.masked(diff.new))

@@ -18,6 +18,7 @@ from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.state import State, look
 from ossbridge.workspace.changes.write import overwrite
 from ossbridge.workspace.commands.layout import Layout
+from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
 from ossbridge.workspace.files.paths import Roots
 
@@ -83,6 +84,11 @@ class Workspace(ABC):
     @property
     def roots(self) -> Roots:
         return Roots(self.root, self.disk, self.layout.uncopied)
+
+    @property
+    def secrets(self) -> Secrets:
+        """The values of the project's `.env` files, which are to be masked in all that is shown."""
+        return self.runner.site.secrets
 
     @abstractmethod
     async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:

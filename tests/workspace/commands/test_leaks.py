@@ -86,3 +86,12 @@ async def test_the_next_start_puts_right_what_a_kill_left(model, mechanism, proj
     assert sorted(path.read_text() for path in project.glob("*/*")) == ["the user's", "{}"]
     assert not (project / ".mcp.json").exists() and ".mcp.json" in receipt.warnings[0]
     assert [*temp.iterdir(), *home.glob("running/*")] == []
+
+
+async def test_a_file_that_the_caller_names_is_given_without_its_secrets(bridge, model, project, home):
+    fill(project, {".env": ENV})
+    model.play(say("Done."))
+    await bridge.run("Go", cwd=project, files=[".env"], mode="plan")
+    told = str(model.requests)
+    assert f"SHOP_KEY={MASK}" in told and "the-little-shop" in told and "made-up" not in told
+    assert not any(b"made-up" in path.read_bytes() for path in home.glob("store.sqlite3*"))

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from dotenv.parser import parse_stream
 
 from ossbridge.folder_names import CACHES, PACKAGES
+from ossbridge.text import with_strings
 from ossbridge.workspace.commands.environment import looks_secret
 from ossbridge.workspace.files.content import Text, Unreadable, read_bytes
 from ossbridge.workspace.git import top_of
 from ossbridge.workspace.ignore import Ignores
+
+T = TypeVar("T")
 
 MASK = "[secret hidden by ossbridge]"
 DEEPEST, MOST_FOLDERS, MOST_BYTES = 3, 500, 200_000
@@ -38,8 +41,9 @@ class Secrets:
         found = {old.encode(errors="replace"): new.encode() for file in _files(root) for old, new in _secrets(file)}
         return cls({old: found[old] for old in sorted(found, key=len, reverse=True)})
 
-    def masked(self, text: str) -> str:
-        return self.masked_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+    def masked(self, value: T) -> T:
+        """Return a text, or an event with all of its texts, with the secrets hidden."""
+        return with_strings(value, lambda text: _as_text(self.masked_bytes(_as_bytes(text))))
 
     def masked_bytes(self, data: bytes) -> bytes:
         for old, new in self.replacements.items():
@@ -60,6 +64,19 @@ class Secrets:
             return data[:end]
 
         return mask
+
+    def text_stream(self) -> Callable[[str], str]:
+        """Return the same filter as `stream`, for text."""
+        mask = self.stream()
+        return lambda piece: _as_text(mask(_as_bytes(piece)))
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _as_text(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
 
 
 def _files(root: Path) -> Iterator[Path]:
