@@ -18,6 +18,7 @@ from ossbridge.workspace.changes import recorder
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.copies import mirror
 from ossbridge.workspace.copies.replica import Replica
+from support.outside import needs_sandbox
 from support.scripted import call, say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
@@ -212,6 +213,21 @@ async def test_a_nested_repositorys_commits_survive_its_removal(bridge, task, pr
     assert sh(project / "libs/one", "git show HEAD:code") == b"code\n"
     await bridge.undo(receipt.session_id)
     assert picture(project) == before
+
+
+async def test_they_survive_in_place_too_and_the_repository_can_still_be_moved(model, project):
+    fill(project, {"libs/one/code": "code\n", "other/two/code": "code\n"})
+    commit(project / "libs/one")
+    commit(project / "other/two")
+    before = picture(project)
+    own = "git init -q made && rm -rf made && git -C moved/two log --format=%s > subjects"
+    model.play(shell("rm -rf libs; mv other moved"), shell(own), say("Done."))
+    async with Bridge(Settings.load(sandbox=needs_sandbox("bubblewrap"))) as bridge:
+        receipt = await bridge.run("Work", cwd=project, apply="direct")
+        assert not (project / "libs/one/code").exists() and (project / "subjects").read_text() == "first\n"
+        await bridge.undo(receipt.session_id)
+    assert picture(project) == before
+    assert [sh(project / top, "git show HEAD:code") for top in ("libs/one", "other/two")] == [b"code\n"] * 2
 
 
 async def test_a_large_file_that_was_overwritten_comes_back(bridge, task, project, home):

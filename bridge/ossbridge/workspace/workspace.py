@@ -76,7 +76,7 @@ class Workspace(ABC):
         self._untold: list[TaskWarning] = []
         self._commands = commands
         self._session_id = session_id
-        self.runner = commands.runner(layout, session_id)
+        self.runner = commands.runner(layout, session_id, tracker.nested_repositories)
         """Ask it what still runs. Commands go through `run`."""
         self._watching_jobs = AsyncExitStack()
         self._tracker = tracker

@@ -116,6 +116,9 @@ class Recorder:
         written = [path for path, step in self.ledger.changes().items() if step.after] if inventory.marks else []
         return inventory.compare(self._root, self.ledger.notes(appeared=True)["appeared"], written, self.ledger.paths())
 
+    def nested_repositories(self) -> list[Path]:
+        return self._scope().nested_repositories()
+
     def end(self, *, prunable: bool = True) -> None:
         """Leave the snapshot to the next task."""
         version = self.ledger.end(prunable=prunable)

@@ -112,6 +112,10 @@ class Scope:
         self._appeared.update(dict.fromkeys(fresh, True))
         return fresh
 
+    def nested_repositories(self) -> list[Path]:
+        """Return the tops of the repositories below the workspace that are not ignored."""
+        return [self._root / folder for folder in self._found.heads if folder]
+
     def moved_heads(self) -> list[str]:
         now = {folder: Repository.around(self._root / folder, self._root) for folder in self._found.heads}
         return [folder or "." for folder, found in now.items() if found and found.head() != self._found.heads[folder]]

@@ -95,6 +95,10 @@ class Tracker:
                         async with self._lock:
                             watched.warnings = await to_thread.run_sync(self._put_back, watched, allowed)
 
+    def nested_repositories(self) -> list[Path]:
+        """Return those that the first command found. Their history is not recorded, so undo cannot restore it."""
+        return self._recorder.nested_repositories() if self._recorder else []
+
     async def preload(self) -> None:
         """Do now what would hold up the process's first command. That command reports any failure."""
         async with self._lock:

@@ -88,7 +88,9 @@ class ConfinedShell(Shell):
         argv, env = self._command(argv, workdir)
         self._controls = found = self._planner.controls()
         with self.site.scratch() as scratch:
-            plan = mechanism.fit(self._planner.plan(scratch, found, moved=mechanism.isolates), argv, workdir, env)
+            nested = self.site.nested_repositories() if mechanism.nests else []
+            plan = self._planner.plan(scratch, found, nested, moved=mechanism.isolates)
+            plan = mechanism.fit(plan, argv, workdir, env)
             if not self._spawner or not (self.busy or signature(plan) <= self._signature):
                 await self._shut()
                 try:

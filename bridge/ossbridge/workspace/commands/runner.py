@@ -241,10 +241,11 @@ class Commands:
         """Found by trial, once."""
         return await self._sandbox.abilities()
 
-    def runner(self, layout: Layout, session_id: str = "") -> Runner:
+    def runner(self, layout: Layout, session_id: str = "", nested: Callable[[], list[Path]] = list) -> Runner:
         """With the settings of the project that `layout.seen` is in. It starts nothing."""
         self._sandbox.watches.put_back_after_kills()
-        site = Site(layout, self._settings.for_project(layout.seen), self._sandbox, Mounts(layout), self._background)
+        settings = self._settings.for_project(layout.seen)
+        site = Site(layout, settings, self._sandbox, Mounts(layout), self._background, nested)
         return Runner(site, Previews(self._previews, session_id, self._session_exists))
 
     async def release(self, session_id: str) -> None:

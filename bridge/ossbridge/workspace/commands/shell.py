@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,6 +44,8 @@ class Site:
     sandbox: Sandbox
     mounts: Mounts
     background: TaskGroup
+    nested_repositories: Callable[[], list[Path]]
+    """Gives the repositories below the workspace, whose git folders commands may only read."""
 
     @property
     def watch(self) -> Watch:

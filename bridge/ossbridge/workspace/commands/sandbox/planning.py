@@ -7,7 +7,16 @@ from pathlib import Path
 
 from ossbridge.settings import Settings
 from ossbridge.workspace.commands.layout import Layout
-from ossbridge.workspace.commands.sandbox.plan import INTERPRETER, Plan, Right, existing, private_paths, real, within
+from ossbridge.workspace.commands.sandbox.plan import (
+    INTERPRETER,
+    MOST_NEIGHBOURS,
+    Plan,
+    Right,
+    existing,
+    private_paths,
+    real,
+    within,
+)
 from ossbridge.workspace.commands.sandbox.repository import Controls, controls
 
 Signature = frozenset[tuple[str, str, int]]
@@ -32,7 +41,7 @@ class Planner:
             return found
         return replace(found, entries=tuple(dict.fromkeys(map(self._layout.on_disk, found.entries))))
 
-    def plan(self, scratch: Path, found: Controls, *, moved: bool) -> Plan:
+    def plan(self, scratch: Path, found: Controls, nested: list[Path], *, moved: bool) -> Plan:
         layout, root, writable = self._layout, self._layout.disk, self.writable
         seen_top, top = layout.tops
         rights: dict[Path, Right] = dict.fromkeys((top, root), "write" if self._writing else "read")
@@ -51,7 +60,8 @@ class Planner:
         rights |= {path: "write" for path in wanted if os.path.exists(path) and real(path) == path}
         plan = Plan(root, scratch, rights, self._network)
         # The workspace chooses these paths, by links and pointers: they may close something, but never open it.
-        closed = [path for path in existing(found.entries) if plan.right(path) == "write"]
+        histories = (folder / ".git" for folder in nested[:MOST_NEIGHBOURS] if not layout.is_copy)
+        closed = [path for path in existing([*found.entries, *histories]) if plan.right(path) == "write"]
         closed += [path for path in found.git_folders if plan.right(path) != "hidden"]
         closed += [INTERPRETER] if plan.right(INTERPRETER) == "hidden" else []
         read_only: dict[Path, Right] = dict.fromkeys(closed, "read")
