@@ -35,7 +35,7 @@ RENAMING = """
         from ossbridge.workspace.files import atomic
         os.replace = lambda *paths: (print(flush=True), time.sleep(300))
         async with work.tracker.editing([root / "new/a"]):
-            atomic.commit({root / "new/a": atomic.Entry(b"task")})
+            atomic.commit({root / "new/a": atomic.FileEntry(b"task")})
 """
 UNDOING = """
         print(flush=True)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from ossbridge import Settings
 from ossbridge.store.database import Database
-from ossbridge.workspace.changes import AllowedPaths, Changes
+from ossbridge.workspace.changes import AllowedPaths, ChangeStore
 from support.outside import program
 
 GIT_ENVIRONMENT = {
@@ -79,7 +79,7 @@ class Work:
 @asynccontextmanager
 async def working(root):
     settings = Settings.load()
-    changes = Changes(settings, Database(settings.state_dir))
+    changes = ChangeStore(settings, Database(settings.state_dir))
     try:
         yield Work(changes, root)
     finally:

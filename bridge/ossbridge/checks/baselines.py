@@ -45,7 +45,7 @@ class KeptBaseline:
         with suppress(OSError, ValueError):
             _, body = encode(Checked(replace(run.result(), output=""), report=report))
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            atomic.put(self.path, atomic.Entry(f"{self.files}\n{body}".encode()))
+            atomic.put(self.path, atomic.FileEntry(f"{self.files}\n{body}".encode()))
 
 
 def _digest(*parts: object) -> str:

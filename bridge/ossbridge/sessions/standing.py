@@ -10,7 +10,7 @@ from ossbridge.receipts.stored import is_undone
 from ossbridge.store.sessions import Sessions, TaskId
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import Changes
+from ossbridge.workspace.changes import ChangeStore
 from ossbridge.workspace.commands.masking import Secrets
 
 EVENTS = (TaskStarted, TaskEnded, Undone, Applied)
@@ -50,7 +50,7 @@ def ended_tasks(records: Iterable[Record]) -> list[EndedTask]:
     return [EndedTask(seq, started, receipts[seq], landed.get(seq)) for seq, started in starts if seq in receipts]
 
 
-async def with_session_diff(receipt: Receipt, store: Sessions, changes: Changes) -> Receipt:
+async def with_session_diff(receipt: Receipt, store: Sessions, changes: ChangeStore) -> Receipt:
     """`receipt` with the net change of its session up to its task. A fork's begins where it was forked."""
     tasks = [
         one.seq

@@ -9,7 +9,7 @@ import anyio.to_thread
 
 from ossbridge.host import Editor
 from ossbridge.workspace.files import atomic
-from ossbridge.workspace.files.atomic import Entry
+from ossbridge.workspace.files.atomic import FileEntry
 from ossbridge.workspace.files.content import BOM, MAX_FILE_BYTES, Text, Unreadable, normalised
 
 UNDO_SECONDS = 10
@@ -28,13 +28,15 @@ async def unsaved(editor: Editor | None, path: Path, saved: Text | None) -> Text
     return None if normalised(buffer.removeprefix(BOM)) == saved.shown else saved.rewritten(buffer)
 
 
-async def save(editor: Editor | None, entries: Mapping[Path, Entry | None], before: Mapping[Path, Text]) -> list[Path]:
+async def save(
+    editor: Editor | None, entries: Mapping[Path, FileEntry | None], before: Mapping[Path, Text]
+) -> list[Path]:
     """Write all of `entries` or none. Returns the files whose text the editor changed as it saved them.
 
     The editor is offered those that are in `before`, which holds their text as it stands.
     """
     remaining = dict(entries)
-    originals: dict[Path, Entry | None] = {}
+    originals: dict[Path, FileEntry | None] = {}
     reformatted = []
     try:
         for path, entry in entries.items():
@@ -46,7 +48,7 @@ async def save(editor: Editor | None, entries: Mapping[Path, Entry | None], befo
             saved = atomic.load(path)
             if saved and saved != originals[path] and (kept := _plain(saved)) and kept.shown != text.shown:
                 reformatted.append(path)
-                entry = Entry(text.rewritten(kept.shown).encode(), entry.mode)
+                entry = FileEntry(text.rewritten(kept.shown).encode(), entry.mode)
             remaining[path] = entry
             if saved and saved.data == entry.data and entry.mode in (None, saved.mode):
                 del remaining[path]
@@ -59,12 +61,12 @@ async def save(editor: Editor | None, entries: Mapping[Path, Entry | None], befo
     return reformatted
 
 
-async def _take_back(editor: Editor, originals: Mapping[Path, Entry | None], before: Mapping[Path, Text]) -> None:
+async def _take_back(editor: Editor, originals: Mapping[Path, FileEntry | None], before: Mapping[Path, Text]) -> None:
     """Unsaved work goes back into the buffer. The editor saves it as it does so, and that must not be overwritten."""
-    restored: dict[Path, Entry | None] = {}
+    restored: dict[Path, FileEntry | None] = {}
     for path, entry in originals.items():
         if entry or before[path].raw:
-            restored[path] = Entry(before[path].encode(), entry.mode if entry else None)
+            restored[path] = FileEntry(before[path].encode(), entry.mode if entry else None)
             with anyio.move_on_after(UNDO_SECONDS), suppress(Exception):
                 await editor.write(path, before[path].raw)
         else:
@@ -72,7 +74,7 @@ async def _take_back(editor: Editor, originals: Mapping[Path, Entry | None], bef
     await anyio.to_thread.run_sync(atomic.commit, restored)
 
 
-def _plain(entry: Entry) -> Text | None:
+def _plain(entry: FileEntry) -> Text | None:
     """The entry's text, if an editor can hold it without loss."""
     with suppress(Unreadable):
         if not entry.is_link and (text := Text.decode(entry.data)).is_utf8:

@@ -18,7 +18,7 @@ from ossbridge.tools.lookup import editor_for, explained
 from ossbridge.tools.texts import Texts
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.files import atomic, notebook, paths
-from ossbridge.workspace.files.atomic import Entry
+from ossbridge.workspace.files.atomic import FileEntry
 from ossbridge.workspace.files.content import Text
 from ossbridge.workspace.files.paths import Roots
 
@@ -46,8 +46,8 @@ class PendingEdits:
         self._context = context
         self._roots = context.workspace.roots
         self._paths = {target: target.resolve(self._roots) for target in dict.fromkeys(targets)}
-        self._found: dict[Path, Entry | None] = {}
-        self._wanted: dict[Path, Entry | None] = {}
+        self._found: dict[Path, FileEntry | None] = {}
+        self._wanted: dict[Path, FileEntry | None] = {}
         self._unsaved: set[Path] = set()
         self._origins: dict[Path, Path] = {}
         self._texts = Texts()
@@ -133,7 +133,9 @@ class PendingEdits:
             )
         await self._verify()
         texts = {
-            path: self._texts.of(self._found[path] or Entry(b"")) for path in changes if editor_for(self._context, path)
+            path: self._texts.of(self._found[path] or FileEntry(b""))
+            for path in changes
+            if editor_for(self._context, path)
         }
         before = {path: text for path, text in texts.items() if text and text.is_utf8}
         try:
@@ -158,7 +160,7 @@ class PendingEdits:
         faults, warnings = await anyio.to_thread.run_sync(self._review, changes)
         return Outcome("\n".join([*lines, *faults, *warnings, *self.notes]), warnings=tuple(warnings))
 
-    def _review(self, changes: Mapping[Path, Entry | None]) -> tuple[list[str], list[TaskWarning]]:
+    def _review(self, changes: Mapping[Path, FileEntry | None]) -> tuple[list[str], list[TaskWarning]]:
         """The syntax that was broken, and the encodings that were relied on."""
         faults, warnings = [], []
         for path, entry in changes.items():
@@ -184,7 +186,7 @@ class PendingEdits:
         """The files that are no longer as they were found."""
         return [self._roots.show(path) for path, old in self._found.items() if await self._load(path) != old]
 
-    def _changes(self) -> dict[Path, Entry | None]:
+    def _changes(self) -> dict[Path, FileEntry | None]:
         return {path: entry for path, entry in self._wanted.items() if entry != self._found[path]}
 
     def _refusal(self, path: Path) -> str:
@@ -206,14 +208,14 @@ class PendingEdits:
             or any(self._roots.holds(folder) and path.is_relative_to(folder) for folder in ours)
         )
 
-    async def _existing(self, path: Path, *, link: bool = False) -> Entry:
+    async def _existing(self, path: Path, *, link: bool = False) -> FileEntry:
         entry = await self._current(path, link=link)
         with explained(self._roots, path):
             if entry is None:
                 raise FileNotFoundError
         return entry
 
-    async def _current(self, path: Path, *, link: bool = False) -> Entry | None:
+    async def _current(self, path: Path, *, link: bool = False) -> FileEntry | None:
         if path not in self._found:
             self._found[path] = await self._load(path)
         entry = self._wanted.get(path, self._found[path])
@@ -222,7 +224,7 @@ class PendingEdits:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         return entry
 
-    async def _load(self, path: Path) -> Entry | None:
+    async def _load(self, path: Path) -> FileEntry | None:
         with explained(self._roots, path):
             entry = await anyio.to_thread.run_sync(atomic.load, self._roots.on_disk(path))
         editor = editor_for(self._context, path)
@@ -231,7 +233,7 @@ class PendingEdits:
         if not (buffer := await buffers.unsaved(editor, path, saved)):
             return entry
         self._unsaved.add(path)
-        return Entry(buffer.encode(), entry.mode if entry else None)
+        return FileEntry(buffer.encode(), entry.mode if entry else None)
 
 
 def _location(diff: FileDiff) -> Location:

@@ -8,7 +8,7 @@ from ossbridge.errors import ToolError
 from ossbridge.text import scrub
 from ossbridge.tools.writeback import refuse_echoes
 from ossbridge.workspace.files import notebook
-from ossbridge.workspace.files.atomic import Entry
+from ossbridge.workspace.files.atomic import FileEntry
 from ossbridge.workspace.files.content import MAX_FILE_BYTES, Text, Unreadable
 from ossbridge.workspace.files.notebook import Notebook
 
@@ -20,18 +20,18 @@ class Texts:
         self._known: dict[bytes, Text] = {}
         self._by_cells: set[Path] = set()
 
-    def decode(self, entry: Entry) -> Text:
+    def decode(self, entry: FileEntry) -> Text:
         if entry.data not in self._known:
             self._known[entry.data] = Text.decode(entry.data)
         return self._known[entry.data]
 
-    def of(self, entry: Entry | None) -> Text | None:
+    def of(self, entry: FileEntry | None) -> Text | None:
         with suppress(Unreadable):
             if entry and not entry.is_link:
                 return self.decode(entry)
         return None
 
-    def shown(self, path: Path, entry: Entry | None) -> str | None:
+    def shown(self, path: Path, entry: FileEntry | None) -> str | None:
         """For whoever approves the edit."""
         if entry is None:
             return None
@@ -41,11 +41,11 @@ class Texts:
             return f"(not shown: {len(entry.data):,} bytes)\n"
         return (notebook.seen(path.name, text) if path in self._by_cells else text).shown
 
-    def edited(self, name: str, path: Path, old: Entry | None, new: Text) -> Entry:
+    def edited(self, name: str, path: Path, old: FileEntry | None, new: Text) -> FileEntry:
         before = self.of(old) or Text("")
         return self._entry(name, path, old, new, Notebook.of(path.name, before))
 
-    def written(self, name: str, path: Path, old: Entry | None, content: str) -> Entry:
+    def written(self, name: str, path: Path, old: FileEntry | None, content: str) -> FileEntry:
         """A file that exists keeps its encoding. It keeps its BOM and line endings, unless `content` has its own."""
         before = self.of(old) or Text("")
         if path.suffix.lower() == notebook.SUFFIX and not Text(content).shown.lstrip().startswith("{"):
@@ -55,7 +55,7 @@ class Texts:
             return self._entry(name, path, old, before.rewritten(content), None)
         return self._entry(name, path, old, Text(scrub(content)), None)
 
-    def _entry(self, name: str, path: Path, old: Entry | None, new: Text, cells: Notebook | None) -> Entry:
+    def _entry(self, name: str, path: Path, old: FileEntry | None, new: Text, cells: Notebook | None) -> FileEntry:
         too_large = ToolError(f"{name} would be larger than {MAX_FILE_BYTES // 10**6} MB. Write it with a command.")
         if len(new.raw) > MAX_FILE_BYTES:
             raise too_large
@@ -70,4 +70,4 @@ class Texts:
         if len(data) > MAX_FILE_BYTES:
             raise too_large
         self._known[data] = new
-        return Entry(data, old.mode if old else None)
+        return FileEntry(data, old.mode if old else None)

@@ -9,7 +9,7 @@ import anyio
 from anyio import from_thread, to_thread
 
 from ossbridge.errors import BadInput
-from ossbridge.workspace.changes import AllowedPaths, Changes, ChangeSet, Report, Watched
+from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, ChangeStore, WatchedAction
 from ossbridge.workspace.changes.changeset import NO_CHANGES
 from ossbridge.workspace.changes.merge import Rebased, rebase
 from ossbridge.workspace.changes.report import report
@@ -26,7 +26,7 @@ class Services:
     """What all workspaces of a Bridge share."""
 
     commands: Commands
-    changes: Changes
+    changes: ChangeStore
     copies: Copies
 
     def scratch(
@@ -92,7 +92,7 @@ class CopyWorkspace(Workspace):
         abilities = await self._commands.abilities()
         return await to_thread.run_sync(self._replica.fingerprint, abilities, from_thread.check_cancelled)
 
-    async def report_since(self, earlier: Sequence[int]) -> Report:
+    async def report_since(self, earlier: Sequence[int]) -> ChangeReport:
         return await to_thread.run_sync(report, await self.work(earlier), self.blobs)
 
     @asynccontextmanager
@@ -126,15 +126,15 @@ class ScratchWorkspace(CopyWorkspace):
     """A copy in which nothing is recorded or kept."""
 
     @asynccontextmanager
-    async def watching(self, *, is_check: bool = False) -> AsyncIterator[Watched]:
+    async def watching(self, *, is_check: bool = False) -> AsyncIterator[WatchedAction]:
         await self._before_command()
-        yield Watched()
+        yield WatchedAction()
 
     async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
         return NO_CHANGES
 
-    async def report(self) -> Report:
-        return Report()
+    async def report(self) -> ChangeReport:
+        return ChangeReport()
 
     async def aclose(self) -> None:
         await super().aclose()

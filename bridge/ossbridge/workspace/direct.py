@@ -9,7 +9,7 @@ from anyio import to_thread
 from ossbridge.errors import SessionBusy
 from ossbridge.receipt import Change
 from ossbridge.store.queues import Queues
-from ossbridge.workspace.changes import AllowedPaths, ChangeSet, Report
+from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet
 from ossbridge.workspace.changes.undoing import Restored
 from ossbridge.workspace.changes.write import write
 from ossbridge.workspace.commands.layout import Layout
@@ -70,10 +70,10 @@ class DirectWorkspace(Workspace):
     async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
         return await self._tracker.work(earlier)
 
-    async def report_since(self, earlier: Sequence[int]) -> Report:
+    async def report_since(self, earlier: Sequence[int]) -> ChangeReport:
         return await self._tracker.report_so_far(earlier)
 
-    async def report(self) -> Report:
+    async def report(self) -> ChangeReport:
         await self.stop_jobs()
         return await self._tracker.report()
 

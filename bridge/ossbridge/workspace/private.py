@@ -11,7 +11,7 @@ from pathlib import Path
 from anyio import from_thread, to_thread
 
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import AllowedPaths, ChangeSet, Report, Watched, named
+from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, WatchedAction, named
 from ossbridge.workspace.changes.changeset import NO_CHANGES, Step
 from ossbridge.workspace.changes.ledger import NoteKind
 from ossbridge.workspace.changes.merge import rebase, takes_out
@@ -110,7 +110,7 @@ class PrivateWorkspace(CopyWorkspace):
             await to_thread.run_sync(work)
 
     @asynccontextmanager
-    async def watching(self, *, is_check: bool = False) -> AsyncIterator[Watched]:
+    async def watching(self, *, is_check: bool = False) -> AsyncIterator[WatchedAction]:
         await self._before_command()
         async with super().watching(is_check=is_check) as watched:
             yield watched
@@ -121,7 +121,7 @@ class PrivateWorkspace(CopyWorkspace):
         before = await self._in_users_folder.work(earlier)
         return before.compose(_followed_by(self.held, await self._tracker.work()))
 
-    async def report(self) -> Report:
+    async def report(self) -> ChangeReport:
         """Report on all of the unapplied work, or once that is applied, on what was written."""
         await self.collect()
         if self.held.seq != self._seq or not self.unapplied:

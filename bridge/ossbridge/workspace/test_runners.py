@@ -46,11 +46,11 @@ TEST_FILES = ("test_*.py", "*_test.py", "test*/test_*.py", "test*/*_test.py", "t
 
 def how_to_test(roots: Roots, settings: Settings) -> list[str]:
     """Each command in backticks, with what is known to stand in its way."""
-    project = _Project(roots, settings)
+    project = _ProjectFiles(roots, settings)
     return list(dict.fromkeys(chain(_python(project), _node(project), _others(project))))[:MOST_COMMANDS]
 
 
-class _Project:
+class _ProjectFiles:
     def __init__(self, roots: Roots, settings: Settings) -> None:
         self.disk = roots.disk
         self.own = project_folders(roots.root, roots.root, roots.disk)
@@ -73,14 +73,14 @@ class _Project:
         return f"`{command}`" + ("" if "/" in program or self.find(program) else f" (but {program} is not on PATH)")
 
 
-def _others(project: _Project) -> Iterator[str]:
+def _others(project: _ProjectFiles) -> Iterator[str]:
     for name, mark, command in BY_FILE:
         wrapped = command in WRAPPED and project.has(WRAPPED[command])
         if project.has(name) and not wrapped and (not mark or re.search(mark, project.text(name), re.MULTILINE)):
             yield project.offer(command)
 
 
-def _node(project: _Project) -> Iterator[str]:
+def _node(project: _ProjectFiles) -> Iterator[str]:
     try:
         package = json.loads(project.text("package.json"))
         script = package["scripts"]["test"]
@@ -97,7 +97,7 @@ def _node(project: _Project) -> Iterator[str]:
     yield f"{project.offer(command)}, which runs `{one_line(script, 80)}`{missing}"
 
 
-def _python(project: _Project) -> Iterator[str]:
+def _python(project: _ProjectFiles) -> Iterator[str]:
     tests = list(islice(chain.from_iterable(map(project.disk.glob, TEST_FILES)), 1))
     chosen = project.has("pytest.ini") or project.has("conftest.py") or project.has("tests/conftest.py")
     chosen = chosen or any("pytest" in project.text(name) for name in PYTEST_SETTINGS)

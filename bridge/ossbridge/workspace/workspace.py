@@ -13,7 +13,7 @@ from anyio import to_thread
 
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import AllowedPaths, ChangeSet, Report, Tracker, Watched
+from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, Tracker, WatchedAction
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.state import State, look
 from ossbridge.workspace.changes.write import overwrite
@@ -88,18 +88,18 @@ class Workspace(ABC):
     @property
     def secrets(self) -> Secrets:
         """The values of the project's `.env` files, which are to be masked in all that is shown."""
-        return self.runner.site.secrets
+        return self.runner.context.secrets
 
     @abstractmethod
     async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
         """Return the changes so far, with those that the session's tasks at `earlier` made to the user's files."""
 
     @abstractmethod
-    async def report_since(self, earlier: Sequence[int]) -> Report:
+    async def report_since(self, earlier: Sequence[int]) -> ChangeReport:
         """Report on `work`. The task need not have ended."""
 
     @abstractmethod
-    async def report(self) -> Report:
+    async def report(self) -> ChangeReport:
         """Report on the task once it has ended or died."""
 
     @abstractmethod
@@ -145,7 +145,7 @@ class Workspace(ABC):
             await self.stop_jobs()
         # Watching begins with a snapshot of the workspace, which a task that only reads should not pay for.
         counts = confinement != "read"
-        async with self.watching(is_check=is_check) if counts else nullcontext(Watched()) as watched:
+        async with self.watching(is_check=is_check) if counts else nullcontext(WatchedAction()) as watched:
             if counts:
                 await self._watching_jobs.aclose()
             try:
@@ -167,7 +167,7 @@ class Workspace(ABC):
     async def start_preview(self, name: str, argv: Sequence[str], confinement: Confinement) -> CommandResult:
         """Only what it writes until it answers counts as the task's."""
         async with nullcontext() if confinement == "read" else self.watching():
-            return await self.runner.previews.start(name, argv, self.runner.site, confinement)
+            return await self.runner.previews.start(name, argv, self.runner.context, confinement)
 
     async def stop_jobs(self) -> None:
         """Before the files are judged. What was put back is for `take_warnings`."""
@@ -193,12 +193,12 @@ class Workspace(ABC):
         self._credit([scrub(self._relative(path)) for path in paths])
 
     @asynccontextmanager
-    async def watching(self, *, is_check: bool = False) -> AsyncIterator[Watched]:
+    async def watching(self, *, is_check: bool = False) -> AsyncIterator[WatchedAction]:
         """Wrap what may change any file: a command, another agent or an attached server.
 
         What it changes outside `allowed_paths` is put back, unless it is the check.
         """
-        watched = Watched()
+        watched = WatchedAction()
         try:
             async with self._tracker.watching(self._allowed, by_check=is_check) as watched:
                 yield watched

@@ -12,7 +12,7 @@ from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Sessions
-from ossbridge.workspace.changes import AllowedPaths, Changes, ChangeSet
+from ossbridge.workspace.changes import AllowedPaths, ChangeSet, ChangeStore
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.commands.runner import Commands
 from ossbridge.workspace.copies.copies import Copies
@@ -30,7 +30,7 @@ class Workspaces:
 
     def __init__(self, settings: Settings, database: Database, queues: Queues, background: TaskGroup) -> None:
         self.commands = Commands(settings, background, Sessions(database).exists)
-        self.changes = Changes(settings, database)
+        self.changes = ChangeStore(settings, database)
         self._copies = Copies(settings)
         self._services = Services(self.commands, self.changes, self._copies)
         self._queues = queues

@@ -98,7 +98,7 @@ def test_a_kill_while_writing_leaves_the_old_file_and_no_litter(tools, project):
     script = (
         "import os, pathlib; from ossbridge.workspace.files import atomic\n"
         "os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
-        "atomic.commit({pathlib.Path('f').resolve(): atomic.Entry(b'new')})"
+        "atomic.commit({pathlib.Path('f').resolve(): atomic.FileEntry(b'new')})"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=project).returncode == -signal.SIGKILL
     assert tools.files() == {"f": b"old\n"}

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from ossbridge.workspace.commands.sandbox import seatbelt
-from ossbridge.workspace.commands.sandbox.plan import Plan
+from ossbridge.workspace.commands.sandbox.plan import SandboxPlan
 from support.hosts import until
 from support.outside import OSSBRIDGE
 from support.scripted import shell
@@ -157,7 +157,7 @@ async def test_closing_removes_the_private_folders(runner):
 def test_the_seatbelt_profile_lets_deeper_paths_decide_and_holds_no_file_name():
     root = Path('/Users/me/.codex/a") (allow default) ("')
     rights = {root / ".git": "read", root: "write", root.parent: "hidden"}
-    _, profile, *parameters = seatbelt.options(Plan(root, Path("/scratch"), rights))
+    _, profile, *parameters = seatbelt.options(SandboxPlan(root, Path("/scratch"), rights))
     assert parameters == ["-DSCRATCH=/scratch", f"-DPATH0={root.parent}", f"-DPATH1={root}", f"-DPATH2={root}/.git"]
     assert profile.splitlines()[-4:] == [
         '(deny file-read-data file-write* (subpath (param "PATH0")))',
@@ -166,11 +166,11 @@ def test_the_seatbelt_profile_lets_deeper_paths_decide_and_holds_no_file_name():
         '(deny file-write* (subpath (param "PATH2")))',
     ]
     assert "(deny file-write*)\n(deny network*)" in profile and "remote ip" not in profile and "Users" not in profile
-    named = seatbelt.options(Plan(root, Path("/scratch"), rights, ports=frozenset({5432}), proxy=40000))[1]
+    named = seatbelt.options(SandboxPlan(root, Path("/scratch"), rights, ports=frozenset({5432}), proxy=40000))[1]
     assert set(named.splitlines()) - set(profile.splitlines()) == {
         f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in (5432, 40000)
     }
-    assert "remote ip" in seatbelt.options(Plan(root, Path("/scratch"), rights, network=True))[1]
+    assert "remote ip" in seatbelt.options(SandboxPlan(root, Path("/scratch"), rights, network=True))[1]
 
 
 @linux

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ossbridge import kind_of
-from ossbridge.workspace.copies import survey
+from ossbridge.workspace.copies import selection
 from support.scripted import call, say, shell, write
 from support.workspaces import commit, fill, picture, sh
 
@@ -22,8 +22,8 @@ async def output_of(bridge, model, cwd, script, **options):
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     """A folder of 400 files counts as too large to clone."""
-    monkeypatch.setattr(survey, "IGNORED_BYTES", 3_000_000)
-    monkeypatch.setattr(survey, "LARGE_BYTES", 1_000_000)
+    monkeypatch.setattr(selection, "IGNORED_BYTES", 3_000_000)
+    monkeypatch.setattr(selection, "LARGE_BYTES", 1_000_000)
 
 
 def install_editably(project, large):

@@ -21,7 +21,7 @@ class Memory:
     def keep(self, key: str, value: object) -> None:
         self.values[key] = value
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        atomic.put(self._path, atomic.Entry(json.dumps(self.values).encode(), None))
+        atomic.put(self._path, atomic.FileEntry(json.dumps(self.values).encode(), None))
 
     def forget(self) -> None:
         self.values = {}

@@ -6,9 +6,9 @@ workspace up to date, around each edit it reads the edited paths, and what diffe
 """
 
 from ossbridge.workspace.changes.allowed import AllowedPaths
-from ossbridge.workspace.changes.changes import Changes
 from ossbridge.workspace.changes.changeset import ChangeSet
-from ossbridge.workspace.changes.report import Report, named
-from ossbridge.workspace.changes.tracker import Tracker, Watched
+from ossbridge.workspace.changes.report import ChangeReport, named
+from ossbridge.workspace.changes.store import ChangeStore
+from ossbridge.workspace.changes.tracker import Tracker, WatchedAction
 
-__all__ = ["AllowedPaths", "ChangeSet", "Changes", "Report", "Tracker", "Watched", "named"]
+__all__ = ["AllowedPaths", "ChangeReport", "ChangeSet", "ChangeStore", "Tracker", "WatchedAction", "named"]

@@ -40,7 +40,7 @@ SnapshotVersion = tuple[int, float]
 
 
 @dataclass
-class Entry:
+class LedgerUpdate:
     """What is written at once, so that a kill leaves all of it or none."""
 
     watching: bool = False
@@ -171,35 +171,35 @@ class Ledger:
             rows = database.execute(query, (self.number,)).fetchall()
         return ((os.fsdecode(path), state) for path, state in rows)
 
-    def write(self, entry: Entry) -> None:
+    def write(self, update: LedgerUpdate) -> None:
         task = self.number
         with self.vault.writing() as database:
             database.execute(
                 "UPDATE tasks SET used = ?, watching = ?, scope = coalesce(?, scope) WHERE id = ?",
-                (time.time(), entry.watching, entry.scope, task),
+                (time.time(), update.watching, update.scope, task),
             )
             for table in ("pending", "holds"):
                 database.execute(f"DELETE FROM {table} WHERE task = ?", (task,))
-            database.executemany("INSERT INTO pending VALUES (?, ?, ?)", _rows(task, entry.pending))
+            database.executemany("INSERT INTO pending VALUES (?, ?, ?)", _rows(task, update.pending))
             database.executemany(
                 "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?)",
-                ((task, os.fsencode(path), pack(step.before), pack(step.after)) for path, step in entry.steps.items()),
+                ((task, os.fsencode(path), pack(step.before), pack(step.after)) for path, step in update.steps.items()),
             )
             database.executemany(
                 "INSERT OR IGNORE INTO notes VALUES (?, ?, ?)",
-                ((task, kind, os.fsencode(path)) for kind, path in entry.notes),
+                ((task, kind, os.fsencode(path)) for kind, path in update.notes),
             )
             database.executemany(
                 "DELETE FROM notes WHERE task = ? AND kind = ? AND path = ?",
-                ((task, kind, os.fsencode(path)) for kind, path in entry.withdrawn),
+                ((task, kind, os.fsencode(path)) for kind, path in update.withdrawn),
             )
             database.executemany(
                 "INSERT OR REPLACE INTO moves VALUES (?, ?, ?, ?, ?)",
-                ((task, *map(os.fsencode, (m.origin, m.place)), m.mark.pack(), pack(m.occupant)) for m in entry.moves),
+                ((task, *map(os.fsencode, (m.origin, m.place)), m.mark.pack(), pack(m.occupant)) for m in update.moves),
             )
-            if entry.files:
+            if update.files:
                 (snapshot,) = database.execute("SELECT id FROM snapshots WHERE task = ?", (task,)).fetchone()
-                rows = _rows(snapshot, entry.files)
+                rows = _rows(snapshot, update.files)
                 database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (row for row in rows if row[2]))
                 gone = (row[:2] for row in rows if not row[2])
                 database.executemany("DELETE FROM files WHERE snapshot = ? AND path = ?", gone)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import ChangeSet, Step
 from ossbridge.workspace.changes.ignored import IgnoredChanges, is_routine
-from ossbridge.workspace.changes.ledger import Entry, Ledger, NoteKind, States
+from ossbridge.workspace.changes.ledger import Ledger, LedgerUpdate, NoteKind, States
 from ossbridge.workspace.changes.merge import join
 from ossbridge.workspace.changes.scope import Scope
 from ossbridge.workspace.changes.snapshot import Snapshot, TooManyPaths
@@ -56,15 +56,15 @@ class Recorder:
         was_check: bool = False,
     ) -> ChangeSet:
         """Record and return what the actions under way have done, and prepare for those that go on from here."""
-        entry = Entry(watching)
-        edited = self._inside(editing, entry)
+        update = LedgerUpdate(watching)
+        edited = self._inside(editing, update)
         # The rules are fixed before an edit can change them.
         survey = self._saved_scope is None and any(os.path.basename(path) == ".gitignore" for path in edited)
-        steps = self._scan(entry, checkpoint) if watching or self._watching or survey else {}
+        steps = self._scan(update, checkpoint) if watching or self._watching or survey else {}
         steps = steps if self._watching else {}
         appeared = self._snapshot.scope.take_appeared() if self._snapshot else []
         if self._watching and not was_check:
-            entry.notes += [("appeared", path) for path in appeared]
+            update.notes += [("appeared", path) for path in appeared]
         self._unwatched |= edited
         self._edited |= edited
         if watching and self._snapshot:
@@ -72,21 +72,21 @@ class Recorder:
         ahead = self._unwatched if watching else edited
         now = self._read({path: look(self._root / path) for path in {*self._pending, *ahead}}, checkpoint)
         steps |= {path: Step(before, now[path]) for path, before in self._pending.items()}
-        entry.pending = {path: now[path] for path in ahead}
+        update.pending = {path: now[path] for path in ahead}
         changes = ChangeSet(steps)
         doubt: NoteKind | None = "uncertain" if self._orphaned else "checked" if self._watching and was_check else None
         for path, step in changes.items():
-            self._enter(path, step, doubt, entry)
-        self.ledger.write(entry)
-        self._watching, self._pending, self._orphaned = watching, entry.pending, False
+            self._enter(path, step, doubt, update)
+        self.ledger.write(update)
+        self._watching, self._pending, self._orphaned = watching, update.pending, False
         return changes
 
     def survey(self, checkpoint: Callable[[], None]) -> None:
         """Only bring the snapshot up to date. `end` may follow a failure, and then keeps just what is saved."""
-        entry = Entry()
+        update = LedgerUpdate()
         try:
-            self._scan(entry, checkpoint)
-            self.ledger.write(Entry(files=entry.files))
+            self._scan(update, checkpoint)
+            self.ledger.write(LedgerUpdate(files=update.files))
         except BaseException:
             if self._snapshot:
                 self._snapshot.close()
@@ -100,15 +100,15 @@ class Recorder:
             self.shift(False, ())
         if self._saved_scope:
             ignored = self.ignored_changes()
-            entry = Entry(moves=ignored.moves)
-            entry.notes += [("damaged", path) for path in ignored.damaged]
-            entry.notes += [("created", path) for path in ignored.created]
-            entry.notes += [("moved", f"{m.origin} to {m.place}") for m in ignored.moves if not is_routine(m.origin)]
-            entry.notes += [("head", path) for path in self._scope().moved_heads()]
-            entry.notes += [("checked_out", path) for path in self.ledger.paths() & set(self._scope().checked_out())]
+            update = LedgerUpdate(moves=ignored.moves)
+            update.notes += [("damaged", path) for path in ignored.damaged]
+            update.notes += [("created", path) for path in ignored.created]
+            update.notes += [("moved", f"{m.origin} to {m.place}") for m in ignored.moves if not is_routine(m.origin)]
+            update.notes += [("head", path) for path in self._scope().moved_heads()]
+            update.notes += [("checked_out", path) for path in self.ledger.paths() & set(self._scope().checked_out())]
             if self._is_taken_over:
-                entry.notes += [("uncertain", move.origin) for move in ignored.moves]
-            self.ledger.write(entry)
+                update.notes += [("uncertain", move.origin) for move in ignored.moves]
+            self.ledger.write(update)
 
     def ignored_changes(self) -> IgnoredChanges:
         """Find what became of the ignored paths since the task's first command."""
@@ -138,19 +138,19 @@ class Recorder:
             return self._snapshot.scope
         return Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
 
-    def _inside(self, paths: Collection[Path], entry: Entry) -> set[str]:
+    def _inside(self, paths: Collection[Path], update: LedgerUpdate) -> set[str]:
         """The relative paths, with the folders that an edit would have to make."""
         inside = set()
         for path in paths:
             if self._root not in path.parents or ".git" in path.relative_to(self._root).parts:
-                entry.notes.append(("outside", str(path)))
+                update.notes.append(("outside", str(path)))
                 continue
             relative = path.relative_to(self._root)
             inside.add(str(relative))
             inside.update(str(folder) for folder in relative.parents[:-1] if not is_folder(look(self._root / folder)))
         return inside
 
-    def _scan(self, entry: Entry, checkpoint: Callable[[], None]) -> dict[str, Step]:
+    def _scan(self, update: LedgerUpdate, checkpoint: Callable[[], None]) -> dict[str, Step]:
         """Bring the snapshot up to date, and return how it changed."""
         if self._too_large:
             return {}
@@ -160,17 +160,17 @@ class Recorder:
         except TooManyPaths:
             snapshot.close()
             self._snapshot, self._too_large = None, True
-            entry.notes.append(("unwatched", ""))
+            update.notes.append(("unwatched", ""))
             return {}
         before, taken = {path: snapshot.get(path) for path in found}, 0
         if snapshot.scope.surveying:
-            entry.scope = self._saved_scope = snapshot.scope.end_survey()
+            update.scope = self._saved_scope = snapshot.scope.end_survey()
             snapshot.update(dict.fromkeys(found))
             taken = snapshot.held_bytes() if found else 0
         now = self._read(found, checkpoint, taken)
         snapshot.update(now)
-        entry.files = {path: state for path, state in now.items() if state != before[path]}
-        return {path: Step(before[path], state) for path, state in entry.files.items()}
+        update.files = {path: state for path, state in now.items() if state != before[path]}
+        return {path: Step(before[path], state) for path, state in update.files.items()}
 
     def _open_snapshot(self) -> Snapshot:
         scope = self._scope()
@@ -201,7 +201,7 @@ class Recorder:
         }
         return states | unkept
 
-    def _enter(self, path: str, step: Step, doubt: NoteKind | None, entry: Entry) -> None:
+    def _enter(self, path: str, step: Step, doubt: NoteKind | None, update: LedgerUpdate) -> None:
         """Add a step to all that the task did to `path`, without what others did to it in between."""
         earlier, blobs = self.ledger.step(path), Blobs(self._vault)
         if earlier and step.before:
@@ -211,19 +211,19 @@ class Recorder:
                 if join(earlier, Step(step.after, step.after), blobs):
                     # It can be told apart from the task's own change, so it counts as someone else's.
                     return
-                entry.notes.append(("overlapped" if doubt == "checked" else doubt, path))
+                update.notes.append(("overlapped" if doubt == "checked" else doubt, path))
         elif doubt:
-            entry.notes.append((doubt, path))
+            update.notes.append((doubt, path))
             self._by_check.update([path] if doubt == "checked" else ())
         elif path in self._by_check and not self._is_report(path, earlier):
-            entry.withdrawn.append(("checked", path))
+            update.withdrawn.append(("checked", path))
             self._by_check.remove(path)
             earlier = earlier if self._is_private else None
         both = join(earlier, step, blobs)
         if both is None or (blobs.added and self._vault.keep(self.ledger.number, blobs.added)):
-            entry.notes.append(("mixed", path))
+            update.notes.append(("mixed", path))
             both = step
-        entry.steps[path] = both
+        update.steps[path] = both
 
     def _is_report(self, path: str, earlier: Step | None) -> bool:
         """Whether the check made this file and a command rewrote it, as when the agent runs the tests too."""

@@ -16,7 +16,7 @@ from ossbridge.workspace.changes.moves import Move
 from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.changes.state import State, as_file, is_folder
-from ossbridge.workspace.diff.patch import Patch, Version, patch, with_view
+from ossbridge.workspace.diff.patch import FilePatch, Version, patch, with_view
 from ossbridge.workspace.files.notebook import SUFFIX, readable
 
 Kind = Literal["added", "modified", "deleted"]
@@ -45,7 +45,7 @@ NOT_KEPT = "Undo cannot restore these files, which were too large to keep (see u
 
 
 @dataclass(frozen=True)
-class Report:
+class ChangeReport:
     changes: tuple[Change, ...] = ()
     diff: str = ""
     warnings: tuple[TaskWarning, ...] = ()
@@ -70,7 +70,7 @@ def noted(notes: Mapping[NoteKind, Collection[str]]) -> list[TaskWarning]:
 
 def report(
     steps: ChangeSet, blobs: Blobs, notes: Mapping[NoteKind, list[str]] | None = None, seconds: float = DIFF_SECONDS
-) -> Report:
+) -> ChangeReport:
     deadline = time.thread_time() + seconds
     changes, patches, left_out, texts = [], [], [], {}
     characters = text_bytes = 0
@@ -78,7 +78,7 @@ def report(
         before, after = as_file(step.before), as_file(step.after)
         if not (before or after):
             continue
-        found = Patch(None, counted=False)
+        found = FilePatch(None, counted=False)
         if time.thread_time() < deadline and (versions := _versions(blobs, before, after)):
             old, new = versions
             found = patch(path, old, new, deadline)
@@ -105,10 +105,10 @@ def report(
     if left_out:
         warnings.append(TaskWarning("diff_cut", f"The diff leaves out what is too large for it: {named(left_out)}."))
     diff = "".join(found.text or "" for found in sorted(patches, key=lambda found: found.encoded))
-    return Report(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not noted(notes))
+    return ChangeReport(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not noted(notes))
 
 
-def net_report(ledgers: Sequence[Ledger], blobs: Blobs) -> Report:
+def net_report(ledgers: Sequence[Ledger], blobs: Blobs) -> ChangeReport:
     """Report on several tasks as one, the oldest first, without what others did between them."""
     steps: dict[str, Step] = {}
     mixed = set()

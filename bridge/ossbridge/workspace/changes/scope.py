@@ -19,7 +19,7 @@ _A_RULE = re.compile(r"^[^#\r\n]", re.MULTILINE)
 
 
 @dataclass
-class _Findings:
+class _SurveyResult:
     rules: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     """For a folder, the ignore files that begin to count there: the folder that each starts from, and its text."""
     heads: dict[str, str] = field(default_factory=dict)
@@ -47,12 +47,12 @@ class Scope:
         self._private = str(private)
         fields = json.loads(saved or "{}")
         inventory = fields.pop("inventory", None)
-        self._found = _Findings(**fields)
+        self._found = _SurveyResult(**fields)
         self.inventory = Inventory(**inventory) if inventory else Inventory.of_format_1(self._found.left_out)
         self._appeared: dict[str, bool] = {}
         self._chain = RuleChain(str(root), self._level)
         self._tracked: dict[str, set[str]] = {}
-        self._earlier: _Findings | None = None
+        self._earlier: _SurveyResult | None = None
         """The last task's, for as long as the survey finds the same rules."""
         self._holding_forced: set[str] = set()
 

@@ -20,11 +20,11 @@ from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import NO_CHANGES, ChangeSet
-from ossbridge.workspace.changes.ledger import Entry, Ledger, NoteKind
+from ossbridge.workspace.changes.ledger import Ledger, LedgerUpdate, NoteKind
 from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.preload import preload
 from ossbridge.workspace.changes.recorder import Recorder, settle_dead
-from ossbridge.workspace.changes.report import Report, folder_changes, net_report, report
+from ossbridge.workspace.changes.report import ChangeReport, folder_changes, net_report, report
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.undoing import Restored, put_back, undo
 from ossbridge.workspace.changes.vault import Vault
@@ -40,7 +40,7 @@ PRUNED = (
 
 
 @dataclass(eq=False)
-class Watched:
+class WatchedAction:
     """What happened during a `Tracker.watching` block. Read it once the block has ended."""
 
     warnings: tuple[TaskWarning, ...] = ()
@@ -54,7 +54,7 @@ class Watched:
         return tuple(sorted(map(scrub, self.changes.files)))
 
 
-Action = tuple[Path, ...] | Watched
+Action = tuple[Path, ...] | WatchedAction
 """The paths of an edit, or what may change any file."""
 
 
@@ -80,12 +80,14 @@ class Tracker:
         return self._during(tuple(paths))
 
     @asynccontextmanager
-    async def watching(self, allowed: AllowedPaths | None = None, *, by_check: bool = False) -> AsyncIterator[Watched]:
+    async def watching(
+        self, allowed: AllowedPaths | None = None, *, by_check: bool = False
+    ) -> AsyncIterator[WatchedAction]:
         """Wrap anything that may change any file, such as a command. What it changes outside `allowed` is put back.
 
         The check may write where it likes, and the ignored files that it creates draw no warning.
         """
-        watched = Watched(by_check=by_check)
+        watched = WatchedAction(by_check=by_check)
         async with self._during(watched):
             try:
                 yield watched
@@ -132,17 +134,17 @@ class Tracker:
         await self.catch_up()
         return await to_thread.run_sync(work)
 
-    async def report_so_far(self, earlier: Sequence[int] = ()) -> Report:
+    async def report_so_far(self, earlier: Sequence[int] = ()) -> ChangeReport:
         """The net changes, without ending the task. It may also have ended.
 
         `earlier` are tasks of the session that changed files, the oldest first. The report then starts from the files
         as they were before those. If one's record was pruned, it is left out, with a warning.
         """
 
-        def work() -> Report:
+        def work() -> ChangeReport:
             own = Ledger.find(self._vault, *self._key)
             if not earlier:
-                return report(own.changes(), Blobs(self._vault), own.notes()) if own else Report()
+                return report(own.changes(), Blobs(self._vault), own.notes()) if own else ChangeReport()
             ledgers = [Ledger.find(self._vault, self._key[0], task) for task in earlier]
             found = net_report([ledger for ledger in (*ledgers, own) if ledger], Blobs(self._vault))
             if all(ledgers):
@@ -152,10 +154,10 @@ class Tracker:
         await self.catch_up()
         return await to_thread.run_sync(work)
 
-    async def report(self) -> Report:
+    async def report(self) -> ChangeReport:
         """The net changes. Called once the task has ended or died; it frees what the tracker holds."""
         found = await self._end(lambda ledger: report(ledger.changes(), Blobs(self._vault), ledger.notes()))
-        return found or Report()
+        return found or ChangeReport()
 
     async def hand_over(self, receive: Callable[[ChangeSet, Mapping[NoteKind, list[str]]], None]) -> None:
         """Give the record to `receive`, in a thread, and then drop it. The next action begins a new one."""
@@ -173,7 +175,7 @@ class Tracker:
 
         def work() -> None:
             ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key, self.root, 0)
-            ledger.write(Entry(steps=dict(changes)))
+            ledger.write(LedgerUpdate(steps=dict(changes)))
             ledger.end()
 
         await to_thread.run_sync(work)
@@ -235,22 +237,22 @@ class Tracker:
                 settle_dead(self._vault, self.root, self._snapshots)
                 ledger = Ledger.begin(self._vault, *self._key, self.root, time.time())
             self._recorder = Recorder(self.root, ledger, self._snapshots, self._copy_of)
-        watching = any(isinstance(action, Watched) for action in actions)
-        edited = [path for action in actions if not isinstance(action, Watched) for path in action]
-        was_check = all(action.by_check for action in self._actions if isinstance(action, Watched))
+        watching = any(isinstance(action, WatchedAction) for action in actions)
+        edited = [path for action in actions if not isinstance(action, WatchedAction) for path in action]
+        was_check = all(action.by_check for action in self._actions if isinstance(action, WatchedAction))
         try:
             steps = self._recorder.shift(watching, edited, checkpoint, was_check=was_check)
         except BaseException:
             self._let_go()
             raise
         for action in self._actions:
-            if isinstance(action, Watched):
+            if isinstance(action, WatchedAction):
                 # To an action that did not see a change, its reversal would be a change to put back in turn.
                 seen = steps.narrow(action.changes.__contains__) if was_put_back else steps
                 action.changes = action.changes.compose(seen)
         return self._recorder
 
-    def _put_back(self, watched: Watched, allowed: AllowedPaths) -> tuple[TaskWarning, ...]:
+    def _put_back(self, watched: WatchedAction, allowed: AllowedPaths) -> tuple[TaskWarning, ...]:
         """It is still watched, so the ledger forgets what is put back."""
         recorder = self._shift(self._actions)
         plan = UndoPlan.of(watched.changes, recorder.ignored_changes().moves)

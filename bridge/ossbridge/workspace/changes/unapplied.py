@@ -126,7 +126,7 @@ class Unapplied:
         self._vault.sync()
         for folder in (self._folder.parent, self._folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        atomic.put(self._index, atomic.Entry(json.dumps(_encoded(held) | {"format": FORMAT_VERSION}).encode()))
+        atomic.put(self._index, atomic.FileEntry(json.dumps(_encoded(held) | {"format": FORMAT_VERSION}).encode()))
 
     def put(self, seq: int, changes: ChangeSet) -> None:
         """Blocks. Make `changes` all of the work, as the doing of the task that began at `seq`."""

@@ -12,7 +12,7 @@ from ossbridge.trees import listings, remove
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.blobs import Blobs
-from ossbridge.workspace.changes.ledger import DOUBTS, Entry, Ledger
+from ossbridge.workspace.changes.ledger import DOUBTS, Ledger, LedgerUpdate
 from ossbridge.workspace.changes.moves import and_above, lies_in
 from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.report import NOT_KEPT, move_changes, named, noted
@@ -68,7 +68,9 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
         # Run again after a kill, the undo must not take the task's edit out of the same file twice.
         merged = restoration.merged
         is_stored = not (merged and vault.keep(ledger.number, blobs.added))
-        ledger.write(Entry(steps=dict(merged) if is_stored else {}, notes=[("undoing", "")] if paths is None else []))
+        ledger.write(
+            LedgerUpdate(steps=dict(merged) if is_stored else {}, notes=[("undoing", "")] if paths is None else [])
+        )
         left = restoration.run()
     except OSError as error:
         raise UndoRefused(f"The undo could not be finished: {error}. Mend that and run it again.") from error

@@ -13,27 +13,29 @@ from ossbridge.workspace.commands.result import CommandResult, Confinement
 from ossbridge.workspace.commands.sandbox import toolchains
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
 from ossbridge.workspace.commands.sandbox.diagnosis import Diagnosis, refused_hosts
-from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, within
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, within
 from ossbridge.workspace.commands.sandbox.planning import Planner, Signature, signature
-from ossbridge.workspace.commands.sandbox.repository import Controls
-from ossbridge.workspace.commands.shell import Shell, Site
-from ossbridge.workspace.commands.spawner import ARGV, Running, spawner
+from ossbridge.workspace.commands.sandbox.repository import ConfigurationPaths
+from ossbridge.workspace.commands.shell import Shell, ShellContext
+from ossbridge.workspace.commands.spawner import ARGV, RunningCommand, spawner
 
 
 class ConfinedShell(Shell):
     """While nothing runs in it, it is set up anew if the files that its rules name have changed."""
 
-    def __init__(self, site: Site, confinement: Confinement, logs: Path | None, mechanism: Mechanism) -> None:
-        super().__init__(site, mechanism)
-        self.isolated = mechanism.isolates and not site.settings.sandbox_network
+    def __init__(
+        self, context: ShellContext, confinement: Confinement, logs: Path | None, mechanism: Mechanism
+    ) -> None:
+        super().__init__(context, mechanism)
+        self.isolated = mechanism.isolates and not context.settings.sandbox_network
         self.guarded = confinement == "write"
         self.mechanism = mechanism
-        self._planner = Planner(site.layout, site.settings, writing=confinement == "write", logs=logs)
-        self._go_cache = site.sandbox.scratch.go_cache(site.layout.seen)
+        self._planner = Planner(context.layout, context.settings, writing=confinement == "write", logs=logs)
+        self._go_cache = context.sandbox.scratch.go_cache(context.layout.seen)
         self._planner.writable += filter(None, [self._go_cache])
-        self._plan: Plan | None = None
+        self._plan: SandboxPlan | None = None
         """As commands really meet it."""
-        self._controls = Controls((), ())
+        self._controls = ConfigurationPaths((), ())
         self._signature: Signature = frozenset()
         self._pins: dict[Path, int | None] = {}
         self._gateway: Gateway | None = None
@@ -42,7 +44,7 @@ class ConfinedShell(Shell):
 
     async def settle(self, *, thoroughly: bool = False) -> list[TaskWarning]:
         await super().settle(thoroughly=thoroughly)
-        return self.site.watch.sweep(None if self.busy else self._exposure) if self.guarded else []
+        return self.context.guarded_folder.sweep(None if self.busy else self._exposure) if self.guarded else []
 
     def listening(self) -> dict[int, set[str]]:
         if not (self.isolated and self._spawner and self._gateway):
@@ -62,7 +64,15 @@ class ConfinedShell(Shell):
         self._gaps = dict.fromkeys(self._gaps, True)
         code, workdir = result.exit_code, self._inside(workdir)
         diagnosis = Diagnosis(
-            self._plan, self.mechanism, self.site.layout, self.site.sandbox, argv, workdir, code, result.output, refused
+            self._plan,
+            self.mechanism,
+            self.context.layout,
+            self.context.sandbox,
+            argv,
+            workdir,
+            code,
+            result.output,
+            refused,
         )
         if code and (obstacle := diagnosis.obstacle()):
             result = replace(
@@ -81,14 +91,14 @@ class ConfinedShell(Shell):
     async def aclose(self) -> None:
         await self._shut()
         if self.guarded:
-            self.site.watch.hold(self.site.watch.sweep(self._exposure))
+            self.context.guarded_folder.hold(self.context.guarded_folder.sweep(self._exposure))
 
-    async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
+    async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> RunningCommand:
         mechanism, workdir = self.mechanism, self._inside(workdir)
         argv, env = self._command(argv, workdir)
         self._controls = found = self._planner.controls()
-        with self.site.scratch() as scratch:
-            nested = self.site.nested_repositories() if mechanism.nests else []
+        with self.context.scratch() as scratch:
+            nested = self.context.nested_repositories() if mechanism.nests else []
             plan = self._planner.plan(scratch, found, nested, moved=mechanism.isolates)
             plan = mechanism.fit(plan, argv, workdir, env)
             if not self._spawner or not (self.busy or signature(plan) <= self._signature):
@@ -108,34 +118,36 @@ class ConfinedShell(Shell):
         if lfs and not any(self._plan.right(self._inside(folder)) == "write" for folder in lfs):
             env |= toolchains.private_lfs(scratch, env)
         if self.guarded:
-            self.site.watch.join(self._exposure, " ".join(argv))
+            self.context.guarded_folder.join(self._exposure, " ".join(argv))
         return await self._spawner.start(argv, env, workdir)
 
-    async def _set_up(self, plan: Plan) -> None:
-        site, mechanism, stack = self.site, self.mechanism, self._open
-        stack.enter_context(site.scratch())
+    async def _set_up(self, plan: SandboxPlan) -> None:
+        context, mechanism, stack = self.context, self.mechanism, self._open
+        stack.enter_context(context.scratch())
         self._pin(plan)
         self._signature = signature(plan)
         gateway = None
         if mechanism.opens_ports and not plan.network:
-            self._gateway = gateway = Gateway(site.settings, site.background)
+            self._gateway = gateway = Gateway(context.settings, context.background)
             stack.callback(gateway.close)
             if not self.isolated:
                 await gateway.open_proxy(ours)
             plan = replace(plan, ports=gateway.ports, proxy=gateway.proxy_port)
-        entry = await site.mounts.entry(mechanism) if isinstance(mechanism, Bubblewrap) else ()
+        entry = await context.mounts.entry(mechanism) if isinstance(mechanism, Bubblewrap) else ()
         with mechanism.launch(plan, ARGV) as launch:
-            started = spawner(replace(launch, argv=[*entry, *launch.argv]), site.background)
+            started = spawner(replace(launch, argv=[*entry, *launch.argv]), context.background)
             self._spawner = await stack.enter_async_context(started)
         if gateway and self.isolated:
             await gateway.forward(self._spawner.socket)
             await gateway.open_proxy(self._spawner.socket)
             plan = replace(plan, proxy=gateway.proxy_port)
         self._plan = replace(plan, rights=launch.rights or plan.rights)
-        lacking = [TaskWarning("sandbox_gap", said)] if (said := site.sandbox.gap(mechanism, site.settings)) else []
+        lacking = (
+            [TaskWarning("sandbox_gap", said)] if (said := context.sandbox.gap(mechanism, context.settings)) else []
+        )
         self._gaps = dict.fromkeys([*launch.warnings, *lacking], False) | self._gaps
 
-    def _pin(self, plan: Plan) -> None:
+    def _pin(self, plan: SandboxPlan) -> None:
         """Note what the mechanism keeps read-only. Deeper down, the folder above it could be renamed and made anew."""
         self._pins = {}
         for path in plan.having("read") if self.mechanism.nests else ():
@@ -143,14 +155,14 @@ class ConfinedShell(Shell):
                 with suppress(OSError):
                     # Held open, so that a file that takes its place, and so is not mounted, cannot get its inode.
                     pin = os.open(plan.source(path), getattr(os, "O_PATH", 0)) if self.mechanism.isolates else None
-                    self._pins[self.site.layout.on_disk(path)] = pin
+                    self._pins[self.context.layout.on_disk(path)] = pin
                     if pin is not None:
                         self._open.callback(os.close, pin)
         self._open.callback(self._pins.clear)
 
     def _exposure(self, anew: bool) -> tuple[list[Path], list[Path]]:
         self._controls = self._planner.controls() if anew else self._controls
-        root = self.site.layout.disk
+        root = self.context.layout.disk
         safe = [path for path, pin in self._pins.items() if pin is None or _is_at(pin, path)]
         safe += [path for path in self._planner.writable if root in path.parents]
 
@@ -162,7 +174,7 @@ class ConfinedShell(Shell):
             return inside and not any(parts[:end] in closed for end in range(depth + 1, len(parts) + 1))
 
         folders = [*filter(at_risk, self._controls.git_folders)]
-        return [*filter(at_risk, Controls(tuple(folders), self._controls.entries).compared())], folders
+        return [*filter(at_risk, ConfigurationPaths(tuple(folders), self._controls.entries).compared())], folders
 
 
 def _is_at(descriptor: int, path: Path) -> bool:
@@ -172,10 +184,10 @@ def _is_at(descriptor: int, path: Path) -> bool:
         return False
 
 
-async def open_shell(site: Site, confinement: Confinement, logs: Path | None) -> Shell:
+async def open_shell(context: ShellContext, confinement: Confinement, logs: Path | None) -> Shell:
     """Nothing is started before its first command."""
     if confinement == "none":
-        return Shell(site, await site.sandbox.mechanism() if site.layout.is_copy else None)
-    if not (mechanism := await site.sandbox.mechanism()):
+        return Shell(context, await context.sandbox.mechanism() if context.layout.is_copy else None)
+    if not (mechanism := await context.sandbox.mechanism()):
         raise OSError("no sandbox works here (see `ossbridge doctor`)")
-    return ConfinedShell(site, confinement, logs, mechanism)
+    return ConfinedShell(context, confinement, logs, mechanism)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice, zip_longest
 
+from ossbridge.findings.repeats import needless
 from ossbridge.findings.signs import HEADING, PASSED, Sign, sign_of
 from ossbridge.text import without_escapes
-from ossbridge.workspace.commands.excerpt_repeats import needless
 
 _BAR = re.compile(r"[━█▉▊▋▌▍▎▏░▒▓╸╺]{5}|\[[=#]{3,}+[> .-]*+\]|\|#{3}|#{10}")
 _PROGRESS = re.compile(r"\bETA\b|\beta \d|(?:B|it)/s\b|s/it\b")

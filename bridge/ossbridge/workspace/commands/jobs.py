@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from ossbridge.workspace.commands.spawner import Running
+from ossbridge.workspace.commands.spawner import RunningCommand
 
 MOST_JOBS = 16
 MOST_LOG_BYTES = 1 << 20
@@ -22,7 +22,7 @@ class BackgroundJob:
     """All that one command left running, with a log that holds the latest of its output."""
 
     name: str
-    running: Running
+    running: RunningCommand
     log: Path
     done: anyio.Event = field(default_factory=anyio.Event)
 
@@ -73,7 +73,7 @@ class Jobs:
     def __bool__(self) -> bool:
         return any(self)
 
-    async def adopt(self, running: Running, logs: Path) -> str:
+    async def adopt(self, running: RunningCommand, logs: Path) -> str:
         if len(list(self)) >= MOST_JOBS:
             await running.aclose()
             return f"What it left running was stopped: {MOST_JOBS} jobs run already. End some with kill."

@@ -10,7 +10,7 @@ from anyio.abc import ByteReceiveStream
 
 from ossbridge.workspace.commands.excerpt import plain, telling_part
 from ossbridge.workspace.commands.excerpt_file import OutputFile
-from ossbridge.workspace.commands.excerpt_sieve import Sieve
+from ossbridge.workspace.commands.excerpt_thinning import Thinner
 
 MOST_BYTES = 64 << 20
 """A command that prints more is stopped."""
@@ -33,7 +33,7 @@ class Output:
         """That file, once `text` has been called."""
         self._limit = limit
         self._on_output = on_output
-        self._sieve = Sieve(limit)
+        self._thinner = Thinner(limit)
         self._file = OutputFile(folder, limit)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._open_line = self._unshown = ""
@@ -64,7 +64,7 @@ class Output:
         self._keep(self._open_line)
         self._open_line = ""
         self.saved = self.saved or self._file.finish()
-        return telling_part(self._sieve.text(), self._limit)
+        return telling_part(self._thinner.text(), self._limit)
 
     def _add(self, data: bytes) -> None:
         text = self._decoder.decode(data, final=not data)
@@ -84,5 +84,5 @@ class Output:
 
     def _keep(self, text: str) -> None:
         if text := plain(text):
-            self._sieve.add(text)
+            self._thinner.add(text)
             self._file.add(text)

@@ -16,8 +16,8 @@ from ossbridge.workspace.commands.connection import BareSocket
 from ossbridge.workspace.commands.excerpt import plain
 from ossbridge.workspace.commands.network.relay import LOOPBACK, Listener, dial, ours, splice
 from ossbridge.workspace.commands.result import CommandResult, Confinement, failed_to_start, not_started, unstartable
-from ossbridge.workspace.commands.shell import Shell, Site
-from ossbridge.workspace.commands.spawner import Running
+from ossbridge.workspace.commands.shell import Shell, ShellContext
+from ossbridge.workspace.commands.spawner import RunningCommand
 
 MOST_PER_SESSION, MOST_IN_ALL = 4, 16
 MOST_LOG_BYTES = 64 << 10
@@ -39,7 +39,7 @@ class Preview:
         self.ending = ""
         """Why it no longer runs."""
         self._log = b""
-        self._running: Running | None = None
+        self._running: RunningCommand | None = None
         self._listener: Listener | None = None
         self._done = anyio.Event()
 
@@ -50,7 +50,7 @@ class Preview:
     @property
     def lasts(self) -> bool:
         """Beyond its task. One in a private copy ends when that is closed."""
-        return not self.shell.site.layout.is_copy
+        return not self.shell.context.layout.is_copy
 
     def describe(self) -> str:
         return f"The preview {self.name} runs at {self.url}"
@@ -60,7 +60,7 @@ class Preview:
         try:
             self._running = running = await self.shell.start(argv, workdir, ports)
             running.read_on()
-            self.shell.site.background.start_soon(self._live, running)
+            self.shell.context.background.start_soon(self._live, running)
             with anyio.move_on_after(SECONDS_TO_ANSWER):
                 while not running.ended.is_set() and not await self._publish():
                     await anyio.sleep(0.05)
@@ -86,7 +86,7 @@ class Preview:
             with anyio.move_on_after(10):
                 await self._done.wait()
 
-    async def _live(self, running: Running) -> None:
+    async def _live(self, running: RunningCommand) -> None:
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(self._look_after, running)
@@ -105,7 +105,7 @@ class Preview:
                     await self.shell.aclose()
             self._done.set()
 
-    async def _look_after(self, running: Running) -> None:
+    async def _look_after(self, running: RunningCommand) -> None:
         while not self.ending:
             await anyio.sleep(SECONDS_BETWEEN_LOOKS)
             # This runs beside all else in the Bridge, which a passing fault must not bring down.
@@ -114,12 +114,12 @@ class Preview:
         await running.stop()
 
     def _reason_to_stop(self) -> str:
-        watch = self.shell.site.watch
-        changes = watch.sweep() if self.shell.guarded and not watch.commands else []
+        guarded_folder = self.shell.context.guarded_folder
+        changes = guarded_folder.sweep() if self.shell.guarded and not guarded_folder.commands else []
         # The user commits all the time. Any other change may be theirs too: stopping means that it is undone once.
         if found := [warning for warning in changes if warning.kind != "head"]:
             reason = "what configures git or an agent changed while it ran"
-            watch.hold([*found, TaskWarning("preview_stopped", f"Stopped the preview {self.name}: {reason}.")])
+            guarded_folder.hold([*found, TaskWarning("preview_stopped", f"Stopped the preview {self.name}: {reason}.")])
             return reason
         return "" if self._wanted() else "its session was deleted"
 
@@ -148,11 +148,13 @@ class Preview:
 
     async def _open(self, port: int) -> int:
         """Under the same number if that is free, since pages and logs name it."""
-        listen = partial(Listener.open, ours, handle=partial(self._relay, port), background=self.shell.site.background)
+        listen = partial(
+            Listener.open, ours, handle=partial(self._relay, port), background=self.shell.context.background
+        )
         with suppress(OSError), await dial(ours, LOOPBACK, port):
             port = 0  # The user's own server, perhaps on only one of the two addresses.
         try:
-            self._listener = await listen(port if port not in self.shell.site.settings.sandbox_ports else 0)
+            self._listener = await listen(port if port not in self.shell.context.settings.sandbox_ports else 0)
         except OSError:
             self._listener = await listen(0)
         if self.ending:
@@ -164,14 +166,14 @@ class Preview:
             await splice(visitor, server)
 
 
-Table = dict[tuple[str, str], Preview]
+PreviewTable = dict[tuple[str, str], Preview]
 """All of a Bridge's, by session and name. One that has ended is kept for its log, until another starts."""
 
 
 class Previews:
     """Those of one session."""
 
-    def __init__(self, table: Table, session_id: str, exists: Callable[[str], bool]) -> None:
+    def __init__(self, table: PreviewTable, session_id: str, exists: Callable[[str], bool]) -> None:
         self._wanted = partial(exists, session_id)
         self._table = table
         self._session_id = session_id
@@ -196,27 +198,29 @@ class Previews:
         names = ", ".join(preview.name for preview in known)
         raise ToolError(f"Name one of these previews: {names}." if known else "No preview has been started.")
 
-    async def start(self, name: str, argv: Sequence[str], site: Site, confinement: Confinement) -> CommandResult:
+    async def start(
+        self, name: str, argv: Sequence[str], context: ShellContext, confinement: Confinement
+    ) -> CommandResult:
         """It replaces one of the same name. Raises `ToolError` if there is no room, or the sandbox has no way in."""
-        mechanism = await site.sandbox.mechanism() if confinement != "none" else None
-        if mechanism and (lacking := site.sandbox.no_previews(mechanism, site.settings)):
+        mechanism = await context.sandbox.mechanism() if confinement != "none" else None
+        if mechanism and (lacking := context.sandbox.no_previews(mechanism, context.settings)):
             advice = "This sandbox cannot serve a page."
             return CommandResult(1, "", blocked=lacking, advice=advice)
-        if refusal := unstartable(argv, site.layout.disk):
+        if refusal := unstartable(argv, context.layout.disk):
             return refusal
         if earlier := self._table.get((self._session_id, name)):
             await earlier.stop()
         try:
-            preview = Preview(name, await open_shell(site, confinement, None), self._wanted)
+            preview = Preview(name, await open_shell(context, confinement, None), self._wanted)
             self._admit(preview)
-            result = await preview.start(argv, site.layout.seen, self.ports())
+            result = await preview.start(argv, context.layout.seen, self.ports())
         except (OSError, BadInput) as error:
             return failed_to_start(argv, error)
-        return replace(result, warnings=(*site.watch.take(), *result.warnings, *_exposed(preview)))
+        return replace(result, warnings=(*context.guarded_folder.take(), *result.warnings, *_exposed(preview)))
 
     async def stop_in(self, disk: Path) -> None:
         for preview in self:
-            if preview.shell.site.layout.disk == disk:
+            if preview.shell.context.layout.disk == disk:
                 await preview.stop("its private copy was closed")
 
     async def stop_all(self) -> None:

@@ -19,7 +19,7 @@ from ossbridge.workspace.commands.confined_shell import open_shell
 from ossbridge.workspace.commands.jobs import Jobs
 from ossbridge.workspace.commands.layout import Abilities, Layout
 from ossbridge.workspace.commands.output import MOST_BYTES, Output
-from ossbridge.workspace.commands.previews import Previews, Table
+from ossbridge.workspace.commands.previews import Previews, PreviewTable
 from ossbridge.workspace.commands.result import (
     SIGNALLED,
     TIMED_OUT,
@@ -32,33 +32,33 @@ from ossbridge.workspace.commands.result import (
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
 from ossbridge.workspace.commands.sandbox.plan import real
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
-from ossbridge.workspace.commands.shell import Shell, Site
-from ossbridge.workspace.commands.spawner import Running
+from ossbridge.workspace.commands.shell import Shell, ShellContext
+from ossbridge.workspace.commands.spawner import RunningCommand
 
-__all__ = ["CommandResult", "Commands", "Confinement", "Runner"]
+__all__ = ["CommandResult", "CommandRunner", "Commands", "Confinement"]
 
 
-class Runner:
+class CommandRunner:
     """One for a task. Its sandbox is set up by the first command, and lasts until `aclose`."""
 
-    def __init__(self, site: Site, previews: Previews) -> None:
-        self.site = site
+    def __init__(self, context: ShellContext, previews: Previews) -> None:
+        self.context = context
         self.previews = previews
         """The session's."""
         self._shells: dict[Confinement, Shell] = {}
-        self._jobs = Jobs(site.background)
+        self._jobs = Jobs(context.background)
         self._logs: Path | None = None
 
     @property
     def logs(self) -> Path:
         """For jobs' logs and long outputs. Commands can read it, and cannot write there."""
-        self._logs = self._logs or self.site.sandbox.leftovers.temp_folder()
+        self._logs = self._logs or self.context.sandbox.leftovers.temp_folder()
         return self._logs
 
     @contextmanager
     def temp_folder(self) -> Iterator[Path]:
         """Make a folder that commands can write in, and that has the same path for them as for us."""
-        with self.site.scratch() as scratch:
+        with self.context.scratch() as scratch:
             folder = Path(tempfile.mkdtemp(dir=scratch / "tmp"))
             try:
                 yield folder
@@ -89,13 +89,13 @@ class Runner:
 
         `alone` is for a check, which must lean on no leftover: it meets no job and no preview, and leaves no job.
         """
-        if refusal := unstartable(argv, self.site.layout.disk):
+        if refusal := unstartable(argv, self.context.layout.disk):
             return refusal
         earlier = await self.stop_jobs() if alone else ()
         output = Output(limit, on_output, self.logs)
         try:
             if confinement not in self._shells:
-                self._shells.setdefault(confinement, await open_shell(self.site, confinement, self.logs))
+                self._shells.setdefault(confinement, await open_shell(self.context, confinement, self.logs))
             shell = self._shells[confinement]
             with self._accounted(confinement):
                 try:
@@ -108,7 +108,7 @@ class Runner:
         if running.exit.code < 0:
             result = not_started(argv, workdir, -running.exit.code, running.exit.detail)
         # A task that only reads may run beside one that writes, whose warnings these would be.
-        warnings = (*earlier, *(self.site.watch.take() if confinement != "read" else ()))
+        warnings = (*earlier, *(self.context.guarded_folder.take() if confinement != "read" else ()))
         ended = [] if alone else await self._ended_jobs()
         result = replace(result, warnings=warnings, jobs=(*ended, *result.jobs))
         return shell.explain(result, argv, workdir)
@@ -119,32 +119,32 @@ class Runner:
             await self._jobs.stop()
             for shell in self._shells.values():
                 if found := await shell.settle(thoroughly=True):
-                    self.site.watch.hold(found)
-        return tuple(self.site.watch.take())
+                    self.context.guarded_folder.hold(found)
+        return tuple(self.context.guarded_folder.take())
 
     def editing(self, paths: Collection[Path]) -> AbstractContextManager[None]:
         """Wrap a write of our own to these paths on disk, so that it is not put back as a job's or a preview's."""
-        return self.site.watch.excusing(paths)
+        return self.context.guarded_folder.excusing(paths)
 
     async def unconfined(self, argv: Sequence[str], workdir: Path) -> Sequence[str]:
         """For another agent's process, started in `workdir`: mounts that lead to a private copy, and nothing else.
 
         Raises `BadInput` where it cannot be held to the copy.
         """
-        return await self.site.unconfined(argv, workdir)
+        return await self.context.unconfined(argv, workdir)
 
     async def aclose(self) -> None:
         """Nothing of the task runs or is mounted after this, but for previews in the user's own folder."""
-        layout = self.site.layout
+        layout = self.context.layout
         with anyio.CancelScope(shield=True):
             await self._jobs.stop()
             while self._shells:
                 await self._shells.popitem()[1].aclose()
             if layout.is_copy:
                 await self.previews.stop_in(layout.disk)
-                await self.site.mounts.aclose()
-                self.site.watch.take()
-                self.site.sandbox.scratch.discard(layout.disk)
+                await self.context.mounts.aclose()
+                self.context.guarded_folder.take()
+                self.context.sandbox.scratch.discard(layout.disk)
             if self._logs:
                 remove(self._logs)
                 self._logs = None
@@ -155,22 +155,22 @@ class Runner:
             # If a job did it, it could do it again as soon as we look away.
             if self._jobs and any(warning.kind.startswith("configuration") for warning in found):
                 found += await self.stop_jobs()
-        self.site.watch.hold(found)
+        self.context.guarded_folder.hold(found)
 
     @contextmanager
     def _accounted(self, confinement: Confinement) -> Iterator[None]:
         """What was approved to run outside the sandbox may change configuration."""
-        watch, free, writes = self.site.watch, confinement == "none", confinement != "read"
+        guarded_folder, free, writes = self.context.guarded_folder, confinement == "none", confinement != "read"
         for shell in self._shells.values() if free else ():
             shell.expire()
-        watch.commands += writes
+        guarded_folder.commands += writes
         try:
-            with watch.excusing([self.site.layout.disk]) if free else nullcontext():
+            with guarded_folder.excusing([self.context.layout.disk]) if free else nullcontext():
                 yield
         finally:
-            watch.commands -= writes
+            guarded_folder.commands -= writes
 
-    async def _follow(self, running: Running, seconds: float, output: Output, *, keep: bool) -> CommandResult:
+    async def _follow(self, running: RunningCommand, seconds: float, output: Output, *, keep: bool) -> CommandResult:
         try:
             with anyio.move_on_after(seconds) as clock:
                 await output.read(running)
@@ -211,7 +211,7 @@ class Commands:
         self._settings = settings
         self._background = background
         self._sandbox = Sandbox(settings)
-        self._previews: Table = {}
+        self._previews: PreviewTable = {}
 
     async def sandbox(self) -> str | None:
         """The name of the mechanism that works here, if any."""
@@ -241,12 +241,12 @@ class Commands:
         """Found by trial, once."""
         return await self._sandbox.abilities()
 
-    def runner(self, layout: Layout, session_id: str = "", nested: Callable[[], list[Path]] = list) -> Runner:
+    def runner(self, layout: Layout, session_id: str = "", nested: Callable[[], list[Path]] = list) -> CommandRunner:
         """With the settings of the project that `layout.seen` is in. It starts nothing."""
-        self._sandbox.watches.put_back_after_kills()
+        self._sandbox.guarded_folders.put_back_after_kills()
         settings = self._settings.for_project(layout.seen)
-        site = Site(layout, settings, self._sandbox, Mounts(layout), self._background, nested)
-        return Runner(site, Previews(self._previews, session_id, self._session_exists))
+        context = ShellContext(layout, settings, self._sandbox, Mounts(layout), self._background, nested)
+        return CommandRunner(context, Previews(self._previews, session_id, self._session_exists))
 
     async def release(self, session_id: str) -> None:
         """Stop the session's previews."""

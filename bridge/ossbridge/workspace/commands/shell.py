@@ -23,19 +23,19 @@ from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.network.relay import Network, ours
 from ossbridge.workspace.commands.result import CommandResult
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
+from ossbridge.workspace.commands.sandbox.guarded_folder import GuardedFolder
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
 from ossbridge.workspace.commands.sandbox.plan import Launch, Mechanism
 from ossbridge.workspace.commands.sandbox.planning import held_to_copy
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
-from ossbridge.workspace.commands.sandbox.watch import Watch
-from ossbridge.workspace.commands.spawner import ARGV, Running, Spawner, spawner
+from ossbridge.workspace.commands.spawner import ARGV, RunningCommand, Spawner, spawner
 
 # Nobody is there to answer, and what a program printed before a timeout should not be lost in its buffer.
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "false", "PAGER": "cat", "PYTHONUNBUFFERED": "1"}
 
 
 @dataclass(frozen=True)
-class Site:
+class ShellContext:
     """What the shells of one task have in common."""
 
     layout: Layout
@@ -48,8 +48,8 @@ class Site:
     """Gives the repositories below the workspace, whose git folders commands may only read."""
 
     @property
-    def watch(self) -> Watch:
-        return self.sandbox.watches.of(self.layout.disk, is_copy=self.layout.is_copy)
+    def guarded_folder(self) -> GuardedFolder:
+        return self.sandbox.guarded_folders.of(self.layout.disk, is_copy=self.layout.is_copy)
 
     @cached_property
     def secrets(self) -> Secrets:
@@ -79,15 +79,15 @@ class Shell:
     guarded = False
     """What it may not change is put back."""
 
-    def __init__(self, site: Site, mechanism: Mechanism | None = None) -> None:
+    def __init__(self, context: ShellContext, mechanism: Mechanism | None = None) -> None:
         """`mechanism` is needed for a private copy."""
-        self.site = site
-        self._relocator = mechanism if site.layout.is_copy and mechanism and not mechanism.isolates else None
+        self.context = context
+        self._relocator = mechanism if context.layout.is_copy and mechanism and not mechanism.isolates else None
         """The mechanism, if it leaves the copy at its own path. Then paths are rewritten on the way in and out."""
         self._starting = anyio.Lock()
         self._open = AsyncExitStack()
         self._spawner: Spawner | None = None
-        self._running: list[Running] = []
+        self._running: list[RunningCommand] = []
 
     @property
     def busy(self) -> bool:
@@ -97,13 +97,13 @@ class Shell:
     def network(self) -> Network:
         return self._inner_socket if self.isolated else ours
 
-    async def start(self, argv: Sequence[str], workdir: Path, ports: Collection[int] = ()) -> Running:
+    async def start(self, argv: Sequence[str], workdir: Path, ports: Collection[int] = ()) -> RunningCommand:
         """`ports` are more of the user's loopback to open. Raises `OSError` or `BadInput`."""
         async with self._starting:
             if self._spawner and (not self._spawner.alive or any(map(_is_lost, self._running))):
                 await self._shut()
             running = await self._start(argv, workdir, ports)
-            running.mask = self.site.secrets.stream()
+            running.mask = self.context.secrets.stream()
             self._running = [*(each for each in self._running if not each.ended.is_set()), running]
             return running
 
@@ -133,7 +133,7 @@ class Shell:
         return replace(result, output=self.as_seen(result.output))
 
     def as_seen(self, text: str) -> str:
-        return self.site.layout.text_as_seen(text) if self._relocator else text
+        return self.context.layout.text_as_seen(text) if self._relocator else text
 
     def expire(self) -> None:
         """Files outside the workspace may have changed."""
@@ -141,15 +141,15 @@ class Shell:
     async def aclose(self) -> None:
         await self._shut()
 
-    async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> Running:
-        layout, workdir = self.site.layout, self._inside(workdir)
+    async def _start(self, argv: Sequence[str], workdir: Path, ports: Collection[int]) -> RunningCommand:
+        layout, workdir = self.context.layout, self._inside(workdir)
         if not self._spawner:
             if self._relocator:
                 launching = self._relocator.launch(held_to_copy(layout), ARGV)
             else:
-                launching = nullcontext(Launch(await self.site.unconfined(ARGV, layout.seen)))
+                launching = nullcontext(Launch(await self.context.unconfined(ARGV, layout.seen)))
             with launching as launch:
-                self._spawner = await self._open.enter_async_context(spawner(launch, self.site.background))
+                self._spawner = await self._open.enter_async_context(spawner(launch, self.context.background))
         return await self._spawner.start(*self._command(argv, workdir), workdir)
 
     async def _inner_socket(self, family: socket.AddressFamily) -> BareSocket:
@@ -159,18 +159,18 @@ class Shell:
 
     @cached_property
     def _environment(self) -> dict[str, str]:
-        env = command_environment(self.site.settings) | _UNATTENDED
+        env = command_environment(self.context.settings) | _UNATTENDED
         # An environment outside the project names the user's folder. This variable is rewritten, and comes first.
-        if self._relocator and (folders := programs.editable_folders(self.site.layout.tops[0], env)):
+        if self._relocator and (folders := programs.editable_folders(self.context.layout.tops[0], env)):
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *folders]))
         return env
 
     def _inside(self, path: Path) -> Path:
         """Return the path by which commands reach this one."""
-        return self.site.layout.on_disk(path) if self._relocator else self.site.layout.as_seen(path)
+        return self.context.layout.on_disk(path) if self._relocator else self.context.layout.as_seen(path)
 
     def _command(self, argv: Sequence[str], workdir: Path) -> tuple[Sequence[str], dict[str, str]]:
-        layout, env = self.site.layout, self._environment
+        layout, env = self.context.layout, self._environment
         if self._relocator:
             argv = [layout.text_on_disk(word) for word in argv]
             env = {name: layout.text_on_disk(value) for name, value in env.items()}
@@ -185,5 +185,5 @@ class Shell:
                 await each.stop()
 
 
-def _is_lost(running: Running) -> bool:
+def _is_lost(running: RunningCommand) -> bool:
     return running.ended.is_set() and running.lost

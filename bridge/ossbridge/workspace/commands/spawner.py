@@ -44,7 +44,7 @@ class Exit:
     """What it left running. If it could not start, whether the `folder` or the `program` was at fault."""
 
 
-class Running(ByteReceiveStream):
+class RunningCommand(ByteReceiveStream):
     """A command and all that it starts. As a stream it is their output, until the command exits."""
 
     def __init__(self, line: BareSocket, output: int) -> None:
@@ -148,7 +148,7 @@ class Spawner:
             return isinstance(error, BlockingIOError)
         return False
 
-    async def start(self, argv: Sequence[str], env: Mapping[str, str], workdir: Path) -> Running:
+    async def start(self, argv: Sequence[str], env: Mapping[str, str], workdir: Path) -> RunningCommand:
         variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
         request = marshal.dumps(([*map(os.fsencode, argv)], variables, os.fsencode(workdir)))
         output, theirs = os.pipe()
@@ -159,7 +159,7 @@ class Spawner:
             finally:
                 os.close(theirs)
             await line.send(b"%d\n%s" % (len(request), request))
-            running = Running(line, output)
+            running = RunningCommand(line, output)
             self._background.start_soon(running.follow)
             unless_started.pop_all()
         return running

@@ -59,7 +59,7 @@ def read(path: str) -> bytes:
         return b""
 
 
-class Family:
+class ProcessTree:
     """The processes below this one. Where orphans cannot be adopted, the group of the one that it started."""
 
     def __init__(self) -> None:
@@ -153,7 +153,7 @@ def monitor(line: int, output: int) -> None:
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     adopt_orphans()
-    family, step = Family(), b"folder"
+    family, step = ProcessTree(), b"folder"
     try:
         os.chdir(workdir)
         step = b"program"
@@ -226,7 +226,7 @@ def main() -> None:
         serve(requests)
     finally:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        Family().end()
+        ProcessTree().end()
     os._exit(0)
 
 

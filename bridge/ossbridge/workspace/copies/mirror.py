@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ossbridge.trees import Listing, Stamp, is_folder, joined, listings, remove, stamp
-from ossbridge.workspace.copies.survey import Checkpoint, Tree, size_of
+from ossbridge.workspace.copies.selection import Checkpoint, Tree, size_of
 
 WRITERS = 4
 SETTLED_NANOSECONDS = 2_000_000_000

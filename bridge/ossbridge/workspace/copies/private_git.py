@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ossbridge.trees import is_folder, listing, listings, remove, stamp
 from ossbridge.workspace.copies.cloning import clone
-from ossbridge.workspace.copies.survey import LARGE_BYTES, size_of
+from ossbridge.workspace.copies.selection import LARGE_BYTES, size_of
 from ossbridge.workspace.git import Repository, text
 
 _LEFT_OUT = ("objects", "worktrees", "modules", "logs", "commondir", "gitdir", "locked", "lfs")

@@ -19,7 +19,7 @@ from ossbridge.workspace.copies.cloning import clone
 from ossbridge.workspace.copies.mirror import Mirror
 from ossbridge.workspace.copies.private_git import make_git_folder
 from ossbridge.workspace.copies.relocation import Relocation
-from ossbridge.workspace.copies.survey import Checkpoint, Survey, Tree, fingerprint, size_of
+from ossbridge.workspace.copies.selection import Checkpoint, Selection, Tree, fingerprint, size_of
 from ossbridge.workspace.copies.warm import FILES, WarmCopy, make_cache_folder
 from ossbridge.workspace.git import Repository
 from ossbridge.workspace.ignore import Ignores
@@ -46,7 +46,7 @@ class Replica:
         self.relocation = Relocation(self._top, self._tree)
         self._abilities = Abilities()
         self._mirror: Mirror | None = None
-        self._survey: Survey | None = None
+        self._selection: Selection | None = None
         """Of the sources, at the last `fill`."""
 
     def fill(self, abilities: Abilities, checkpoint: Checkpoint) -> str:
@@ -60,9 +60,9 @@ class Replica:
             self._mirror = self._warm_copy().take(self._folder / FILES)
         mirror, listed_at = self._mirror, time.time_ns()
         self._tree.mkdir(parents=True, exist_ok=True)
-        users = Survey(self._top, self._ours, checkpoint)
-        self._survey = Survey(self._sources, self._ours, checkpoint) if self._sources else users
-        tree, large = users.contents(self._survey.sources, overlays=abilities.overlays)
+        users = Selection(self._top, self._ours, checkpoint)
+        self._selection = Selection(self._sources, self._ours, checkpoint) if self._sources else users
+        tree, large = users.contents(self._selection.sources, overlays=abilities.overlays)
         mirror.sweep()
         mirror.drop_outdated(tree)
         missing = mirror.missing(tree)
@@ -73,7 +73,7 @@ class Replica:
 
     def fingerprint(self, abilities: Abilities, checkpoint: Checkpoint) -> str:
         """Return a digest of the user's files now, with the ignored ones and those beside the workspace."""
-        users = Survey(self._top, self._ours, checkpoint)
+        users = Selection(self._top, self._ours, checkpoint)
         return fingerprint(*users.contents(users.sources, overlays=abilities.overlays))
 
     def has_strays(self, checkpoint: Checkpoint) -> bool:
@@ -93,7 +93,7 @@ class Replica:
         """An overlaid `target/` shows what the user builds meanwhile, which would pass for built from our files."""
         if all(overlay.folder.name in PACKAGES for overlay in self.layout.overlays):
             return
-        for folder, found in Survey(self._tree, self._ours, lambda: None).sources.items():
+        for folder, found in Selection(self._tree, self._ours, lambda: None).sources.items():
             for name, (mode, _, modified, _, _) in found.items():
                 if stat.S_ISREG(mode) and _modified(self._top / folder / name) != modified:
                     with suppress(OSError):
@@ -111,11 +111,11 @@ class Replica:
         return WarmCopy(self._ours[1], self._top, is_mounted=self._abilities.moves_paths)
 
     def _is_work(self, folder: str, name: str, entry: Stamp) -> bool:
-        assert self._mirror and self._survey
-        is_in_ignored = folder in self._mirror.made and folder not in self._survey.sources
+        assert self._mirror and self._selection
+        is_in_ignored = folder in self._mirror.made and folder not in self._selection.sources
         if is_in_ignored or name in CACHE_MARKERS or not (self._tree / folder).is_relative_to(self.disk):
             return False
-        return name in self._survey.sources.get(folder, ()) or self._survey.is_source(folder, name, entry)
+        return name in self._selection.sources.get(folder, ()) or self._selection.is_source(folder, name, entry)
 
     def _refuse_if_too_large(self, missing: Tree) -> None:
         sizes = {folder: size_of(found) for folder, found in missing.items()}
@@ -126,10 +126,10 @@ class Replica:
             )
 
     def _clone(self, folder: str, name: str, entry: Stamp) -> bool:
-        assert self._survey
-        is_source = name in self._survey.sources.get(folder, ())
+        assert self._selection
+        is_source = name in self._selection.sources.get(folder, ())
         path = joined(folder, name)
-        source, target = f"{self._survey.root if is_source else self._top}/{path}", f"{self._tree}/{path}"
+        source, target = f"{self._selection.root if is_source else self._top}/{path}", f"{self._tree}/{path}"
         if self._abilities.moves_paths or (is_source and self._sources):
             clone(source, target, entry)
             return True
@@ -138,7 +138,7 @@ class Replica:
             return os.path.islink(target) and not os.readlink(target).startswith(str(self._tree))
         return is_source or not self.relocation.rewrite(target, entry)
 
-    def _connect(self, users: Survey, large: Listing) -> Layout:
+    def _connect(self, users: Selection, large: Listing) -> Layout:
         """Make what is not cloned: the git folders, and the places of what is too large."""
         assert self._mirror
         overlays: list[Overlay] = []

@@ -28,7 +28,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Patch:
+class FilePatch:
     text: str | None
     """None for a large file that is not UTF-8 text."""
     added: int = 0
@@ -37,17 +37,17 @@ class Patch:
     counted: bool = True
 
 
-def patch(path: str, old: Version | None, new: Version | None, deadline: float) -> Patch:
+def patch(path: str, old: Version | None, new: Version | None, deadline: float) -> FilePatch:
     if old and new and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):
         gone, come = patch(path, old, None, deadline), patch(path, None, new, deadline)
         both = None if gone.text is None or come.text is None else gone.text + come.text
-        return Patch(both, come.added, gone.removed, gone.encoded or come.encoded, gone.counted and come.counted)
+        return FilePatch(both, come.added, gone.removed, gone.encoded or come.encoded, gone.counted and come.counted)
     before, after = old.content if old else b"", new.content if new else b""
     a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
     modes = _modes(old, new)
     head = f"diff --git {a} {b}\n{modes}"
     if before == after:
-        return Patch(head if modes else "")
+        return FilePatch(head if modes else "")
     added = removed = 0
     if counted := b"\0" not in before and b"\0" not in after:
         old_lines, new_lines = split(before), split(after)
@@ -58,14 +58,14 @@ def patch(path: str, old: Version | None, new: Version | None, deadline: float) 
         if (text := hunks.decode(errors="replace")).encode() == hunks:
             tab = "\t" if " " in path else ""
             names = f"--- {a + tab if old else '/dev/null'}\n+++ {b + tab if new else '/dev/null'}\n"
-            return Patch(head + names + text, added, removed)
+            return FilePatch(head + names + text, added, removed)
     if len(before) + len(after) > MAX_ENCODED_BYTES:
-        return Patch(None, added, removed, counted=counted)
+        return FilePatch(None, added, removed, counted=counted)
     body = f"index {_object_name(old)}..{_object_name(new)}\nGIT binary patch\n{_literal(after)}{_literal(before)}"
-    return Patch(head + body, added, removed, encoded=True, counted=counted)
+    return FilePatch(head + body, added, removed, encoded=True, counted=counted)
 
 
-def with_view(found: Patch, old: str, new: str, deadline: float) -> Patch:
+def with_view(found: FilePatch, old: str, new: str, deadline: float) -> FilePatch:
     """For a file that is read in another form than its bytes. `git apply` passes over the lines that this adds."""
     old_lines, new_lines = split(old.encode(errors="replace")), split(new.encode(errors="replace"))
     spans = differences(old_lines, new_lines, deadline)
@@ -75,7 +75,7 @@ def with_view(found: Patch, old: str, new: str, deadline: float) -> Patch:
     if found.text and not found.encoded and len(found.text) < 2 * len(hunks) + VIEW_MARGIN:
         return found
     text = found.text and f"{found.text}# The same change, as the file reads:\n{hunks}"
-    return Patch(text, *_counts(spans), found.encoded)
+    return FilePatch(text, *_counts(spans), found.encoded)
 
 
 def _counts(spans: Sequence[Span]) -> tuple[int, int]:

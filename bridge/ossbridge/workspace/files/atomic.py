@@ -14,7 +14,7 @@ _OPEN_FILES = "/proc/self/fd"
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """What a name in a folder holds: a file's bytes, or a link's target."""
 
     data: bytes
@@ -26,16 +26,16 @@ class Entry:
         return stat.S_ISLNK(self.mode or 0)
 
 
-def load(path: Path) -> Entry | None:
+def load(path: Path) -> FileEntry | None:
     """None if there is no such file."""
     try:
         mode = path.lstat().st_mode
     except FileNotFoundError:
         return None
-    return Entry(os.fsencode(os.readlink(path)) if stat.S_ISLNK(mode) else read_bytes(path), mode)
+    return FileEntry(os.fsencode(os.readlink(path)) if stat.S_ISLNK(mode) else read_bytes(path), mode)
 
 
-def commit(entries: Mapping[Path, Entry | None]) -> None:
+def commit(entries: Mapping[Path, FileEntry | None]) -> None:
     """Make each path hold its entry, or nothing. An `OSError` names the path that failed.
 
     All new bytes are on disk before the first name changes, so a full disk stops it while nothing has happened yet.
@@ -57,7 +57,7 @@ def commit(entries: Mapping[Path, Entry | None]) -> None:
         undo.pop_all()
 
 
-def put(path: Path, entry: Entry) -> None:
+def put(path: Path, entry: FileEntry) -> None:
     """Replace one file, of any size, in a folder that exists."""
     with _staged(path, entry) as publish:
         publish()
@@ -75,7 +75,7 @@ def remove_spares(paths: Iterable[Path]) -> None:
             spare.unlink(missing_ok=True)
 
 
-def _put_back(path: Path, entry: Entry | None) -> None:
+def _put_back(path: Path, entry: FileEntry | None) -> None:
     if entry is None:
         path.unlink()
     else:
@@ -97,7 +97,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _staged(path: Path, entry: Entry) -> Iterator[Callable[[], None]]:
+def _staged(path: Path, entry: FileEntry) -> Iterator[Callable[[], None]]:
     """Write `entry` beside `path`, and yield the step that puts it in place."""
     spare = spare_in(path.parent)
     with ExitStack() as stack:

@@ -53,7 +53,7 @@ Filter = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
-class Hit:
+class MatchedLine:
     line: int
     excerpt: str
 
@@ -63,7 +63,7 @@ class Matches:
     """Of one file."""
 
     path: str
-    hits: list[Hit]
+    hits: list[MatchedLine]
     """The first ones."""
     count: int
 
@@ -90,7 +90,7 @@ class Query:
             for number, line in enumerate(lines_of(text), 1):
                 anyio.from_thread.check_cancelled()
                 if (column := self._find(line)) >= 0 and (count := count + 1) <= most:
-                    hits.append(Hit(number, _excerpt(line, column)))
+                    hits.append(MatchedLine(number, _excerpt(line, column)))
         return Matches(path, hits, count)
 
     def _find(self, text: str) -> int:

@@ -22,7 +22,7 @@ _ESCAPED = re.compile(r"^\\(?=\\*# %%)", re.MULTILINE)
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
-class _Member(NamedTuple):
+class _JsonValue(NamedTuple):
     """A value in a JSON object or array, and where it stands in the text."""
 
     key: str
@@ -82,7 +82,7 @@ class Notebook:
         new = opening + comma.join(cells) + closing if cells else "[]"
         return self.text.spliced([Splice(array.start, array.stop, new)])
 
-    def _changed(self, span: _Member, kind: str, source: str) -> str:
+    def _changed(self, span: _JsonValue, kind: str, source: str) -> str:
         shown, cell = self.text.shown, span.value
         if kind != cell["cell_type"]:
             return self._whole({key: cell[key] for key in ("id", "metadata") if key in cell}, kind, source)
@@ -158,7 +158,7 @@ def _cells(view: str) -> Iterator[tuple[int, str | None, str]]:
         yield int(header["number"] or 0), header["kind"], _ESCAPED.sub("", "\n".join(lines[start + 1 : stop]))
 
 
-def _members(text: str, start: int) -> Iterator[_Member]:
+def _members(text: str, start: int) -> Iterator[_JsonValue]:
     """Of the object or array at `start`, in text that is known to be JSON."""
 
     def skip(position: int) -> int:
@@ -168,5 +168,5 @@ def _members(text: str, start: int) -> Iterator[_Member]:
     while text[position] not in "]}":
         key, position = decode(text, position) if text[start] == "{" else ("", position)
         value, stop = decode(text, position := skip(position))
-        yield _Member(key, value, position, stop)
+        yield _JsonValue(key, value, position, stop)
         position = skip(stop)

@@ -32,22 +32,22 @@ _TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%|<%")
 
 
 @dataclass(frozen=True)
-class Fault:
+class SyntaxFault:
     line: int
     cause: str
 
 
-def fault(path: str, text: str) -> Fault | None:
+def fault(path: str, text: str) -> SyntaxFault | None:
     """The first one. None also for a file that is empty, too large, or in a language that has no parser here."""
     text = normalised(text.removeprefix(BOM))
     if text.strip() and len(text) <= MAX_CHARACTERS and (parser := _parser(path, text)):
         with suppress(RecursionError, MemoryError, ValueError):
             if found := parser(text):
-                return Fault(max(1, min(found.line, text.rstrip().count("\n") + 1)), found.cause)
+                return SyntaxFault(max(1, min(found.line, text.rstrip().count("\n") + 1)), found.cause)
     return None
 
 
-def breakage(path: str, before: str, after: str) -> Fault | None:
+def breakage(path: str, before: str, after: str) -> SyntaxFault | None:
     """The fault of a file that parsed before, or is new."""
     found = fault(path, after)
     if not found or len(before) > MAX_CHARACTERS or fault(path, before):
@@ -70,7 +70,7 @@ def still_broken(texts: Mapping[str, tuple[str, str]]) -> list[TaskWarning]:
     return [TaskWarning("syntax_broken", sentence)] if places else []
 
 
-def _parser(path: str, text: str) -> Callable[[str], Fault | None] | None:
+def _parser(path: str, text: str) -> Callable[[str], SyntaxFault | None] | None:
     if _JSON_WITH_COMMENTS.search(path):
         return lambda text: _code("javascript", f"({text}\n)")
     if language := language_of(path):
@@ -78,15 +78,15 @@ def _parser(path: str, text: str) -> Callable[[str], Fault | None] | None:
     return _PARSERS.get(PurePath(path).suffix.lower() or (".sh" if _SHELL_SCRIPT.match(text) else ""))
 
 
-def _json(text: str) -> Fault | None:
+def _json(text: str) -> SyntaxFault | None:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        return Fault(error.lineno, error.msg.removesuffix(" at").removesuffix(" starting"))
+        return SyntaxFault(error.lineno, error.msg.removesuffix(" at").removesuffix(" starting"))
     return None
 
 
-def _toml(text: str) -> Fault | None:
+def _toml(text: str) -> SyntaxFault | None:
     """tomlkit knows TOML 1.1, which the tomllib of an older Python does not."""
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
@@ -94,68 +94,72 @@ def _toml(text: str) -> Fault | None:
     try:
         tomlkit.parse(text)
     except TOMLKitError as error:
-        return Fault(getattr(error, "line", 1), one_line(str(error).partition(" at line ")[0]))
+        return SyntaxFault(getattr(error, "line", 1), one_line(str(error).partition(" at line ")[0]))
     return None
 
 
-def _yaml(text: str) -> Fault | None:
+def _yaml(text: str) -> SyntaxFault | None:
     import yaml
 
     try:
         # Events alone: no tag is resolved, and no alias is expanded.
         deque(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), maxlen=0)
     except yaml.MarkedYAMLError as error:
-        return Fault(error.problem_mark.line + 1 if error.problem_mark else 1, one_line(error.problem or "not YAML"))
+        return SyntaxFault(
+            error.problem_mark.line + 1 if error.problem_mark else 1, one_line(error.problem or "not YAML")
+        )
     except yaml.YAMLError:
-        return Fault(1, "it holds a character that YAML forbids")
+        return SyntaxFault(1, "it holds a character that YAML forbids")
     return None
 
 
-def _shell(text: str) -> Fault | None:
+def _shell(text: str) -> SyntaxFault | None:
     """With `-n`, bash only parses."""
     with suppress(OSError, subprocess.TimeoutExpired):
         argv = ["bash", "--norc", "-n", "-O", "extglob"]
         done = subprocess.run(argv, input=text.encode(), capture_output=True, env={}, timeout=REPORT_SECONDS)
         said = re.search(r"line (\d+): (?!warning)(.*)", done.stderr.decode(errors="replace"))
         if done.returncode and said:
-            return Fault(int(said[1]), one_line(said[2]))
+            return SyntaxFault(int(said[1]), one_line(said[2]))
     return None
 
 
-def _code(language: Language, text: str) -> Fault | None:
+def _code(language: Language, text: str) -> SyntaxFault | None:
     root = parse(language, f"{text}\n".encode())
     if root and root.has_error:
         return _first_error(root)
     return next(_python_faults(root), None) if root and language == "python" else None
 
 
-def _first_error(node: "Node") -> Fault:
+def _first_error(node: "Node") -> SyntaxFault:
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     if node.is_missing:
         line, first = (each.start_point.row + 1 for each in (node, node.parent or node))
-        return Fault(line, f"`{node.type}` is missing{f' from what begins at line {first}' if first < line else ''}")
+        return SyntaxFault(
+            line, f"`{node.type}` is missing{f' from what begins at line {first}' if first < line else ''}"
+        )
     # What could be parsed before the fault is wrapped up with it.
     start = next((child for child in node.children if not child.is_named), node)
-    return Fault(start.start_point.row + 1, "a syntax error begins here")
+    return SyntaxFault(start.start_point.row + 1, "a syntax error begins here")
 
 
-def _python_faults(root: "Node") -> Iterator[Fault]:
+def _python_faults(root: "Node") -> Iterator[SyntaxFault]:
     """The grammar overlooks wrong indentation. Our own compiler would not, but the project's Python may be newer."""
     for block in (node for node in descendants(root) if node.type in ("module", "block")):
         statements = [node for node in block.named_children if not node.is_extra]
         if not statements and block != root:
-            yield Fault(block.start_point.row + 1, "an indented block must follow")
+            yield SyntaxFault(block.start_point.row + 1, "an indented block must follow")
         column = statements[0].start_point.column if statements and block != root else 0
         for index, statement in enumerate(statements):
             row = statement.start_point.row
             if statement.start_point.column != column and (not index or statements[index - 1].end_point.row < row):
-                yield Fault(row + 1, "its indentation fits no block")
+                yield SyntaxFault(row + 1, "its indentation fits no block")
             elif statement.type == "return_statement" and (block.parent or root).type in ("module", "class_definition"):
-                yield Fault(row + 1, "`return` is outside a function")
+                yield SyntaxFault(row + 1, "`return` is outside a function")
 
 
-_PARSERS: dict[str, Callable[[str], Fault | None]] = {
+_PARSERS: dict[str, Callable[[str], SyntaxFault | None]] = {
     **dict.fromkeys((".json", ".ipynb"), _json),
     ".toml": _toml,
     **dict.fromkeys((".yaml", ".yml"), _yaml),

@@ -1,1 +1,1 @@
-"""Confines a command: a `Plan` says what it may touch, and a mechanism of the OS holds it to that."""
+"""Confines a command: a `SandboxPlan` says what it may touch, and a mechanism of the OS holds it to that."""

@@ -11,8 +11,8 @@ from ossbridge.workspace.commands.programs import trusted
 from ossbridge.workspace.commands.sandbox.plan import (
     INTERPRETER,
     Launch,
-    Plan,
     Right,
+    SandboxPlan,
     existing,
     outermost_first,
     real,
@@ -33,18 +33,18 @@ class Bubblewrap:
             raise OSError("bwrap is not on PATH")
         self.program = found
 
-    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+    def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
         return replace(plan, rights=_rights(plan, argv, workdir, env))
 
     @contextmanager
-    def launch(self, plan: Plan, argv: Sequence[str]) -> Iterator[Launch]:
+    def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> Iterator[Launch]:
         """`argv` is the init, which the kernel lets end only after the last process below it."""
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", *_mounts(plan), *_isolation(plan)]
         options += ["--die-with-parent", "--chdir", "/", "--as-pid-1"]
         yield Launch([self.program, *options, "--", *argv], contained=True)
 
 
-def _mounts(plan: Plan) -> Iterator[str]:
+def _mounts(plan: SandboxPlan) -> Iterator[str]:
     blank = plan.scratch / "blank"
     blank.touch()
     # A cover on a file comes off when the user's program saves that file by renaming, as most do. So its folder is
@@ -78,7 +78,7 @@ def _entries(source: Path, folder: Path, rights: Mapping[Path, Right]) -> Iterat
                 yield from ("--ro-bind-try", entry.path, str(path))
 
 
-def _isolation(plan: Plan) -> list[str]:
+def _isolation(plan: SandboxPlan) -> list[str]:
     """There is no `--new-session`: each child has its own already, and with it no terminal."""
     options = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
     if not plan.network:
@@ -89,14 +89,14 @@ def _isolation(plan: Plan) -> list[str]:
     return [*options, "--unshare-user-try"]
 
 
-def _rights(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> dict[Path, Right]:
+def _rights(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> dict[Path, Right]:
     """The plan's, and more is hidden: a read-only mount does not stop a connection to a Unix socket on it."""
     rights: dict[Path, Right] = {path: "hidden" for path in existing([TMP, RUN]) if plan.right(path) != "write"}
     for path in _needed(plan, argv, workdir, env):
         if plan.right(path) == "read" and os.path.exists(plan.source(path)):
             rights[path] = "read"
     rights |= plan.rights
-    so_far = Plan(plan.root, plan.scratch, dict(rights))
+    so_far = SandboxPlan(plan.root, plan.scratch, dict(rights))
     for path in _listening_sockets():
         shown = so_far.right(path) != "hidden" and plan.source(path) == path
         if shown and path not in plan.rights and not path.is_relative_to("/dev"):
@@ -104,7 +104,7 @@ def _rights(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     return rights
 
 
-def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> set[Path]:
+def _needed(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> set[Path]:
     """What must show through the covers on /tmp and /run: the project's surroundings, and programs."""
     programs = [Path(folder) for folder in os.get_exec_path(env) if folder.startswith(("/tmp/", "/run/"))]
     named = [Path(found) for text in (*argv, *env.values()) if "/tmp/" in text for found in _UNDER_TMP.findall(text)]
@@ -121,7 +121,7 @@ def _needed(plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, st
     return needed
 
 
-def _private_tmp(plan: Plan) -> Path:
+def _private_tmp(plan: SandboxPlan) -> Path:
     """What the command sees as /tmp. It lasts from one command to the next."""
     folder = plan.scratch / "slash-tmp"
     folder.mkdir(exist_ok=True)

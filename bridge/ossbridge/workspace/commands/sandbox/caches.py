@@ -28,7 +28,7 @@ _ONLY_LINKED = re.compile(r"token|-d$")
 """A credential stays hidden behind a link, and Go never rewrites its data files."""
 
 
-def furnish(cache: Path, *, offline: bool) -> None:
+def fill_cache(cache: Path, *, offline: bool) -> None:
     cache.mkdir()
     users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     for name in INSTALLED_IN_CACHE:
@@ -43,7 +43,7 @@ def furnish(cache: Path, *, offline: bool) -> None:
                 _lend_descriptions(npm / "_npx" / name, npm / "_cacache", cache / "npm/_cacache")
 
 
-def furnish_for_go(cache: Path) -> None:
+def fill_go_cache(cache: Path) -> None:
     users = Path(os.environ.get("GOCACHE") or platformdirs.user_cache_path() / "go-build")
     for name in listing(users):
         _lend(users / name, cache / name)

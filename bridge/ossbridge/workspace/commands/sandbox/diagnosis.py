@@ -13,7 +13,7 @@ from pathlib import Path
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.network.hosts import Endpoint
 from ossbridge.workspace.commands.network.relay import listening_ports
-from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
 from ossbridge.workspace.git import top_of
 
@@ -90,7 +90,7 @@ class Obstacle:
 class Diagnosis:
     """Of one command that failed."""
 
-    plan: Plan
+    plan: SandboxPlan
     """As the command really met it."""
     mechanism: Mechanism
     layout: Layout

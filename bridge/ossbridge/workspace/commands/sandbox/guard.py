@@ -83,7 +83,7 @@ class _History:
         return [os.stat(path).st_mtime_ns if os.path.exists(path := self.folder / name) else None for name in _HISTORY]
 
 
-class Guard:
+class ConfigurationGuard:
     """What it displaces may be the user's own edit, and so is kept in `set_aside`. Close it after use."""
 
     def __init__(self, root: Path, set_aside: Path, *, is_copy: bool) -> None:

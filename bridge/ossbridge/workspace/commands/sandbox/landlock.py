@@ -15,7 +15,7 @@ import py_landlock as kernel
 from py_landlock import AccessFs, Scope
 
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.commands.sandbox.plan import Launch, Plan, existing, within
+from ossbridge.workspace.commands.sandbox.plan import Launch, SandboxPlan, existing, within
 
 _RESOLVE_UNIX = 1 << 16
 _READ = AccessFs.EXECUTE | AccessFs.READ_FILE
@@ -48,11 +48,11 @@ class Landlock:
             raise OSError("before Linux 6.2 it cannot stop a command from emptying any file")
         self._libc = ctypes.CDLL(None, use_errno=True)
 
-    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+    def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
         return plan
 
     @contextmanager
-    def launch(self, plan: Plan, argv: Sequence[str]) -> Iterator[Launch]:
+    def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> Iterator[Launch]:
         handled = AccessFs.IOCTL_DEV.value - 1
         handled |= AccessFs.IOCTL_DEV.value if self._version >= _DEVICE_CONTROL else 0
         handled |= _RESOLVE_UNIX if self._version >= _UNIX_SOCKETS else 0

@@ -41,7 +41,7 @@ CONFIGURED_CREDENTIALS = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class SandboxPlan:
     root: Path
     """The workspace. This and all other paths are as the command sees them."""
     scratch: Path
@@ -107,11 +107,11 @@ class Mechanism(Protocol):
     refusal: str
     """A pattern for the error that a forbidden write gets."""
 
-    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+    def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
         """With what this mechanism must also hide, or show for this command."""
         ...
 
-    def launch(self, plan: Plan, argv: Sequence[str]) -> AbstractContextManager[Launch]: ...
+    def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> AbstractContextManager[Launch]: ...
 
 
 def real(path: Path | str) -> Path:

@@ -1,4 +1,4 @@
-"""Draws up a task's `Plan`, and tells when a running sandbox no longer carries it out."""
+"""Draws up a task's `SandboxPlan`, and tells when a running sandbox no longer carries it out."""
 
 import os
 from contextlib import suppress
@@ -10,14 +10,14 @@ from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.sandbox.plan import (
     INTERPRETER,
     MOST_NEIGHBOURS,
-    Plan,
     Right,
+    SandboxPlan,
     existing,
     private_paths,
     real,
     within,
 )
-from ossbridge.workspace.commands.sandbox.repository import Controls, controls
+from ossbridge.workspace.commands.sandbox.repository import ConfigurationPaths, controls
 
 Signature = frozenset[tuple[str, str, int]]
 
@@ -35,13 +35,13 @@ class Planner:
         # A task that only reads must not reach the workspace through a folder above it, or in it.
         self.writable = [path for path in wanted if writing or not (within(path, root) or within(root, path))]
 
-    def controls(self) -> Controls:
+    def controls(self) -> ConfigurationPaths:
         found = controls(self._layout.disk)
         if not self._layout.is_copy:
             return found
         return replace(found, entries=tuple(dict.fromkeys(map(self._layout.on_disk, found.entries))))
 
-    def plan(self, scratch: Path, found: Controls, nested: list[Path], *, moved: bool) -> Plan:
+    def plan(self, scratch: Path, found: ConfigurationPaths, nested: list[Path], *, moved: bool) -> SandboxPlan:
         layout, root, writable = self._layout, self._layout.disk, self.writable
         seen_top, top = layout.tops
         rights: dict[Path, Right] = dict.fromkeys((top, root), "write" if self._writing else "read")
@@ -58,7 +58,7 @@ class Planner:
         # A path that has become a link no longer leads where the operator, or we, meant.
         wanted = [*writable, scratch / "tmp", scratch / "cache"]
         rights |= {path: "write" for path in wanted if os.path.exists(path) and real(path) == path}
-        plan = Plan(root, scratch, rights, self._network)
+        plan = SandboxPlan(root, scratch, rights, self._network)
         # The workspace chooses these paths, by links and pointers: they may close something, but never open it.
         histories = (folder / ".git" for folder in nested[:MOST_NEIGHBOURS] if not layout.is_copy)
         closed = [path for path in existing([*found.entries, *histories]) if plan.right(path) == "write"]
@@ -68,7 +68,7 @@ class Planner:
         plan = replace(plan, rights=read_only | rights)
         return self._moved(plan) if moved and layout.is_copy else plan
 
-    def _moved(self, plan: Plan) -> Plan:
+    def _moved(self, plan: SandboxPlan) -> SandboxPlan:
         layout = self._layout
         seen, disk = layout.tops
         rights = {
@@ -81,14 +81,14 @@ class Planner:
         return replace(plan, root=layout.seen, rights=rights | read_only, sources={seen: disk} | borrowed)
 
 
-def held_to_copy(layout: Layout) -> Plan:
+def held_to_copy(layout: Layout) -> SandboxPlan:
     """For an approved command where the copy cannot be mounted: it may do anything but reach the user's folder."""
     rights: dict[Path, Right] = {Path("/"): "write", layout.tops[0]: "hidden", layout.tops[1]: "write"}
     read_only: dict[Path, Right] = dict.fromkeys(existing(each.source for each in layout.borrowed), "read")
-    return Plan(layout.disk, layout.tops[1], rights | read_only, network=True)
+    return SandboxPlan(layout.disk, layout.tops[1], rights | read_only, network=True)
 
 
-def signature(plan: Plan) -> Signature:
+def signature(plan: SandboxPlan) -> Signature:
     """A sandbox serves any plan whose signature is part of its own. Its rules hold for files, not for their names."""
     found = set()
     for path, right in plan.rights.items():

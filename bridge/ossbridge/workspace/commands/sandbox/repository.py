@@ -17,7 +17,7 @@ _HOOKS_PATH = re.compile(r"^\s*hookspath\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE | 
 
 
 @dataclass(frozen=True)
-class Controls:
+class ConfigurationPaths:
     git_folders: tuple[Path, ...]
     """Resolved. Those of a linked worktree, or of a repository above the workspace, lie outside it."""
     entries: tuple[Path, ...]
@@ -34,7 +34,7 @@ class Controls:
                 yield from (each / name for name in RUN_BY_GIT)
 
 
-def controls(root: Path) -> Controls:
+def controls(root: Path) -> ConfigurationPaths:
     top = top_of(root)
     checkouts = list(dict.fromkeys([top, *_submodules(top)]))
     repositories = [repository for checkout in checkouts if (repository := Repository.at(checkout, root))]
@@ -44,7 +44,7 @@ def controls(root: Path) -> Controls:
     entries += [real(entry) for entry in entries if os.path.islink(entry)]
     named = (real(path) for repository in repositories for path in _named_by(repository))
     entries += [path for path in named if root in path.parents]
-    return Controls(tuple(folders), tuple(entry for entry in dict.fromkeys(entries) if entry not in folders))
+    return ConfigurationPaths(tuple(folders), tuple(entry for entry in dict.fromkeys(entries) if entry not in folders))
 
 
 @lru_cache(maxsize=64)

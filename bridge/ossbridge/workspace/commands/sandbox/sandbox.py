@@ -12,12 +12,12 @@ from ossbridge.workspace.commands.layout import Abilities, Layout, Overlay
 from ossbridge.workspace.commands.processes import child
 from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
 from ossbridge.workspace.commands.sandbox.cures import bubblewrap_cure
+from ossbridge.workspace.commands.sandbox.guarded_folder import GuardedFolders
 from ossbridge.workspace.commands.sandbox.leftovers import Leftovers
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
-from ossbridge.workspace.commands.sandbox.plan import Mechanism, Plan, real
-from ossbridge.workspace.commands.sandbox.scratch import Scratch
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real
+from ossbridge.workspace.commands.sandbox.scratch import ScratchFolders
 from ossbridge.workspace.commands.sandbox.seatbelt import Seatbelt
-from ossbridge.workspace.commands.sandbox.watch import Watches
 
 _TRIAL = 'echo > "$1" || exit; (echo > "$2") 2> /dev/null; exit 0'
 _TRIAL_SECONDS = 20
@@ -30,8 +30,8 @@ class Sandbox:
         self.faults: dict[str, str] = {}
         """Why each mechanism that was tried does not work."""
         self.leftovers = Leftovers(settings.state_dir)
-        self.scratch = Scratch(self.leftovers)
-        self.watches = Watches(settings.state_dir / "set-aside", self.leftovers)
+        self.scratch = ScratchFolders(self.leftovers)
+        self.guarded_folders = GuardedFolders(settings.state_dir / "set-aside", self.leftovers)
         self._settings = settings
         self._choosing = anyio.Lock()
         self._chosen: Mechanism | None = None
@@ -98,7 +98,10 @@ async def _tried(mechanism: Mechanism, *, network: bool) -> Mechanism:
         inside, outside = scratch / "tmp/trial", scratch / "trial"
         inside.parent.mkdir()
         await _try(
-            mechanism, Plan(scratch, scratch, {scratch: "read", inside.parent: "write"}, network), inside, outside
+            mechanism,
+            SandboxPlan(scratch, scratch, {scratch: "read", inside.parent: "write"}, network),
+            inside,
+            outside,
         )
         if not inside.exists():
             raise OSError("it did not run a trial command")
@@ -120,7 +123,7 @@ async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
                 Layout(lower.parent, upper.parent, overlays=(Overlay(Path("ignored"), lower, upper, work),))
             )
             try:
-                plan = Plan(top, top, {top: "read", upper.parent: "write"})
+                plan = SandboxPlan(top, top, {top: "read", upper.parent: "write"})
                 await _try(mechanism, plan, upper / "inner/trial", top / "trial", await mounts.entry(mechanism))
             finally:
                 await mounts.aclose()
@@ -129,7 +132,9 @@ async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
         return False
 
 
-async def _try(mechanism: Mechanism, plan: Plan, inside: Path, outside: Path, entry: tuple[str, ...] = ()) -> None:
+async def _try(
+    mechanism: Mechanism, plan: SandboxPlan, inside: Path, outside: Path, entry: tuple[str, ...] = ()
+) -> None:
     argv = ["/bin/sh", "-c", _TRIAL, "sh", str(inside), str(outside)]
     with anyio.fail_after(_TRIAL_SECONDS), mechanism.launch(mechanism.fit(plan, argv, plan.root, {}), argv) as launch:
         argv = [*entry, *launch.argv]

@@ -13,7 +13,7 @@ MOST_IDLE = 32
 """A server that is given a new worktree for every task would otherwise fill the disk."""
 
 
-class Scratch:
+class ScratchFolders:
     """A folder for each workspace, so that a command finds what the last one left."""
 
     def __init__(self, leftovers: Leftovers) -> None:
@@ -30,7 +30,7 @@ class Scratch:
         if not folder or not os.path.isdir(folder / "tmp"):
             folder = self._leftovers.temp_folder()
             (folder / "tmp").mkdir()
-            caches.furnish(folder / "cache", offline=offline)
+            caches.fill_cache(folder / "cache", offline=offline)
         self._folders[root] = folder
         self._in_use.append(root)
         try:
@@ -49,7 +49,7 @@ class Scratch:
             return None
         if not self._go_cache or not self._go_cache.is_dir():
             self._go_cache = self._leftovers.temp_folder()
-            caches.furnish_for_go(self._go_cache)
+            caches.fill_go_cache(self._go_cache)
         return self._go_cache
 
     def discard(self, root: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import Launch, Plan, Right, outermost_first
+from ossbridge.workspace.commands.sandbox.plan import Launch, Right, SandboxPlan, outermost_first
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -47,15 +47,15 @@ class Seatbelt:
         if not os.path.exists(PROGRAM):
             raise OSError(f"there is no {PROGRAM}")
 
-    def fit(self, plan: Plan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> Plan:
+    def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
         return plan
 
     @contextmanager
-    def launch(self, plan: Plan, argv: Sequence[str]) -> Iterator[Launch]:
+    def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> Iterator[Launch]:
         yield Launch([PROGRAM, *options(plan), "--", *argv])
 
 
-def options(plan: Plan) -> list[str]:
+def options(plan: SandboxPlan) -> list[str]:
     """Paths go in as parameters, so that no file name can be read as a rule."""
     rules = [_BASE, _TERMINALS, _MKTEMP, _ONLINE if plan.network else _OFFLINE]
     rules.append('(allow network* (subpath (param "SCRATCH")))')

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import Plan, real
+from ossbridge.workspace.commands.sandbox.plan import SandboxPlan, real
 from ossbridge.workspace.git import text, top_of
 
 CACHES = {
@@ -34,7 +34,7 @@ PROXIES = (
 NOT_PROXIED = ("no_proxy", "NO_PROXY", "npm_config_noproxy")
 
 
-def variables(plan: Plan, workdir: Path, env: Mapping[str, str], *, private_tmp: bool) -> dict[str, str]:
+def variables(plan: SandboxPlan, workdir: Path, env: Mapping[str, str], *, private_tmp: bool) -> dict[str, str]:
     """`env` as a command in the sandbox gets it."""
     found = {name: str(plan.scratch / "cache" / folder) for name, folder in CACHES.items()}
     found |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(plan.scratch / "tmp"))
@@ -67,7 +67,7 @@ def private_lfs(scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _private_cargo_output(plan: Plan, workdir: Path, env: Mapping[str, str]) -> dict[str, str]:
+def _private_cargo_output(plan: SandboxPlan, workdir: Path, env: Mapping[str, str]) -> dict[str, str]:
     """Were cargo let write to a folder outside the project, a rejected task's binary would become the user's."""
     home = Path(env.get("CARGO_HOME") or Path.home() / ".cargo")
     folders = [*(plan.source(folder) / ".cargo" for folder in (workdir, *workdir.parents)), home]
@@ -81,7 +81,7 @@ def _private_cargo_output(plan: Plan, workdir: Path, env: Mapping[str, str]) -> 
     return found
 
 
-def _has_packages(plan: Plan, folder: Path) -> bool:
+def _has_packages(plan: SandboxPlan, folder: Path) -> bool:
     """In a private copy they may come from an overlay, and so be missing from its source."""
     places = (each for each in {folder, plan.source(folder)} if os.path.isdir(f"{each}/.venv"))
     return any(any(each.glob(".venv/lib/*/site-packages/[!_]*")) for each in places)

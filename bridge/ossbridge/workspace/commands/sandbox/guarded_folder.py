@@ -5,14 +5,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.commands.sandbox.guard import Guard
+from ossbridge.workspace.commands.sandbox.guard import ConfigurationGuard
 from ossbridge.workspace.commands.sandbox.leftovers import Leftovers
 
 Exposure = Callable[[bool], tuple[Collection[Path], Collection[Path]]]
 """Gives the paths, and the git folders, that one sandbox cannot keep read-only. True has it look for them anew."""
 
 
-class Watch:
+class GuardedFolder:
     def __init__(self, root: Path, set_aside: Path, leftovers: Leftovers, *, is_copy: bool) -> None:
         self.commands = 0
         """How many run now. What is found meanwhile is theirs to report."""
@@ -21,7 +21,7 @@ class Watch:
         self._leftovers = leftovers
         self._is_copy = is_copy
         self._saved = b""
-        self._guard: Guard | None = None
+        self._guard: ConfigurationGuard | None = None
         self._sandboxes: list[Exposure] = []
         self._found: list[TaskWarning] = []
         self._excuses = 0
@@ -34,7 +34,7 @@ class Watch:
         """Before the command runs in that sandbox."""
         if exposure not in self._sandboxes:
             self._sandboxes.append(exposure)
-        self._guard = self._guard or Guard(self._root, self._set_aside, is_copy=self._is_copy)
+        self._guard = self._guard or ConfigurationGuard(self._root, self._set_aside, is_copy=self._is_copy)
         self._guard.commands.add(command)
         self._guard.cover(*exposure(False))
         self._save()
@@ -76,7 +76,7 @@ class Watch:
                 # Anything may be different: after `git init`, all of .git would otherwise be held as it is now.
                 self._guard.close()
                 commands = self._guard.commands
-                self._guard = Guard(self._root, self._set_aside, is_copy=self._is_copy)
+                self._guard = ConfigurationGuard(self._root, self._set_aside, is_copy=self._is_copy)
                 self._guard.commands = commands
                 for exposure in self._sandboxes:
                     self._guard.cover(*exposure(True))
@@ -94,25 +94,27 @@ class Watch:
             self._saved = saved
 
 
-class Watches:
+class GuardedFolders:
     """Tasks and previews in one folder share a watch: with two, each would put back what the other had removed."""
 
     def __init__(self, set_aside: Path, leftovers: Leftovers) -> None:
         self._set_aside = set_aside
         self._leftovers = leftovers
-        self._watches: dict[Path, Watch] = {}
+        self._folders: dict[Path, GuardedFolder] = {}
 
-    def of(self, root: Path, *, is_copy: bool = False) -> Watch:
+    def of(self, root: Path, *, is_copy: bool = False) -> GuardedFolder:
         """Ask anew after each wait: an idle one may have been dropped."""
-        if root not in self._watches:
-            self._watches = {path: watch for path, watch in self._watches.items() if not watch.idle}
-            self._watches[root] = Watch(root, self._set_aside, self._leftovers, is_copy=is_copy)
-        return self._watches[root]
+        if root not in self._folders:
+            self._folders = {
+                path: guarded_folder for path, guarded_folder in self._folders.items() if not guarded_folder.idle
+            }
+            self._folders[root] = GuardedFolder(root, self._set_aside, self._leftovers, is_copy=is_copy)
+        return self._folders[root]
 
     def put_back_after_kills(self) -> None:
         """Finish the guards of killed processes. The next task in each folder is told what was put back."""
         for saved, killed_at in self._leftovers.of_the_dead():
             # A power cut can leave a note that was never written out.
             with suppress(EOFError, ValueError):
-                guard = Guard.after_kill(saved, killed_at, self._set_aside)
+                guard = ConfigurationGuard.after_kill(saved, killed_at, self._set_aside)
                 self.of(guard.root).hold(guard.put_back())

@@ -14,7 +14,7 @@ SEARCHED_CHARACTERS = 8_000_000
 """Further on, the middle is dropped unread: reading takes time from every task of this process."""
 
 
-class Sieve:
+class Thinner:
     """Keeps both ends, and of the middle the blocks that have a sign in them, each with its neighbours."""
 
     def __init__(self, limit: int) -> None:
@@ -41,7 +41,7 @@ class Sieve:
             start = stop
             while self._tail_characters - len(self._tail[0]) >= self._end:
                 self._tail_characters -= len(self._tail[0])
-                self._sift(self._tail.popleft())
+                self._thin(self._tail.popleft())
         self._open = text[start:]
 
     def text(self) -> str:
@@ -51,7 +51,7 @@ class Sieve:
         self._tail.clear()
         return "".join(self._kept)
 
-    def _sift(self, block: str) -> None:
+    def _thin(self, block: str) -> None:
         in_head = self._passed < self._end
         self._passed += len(block)
         signs = signs_in(block) if self._passed < SEARCHED_CHARACTERS else set()

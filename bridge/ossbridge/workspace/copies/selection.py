@@ -32,7 +32,7 @@ def size_of(found: Listing) -> int:
     return sum(entry[1] for entry in found.values()) + BYTES_FOR_A_PATH * len(found)
 
 
-class Survey:
+class Selection:
     """One walk of `root`, which blocks. `ours` are ossbridge's state and cache folders, which are never copied."""
 
     def __init__(self, root: Path, ours: tuple[Path, Path], checkpoint: Checkpoint) -> None:

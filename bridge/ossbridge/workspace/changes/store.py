@@ -13,14 +13,14 @@ from ossbridge.store.sessions import Sessions
 from ossbridge.trees import is_folder, listing, remove
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.ledger import Ledger
-from ossbridge.workspace.changes.report import Report, net_report
+from ossbridge.workspace.changes.report import ChangeReport, net_report
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
 from ossbridge.workspace.changes.tracker import PRUNED, Tracker
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.changes.vault import Vault
 
 
-class Changes:
+class ChangeStore:
     """One for the Bridge."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
@@ -36,10 +36,10 @@ class Changes:
     def unapplied(self, session_id: str) -> Unapplied:
         return Unapplied(self._unapplied / session_id, self._vault)
 
-    async def net_report(self, session_id: str, starts: Sequence[int]) -> Report:
+    async def net_report(self, session_id: str, starts: Sequence[int]) -> ChangeReport:
         """Report on the ended tasks that began at `starts` as one. Raises `BadInput` if one's record was pruned."""
 
-        def work() -> Report:
+        def work() -> ChangeReport:
             ledgers = [ledger for seq in starts if (ledger := Ledger.find(self._vault, session_id, seq))]
             if len(ledgers) < len(starts):
                 raise BadInput(PRUNED)
