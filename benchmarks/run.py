@@ -1,4 +1,4 @@
-"""Runs ossbridge beside its peers on one scripted server. docs/benchmarks.md gives the method."""
+"""Runs ossbridge beside its peers on one scripted server. README.md beside this file gives the method."""
 
 import sys
 import time
@@ -40,13 +40,13 @@ PARTS = {
     "tool-slips": tool_slips.measure,
     "crowd": crowd.measure,
 }
-CHART = CHECKOUT / "docs" / "benchmarks.svg"
+CHART = CHECKOUT / "benchmarks" / "chart.svg"
 
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--runs", default=5, show_default=True, type=click.IntRange(1), help="Each time is a median of so many.")
-@click.option("--chart", "picture", type=Path, help="Where to draw. A whole run draws docs/benchmarks.svg.")
+@click.option("--chart", "picture", type=Path, help="Where to draw. A whole run draws benchmarks/chart.svg.")
 @click.option("--offline", is_flag=True, hidden=True)
 def main(parts: tuple[str, ...], runs: int, picture: Path | None, offline: bool) -> None:
     """Measure every part, or those that are named, and print the figures."""

@@ -1,9 +1,10 @@
-"""Stands in for a model server, in demo.py and the quickstart. It plays fixed replies for the sample projects.
+"""Stands in for a model server, in demo.py and the manual. It plays fixed replies for the sample projects.
 
 python3 examples/scripted_model.py [PORT]
 """
 
 import json
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,29 +18,77 @@ def tool(name: str, **arguments: str) -> dict[str, Any]:
     return {"tool_calls": [{"index": 0, "id": name, "type": "function", "function": function}]}
 
 
-# The first fix is only half of one, so that the demo shows what happens when a model says "done" too early.
-REPLIES = (
-    tool("read_file", path="slug.py"),
-    tool("edit_file", path="slug.py", old_string="0-9]", new_string="0-9]+"),
-    {"content": "Fixed: a run of other characters now becomes one hyphen."},
-    tool("edit_file", path="slug.py", old_string="title.lower())", new_string='title.lower()).strip("-")'),
-    {"content": "A run of other characters becomes one hyphen, and the ends are stripped."},
-)
+UTC = {"import datetime": "import datetime, timezone", "utcnow()": "now(timezone.utc)"}
 
-# One of these fixes is wrong, so that the quickstart shows failed work staying out of the files.
-SHOP = {
-    "money.py": ("{cents % 100}", "{cents % 100:02}"),
-    "stock.py": ("held > wanted", "held >= wanted"),
-    "boxes.py": ("items // size", "items // size + 1"),
+# By words of the prompt: files, each with its replacements. A reply makes the first that changes the code it is shown.
+REWRITES = {
+    # The first fix is only half of one, so that the demo shows what happens when a model stops too early.
+    "Fix slugify": [("slug.py", {'0-9]"': '0-9]+"'}), ("slug.py", {"lower())\n": 'lower()).strip("-")\n'})],
+    "failing test": [("shop/money.py", {"{cents % 100}": "{cents % 100:02}"})],
+    "type annotations": [
+        ("shop/money.py", {"def price(cents):": "def price(cents: int) -> str:"}),
+        ("shop/shipping.py", {"def shipping(cents):": "def shipping(cents: int) -> int:"}),
+        ("shop/cart.py", {"def total(prices):": "def total(prices: list[int]) -> str:"}),
+    ],
+    # The last forgets its import, so that the manual shows failed work staying out of the files.
+    "deprecated utcnow": [
+        ("reports/daily.py", UTC),
+        ("reports/monthly.py", UTC),
+        ("reports/yearly.py", {"utcnow()": "now(timezone.utc)"}),
+    ],
 }
 
+SHIPPING_TEST = """\
+Create tests/test_shipping.py
+```python
+import unittest
 
-def replies(messages: list[dict[str, Any]]) -> tuple[dict[str, Any], ...]:
-    asked = " ".join(str(message["content"]) for message in messages if message["role"] == "user")
-    for path, (old, new) in SHOP.items():
-        if f"doctest {path}" in asked:
-            return tool("edit_file", path=path, old_string=old, new_string=new), {"content": f"Fixed {path}."}
-    return REPLIES
+from shop.shipping import shipping
+
+
+class Shipping(unittest.TestCase):
+    def test_it_is_free_from_fifty(self):
+        self.assertEqual([shipping(4999), shipping(5000)], [495, 0])
+```"""
+
+# By words of the prompt: the replies, in order, to requests that offer tools.
+CONVERSATIONS = {
+    "deprecated utcnow": (
+        tool("edit_file", path="reports/yearly.py", old_string="utcnow()", new_string="now(timezone.utc)"),
+        {"content": "Replaced the deprecated call."},
+    ),
+    "shipping free": (
+        tool("read_file", path="shop/shipping.py"),
+        {"content": "For goods of 50.00 or more: `if cents >= 5000:` at shop/shipping.py:2."},
+    ),
+}
+UNKNOWN = {"content": "I cannot do this: my script has no reply for it."}
+
+
+def rewrite(asked: str) -> dict[str, Any]:
+    """The reply to a request without tools."""
+    if "Test the shipping" in asked:
+        return {"content": SHIPPING_TEST}
+    offered = asked.partition("Code that you may change:")[2]
+    shown = dict(re.findall(r"^(\S+)\n```python\n(.*?)^```", offered, re.MULTILINE | re.DOTALL))
+    edits = [edit for words, edits in REWRITES.items() if words in asked for edit in edits]
+    for path, replacements in edits:
+        code = shown.get(path, "")
+        for old, new in replacements.items():
+            code = code.replace(old, new)
+        if code != shown.get(path, ""):
+            return {"content": f"{path}\n```python\n{code}```"}
+    return UNKNOWN
+
+
+def reply_to(request: dict[str, Any]) -> dict[str, Any]:
+    messages = request["messages"]
+    asked = "\n".join(str(message["content"]) for message in messages if message["role"] == "user")
+    if not request.get("tools"):
+        return rewrite(asked)
+    script = next((script for words, script in CONVERSATIONS.items() if words in asked), (UNKNOWN,))
+    turn = sum(message["role"] == "assistant" for message in messages)
+    return script[min(turn, len(script) - 1)]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -54,9 +103,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.path != "/v1/chat/completions":
             self.send_error(404)
             return
-        turn = sum(message["role"] == "assistant" for message in request["messages"])
-        script = replies(request["messages"])
-        delta = script[min(turn, len(script) - 1)]
+        delta = reply_to(request)
         choice = {"index": 0, "delta": delta, "finish_reason": "stop" if "content" in delta else "tool_calls"}
         self.reply("text/event-stream", f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n")
 

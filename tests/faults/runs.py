@@ -1,4 +1,4 @@
-"""How much is run. `FAULTS=long` is the run that docs/faults.md reports; `FAULTS_SEED` gives other faults."""
+"""How much is run. `FAULTS=long` is the run that README.md reports; `FAULTS_SEED` gives other faults."""
 
 import os
 import random

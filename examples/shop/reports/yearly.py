@@ -1,0 +1,3 @@
+from datetime import datetime
+
+print(f"Sales for {datetime.utcnow():%Y}")
