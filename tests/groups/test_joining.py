@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from ossbridge import BadInput, Bridge, Settings, brief
+from ossbridge import BadInput, Bridge, Item, Receipt, Settings, brief
+from ossbridge.receipt import MadeCommit
 from ossbridge.workspace.diff.lines import merge
 from support.hosts import until
 from support.items import plays, statuses
@@ -190,3 +191,13 @@ async def test_a_check_that_all_items_share_is_run_once_before_them_and_once_aft
     async with Bridge(Settings.load(sandbox_writable=[runs])) as bridge:
         receipt = await bridge.run("Do <<{item}>>", cwd=project, each=list("abcd"), check=f"mktemp -p {runs}")
     assert (receipt.status, len(list(runs.iterdir()))) == ("completed", 1 + 4 + 1)
+
+
+@pytest.mark.parametrize(("count", "shown"), [(3, 3), (40, 2), (400, 2)])
+def test_the_receipt_of_many_commits_is_short_and_counts_the_rest(count, shown):
+    names = [f"src/module_{number}.py" for number in range(count)]
+    commits = tuple(MadeCommit("0" * 40, f"{name}: Add real type annotations") for name in names)
+    items = tuple(Item(name, "0" * 12, "completed", applied=True) for name in names)
+    receipt = brief(Receipt("completed", "s", "/", applied=True, branch="typed", commits=commits, items=items))
+    assert (receipt.commits, len(receipt.to_json()) < 3_000) == (commits[:shown], True)
+    assert any(f"{count - shown} more commits" in warning for warning in receipt.warnings) == (count > shown)

@@ -46,6 +46,7 @@ _LISTS = {
     "earlier_changes": "earlier changes",
     "steps": "steps",
     "citations": "citations",
+    "commits": "commits",
 }
 
 
@@ -219,6 +220,7 @@ def _shrunk(receipt: Receipt, room: _Room, short: Digest) -> Receipt:
         conflicts=receipt.conflicts[:files],
         earlier_changes=receipt.earlier_changes[:files],
         citations=receipt.citations[: size // 200],
+        commits=receipt.commits[: size // 400],
         steps=tuple(one_line(step, 200) for step in receipt.steps[-(files + 1) :]),
         warnings=_shrunk_warnings(receipt.warnings, size),
         items=_shrunk_items(receipt.items, room),
