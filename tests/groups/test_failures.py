@@ -43,7 +43,7 @@ async def test_what_others_import_comes_first_and_a_second_pass_gets_the_rest(br
     assert statuses(receipt) == {"base.py": "completed", "app.py": "completed"}
     assert (project / "base.py").read_text() == module(8).replace("():", "() -> int:")
     first_prompt = "\n".join(message["content"] for message in model.requests[0]["messages"][1:])
-    assert ("base.py:15" in first_prompt, "app.py:2" in first_prompt) == (True, False)
+    assert (first_prompt.count("base.py:15"), "app.py:2" in first_prompt) == (1, False)
     assert any(
         re.match(r"1 of 2 items done, 4 findings left, about \d+ s to go", one.text) for one in host.of(events.Activity)
     )
@@ -134,3 +134,23 @@ def test_files_are_ordered_by_their_imports_whatever_circles_there_are(project):
     order = in_import_order(project, [*files, "gone.py"])
     assert sorted(order["a.ts"]) == ["lib/index.ts", "z-util.ts"]
     assert (order["pkg/one.py"], order["pkg/two.py"], order["gone.py"]) == (["pkg/two.py"], [], [])
+
+
+async def test_five_files_that_are_left_as_they_were_stop_it(model, project):
+    fill(project, {f"{name}.py": module(1) for name in "abcdefg"})
+    plays(model, lambda path, _: shell("true"))
+    async with Bridge(Settings.load(parallel=1)) as bridge:
+        receipt = await bridge.run(**TASK, cwd=project)
+    assert [*statuses(receipt).values()] == ["check_failed"] * 5 + ["skipped"] * 2
+    assert "failed in the same way" in receipt.error
+
+
+async def test_with_a_suite_as_the_check_the_tests_are_to_pass_and_not_to_change(bridge, model, project):
+    tests = {f"test_{name}.py": f"import {name}\n\ndef test_it():\n    assert {name}.f0() == 1\n" for name in "ab"}
+    fill(project, {"a.py": module(1), "b.py": module(1)} | tests)
+    scripts = {"test_a.py": "sed -i 's/return 0/return 1/' a.py", "test_b.py": "sed -i 's/== 1/== 0/' test_b.py"}
+    plays(model, lambda path, _: shell(scripts[path]))
+    receipt = await bridge.run(**TASK | {"check": f"{sys.executable} -B -m pytest -q -p no:cacheprovider"}, cwd=project)
+    assert statuses(receipt) == {"test_a.py": "completed", "test_b.py": "needs_review"}
+    assert ([change.path for change in receipt.changes], receipt.check.remaining) == (["a.py"], 1)
+    assert "make the tests in test_" in model.requests[0]["messages"][1]["content"]

@@ -22,8 +22,6 @@ from ossbridge.text import one_line, tail
 from ossbridge.workspace.changes import ChangeSet
 from ossbridge.workspace.code.imports import in_import_order
 
-FINDINGS_CHARACTERS = 6_000
-
 
 @dataclass
 class Failures(Kind):
@@ -84,15 +82,16 @@ class _Count:
         return self.latest
 
     async def task_for(self, child: Child) -> TaskRequest | None:
-        """Return the request with the file's present findings, or None if the work of others has mended them."""
+        """Return the request with the check's present run, or None if the work of others has mended the file."""
         run = await self.run()
         if not (findings := [finding for finding in run.report.findings if finding.file == child.name]):
             return None
-        prompt = (
-            f"{child.request.prompt}\n\nYour part is the file {child.name}. Mend what the check finds there, and "
-            f"leave the findings in other files to others:\n{listed(findings, FINDINGS_CHARACTERS)}"
-        )
-        return replace(child.request, prompt=prompt, baseline=run)
+        # The task itself tells its agent of the findings, and again as they change.
+        if all(finding.is_test for finding in findings):
+            part = f"Your part is to make the tests in {child.name} pass. Leave other failing tests to others."
+        else:
+            part = f"Your part is the file {child.name}. Leave the findings in other files to others."
+        return replace(child.request, prompt=f"{child.request.prompt}\n\n{part}", baseline=run)
 
     async def gains(self, base: ChangeSet) -> str:
         """Return why the work that leads to `base` is not kept, or nothing if it lowers the total."""

@@ -48,14 +48,17 @@ def verdict_on(group: Group) -> Verdict:
 class FirstFailures:
     """Notices when the first items of a group all fail alike."""
 
-    _endings: list[tuple[str, str]] = field(default_factory=list)
+    _endings: dict[str, str] = field(default_factory=dict)
 
     def add(self, group: Group, name: str) -> Verdict | None:
         """Note how an item's first task has ended, and return why the group should stop, if it should."""
         item, receipt = item_of(group.keeper.store, name, group.items[name]), group.receipt(name)
         output = receipt.check.output if receipt and receipt.check else ""
-        self._endings.append((item.status, _without_particulars(f"{_reason(item)}\n{output}", name)))
-        all_alike = len(self._endings) == ALIKE_FAILURES and len(set(self._endings)) == 1
+        self._endings[name] = f"{item.status} {_reason(item)}\n{output}"
+        if len(self._endings) != ALIKE_FAILURES:
+            return None
+        # A check that all items share names the others too.
+        all_alike = len({_without_particulars(ending, *self._endings) for ending in self._endings.values()}) == 1
         none_done = item.status != "completed" and not any(state.is_done for state in group.items.values())
         any_waiting = any(not state.session_id for state in group.items.values())
         return Verdict("partial", ALIKE) if all_alike and none_done and any_waiting else None
@@ -67,5 +70,6 @@ def _reason(item: Item) -> str:
     return item.error.partition("\n")[0] or (item.warnings[0] if is_objected_to else "")
 
 
-def _without_particulars(text: str, name: str) -> str:
-    return re.sub(r"\d+", "0", re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", text))
+def _without_particulars(text: str, *names: str) -> str:
+    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(r"\d+", "0", re.sub(rf"(?<!\w)(?:{any_name})(?!\w)", "", text))
