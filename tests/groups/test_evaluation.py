@@ -1,5 +1,6 @@
 """Scripted models, so these test the miner and the grader. They say nothing of what a model can do."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -219,3 +220,21 @@ async def test_an_evaluation_that_has_ended_is_measured_anew_the_next_time(model
     async with Bridge(Settings.load(check_attempts=1)) as bridge:
         runs = [(await bridge.evaluate(tasks=1)).scores[0].trials[0].session_id for _ in range(2)]
     assert runs[0] != runs[1]
+
+
+async def test_a_run_that_an_earlier_release_left_stopped_resumes(model, home):
+    def stored_at(url):
+        about = ((None, ""), url, None, {"max_turns": None, "max_seconds": None})
+        return home / "eval/progress" / f"{hashlib.sha256(ascii(about).encode()).hexdigest()[:24]}.json"
+
+    # The name and the fields are those that c38f1c1 wrote.
+    assert stored_at("http://127.0.0.1:44573").stem == "ed73bbad15827e564b14c8ea"
+    trial = {"task": "annotate-scalars", "title": "Add", "lines": 4, "failure": "", "session_id": "553f9c43652e"}
+    trial |= {"model": "m", "status": "completed", "trusted": True, "seconds": 3.2, "tokens": 1006}
+    stored = {"annotate-scalars effort low": trial | {"slips": {}, "detail": ""}}
+    fill(home, {stored_at(model.url): json.dumps(stored)})
+    plays(model)
+    async with Bridge(Settings.load(check_attempts=1)) as bridge:
+        (score,) = (await bridge.evaluate(tasks=2, settings=[Setting(effort="low")])).scores
+    assert (score.trials[0], score.solved, len(score.graded)) == (Trial(**trial), 1, 2)
+    assert (len(model.requests), stored_at(model.url).exists()) == (1, False)

@@ -88,7 +88,9 @@ class Evaluator:
         else:
             cases = await to_thread.run_sync(self._suite)
             source, passed_over = "the built-in suite, whose tasks are small and model-written", {}
-        scores = await Trials(group, grader, self.limits).scores(cases, self.grid)
+        about = ((self.root, self.check), self.settings.server_url, self.settings.model, self.limits)
+        earlier = Memory(self._folder / "progress", *about)
+        scores = await Trials(group, grader, self.limits, earlier).scores(cases, self.grid)
         return Evaluation(scrub(source), scores, passed_over, (*self._warnings, *[STOPPED] * bool(group.stopped)))
 
     async def _session(self, keeper: SessionKeeper) -> Session:

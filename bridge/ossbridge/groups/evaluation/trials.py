@@ -11,6 +11,7 @@ from ossbridge.errors import AgentError, BadInput, ServerError, StoreError
 from ossbridge.events import Notice, Planned, Reply
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.groups.evaluation.grader import Grader
+from ossbridge.groups.evaluation.memory import Memory
 from ossbridge.groups.evaluation.results import SERVER_FAILURE, Score, Setting, Trial
 from ossbridge.groups.group import Child, Group
 from ossbridge.options import TaskOptions
@@ -36,10 +37,13 @@ class Trials:
     group: Group
     grader: Grader
     limits: TaskOptions
+    earlier: Memory
+    """The trials of a stopped run, where releases before the store's format 3 kept them."""
 
     async def scores(self, cases: Sequence[Case], grid: Sequence[Setting]) -> tuple[Score, ...]:
         """Go task by task, so that a run which is stopped has the same tasks for each setting."""
-        group, pairs = self.group, {_name(*pair): pair for pair in product(cases, grid)}
+        group = self.group
+        pairs = {_name(*pair): pair for pair in product(cases, grid) if _name(*pair) not in self.earlier.values}
         group.faults_borne = SERVER_FAILURES_BORNE
         await group.log(Planned(tuple(pairs), "", {}, kept=tuple(group.items)))
         children = [Child(name, TaskRequest.of(case.prompt, self.limits)) for name, (case, _) in pairs.items()]
@@ -48,6 +52,7 @@ class Trials:
         if not group.stopped:
             # The next evaluation measures anew.
             await group.log(Planned((), "", {}))
+            self.earlier.forget()
         return scores
 
     async def _run(self, child: Child, case: Case, setting: Setting) -> bool:
@@ -76,7 +81,10 @@ class Trials:
         return True
 
     def _trial(self, case: Case, setting: Setting) -> Trial:
-        ended, receipt = self.group.items[_name(case, setting)].ended, self.group.receipt(_name(case, setting))
+        name = _name(case, setting)
+        if name in self.earlier.values:
+            return Trial(**self.earlier.values[name])
+        ended, receipt = self.group.items[name].ended, self.group.receipt(name)
         if not (ended and receipt):
             return Trial(case.id, case.title, case.lines, SERVER_FAILURE)
         failure = ended.error
