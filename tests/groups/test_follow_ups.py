@@ -4,11 +4,13 @@ import json
 import subprocess
 import threading
 
+import psutil
 import pytest
 
 from ossbridge import Answer, BadInput, Bridge, Settings, kind_of
 from ossbridge.groups.items import request_for
 from support.hosts import Watcher, until
+from support.items import plays
 from support.outside import OSSBRIDGE
 from support.scripted import hang, say, shell, write
 from support.workspaces import fill, picture
@@ -142,3 +144,18 @@ async def test_a_follow_up_may_be_the_first_to_open_a_killed_session(bridge, mod
         run.kill()
     receipt = await bridge.run("Go on", session_id=bridge.sessions()[0].id, **options)
     assert (receipt.status, (project / "a").exists()) == ("completed", True)
+
+
+async def test_a_detached_group_that_was_killed_goes_on_detached_and_redoes_no_finished_item(model, project, home):
+    def is_ours(process):
+        return "ossbridge.detached" in process.info["cmdline"] and process.environ().get("OSSBRIDGE_HOME") == str(home)
+
+    plays(model, lambda item, prompts: hang() if (item, len(prompts)) == ("b", 1) else write(item, "new\n"))
+    async with Bridge(Settings.load(parallel=1)) as bridge:
+        session = await bridge.start("Do <<{item}>>", cwd=project, each=["a", "b"], check="cat {item}", detach=True)
+        await until(lambda: len(model.requests) == 3, 120)
+        [worker] = filter(is_ours, psutil.process_iter(["cmdline"], ad_value=[]))
+        worker.kill()
+        assert ((await bridge.wait(session)).status, picture(project)) == ("interrupted", {})
+        receipt = await bridge.run("Go on", session_id=session, detach=True)
+    assert (receipt.status, sorted(picture(project)), len(model.requests)) == ("completed", ["a", "b"], 5)
