@@ -7,27 +7,43 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
 import anyio
 import httpx2
 
 from figures import Findings, Target
 from ossbridge import Bridge, Settings, events
+from rig.clients import Mcp
 from rig.harnesses import ossbridge
 from rig.install import CHECKOUT
-from rig.isolation import Room, fresh_room, own_mebibytes
-from rig.replies import Call, Reply
+from rig.isolation import Room, fresh_room, own_mebibytes, write
+from rig.replies import Call, Json, Reply
 from rig.script import source_files
 from rig.server import Answerer, Request, Server
 from rig.trial import Invalid
 
 SLOTS, FEW, MANY = 4, 20, 200
 SLACK_TOKENS = 32
+PATIENCE_SECONDS = 3_600
 PUPPET = "from support.puppet import final, puppet_file; print(puppet_file({'': [final('Done.')]}))"
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of a group that one MCP call has finished."""
+
+    seconds: float
+    """By its own receipt."""
+    mebibytes: float
+    """The peak of ossbridge's own process."""
+    written: int
+    """The characters of the call's arguments."""
+    read: int
+    """The characters of the result's text or of its structure, whichever is longer. A client shows one of them."""
 
 
 def measure(server: Server, runs: int) -> Findings:
@@ -71,35 +87,30 @@ def _batch(server: Server, count: int, delay: float) -> tuple[float, float]:
         )
 
     files = source_files(MANY)
-    items = [f"--each={name}" for name in list(files)[:count]]
-    receipt, peak = receipt_and_memory(
-        server, answer, files, ["Renew {item} now", "--check", "grep -q new {item}", *items], count
-    )
-    return receipt["usage"]["seconds"], peak
+    arguments = {"prompt": "Renew {item} now", "check": "grep -q new {item}", "each": list(files)[:count]}
+    cost = cost_of(server, answer, files, arguments, count)
+    return cost.seconds, cost.mebibytes
 
 
-def receipt_and_memory(
-    server: Server, answer: Answerer, files: Mapping[str, str], arguments: Sequence[str], count: int
-) -> tuple[dict[str, Any], float]:
-    """Run a group that must change `count` of the files. The memory is the peak of ossbridge's own process."""
+def cost_of(server: Server, answer: Answerer, files: Mapping[str, str], arguments: Json, count: int) -> Cost:
+    """Run a group in one MCP call, with the default settings. By its end `count` of the files must say "new"."""
     with fresh_room() as room, server.route(answer) as url:
         room.commit(files)
-        launch = ossbridge("run", "--json", *arguments)(url)
-        variables = room.environment | dict(launch.variables) | {"OSSBRIDGE_SLOTS": str(SLOTS)}
-        printed, peak = room.temporary / "receipt.json", 0.0
-        with (
-            room.log.open("w") as log,
-            printed.open("w") as output,
-            subprocess.Popen(launch.command, cwd=room.project, env=variables, stdout=output, stderr=log) as process,
-        ):
-            # `ru_maxrss` would be this process's own peak, which a child inherits.
-            while process.poll() is None:
-                peak = max(peak, own_mebibytes(process.pid, peak=True))
-                time.sleep(0.05)
-        receipt: dict[str, Any] = json.loads(printed.read_text() or "{}")
-        if receipt.get("status") != "completed" or len(receipt["changes"]) != count:
+        write(room.home, {".gitconfig": "[user]\nname = a\nemail = a@example.org\n"})
+        launch, arguments = ossbridge("mcp")(url), arguments | {"cwd": str(room.project)}
+        waits = {"OSSBRIDGE_SLOTS": str(SLOTS), "OSSBRIDGE_WAIT_SECONDS": str(PATIENCE_SECONDS)}
+        with room.running(launch.command, dict(launch.variables) | waits) as process:
+            client = Mcp(process)
+            client.initialize()
+            result, peak = client.run_task(arguments), own_mebibytes(process.pid, peak=True)
+        receipt = result.get("structuredContent", {})
+        if receipt.get("commits"):
+            room.git("checkout", receipt["branch"])
+        renewed = sum("new" in (room.project / name).read_text() for name in files)
+        if (receipt.get("status"), renewed) != ("completed", count):
             raise Invalid(f"A group of {count} did not land:\n{str(receipt)[:1000]}\n{room.log.read_text()[-1000:]}")
-    return receipt, peak
+    read = max(len(json.dumps(receipt)), len(result["content"][0]["text"]))
+    return Cost(receipt["usage"]["seconds"], peak, len(json.dumps(arguments)), read)
 
 
 async def _prefill(room: Room, url: str) -> tuple[int, int]:

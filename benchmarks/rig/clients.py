@@ -70,10 +70,12 @@ class Mcp(Client):
         self._call("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=IDENTITY)
 
     def work(self, project: Path) -> bool:
-        self._send(jsonrpc="2.0", method="notifications/initialized")
-        arguments = {"prompt": TASK, "cwd": str(project), "wait_seconds": 300, "max_turns": 1_000}
-        result = self._call("tools/call", name="run_task", arguments=arguments, _meta={"progressToken": 1})
+        result = self.run_task({"prompt": TASK, "cwd": str(project), "wait_seconds": 300, "max_turns": 1_000})
         return bool(result.get("structuredContent", {}).get("status") == "completed")
+
+    def run_task(self, arguments: Json) -> Json:
+        self._send(jsonrpc="2.0", method="notifications/initialized")
+        return self._call("tools/call", name="run_task", arguments=arguments, _meta={"progressToken": 1})
 
 
 class CodexAppServer(Client):
