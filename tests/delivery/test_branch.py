@@ -3,6 +3,7 @@
 import pytest
 
 from ossbridge import BadInput, UndoRefused, kind_of
+from support.items import plays
 from support.outside import program
 from support.scripted import say, write
 from support.workspaces import commit, fill, picture, sh
@@ -199,3 +200,19 @@ async def test_each_subtask_is_a_commit_on_files_from_head(model, bridge, projec
     assert git(project, "log --reverse --name-only --format=%s main..steps").split() == [
         *("Change", "a", "new-a", "Change", "b", "new-b")
     ]
+
+
+@pytest.mark.parametrize("apply", ["manual", "on_success"])
+async def test_items_that_are_applied_later_are_a_commit_each(model, bridge, project, apply):
+    fill(project, {f"{name}.sh": "exit 1\n" for name in "bc"} | {"a.sh": "test -f a\n"})
+    commit(project)
+    before = picture(project)
+    plays(model, lambda item, _: write("a", "") if item == "a" else write(f"{item}.sh", "exit 0\n"))
+    options = {"each": list("abc"), "check": "sh {item}.sh", "branch": "work", "apply": apply}
+    session = (await bridge.run("Do <<{item}>>", cwd=project, **options)).session_id
+    await bridge.apply(session, list("abc" if apply == "manual" else "bc"))
+    files = [sh(project, f"git show --format= --name-only work~{back}") for back in (2, 1, 0)]
+    assert (files, picture(project)) == ([b"a\n", b"b.sh\n", b"c.sh\n"], before)
+    assert b"The check passed: sh c.sh" in sh(project, "git log -1 work")
+    await bridge.undo(session)
+    sh(project, "! git rev-parse -q --verify work")

@@ -18,6 +18,7 @@ from ossbridge.delivery.destination import (
     Undoing,
     check_afresh,
     chosen,
+    commits_of_items,
     conflict_in,
     undo_receipt,
 )
@@ -67,7 +68,8 @@ class Branch(Destination):
         refusal = await to_thread.run_sync(self._refusal, held.changes, parent, tip, is_foreign)
         if refusal:
             return refusal
-        parts = landing.commits or [Commit(self.started.prompt, self._last_check(landing.journal, held), NO_CHANGES)]
+        whole = Commit(self.started.prompt, self._last_check(landing.journal, held), NO_CHANGES)
+        parts = landing.commits or commits_of_items(landing.journal.store, self.session.id, held.changes) or [whole]
         commits = await to_thread.run_sync(self._make_commits, parent, parts, held.changes)
         merging = Merging(held.changes, tuple(held.changes), landing.journal.next_seq, commits, is_new_branch=not tip)
         with anyio.CancelScope(shield=True):

@@ -11,6 +11,7 @@ from anyio import to_thread
 from ossbridge.errors import BadInput
 from ossbridge.events import Notice, TaskStarted
 from ossbridge.receipt import Change, CheckResult, Receipt, Status
+from ossbridge.receipts.items import item_states, work_receipt
 from ossbridge.store.journal import Journal
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.text import one_line, scrub
@@ -139,6 +140,17 @@ async def check_afresh(workspace: PrivateWorkspace, verify: Verify) -> Refusal |
         f"have changed, or the pass rested on ignored files, which are not merged. {REDO}",
         check=result,
     )
+
+
+def commits_of_items(store: Sessions, session_id: str, held: ChangeSet) -> list[Commit]:
+    """Split the work that a group holds by its items' files. A file that several changed goes to the first."""
+    commits = []
+    for name, item in item_states(store, session_id).items():
+        if item.ended and item.place == "held":
+            receipt = work_receipt(store, item.session_id)
+            commits.append(Commit(name, receipt.check if receipt else None, held.narrow(item.ended.paths.__contains__)))
+            held = held.without(item.ended.paths)
+    return commits
 
 
 def conflict_in(paths: Collection[str]) -> Refusal:

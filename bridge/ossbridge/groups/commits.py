@@ -2,21 +2,18 @@
 
 from dataclasses import replace
 
-from ossbridge.delivery.destination import Commit
+from ossbridge.delivery.destination import Commit, commits_of_items
 from ossbridge.groups.whole import Piece
-from ossbridge.receipts.items import ItemStates
+from ossbridge.store.journal import Journal
 from ossbridge.workspace.changes import ChangeSet
 
 
 class Commits:
-    def __init__(self, held: ChangeSet, items: ItemStates) -> None:
-        """Begin with the work that an earlier task of the group holds, split as far as the items' files tell."""
-        self.in_order: list[Commit] = []
-        for name, item in items.items():
-            if item.ended and item.place == "held":
-                self.in_order.append(Commit(name, None, held.narrow(item.ended.paths.__contains__)))
-                held = held.without(item.ended.paths)
-        self.in_order.insert(0, Commit("Earlier work", None, held))
+    def __init__(self, journal: Journal, held: ChangeSet) -> None:
+        """Begin with the work that an earlier task of the group holds."""
+        of_items = commits_of_items(journal.store, journal.session_id, held)
+        rest = held.without([path for commit in of_items for path in commit.changes])
+        self.in_order = [Commit("Earlier work", None, rest), *of_items]
 
     def add(self, piece: Piece, changes: ChangeSet) -> None:
         """A later pass over a file goes into the commit of the earlier one, unless another has touched it since."""

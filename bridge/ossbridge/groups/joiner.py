@@ -92,7 +92,7 @@ class Joiner:
             joiner.base = joiner._start = workspace.base.changes.compose(held)
             suite = None if request.is_item else job.options.get("regression_check")
             whole.suite = RegressionCheck(suite, job) if suite else None
-        joiner._commits = Commits(held, group.items)
+        joiner._commits = Commits(group.journal, held)
         return joiner
 
     async def run_first(self, check: Check) -> CheckRun:
