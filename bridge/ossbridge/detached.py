@@ -4,11 +4,13 @@ import os
 import pickle
 import signal
 import sys
+from functools import partial
 
 import anyio
 
 from ossbridge.errors import BridgeError
 from ossbridge.host import Host
+from ossbridge.racing import race
 from ossbridge.settings import Settings
 from ossbridge.tasks.request import TaskRequest
 
@@ -42,18 +44,11 @@ def _reply(reply: str | BridgeError) -> None:
 async def _work(settings: Settings, request: TaskRequest, host: Host) -> None:
     from ossbridge.bridge import Bridge
 
-    async def stop_at_a_signal() -> None:
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-            await anext(signals)
-        group.cancel_scope.cancel()
-
     async with Bridge(settings) as bridge:
         session_id = await bridge.start(request.prompt, host=host, **request.options | {"detach": None})
-        async with anyio.create_task_group() as group:
-            group.start_soon(stop_at_a_signal)
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             _reply(session_id)
-            await bridge.wait(session_id)
-            group.cancel_scope.cancel()
+            await race(partial(bridge.wait, session_id), partial(anext, signals))
 
 
 # The starter waits for its child, so the work is left to a grandchild.

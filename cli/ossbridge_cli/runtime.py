@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import anyio
 
 from ossbridge import Settings
-from ossbridge.errors import ungrouped
+from ossbridge.racing import race
 
 if TYPE_CHECKING:
     from ossbridge import Bridge
@@ -39,15 +39,8 @@ class Interrupts:
 
         async def watch() -> None:
             self.received = await anext(self._signals)
-            group.cancel_scope.cancel()
 
-        result = None
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                group.start_soon(watch)
-                result = await work()
-                group.cancel_scope.cancel()
-        return result
+        return await race(work, watch)
 
 
 @contextmanager

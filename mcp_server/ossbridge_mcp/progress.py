@@ -1,12 +1,12 @@
 """Progress for one call: at once, on each change, and often enough that no client or proxy takes it for dead."""
 
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import anyio
 from mcp.server import ServerRequestContext
 
-from ossbridge.errors import ungrouped
+from ossbridge.racing import race
 from ossbridge.text import scrub
 
 T = TypeVar("T")
@@ -27,14 +27,9 @@ class Progress:
 
     async def during(self, activity: str, work: Callable[[], Awaitable[T]]) -> T:
         await self.report(activity)
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                group.start_soon(self._beat)
-                result = await work()
-                group.cancel_scope.cancel()
-        return result
+        return await race(work, self._beat)
 
-    async def _beat(self) -> None:
+    async def _beat(self) -> NoReturn:
         while True:
             await anyio.sleep(HEARTBEAT_SECONDS)
             await self.report(self._activity)

@@ -10,7 +10,7 @@ from mcp_types import InputRequiredResult
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ossbridge import BadInput, Bridge, Receipt
-from ossbridge.errors import ungrouped
+from ossbridge.racing import race
 from ossbridge_mcp.caller import Caller
 from ossbridge_mcp.progress import Progress
 from ossbridge_mcp.questions import McpHost, OpenQuestion
@@ -64,23 +64,14 @@ class Wait:
         host = self.host if self.caller.can_elicit else None
         if host and host.question:
             return host.question
-        seconds = max(self.state.until - time.time(), 0)
-        news: list[Receipt | OpenQuestion] = []
 
-        async def listen(host: McpHost) -> None:
-            news.append(await host.next_question())
-            group.cancel_scope.cancel()
+        async def receipt() -> Receipt | OpenQuestion:
+            state, seconds = self.state, max(self.state.until - time.time(), 0)
+            return await self.bridge.wait(
+                state.session_id, seconds, self.progress.report, task=state.task, host=McpHost()
+            )
 
-        session_id, task = self.state.session_id, self.state.task
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                if host:
-                    group.start_soon(listen, host)
-                news.append(
-                    await self.bridge.wait(session_id, seconds, self.progress.report, task=task, host=McpHost())
-                )
-                group.cancel_scope.cancel()
-        return news[0]
+        return await race(receipt, host.next_question) if host else await receipt()
 
     async def _put(self, question: OpenQuestion, seconds: float) -> None:
         """Show the form until it is answered, here or elsewhere. After `seconds`, the next call shows it again."""
@@ -94,8 +85,5 @@ class Wait:
             except (MCPError, ValidationError):
                 question.settle(None)
 
-        async with anyio.create_task_group() as group:
-            group.start_soon(elicit)
-            with anyio.move_on_after(seconds):
-                await question.settled.wait()
-            group.cancel_scope.cancel()
+        with anyio.move_on_after(seconds):
+            await race(elicit, question.settled.wait)
