@@ -1,13 +1,16 @@
 """The backlog on a terminal: its table, and `ossbridge run --with-issues`."""
 
-import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from ossbridge import BadInput, Bridge, Issue, TaskOptions
+import click
+
+from ossbridge import Bridge, Issue, Settings
 from ossbridge.text import one_line
 from ossbridge_cli.progress import TerminalHost
-from ossbridge_cli.runtime import interrupts
+from ossbridge_cli.runtime import interrupts, with_bridge
+from ossbridge_cli.tasks import Invocation
 from ossbridge_cli.terminal import console, counted, print_json, print_table, styled
 
 STYLES = {"open": "", "running": "cyan", "done": "green", "blocked": "red"}
@@ -20,15 +23,20 @@ class Unattended(TerminalHost):
         return None
 
 
-async def work_through(
-    bridge: Bridge, guidance: str, options: TaskOptions, *, verbose: bool, quiet: bool, as_json: bool
-) -> int:
+def work_through(call: Invocation, argument: str) -> int:
     """The result is the exit code: 0 only if every issue that was taken is done."""
-    if options.get("session_id"):
-        raise BadInput("Each issue gets a fresh session. Leave out --session.")
-    backlog, ended = bridge.backlog(options.get("cwd") or os.getcwd()), []
+    if call.wait_seconds is not None:
+        raise click.UsageError("--with-issues runs to the end of the backlog. Leave out --wait-seconds.")
+    if call.resume or call.options.get("session_id"):
+        raise click.UsageError("Each issue gets a fresh session. Leave out --session and -c.")
+    return with_bridge(Settings.load(launch=call.launch), partial(_work, call, call.prompt(argument)))
+
+
+async def _work(call: Invocation, guidance: str, bridge: Bridge) -> int:
+    options = call.options
+    backlog, ended = bridge.backlog(options.get("cwd") or ""), []
     screen = console(stderr=True)
-    screen.quiet = quiet
+    screen.quiet = call.quiet
 
     async def announce(issue: Issue) -> None:
         if issue.status == "running":
@@ -40,10 +48,10 @@ async def work_through(
 
     with interrupts() as stop:
         try:
-            with Unattended(verbose=verbose, quiet=quiet) as host:
+            with Unattended(verbose=call.verbose, quiet=call.quiet) as host:
                 await stop.unless_stopped(lambda: backlog.work(guidance, host=host, on_issue=announce, **options))
         finally:
-            print_issues(ended, as_json=as_json, nothing="No issue was ended.")
+            print_issues(ended, as_json=call.as_json, nothing="No issue was ended.")
     return 128 + stop.received if stop.received else int(any(issue.status != "done" for issue in ended))
 
 

@@ -67,7 +67,8 @@ def _outline_of(name: str) -> click.Command:
     import ast
 
     tree = ast.parse(Path(commands.__path__[0], f"{name}.py").read_bytes())
-    function = next(node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "command")
+    functions = (node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    function = next(node for node in functions if node.name == "command")
     keywords = (keyword for call in function.decorator_list if isinstance(call, ast.Call) for keyword in call.keywords)
     short = next((ast.literal_eval(keyword.value) for keyword in keywords if keyword.arg == "short_help"), None)
     return click.Command(name, help=ast.get_docstring(function), short_help=short)

@@ -1,8 +1,10 @@
 """The event loop of every command, and what stops it."""
 
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial, wraps
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
@@ -25,6 +27,16 @@ def with_bridge(settings: Settings, work: Callable[["Bridge"], Awaitable[T]]) ->
             return await work(bridge)
 
     return anyio.run(main, backend_options={"use_uvloop": True})
+
+
+def on_a_bridge(work: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    """Make a command's function of one that takes an open Bridge first, and returns the exit code."""
+
+    @wraps(work)
+    def command(**flags: object) -> None:
+        sys.exit(with_bridge(Settings.load(launch=flags.pop("launch", None)), partial(work, **flags)))
+
+    return command
 
 
 class Interrupts:

@@ -1,25 +1,24 @@
 """`ossbridge cancel`: stop a task that runs in any process."""
 
-import sys
-
 import click
 
-from ossbridge import Settings
+from ossbridge import Bridge
 from ossbridge_cli.flags import ID_HELP, json_option, session_argument
 from ossbridge_cli.receipts import exit_code, print_receipt
-from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.runtime import on_a_bridge
 from ossbridge_cli.session_ids import resolve
 
 
 @click.command(epilog=ID_HELP)
 @session_argument()
 @json_option
-def command(session_id: str | None, as_json: bool) -> None:
+@on_a_bridge
+async def command(bridge: Bridge, session_id: str | None, as_json: bool) -> int:
     """Stop a session's task and print its receipt.
 
     The task may run in any process. Its changes stay until `ossbridge undo`, and the session can go on. A task that
     has ended is left as it is.
     """
-    receipt = with_bridge(Settings.load(), lambda bridge: bridge.cancel(resolve(bridge, session_id)))
+    receipt = await bridge.cancel(resolve(bridge, session_id))
     print_receipt(receipt, as_json=as_json)
-    sys.exit(exit_code(receipt) if receipt.status == "running" else 0)
+    return exit_code(receipt) if receipt.status == "running" else 0

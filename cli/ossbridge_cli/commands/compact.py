@@ -2,10 +2,10 @@
 
 import click
 
-from ossbridge import Bridge, Settings, events
+from ossbridge import Bridge
 from ossbridge_cli.flags import session_argument, text_argument
 from ossbridge_cli.progress import TerminalHost
-from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.runtime import on_a_bridge
 from ossbridge_cli.session_ids import resolve
 from ossbridge_cli.terminal import print_json
 
@@ -14,19 +14,16 @@ from ossbridge_cli.terminal import print_json
 @session_argument(required=True)
 @text_argument("instruction", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print the sizes on stdout, as JSON.")
-def command(session_id: str, instruction: str | None, as_json: bool) -> None:
+@on_a_bridge
+async def command(bridge: Bridge, session_id: str, instruction: str | None, as_json: bool) -> None:
     """Summarise the older part of a session, to free context.
 
     INSTRUCTION says what the summary must keep. The log keeps everything.
     """
-
-    async def work(bridge: Bridge) -> tuple[str, events.Compacted]:
-        session = resolve(bridge, session_id)
-        with TerminalHost() as host:
-            await host.doing("Compacting the conversation")
-            return session, await bridge.compact(session, instruction or "")
-
-    session, done = with_bridge(Settings.load(), work)
+    session = resolve(bridge, session_id)
+    with TerminalHost() as host:
+        await host.doing("Compacting the conversation")
+        done = await bridge.compact(session, instruction or "")
     if as_json:
         print_json({"session_id": session, "tokens_before": done.tokens_before, "tokens_after": done.tokens_after})
     else:

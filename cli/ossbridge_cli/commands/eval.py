@@ -1,19 +1,18 @@
 """`ossbridge eval`: what your model can do on your code."""
 
 import itertools
-import sys
 import time
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from ossbridge import Bridge, Effort, Evaluation, Setting, Settings, Strategy
+from ossbridge import Bridge, Effort, Setting, Strategy
 from ossbridge_cli.evaluation.page import page
 from ossbridge_cli.evaluation.table import print_report
 from ossbridge_cli.flags import absolute, cwd_option, launch_option
 from ossbridge_cli.progress import TerminalHost
-from ossbridge_cli.runtime import interrupts, with_bridge
+from ossbridge_cli.runtime import interrupts, on_a_bridge
 from ossbridge_cli.terminal import print_json, printable
 
 EXAMPLES = """\b
@@ -50,15 +49,16 @@ COUNT = click.IntRange(1, 10**6)
 @cwd_option("The repository. Default: the current folder.")
 @launch_option
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-def command(
+@on_a_bridge
+async def command(
+    bridge: Bridge,
     check: str | None,
     commits: int | None,
     report: Path | None,
     cwd: str | None,
-    launch: bool | None,
     as_json: bool,
     **flags: Any,
-) -> None:
+) -> int:
     """Measure your model on your git history, or a built-in suite.
 
     Each commit that changes both code and tests becomes a task. Your repository is not changed. After Ctrl-C or a
@@ -69,21 +69,16 @@ def command(
     if report and not report.parent.is_dir():
         raise click.BadParameter(f"there is no folder {printable(str(report.parent))}", param_hint="--report")
     grid = [Setting(*values) for values in itertools.product(*(flags.pop(name) or [None] for name in VARIED))]
-    settings = Settings.load(launch=launch)
-
-    async def work(bridge: Bridge) -> Evaluation:
-        with interrupts() as stop, TerminalHost() as host:
-            folder = cwd or absolute(".")
-            found = await stop.unless_stopped(
-                lambda: bridge.evaluate(folder, check, commits=commits or 100, settings=grid, host=host, **flags)
-            )
-        if found is None:
-            click.echo("Stopped. Run the same command again to resume.", err=True)
-            sys.exit(128 + (stop.received or 0))
-        return found
-
-    facts = with_bridge(settings, work).to_dict()
-    report = report or settings.state_dir / "eval" / time.strftime("report-%Y%m%d-%H%M%S.html")
+    with interrupts() as stop, TerminalHost() as host:
+        folder = cwd or absolute(".")
+        found = await stop.unless_stopped(
+            lambda: bridge.evaluate(folder, check, commits=commits or 100, settings=grid, host=host, **flags)
+        )
+    if found is None:
+        click.echo("Stopped. Run the same command again to resume.", err=True)
+        return 128 + (stop.received or 0)
+    facts = found.to_dict()
+    report = report or bridge.settings.state_dir / "eval" / time.strftime("report-%Y%m%d-%H%M%S.html")
     try:
         report.write_text(page(facts), "utf-8")
         facts["report"] = absolute(str(report))
@@ -93,3 +88,4 @@ def command(
         print_json(facts)
     else:
         print_report(facts)
+    return 0

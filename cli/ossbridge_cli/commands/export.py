@@ -4,9 +4,9 @@ from typing import get_args
 
 import click
 
-from ossbridge import Bridge, ExportFormat, Settings
+from ossbridge import Bridge, ExportFormat
 from ossbridge_cli.flags import ID_HELP, session_argument
-from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.runtime import on_a_bridge
 from ossbridge_cli.session_ids import resolve
 
 
@@ -19,10 +19,7 @@ from ossbridge_cli.session_ids import resolve
     show_default=True,
     help="rlog/1 and ATIF v1.8 have known secrets redacted; jsonl is the log as it is stored.",
 )
-def command(session_id: str | None, format: ExportFormat) -> None:
+@on_a_bridge
+async def command(bridge: Bridge, session_id: str | None, format: ExportFormat) -> None:
     """Write a session's trajectory to stdout."""
-
-    async def export(bridge: Bridge) -> str:
-        return bridge.export(resolve(bridge, session_id), format)
-
-    click.echo(with_bridge(Settings.load(), export).encode(), nl=False)
+    click.echo(bridge.export(resolve(bridge, session_id), format).encode(), nl=False)

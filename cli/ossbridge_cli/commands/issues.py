@@ -5,7 +5,7 @@ import click
 from ossbridge import Backlog, Bridge, Settings
 from ossbridge_cli.backlog import print_issues
 from ossbridge_cli.flags import absolute, cwd_option, read_prompt, text_argument
-from ossbridge_cli.runtime import with_bridge
+from ossbridge_cli.runtime import on_a_bridge, with_bridge
 
 workspace_option = cwd_option("The workspace. Default: the current folder.")
 
@@ -32,19 +32,17 @@ def add(text: str, check: str | None, cwd: str | None) -> None:
 @command.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print the issues as JSON, with their receipts.")
 @workspace_option
-def list_issues(as_json: bool, cwd: str | None) -> None:
+@on_a_bridge
+async def list_issues(bridge: Bridge, as_json: bool, cwd: str | None) -> None:
     """List the issues, oldest first. `ossbridge show SESSION --diff` has a blocked one's changes."""
     nothing = "This workspace has no issues. Add one with `ossbridge issues add TEXT`."
-
-    async def work(bridge: Bridge) -> None:
-        print_issues(_backlog(bridge, cwd).issues(), as_json=as_json, nothing=nothing)
-
-    with_bridge(Settings.load(), work)
+    print_issues(_backlog(bridge, cwd).issues(), as_json=as_json, nothing=nothing)
 
 
 @command.command()
 @click.argument("issue_id", metavar="ID", type=int)
 @workspace_option
-def remove(issue_id: int, cwd: str | None) -> None:
+@on_a_bridge
+async def remove(bridge: Bridge, issue_id: int, cwd: str | None) -> None:
     """Remove an issue. Its session stays."""
-    with_bridge(Settings.load(), lambda bridge: _backlog(bridge, cwd).remove(issue_id))
+    await _backlog(bridge, cwd).remove(issue_id)

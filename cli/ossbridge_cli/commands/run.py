@@ -5,9 +5,8 @@ from typing import Any
 
 import click
 
-from ossbridge import Settings
+from ossbridge_cli.backlog import work_through
 from ossbridge_cli.flags import task_options, text_argument
-from ossbridge_cli.runtime import with_bridge
 from ossbridge_cli.tasks import Invocation
 
 EXAMPLES = """\b
@@ -29,23 +28,7 @@ def command(prompt: str | None, with_issues: bool, **flags: Any) -> None:
     the receipt. The exit code is 0 only if the task completed, and 3 if it is still running.
     """
     if with_issues:
-        sys.exit(_work_through_backlog(Invocation.of(flags), prompt or ""))
+        sys.exit(work_through(Invocation.of(flags), prompt or ""))
     if prompt is None:
         raise click.UsageError("PROMPT is missing. Say what to do, or give - to read it from stdin.")
     sys.exit(Invocation.of(flags).run(prompt))
-
-
-def _work_through_backlog(call: Invocation, argument: str) -> int:
-    from ossbridge_cli.backlog import work_through
-
-    if call.wait_seconds is not None:
-        raise click.UsageError("--with-issues runs to the end of the backlog. Leave out --wait-seconds.")
-    if call.resume:
-        raise click.UsageError("Each issue gets a fresh session. Leave out -c.")
-    guidance = call.prompt(argument)
-    return with_bridge(
-        Settings.load(launch=call.launch),
-        lambda bridge: work_through(
-            bridge, guidance, call.options, verbose=call.verbose, quiet=call.quiet, as_json=call.as_json
-        ),
-    )
