@@ -16,7 +16,7 @@ format:
 
 # Record what an idle MCP server answers, after a change to the catalogue or the version
 answers:
-    uv run python -m ossbridge_mcp.record
+    uv run python tests/mcp_door/record.py
 
 # Record what the real test runners and checkers print for the tests' small projects; needs them all on PATH
 samples *names:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from mcp_door import record
 from ossbridge import Settings
-from ossbridge_mcp import record
 from ossbridge_mcp.idle import ANSWERS, CAPABILITIES, CLIENT, INITIALIZED, VERSION, Idle
 from support.mcp_clients import Wire
 from support.outside import OSSBRIDGE

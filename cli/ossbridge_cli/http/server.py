@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import ossbridge_acp
-import ossbridge_mcp
+import ossbridge_mcp.http
 from ossbridge import BadInput, Bridge
 from ossbridge_cli.http.guard import Guard
 from ossbridge_cli.http.log import logging_refusals
@@ -49,7 +49,7 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
         with anyio.CancelScope(shield=True):
             async with anyio.create_task_group() as group:
                 try:
-                    async with ossbridge_mcp.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
+                    async with ossbridge_mcp.http.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
                         routes.update({"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, acp_limit)})
                         group.start_soon(server.serve, [listener])
                         ready()

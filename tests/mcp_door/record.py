@@ -1,4 +1,4 @@
-"""Asks the real server what `idle` answers in its place. To save that: python -m ossbridge_mcp.record"""
+"""Asks the real server what `idle` answers in its place. To save that: just answers"""
 
 import json
 from collections.abc import AsyncIterator, Sequence
