@@ -76,15 +76,14 @@ class Evaluator:
                 lock.release()
 
     async def _evaluate(self, group: Group, history: History | None, commits: Sequence[Commit]) -> Evaluation:
-        grader = Grader(group.keeper, group.journal.session_id, self._folder / "trees", self.settings.check_seconds)
+        trees, seconds = self._folder / "trees", self.settings.check_seconds
+        grader = Grader(group.keeper.workspaces, group.journal.session_id, trees, seconds)
         if history and self.root:
             verdicts = Memory(self._folder / "verdicts", (self.root, self.check), environment_stamp(self.root))
             miner = Miner(self.root, self.check, history, grader, verdicts)
             cases = await miner.cases(commits, self.most, self.host.observe)
-            source, passed_over = (
-                f"the last {len(commits)} commits of {self.root}",
-                dict(miner.passed_over.most_common()),
-            )
+            source = f"the last {len(commits)} commits of {self.root}"
+            passed_over = dict(miner.passed_over.most_common())
         else:
             cases = await to_thread.run_sync(self._suite)
             source, passed_over = "the built-in suite, whose tasks are small and model-written", {}

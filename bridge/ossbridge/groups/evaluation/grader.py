@@ -14,22 +14,21 @@ from ossbridge.checks.parts import CONFIGURATION
 from ossbridge.checks.run import run_check
 from ossbridge.findings import counts_of, summary_of
 from ossbridge.groups.evaluation.case import Case
-from ossbridge.host import Host
-from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.trees import remove
 from ossbridge.workspace.changes import ChangeSet
-from ossbridge.workspace.changes.unapplied import Unapplied
+from ossbridge.workspace.changes.changeset import NO_CHANGES
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.commands.runner import CommandResult
 from ossbridge.workspace.workspace import Origin
+from ossbridge.workspace.workspaces import Workspaces
 
 JUDGES = {name for names in CONFIGURATION.values() for name in names} | {"unittest.py", "usercustomize.py", "*.pth"}
 
 
 @dataclass(frozen=True)
 class Grader:
-    keeper: SessionKeeper
-    parent: str
+    workspaces: Workspaces
+    session_id: str
     """The evaluation's own session."""
     folder: Path
     """For the trees. It lies in our state folder, which no command may read."""
@@ -47,34 +46,15 @@ class Grader:
                 await to_thread.run_sync(remove, folder)
 
     async def run(
-        self,
-        root: Path,
-        tree: Path,
-        check: str,
-        *,
-        seconds: float | None = None,
-        work: tuple[Case, Unapplied] | None = None,
+        self, root: Path, tree: Path, check: str, *, seconds: float | None = None, changes: ChangeSet = NO_CHANGES
     ) -> CommandResult:
-        """With `work`, on the files as that left them, but for what judges it."""
-        keeper, session = self.keeper, await self.keeper.create(root, self.parent)
-        try:
-            async with (
-                keeper.hold(session, Host()),
-                keeper.workspaces.lease_scratch(root, session.id, Origin(tree)) as workspace,
-            ):
-                done = work and work[1].load()
-                kept = done.changes.narrow(lambda path: not _judges(path, work[0])) if work and done else ChangeSet()
-                await workspace.fill(kept)
-                run = await run_check(workspace, check, seconds=seconds or self.seconds)
-                return run.process
-        finally:
-            with anyio.CancelScope(shield=True):
-                async with keeper.store.database.writing():
-                    keeper.store.delete(session.id)
+        async with self.workspaces.lease_scratch(root, self.session_id, Origin(tree)) as workspace:
+            await workspace.fill(changes)
+            return (await run_check(workspace, check, seconds=seconds or self.seconds)).process
 
-    async def solves(self, case: Case, tree: Path, work: Unapplied) -> bool:
+    async def solves(self, case: Case, tree: Path, work: ChangeSet) -> bool:
         """The check passes afresh, with the case's own tests, and no fewer of them pass than after the true change."""
-        result = await self.run(case.root, tree, case.check, work=(case, work))
+        result = await self.run(case.root, tree, case.check, changes=work.narrow(lambda path: not _judges(path, case)))
         return result.exit_code == 0 and passing(result) >= case.passing
 
 

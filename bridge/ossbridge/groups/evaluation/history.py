@@ -99,33 +99,21 @@ class History:
     def _lines(self, commit: str, parent: str) -> dict[str, int]:
         if not parent:
             return {}
-        options = (
-            "-r",
-            "-z",
-            "--numstat",
-            "--no-renames",
-            "--no-textconv",
-            "--no-ext-diff",
-            f"--relative={self._prefix}",
-        )
-        rows = (
-            row.split("\t", 2)
-            for row in os.fsdecode(self._git("diff-tree", *options, parent, commit)).split("\0")
-            if row
-        )
+        plain = ("--no-renames", "--no-textconv", "--no-ext-diff")
+        rows = self._rows("diff-tree", "-r", "-z", "--numstat", *plain, f"--relative={self._prefix}", parent, commit)
         return {path: sum(int(count) for count in counts if count != "-") for *counts, path in rows}
 
     def _entries(self, commit: str) -> dict[str, tuple[int, str]]:
         """The mode and blob of each file. A submodule is left out."""
-        rows = (
-            row.split("\t", 1)
-            for row in os.fsdecode(self._git("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")
-            if row
-        )
+        rows = self._rows("ls-tree", "-r", "-z", "--full-tree", commit, columns=2)
         found = ((path, *about.split()) for about, path in rows if path.startswith(self._prefix))
         return {
             path.removeprefix(self._prefix): (int(mode, 8), blob) for path, mode, kind, blob in found if kind == "blob"
         }
+
+    def _rows(self, *command: str, columns: int = 3) -> Iterator[list[str]]:
+        """The last column is a path, which may hold a tab."""
+        return (row.split("\t", columns - 1) for row in os.fsdecode(self._git(*command)).split("\0") if row)
 
     def _blobs(self, names: list[str]) -> Iterator[bytes]:
         for start in range(0, len(names), BLOBS_AT_ONCE):

@@ -72,7 +72,8 @@ class Trials:
                 if case.answer and receipt.status == "completed":
                     failure = "" if re.search(case.answer, receipt.answer) else "its answer was wrong"
                 else:
-                    is_solved = not case.answer and work and await self.grader.solves(case, tree, work)
+                    held = None if case.answer else work.load()
+                    is_solved = held and await self.grader.solves(case, tree, held.changes)
                     failure = "" if is_solved else _why(receipt)
         finally:
             # It fits an old tree, and must never be applied to the user's. The receipt keeps its diff.
