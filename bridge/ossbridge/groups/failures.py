@@ -9,6 +9,7 @@ from ossbridge.checks.run import CheckRun
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput
 from ossbridge.findings import listed
+from ossbridge.findings.counts import plural
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.items import request_for
 from ossbridge.groups.joiner import Joiner
@@ -34,7 +35,8 @@ class Failures(Kind):
         joiner = await Joiner.begin(group, self.request, delivery, list(group.items) * self.request.resumes)
         check = Check(task.request.options.get("check") or "", delivery.job)
         first = now = await joiner.run_first(check)
-        count = _Count(group, joiner, check, first, joiner.base)
+        count = _Count(joiner, check, first, joiner.base)
+        group.note = lambda: f"{plural(count.latest.report.remaining, 'finding')} left"
         if not (first.passed or count.files):
             raise BadInput(_names_no_file(first))
         while count.files and not group.stopped:
@@ -48,7 +50,7 @@ class Failures(Kind):
             before, now = now, await count.run()
             if not now.improves_on(before):
                 break
-        await check.log(now)
+        await joiner.log(check, now)
         if now.passed:
             return await joiner.deliver(Verdict("completed"), check)
         verdict, left = verdict_on(group), f"{now.report.remaining} of {first.report.remaining} findings are left."
@@ -64,7 +66,6 @@ class Failures(Kind):
 class _Count:
     """Follows the check's findings as work joins."""
 
-    group: Group
     joiner: Joiner
     check: Check
     latest: CheckRun
@@ -78,7 +79,6 @@ class _Count:
         """Return the check's run on all the work that has joined."""
         if self.latest_on != (base := self.joiner.base):
             self.latest, self.latest_on = await self.joiner.whole.run(self.check, base), base
-        self.group.note = f"{self.latest.report.remaining} findings left"
         return self.latest
 
     async def task_for(self, child: Child) -> TaskRequest | None:
@@ -100,7 +100,6 @@ class _Count:
             new = listed(after.report.new_since(before.report), 1_000)
             return f"With the work of the other items, it does not lower the count of findings.\n{new}".strip()
         self.latest, self.latest_on = after, base
-        self.group.note = f"{after.report.remaining} findings left"
         return ""
 
 

@@ -48,8 +48,8 @@ class Group:
     """After so many faults in a row that every child would meet, such as a dead server, the group stops."""
     stopped: Verdict | None = None
     """Once it is set, no further child begins."""
-    note: str = ""
-    """It is shown with the progress."""
+    note: Callable[[], str] = str
+    """Returns what is shown with the progress."""
     _faults: int = 0
 
     def __post_init__(self) -> None:
@@ -70,9 +70,9 @@ class Group:
             if failed:
                 await self.skip(child.name, failed[0])
             succeeded[child.name] = not failed and await work(child)
-            await self.journal.emit(progress.at(len(succeeded), self.note))
+            await self.journal.emit(progress.at(len(succeeded), self.note()))
 
-        await self.journal.emit(progress.at(len(succeeded), self.note))
+        await self.journal.emit(progress.at(len(succeeded), self.note()))
         await in_parallel(
             (child for child in children if child.name not in succeeded),
             do,

@@ -15,13 +15,13 @@ from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.run import CheckRun
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, ungrouped
-from ossbridge.events import Planned, RoundUsage
+from ossbridge.events import Notice, Planned, RoundUsage
 from ossbridge.groups.commits import Commits
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.outcome import FirstFailures
 from ossbridge.groups.whole import Piece, WholeCheck, stacked
 from ossbridge.options import TaskOptions
-from ossbridge.receipt import Receipt, Status
+from ossbridge.receipt import CheckResult, Receipt, Status
 from ossbridge.receipts.items import is_group, item_checks
 from ossbridge.store.exports.facts import total
 from ossbridge.store.sessions import TaskId
@@ -104,6 +104,11 @@ class Joiner:
         finally:
             await workspace.collect(keep=False)
 
+    async def log(self, check: Check, run: CheckRun) -> CheckResult:
+        """Make a run on all the work the check's result. It was no call of this task, so a notice names it."""
+        await self.group.journal.emit(Notice(f"Check of all the work: {check.command}", "info"))
+        return await check.log(run)
+
     async def plan(self, names: Sequence[str], afresh: Collection[str]) -> None:
         """Store a further pass, in which the items in `afresh` forget their earlier sessions and unfinished work."""
         items = self.group.items
@@ -146,7 +151,7 @@ class Joiner:
         if not isinstance(workspace, PrivateWorkspace) or self.delivery.job.gate.mode == "plan":
             return verdict
         if suite and suite.last:
-            await suite.log(suite.last)
+            await self.log(suite, suite.last)
         if not (workspace.held.changes or verdict.status == "completed"):
             return verdict
         if workspace.held.changes:

@@ -64,7 +64,7 @@ class Subtasks(Kind):
         check = Check(command, delivery.job)
         first = await joiner.run_first(check)
         await joiner.complete(self._children, with_context, check=command if first.passed else None)
-        result = await check.log(await joiner.whole.run(check, joiner.base))
+        result = await joiner.log(check, await joiner.whole.run(check, joiner.base))
         verdict = verdict_on(group)
         if verdict.status == "completed" and not result.passed:
             return Verdict("check_failed")
