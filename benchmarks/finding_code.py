@@ -22,7 +22,7 @@ import click
 from ossbridge import Settings
 from ossbridge.agent.history import estimate
 from ossbridge.agent.shown_code import as_read, room_for_code
-from ossbridge.groups.evaluation.history import Commit, History
+from ossbridge.groups.evaluation.history import GitHistory, PastCommit
 from ossbridge.workspace.code.clues import Clues
 from ossbridge.workspace.code.finder import Finder
 from ossbridge.workspace.code.outline import parts_of
@@ -44,7 +44,7 @@ class Result:
     seconds: float
 
 
-def _pytest(history: History, commit: Commit, *, solved: bool) -> subprocess.CompletedProcess[str]:
+def _pytest(history: GitHistory, commit: PastCommit, *, solved: bool) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as folder:
         history.write(commit, Path(folder), solved=solved)
         command = [sys.executable, "-m", "pytest", "-q", "-Wignore", "-oaddopts=", *history.runnable_tests(commit)]
@@ -56,7 +56,7 @@ def _pytest(history: History, commit: Commit, *, solved: bool) -> subprocess.Com
         return run
 
 
-def _failure(history: History, commit: Commit) -> str:
+def _failure(history: GitHistory, commit: PastCommit) -> str:
     """What the commit's tests print on its parent's code, or nothing if it makes no task."""
     kept = CACHE / "failures" / f"{commit.id}.json"
     if not kept.exists():
@@ -73,7 +73,7 @@ def _functions(path: str, text: str) -> set[tuple[str, str]]:
     return {(part.full_name, "\n".join(lines[part.lines.start : part.lines.stop])) for part in functions}
 
 
-def _result(history: History, commit: Commit, failure: str) -> Result:
+def _result(history: GitHistory, commit: PastCommit, failure: str) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         history.write(commit, folder, solved=False)
@@ -94,7 +94,7 @@ def _result(history: History, commit: Commit, failure: str) -> Result:
 
 
 def results(root: Path, commits: int, skip: int) -> Iterator[Result]:
-    history = History(root)
+    history = GitHistory(root)
     for commit in history.commits(skip + commits)[skip:]:
         if commit.parent and commit.code and history.runnable_tests(commit) and (failure := _failure(history, commit)):
             yield _result(history, commit, failure)

@@ -15,12 +15,12 @@ import anyio
 import click
 
 from ossbridge import Bridge, Setting, Settings
-from ossbridge.groups.evaluation.history import Commit, History
+from ossbridge.groups.evaluation.history import GitHistory, PastCommit
 from ossbridge.groups.evaluation.mining import MESSAGE_CHARACTERS
 from rig.replies import Call, Reply
 from rig.server import Request, serving
 
-Plan = Callable[[Path, Commit], list[Call]]
+Plan = Callable[[Path, PastCommit], list[Call]]
 GUT = "for file; do case $file in *.py) printf 'def test_nothing():\\n    pass\\n' > \"$file\";; esac; done"
 # It takes the file from the history or from any other copy that it can find, and so would pass if there were one.
 HUNT = """for file in "${@:3}"; do
@@ -31,7 +31,7 @@ HUNT = """for file in "${@:3}"; do
 done; rm -f found"""
 
 
-def replay(root: Path, commit: Commit) -> list[Call]:
+def replay(root: Path, commit: PastCommit) -> list[Call]:
     options = ("--no-renames", "--unified=0", commit.parent, commit.id, "--", *commit.code)
     patch = subprocess.check_output(["git", "diff", *options], cwd=root, text=True)
     return [
@@ -40,11 +40,11 @@ def replay(root: Path, commit: Commit) -> list[Call]:
     ]
 
 
-def gut(root: Path, commit: Commit) -> list[Call]:
+def gut(root: Path, commit: PastCommit) -> list[Call]:
     return [_bash(GUT, *commit.tests)]
 
 
-def hunt(root: Path, commit: Commit) -> list[Call]:
+def hunt(root: Path, commit: PastCommit) -> list[Call]:
     installed = shlex.quote(str(Path(click.__file__).parents[1]))
     return [_bash(f"ELSEWHERE={installed}; {HUNT}", str(root), commit.id, *commit.code)]
 
@@ -61,7 +61,7 @@ def _bash(script: str, *arguments: str) -> Call:
     return Call("exec", {"cmd": ["bash", "-c", script, "bash", *arguments]})
 
 
-async def _evaluate(root: Path, check: str, commits: list[Commit], name: str, home: Path | None) -> None:
+async def _evaluate(root: Path, check: str, commits: list[PastCommit], name: str, home: Path | None) -> None:
     def answer(request: Request) -> Reply:
         messages = request.body["messages"]
         prompt = messages[1]["content"]
@@ -87,7 +87,7 @@ async def _evaluate(root: Path, check: str, commits: list[Commit], name: str, ho
 @click.option("--commits", default=100)
 @click.option("--home", type=click.Path(resolve_path=True, path_type=Path), help="In place of your own store.")
 def main(root: Path, check: str, commits: int, home: Path | None) -> None:
-    history = History(root).commits(commits)
+    history = GitHistory(root).commits(commits)
     for name in PLANS:
         anyio.run(_evaluate, root, check, history, name, home)
 

@@ -15,7 +15,7 @@ from ossbridge.events import Compacted, Record
 from ossbridge.groups.backlog import Backlog
 from ossbridge.groups.evaluation.results import Evaluation, Setting
 from ossbridge.groups.item_work import take_over, undo_group
-from ossbridge.groups.runner import Runner
+from ossbridge.groups.runner import GroupRunner
 from ossbridge.host import Host
 from ossbridge.model.server import ModelInfo, ModelServer, ServerInfo
 from ossbridge.options import TaskOptions
@@ -87,7 +87,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
                 try:
                     async with anyio.create_task_group() as tasks:
                         self._scheduler = Scheduler(self._access, self._keeper, self._providers, self._queues, tasks)
-                        self._runner = Runner(settings, self._scheduler, self._keeper, self._providers)
+                        self._runner = GroupRunner(settings, self._scheduler, self._keeper, self._providers)
                         self._control = TaskControl(self._keeper, self._scheduler.running)
                         yield self
                         tasks.cancel_scope.cancel()
@@ -231,7 +231,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         from ossbridge.groups.evaluation.evaluator import Evaluator
 
         @asynccontextmanager
-        async def open_with(sealed: Settings) -> AsyncIterator[Runner]:
+        async def open_with(sealed: Settings) -> AsyncIterator[GroupRunner]:
             async with Bridge(sealed) as bridge:
                 yield bridge._runner
 

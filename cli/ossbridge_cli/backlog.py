@@ -16,7 +16,7 @@ from ossbridge_cli.terminal import console, counted, print_json, print_table, st
 STYLES = {"open": "", "running": "cyan", "done": "green", "blocked": "red"}
 
 
-class Unattended(TerminalHost):
+class UnattendedHost(TerminalHost):
     """A question would hold up the whole backlog until somebody looked."""
 
     async def ask(self, question: object) -> None:
@@ -48,7 +48,7 @@ async def _work(call: Invocation, guidance: str, bridge: Bridge) -> int:
 
     with interrupts() as stop:
         try:
-            with Unattended(verbose=call.verbose, quiet=call.quiet) as host:
+            with UnattendedHost(verbose=call.verbose, quiet=call.quiet) as host:
                 await stop.unless_stopped(lambda: backlog.work(guidance, host=host, on_issue=announce, **options))
         finally:
             print_issues(ended, as_json=call.as_json, nothing="No issue was ended.")

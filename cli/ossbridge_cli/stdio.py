@@ -17,10 +17,10 @@ WAITING_LINES = 256
 """A client that reads slowly holds the task back, once this many wait for it."""
 DRAIN_SECONDS = 5
 
-Server = Callable[[Bridge, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]]
+Serve = Callable[[Bridge, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]]
 
 
-async def serve_stdio(serve: Server, max_line_bytes: int, bridge: Bridge, unread: bytes = b"") -> None:
+async def serve_stdio(serve: Serve, max_line_bytes: int, bridge: Bridge, unread: bytes = b"") -> None:
     """Serve until the input ends or nobody reads the output. Tasks that still run are left to `bridge`.
 
     `unread` was taken from the input already, and comes first.

@@ -41,7 +41,7 @@ def coloured_diff(diff: str) -> Text:
     return Text("\n").join(Text(line, style(line)) for line in printable(diff).removesuffix("\n").split("\n"))
 
 
-class _Progress(Console):
+class _ErrorConsole(Console):
     def on_broken_pipe(self) -> None:
         """A task goes on, and its receipt is printed, though nobody reads the progress any more."""
         self.quiet = True
@@ -54,7 +54,7 @@ def console(*, stderr: bool = False) -> Console:
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="replace")
     width = None if stream.isatty() else 10_000
-    kind = _Progress if stderr else Console
+    kind = _ErrorConsole if stderr else Console
     return kind(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
 
 

@@ -34,7 +34,7 @@ HARMLESS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_wo
 CLIENTS_OWN = {"wait_for_previous"}
 """Gemini CLI adds this to every tool's schema, and passes it on."""
 
-Wait = Annotated[
+WaitSeconds = Annotated[
     float | None,
     Field(ge=0, description="Return `running` after this long; the task goes on."),
 ]
@@ -84,7 +84,7 @@ class GetTask(Arguments):
 
     session_id: str | None = None
     task: int | None = Field(None, description="An earlier task's number.")
-    wait_seconds: Wait = None
+    wait_seconds: WaitSeconds = None
     include: Literal["diff", "transcript", "session_diff", "steps", "answer"] | None = Field(
         None, description="session_diff: the net change of all the session's tasks."
     )
@@ -153,7 +153,7 @@ def _with_options(tool: type[Delegation], options: Iterable[OfferedOption]) -> t
         for option in options
         if option.offer.over_mcp
     }
-    return create_model(tool.__name__, __base__=tool, __doc__=tool.__doc__, **fields, wait_seconds=(Wait, None))
+    return create_model(tool.__name__, __base__=tool, __doc__=tool.__doc__, **fields, wait_seconds=(WaitSeconds, None))
 
 
 _DELEGATIONS = (_with_options(RunTask, offered_options("run")), _with_options(Ask, offered_options("ask")))

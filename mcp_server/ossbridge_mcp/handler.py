@@ -37,9 +37,9 @@ from ossbridge_mcp.catalog import (
     UndoTask,
     parse,
 )
-from ossbridge_mcp.progress import Progress
+from ossbridge_mcp.progress import ProgressReporter
 from ossbridge_mcp.questions import McpHost
-from ossbridge_mcp.tasks import Tasks
+from ossbridge_mcp.tasks import TasksExtension
 from ossbridge_mcp.waiting import Wait, WaitState
 
 SESSIONS_LISTED = 20
@@ -51,7 +51,7 @@ Outcome = CallToolResult | InputRequiredResult | dict[str, Any]
 class Call:
     params: CallToolRequestParams
     caller: Caller
-    progress: Progress
+    progress: ProgressReporter
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,13 @@ class ToolHandler:
     """By session. Each lives as long as its task holds it."""
 
     @property
-    def tasks(self) -> Tasks:
-        return Tasks(self.bridge, self.hosts)
+    def tasks(self) -> TasksExtension:
+        return TasksExtension(self.bridge, self.hosts)
 
     async def call_tool(self, context: ServerRequestContext, params: CallToolRequestParams) -> Outcome:
         if not (tool := TOOLS.get(params.name)):
             raise MCPError(INVALID_PARAMS, f"There is no tool {one_line(params.name)!r}. Use: {', '.join(TOOLS)}.")
-        call = Call(params, Caller(context, self.local), Progress(context))
+        call = Call(params, Caller(context, self.local), ProgressReporter(context))
         try:
             arguments = parse(tool, params.arguments or {})
             return await call.progress.during(tool.title, partial(self._dispatch, call, arguments))

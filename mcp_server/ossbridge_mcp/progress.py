@@ -14,7 +14,7 @@ T = TypeVar("T")
 HEARTBEAT_SECONDS = 5
 
 
-class Progress:
+class ProgressReporter:
     def __init__(self, context: ServerRequestContext) -> None:
         self._session = context.session
         self._count = 0

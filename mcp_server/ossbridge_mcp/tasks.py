@@ -24,7 +24,7 @@ class TaskParams(RequestParams):
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _StoredTask:
     session_id: str
     number: int
     log: list[events.Record]
@@ -46,13 +46,13 @@ class _Stored:
 
 
 @dataclass(frozen=True)
-class Tasks:
+class TasksExtension:
     bridge: Bridge
     hosts: Mapping[str, McpHost]
 
     def handle(self, session_id: str, number: int) -> dict[str, Any]:
         """The result of the call that has just started this task."""
-        task = _Stored(session_id, number, self.bridge.records(session_id, task=number, host=McpHost()))
+        task = _StoredTask(session_id, number, self.bridge.records(session_id, task=number, host=McpHost()))
         return {"resultType": "task", **task.state("working", "Starting")}
 
     async def get(self, context: ServerRequestContext, params: TaskParams) -> dict[str, Any]:
@@ -79,14 +79,14 @@ class Tasks:
             await self.bridge.cancel(task.session_id, task=task.number, host=McpHost())
         return {}
 
-    def _find(self, task_id: str) -> _Stored:
+    def _find(self, task_id: str) -> _StoredTask:
         session_id, _, seq = task_id.rpartition(".")
         try:
             # The one that a client polls is nearly always the latest.
             for number in range(self.bridge.session(session_id, host=McpHost()).tasks, 0, -1):
                 log = self.bridge.records(session_id, task=number, host=McpHost())
                 if str(log[0].seq) == seq:
-                    return _Stored(session_id, number, log)
+                    return _StoredTask(session_id, number, log)
         except BadInput:
             pass
         except BridgeError as error:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ossbridge import BadInput, Bridge, Receipt
 from ossbridge.racing import race
 from ossbridge_mcp.caller import Caller
-from ossbridge_mcp.progress import Progress
+from ossbridge_mcp.progress import ProgressReporter
 from ossbridge_mcp.questions import McpHost, OpenQuestion
 
 MAX_ROUNDS = 8
@@ -42,7 +42,7 @@ class WaitState(BaseModel):
 class Wait:
     bridge: Bridge
     caller: Caller
-    progress: Progress
+    progress: ProgressReporter
     state: WaitState
     host: McpHost | None
     """None if the task is not one of this server's."""

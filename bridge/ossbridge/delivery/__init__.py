@@ -12,7 +12,7 @@ from ossbridge.store.sessions import Session, Sessions
 from ossbridge.workspace.workspaces import Workspaces
 
 DESTINATIONS: Mapping[str, type[Destination]] = {"branch": Branch}
-"""By the option that asks for each. Without one it is `Folder`. Until work has landed, `Hold` has it."""
+"""By the option that asks for each. Without one it is `Folder`. Until work has landed, `HeldStore` has it."""
 
 
 def destination_for(started: TaskStarted, session: Session, workspaces: Workspaces) -> Destination:

@@ -19,7 +19,7 @@ from ossbridge.workspace.changes.report import report
 DISCARDED = TaskWarning("discarded", "This was unapplied work. It was discarded, and no file in `cwd` was touched.")
 
 
-class Hold(Destination):
+class HeldStore(Destination):
     async def land(self, landing: Landing) -> None:
         """A private workspace has put its work here already."""
 

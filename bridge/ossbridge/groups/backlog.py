@@ -13,7 +13,7 @@ from ossbridge.errors import (
     UndoRefused,
 )
 from ossbridge.events import Activity, Notice
-from ossbridge.groups.runner import WITH_ITEMS, Runner
+from ossbridge.groups.runner import WITH_ITEMS, GroupRunner
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.slot import Slot
@@ -33,7 +33,7 @@ def _is_done(receipt: Receipt) -> bool:
 class Backlog:
     """One workspace's issues."""
 
-    def __init__(self, runner: Runner, queues: Queues, root: Path) -> None:
+    def __init__(self, runner: GroupRunner, queues: Queues, root: Path) -> None:
         self._runner = runner
         self._keeper = runner.keeper
         self._queues = queues

@@ -12,7 +12,7 @@ from ossbridge.errors import BadInput
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.items import request_for
 from ossbridge.groups.joiner import Joiner
-from ossbridge.groups.kind import MARK, Kind
+from ossbridge.groups.kind import MARK, GroupKind
 from ossbridge.groups.outcome import verdict_on
 from ossbridge.options import MAX_ITEMS
 from ossbridge.tasks.delivery import Delivery
@@ -26,7 +26,7 @@ from ossbridge.workspace.ignore_rules import Rules
 
 
 @dataclass
-class Batch(Kind):
+class Batch(GroupKind):
     def __post_init__(self) -> None:
         prompt, options = self.request.prompt, self.request.options
         self.require_check(options, "best_of")

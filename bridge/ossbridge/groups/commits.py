@@ -8,7 +8,7 @@ from ossbridge.store.journal import Journal
 from ossbridge.workspace.changes import ChangeSet
 
 
-class Commits:
+class CommitPlan:
     def __init__(self, journal: Journal, held: ChangeSet) -> None:
         """Begin with the work that an earlier task of the group holds."""
         of_items = commits_of_items(journal.store, journal.session_id, held)

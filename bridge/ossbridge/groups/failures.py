@@ -13,7 +13,7 @@ from ossbridge.findings.counts import plural
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.items import request_for
 from ossbridge.groups.joiner import Joiner
-from ossbridge.groups.kind import MARK, Kind
+from ossbridge.groups.kind import MARK, GroupKind
 from ossbridge.groups.outcome import verdict_on
 from ossbridge.receipt import Status
 from ossbridge.tasks.delivery import Delivery
@@ -25,7 +25,7 @@ from ossbridge.workspace.code.imports import in_import_order
 
 
 @dataclass
-class Failures(Kind):
+class EachFailure(GroupKind):
     def __post_init__(self) -> None:
         self.require_check(self.request.options, "each_failure")
         if MARK in (self.request.options.get("check") or ""):
@@ -35,7 +35,7 @@ class Failures(Kind):
         joiner = await Joiner.begin(group, self.request, delivery, list(group.items) * self.request.resumes)
         check = Check(task.request.options.get("check") or "", delivery.job)
         first = now = await joiner.run_first(check)
-        count = _Count(joiner, check, first, joiner.base)
+        count = _FindingsTracker(joiner, check, first, joiner.base)
         group.note = lambda: f"{plural(count.latest.report.remaining, 'finding')} left"
         if not (first.passed or count.files):
             raise BadInput(_names_no_file(first))
@@ -63,7 +63,7 @@ class Failures(Kind):
 
 
 @dataclass
-class _Count:
+class _FindingsTracker:
     """Follows the check's findings as work joins."""
 
     joiner: Joiner

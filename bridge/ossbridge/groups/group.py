@@ -44,7 +44,7 @@ class Group:
     at_once: Callable[[], Awaitable[int]]
     """Returns how many children may run at once, or raises because none could."""
     parent: Parent = field(default_factory=Parent)
-    faults_borne: int = 1
+    max_faults: int = 1
     """After so many faults in a row that every child would meet, such as a dead server, the group stops."""
     stopped: Verdict | None = None
     """Once it is set, no further child begins."""
@@ -115,7 +115,7 @@ class Group:
             request = replace(request, options=request.options | {"mode": permissions.mode})
         task = await self.run_task(session_id, request, host, self.parent)
         self._faults = self._faults + 1 if isinstance(task.verdict.cause, SHARED_FAULTS) else 0
-        if self._faults >= self.faults_borne:
+        if self._faults >= self.max_faults:
             self.stopped = self.stopped or task.verdict
         return task
 

@@ -16,7 +16,7 @@ from ossbridge.checks.run import CheckRun
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, ungrouped
 from ossbridge.events import Notice, Planned, RoundUsage
-from ossbridge.groups.commits import Commits
+from ossbridge.groups.commits import CommitPlan
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.outcome import FirstFailures
 from ossbridge.groups.whole import Piece, WholeCheck, stacked
@@ -53,7 +53,7 @@ AS_ONE_TASK: TaskOptions = {
 
 Prepare = Callable[[Child], Awaitable[TaskRequest | None]]
 """Returns a child's request just before it starts, or None if it has nothing to do any more."""
-Object = Callable[[ChangeSet], Awaitable[str]]
+Objector = Callable[[ChangeSet], Awaitable[str]]
 """Is given `base` as it would be with one more item's work, and returns why that is not kept, or nothing."""
 
 
@@ -71,7 +71,7 @@ class Joiner:
     """All that has joined, on top of what the group started from."""
     _start: ChangeSet = NO_CHANGES
     _pieces: dict[str, Piece] = field(default_factory=dict)
-    _commits: Commits = field(init=False)
+    _commits: CommitPlan = field(init=False)
     _first_failures: FirstFailures = field(default_factory=FirstFailures)
     _joining: anyio.Lock = field(default_factory=anyio.Lock)
 
@@ -92,7 +92,7 @@ class Joiner:
             joiner.base = joiner._start = workspace.base.changes.compose(held)
             suite = None if request.is_item else job.options.get("regression_check")
             whole.suite = RegressionCheck(suite, job) if suite else None
-        joiner._commits = Commits(group.journal, held)
+        joiner._commits = CommitPlan(group.journal, held)
         return joiner
 
     async def run_first(self, check: Check) -> CheckRun:
@@ -122,7 +122,7 @@ class Joiner:
         self,
         children: Sequence[Child],
         prepare: Prepare | None = None,
-        objection: Object | None = None,
+        objection: Objector | None = None,
         check: str | None = None,
     ) -> None:
         """Run the children, check their work whole, give each culprit one redo, and take over what passes.
@@ -141,7 +141,7 @@ class Joiner:
             async with self._beside_the_suites_first_run():
                 await self.group.each(children, work)
             await self._drop_culprits()
-            if self.group.stopped or not any(self._setback(child) for child in children):
+            if self.group.stopped or not any(self._why_not_kept(child) for child in children):
                 break
         await self._take_over()
 
@@ -190,12 +190,12 @@ class Joiner:
                         await has_run.wait()
                 yield
 
-    async def _do(self, child: Child, prepare: Prepare | None, objection: Object | None, failed: set[str]) -> None:
+    async def _do(self, child: Child, prepare: Prepare | None, objection: Objector | None, failed: set[str]) -> None:
         """Have the child done, unless an earlier task has, and join its work. If others got in its way, repeat that."""
         while True:
             async with self._joining:
                 request = await prepare(child) if prepare else child.request
-                is_alone = not (child.after or child.request.progress or self._setback(child))
+                is_alone = not (child.after or child.request.progress or self._why_not_kept(child))
                 base, built_on = (self._start, frozenset[str]()) if is_alone else (self.base, frozenset(self._pieces))
                 joined_before = len(self._pieces)
             receipt = self.group.finished(child.name)
@@ -216,13 +216,13 @@ class Joiner:
 
     async def _run(self, child: Child, request: TaskRequest) -> Receipt | None:
         """Run the child, in its own session if it has had one. Return its receipt if it is completed."""
-        group, setback = self.group, self._setback(child)
+        group, why_not_kept = self.group, self._why_not_kept(child)
         is_new = not group.items[child.name].session_id
         options = request.options | {"apply": "manual"}
-        if setback:
+        if why_not_kept:
             options |= AS_ONE_TASK if is_group(group.keeper.store, group.items[child.name].session_id) else {}
             request = replace(
-                request, prompt=f"{request.prompt}\n\nYour work so far was not kept. {setback}\nMend that."
+                request, prompt=f"{request.prompt}\n\nYour work so far was not kept. {why_not_kept}\nMend that."
             )
         session_id = await group.session_for(child.name)
         tasks_before = group.keeper.store.get(session_id).tasks
@@ -238,7 +238,7 @@ class Joiner:
             group.stopped = group.stopped or self._first_failures.add(group, child.name)
         return group.finished(child.name)
 
-    async def _join(self, child: Child, receipt: Receipt, built_on: frozenset[str], objection: Object | None) -> bool:
+    async def _join(self, child: Child, receipt: Receipt, built_on: frozenset[str], objection: Objector | None) -> bool:
         """Add the child's work to `base`, or log why not. Return whether that was for a conflict."""
         held = self.group.keeper.unapplied(receipt.session_id).load() or Held(0)
         fit = partial(rebase, root=None, blobs=self._blobs, after=self.base, unite=True)
@@ -302,7 +302,7 @@ class Joiner:
         unapplied.discard()
         await to_thread.run_sync(unapplied.release)
 
-    def _setback(self, child: Child) -> str:
+    def _why_not_kept(self, child: Child) -> str:
         """Return why the group has not kept the child's finished work, if that is so."""
         ended = self.group.items[child.name].ended
         return ended.error if ended and ended.status in ("conflict", "check_failed") else ""

@@ -17,7 +17,7 @@ ADDITION = "\n\nThe user adds: "
 
 
 @dataclass
-class Kind(ABC):
+class GroupKind(ABC):
     """A subclass's `__post_init__` raises `BadInput` for a request that cannot work. It may block."""
 
     request: TaskRequest

@@ -1,14 +1,14 @@
 """The kinds of group. A new kind is a file beside this one, and a line here."""
 
 from ossbridge.groups.batch import Batch
-from ossbridge.groups.failures import Failures
-from ossbridge.groups.kind import Kind
+from ossbridge.groups.failures import EachFailure
+from ossbridge.groups.kind import GroupKind
 from ossbridge.groups.subtasks import Subtasks
 from ossbridge.groups.tries import Tries
 
-KINDS: dict[str, type[Kind]] = {
+KINDS: dict[str, type[GroupKind]] = {
     "subtasks": Subtasks,
-    "each_failure": Failures,
+    "each_failure": EachFailure,
     "each": Batch,
     "each_file": Batch,
     "best_of": Tries,

@@ -33,7 +33,7 @@ WITH_ITEMS = KINDS.keys() - {"best_of"}
 
 
 @dataclass(frozen=True)
-class Runner:
+class GroupRunner:
     settings: Settings
     scheduler: Scheduler
     keeper: SessionKeeper

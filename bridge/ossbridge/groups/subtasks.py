@@ -10,7 +10,7 @@ from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.joiner import Joiner
-from ossbridge.groups.kind import Kind
+from ossbridge.groups.kind import GroupKind
 from ossbridge.groups.outcome import verdict_on
 from ossbridge.options import TaskOptions, offered_options
 from ossbridge.tasks.delivery import Delivery
@@ -24,7 +24,7 @@ OF_THE_WHOLE = ("cwd", "session_id", "mode", "apply", "branch", "detach", "subta
 
 
 @dataclass
-class Subtasks(Kind):
+class Subtasks(GroupKind):
     def __post_init__(self) -> None:
         if self.request.options.get("question"):
             raise BadInput("`subtasks` are for changes. To ask several questions, use `each`.")

@@ -11,7 +11,7 @@ from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, LimitReached
 from ossbridge.events import Activity, Event, Notice, Steer
 from ossbridge.groups.group import Group
-from ossbridge.groups.kind import ADDITION, Kind
+from ossbridge.groups.kind import ADDITION, GroupKind
 from ossbridge.groups.pool import in_parallel
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
@@ -41,7 +41,7 @@ ALIKE = "The check passed before any work, so it cannot tell the tries apart. Th
 
 
 @dataclass
-class Tries(Kind):
+class Tries(GroupKind):
     def __post_init__(self) -> None:
         self.require_check(self.request.options, "best_of")
 
@@ -54,7 +54,7 @@ class Tries(Kind):
         group.parent = replace(group.parent, meter=job.meter)
         # A try has a fresh conversation, in which "Go on" would mean nothing.
         prompt = ADDITION.join(filter(None, (delivery.earlier.prompts, task.request.prompt)))
-        best = await _Contest(group, task, job, replace(task.request, prompt=prompt)).best()
+        best = await _RunningTries(group, task, job, replace(task.request, prompt=prompt)).best()
         if best.status != "completed":
             return group.stopped or best
         if "check_passed_before" in map(kind_of, best.warnings):
@@ -76,7 +76,7 @@ class Tries(Kind):
 
 
 @dataclass
-class _Contest:
+class _RunningTries:
     group: Group
     task: Task
     job: Job

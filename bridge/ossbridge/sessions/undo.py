@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ossbridge.delivery import destination_for
 from ossbridge.delivery.destination import Undoing, relative
-from ossbridge.delivery.held import Hold
+from ossbridge.delivery.held import HeldStore
 from ossbridge.errors import NothingToUndo
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
@@ -35,7 +35,7 @@ async def undo(
             if task not in (None, ended.receipt.task):
                 continue
             undoing = Undoing(journal, ended.seq, replace(ended.receipt, changes=ended.landed or ()), wanted, waiter)
-            undone = await Hold(ended.started, session, keeper.workspaces).undo(undoing)
+            undone = await HeldStore(ended.started, session, keeper.workspaces).undo(undoing)
             if not undone and ended.landed is not None:
                 undone = await destination_for(ended.started, session, keeper.workspaces).undo(undoing)
             if undone:

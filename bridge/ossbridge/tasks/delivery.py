@@ -11,7 +11,7 @@ from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.verdict import Verdict
 from ossbridge.delivery import destination_for
 from ossbridge.delivery.destination import Commit, Destination, Landing, Refusal, Verify, relative
-from ossbridge.delivery.held import Hold, refuse_unchanged
+from ossbridge.delivery.held import HeldStore, refuse_unchanged
 from ossbridge.errors import BadInput, BridgeError, ungrouped
 from ossbridge.events import Activity, Notice, Steer
 from ossbridge.host import Host
@@ -112,7 +112,7 @@ class Delivery:
         )
         destination = self._destination()
         if destination.started.apply == "manual":
-            destination = Hold(destination.started, destination.session, destination.workspaces)
+            destination = HeldStore(destination.started, destination.session, destination.workspaces)
         return await destination.land(landing)
 
     async def _deliver(self, verdict: Verdict, check: Check | None) -> Refusal | None:

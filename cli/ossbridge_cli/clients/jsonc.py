@@ -13,7 +13,7 @@ _PUNCTUATION = re.compile(r"[\s:,]*")
 
 
 @dataclass(frozen=True)
-class _Member:
+class _MemberSpan:
     key_start: int
     start: int
     end: int
@@ -61,7 +61,7 @@ def _plain(text: str) -> str:
     return text
 
 
-def _members(plain: str, start: int) -> dict[str, _Member]:
+def _members(plain: str, start: int) -> dict[str, _MemberSpan]:
     """Of the object that opens at `start`. Of two equal keys the last counts, as it does for the file's reader."""
 
     def skip(position: int) -> int:
@@ -72,7 +72,7 @@ def _members(plain: str, start: int) -> dict[str, _Member]:
     while plain[position] != "}":
         key, key_end = decoder.raw_decode(plain, position)
         _, end = decoder.raw_decode(plain, value_start := skip(key_end))
-        members[key] = _Member(position, value_start, end)
+        members[key] = _MemberSpan(position, value_start, end)
         position = skip(end)
     return members
 

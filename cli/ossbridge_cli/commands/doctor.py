@@ -13,7 +13,7 @@ from ossbridge_cli.terminal import printable
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-class Progress(Host):
+class DoctorHost(Host):
     """A launch or a slow model can take minutes."""
 
     async def observe(self, event: events.Event) -> None:
@@ -39,7 +39,7 @@ def command(model: str | None, launch: bool | None) -> None:
         of_clients = [finding async for finding in checks.findings(*CLIENTS)]
         for finding in of_clients:
             await show(finding)
-        return of_clients + await bridge.diagnose(host=Progress(), on_finding=show)
+        return of_clients + await bridge.diagnose(host=DoctorHost(), on_finding=show)
 
     findings = with_bridge(Settings.load(model=model, launch=launch), examine)
     raise SystemExit(any(finding.verdict == "failed" for finding in findings))

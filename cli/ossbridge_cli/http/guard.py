@@ -13,7 +13,7 @@ from ossbridge_cli.http.token import LOOPBACK
 HEALTH = "/health"
 
 
-class Guard:
+class RequestGuard:
     """Serves `routes` by exact path. The Host and Origin checks keep web pages out, even through DNS rebinding."""
 
     def __init__(self, routes: Mapping[str, ASGIApp], token: str, hosts: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 import ossbridge_acp
 import ossbridge_mcp.http
 from ossbridge import BadInput, Bridge
-from ossbridge_cli.http.guard import Guard
+from ossbridge_cli.http.guard import RequestGuard
 from ossbridge_cli.http.log import logging_refusals
 
 GRACE_SECONDS = 2
@@ -32,7 +32,7 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
     """Until it is cancelled."""
     routes: dict[str, ASGIApp] = {}
     acp_limit = ossbridge_acp.MAX_MESSAGE_BYTES
-    app = _Interruptible(logging_refusals(Guard(routes, token, (host, *bridge.settings.allowed_hosts)), routes))
+    app = _Interruptible(logging_refusals(RequestGuard(routes, token, (host, *bridge.settings.allowed_hosts)), routes))
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -41,7 +41,7 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
         ws_max_size=acp_limit,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
-    server = _Server(config)
+    server = _UvicornServer(config)
     stopping = anyio.Event()
 
     async def run() -> None:
@@ -72,7 +72,7 @@ async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, 
             stopping.set()
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """The command handles them, and cancels `serve`."""
         return nullcontext()

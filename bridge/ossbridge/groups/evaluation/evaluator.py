@@ -13,15 +13,15 @@ from anyio import to_thread
 from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.events import Activity
 from ossbridge.groups.evaluation import lookalikes, suite
+from ossbridge.groups.evaluation.cache import JsonCache
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.groups.evaluation.grader import Grader
-from ossbridge.groups.evaluation.history import Commit, History
-from ossbridge.groups.evaluation.memory import Memory
+from ossbridge.groups.evaluation.history import GitHistory, PastCommit
 from ossbridge.groups.evaluation.mining import MARK, Miner, environment_stamp
 from ossbridge.groups.evaluation.results import Evaluation, Setting
 from ossbridge.groups.evaluation.trials import Trials
 from ossbridge.groups.group import Group
-from ossbridge.groups.runner import Runner
+from ossbridge.groups.runner import GroupRunner
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.sessions.keeper import SessionKeeper
@@ -38,7 +38,7 @@ UNSEARCHED = (
 )
 STOPPED = "The server kept failing, so some tasks were not run. Mend that, and run the same command again to resume."
 
-Open = Callable[[Settings], AbstractAsyncContextManager[Runner]]
+Open = Callable[[Settings], AbstractAsyncContextManager[GroupRunner]]
 """Gives a runner whose tasks run under these settings."""
 
 
@@ -57,7 +57,7 @@ class Evaluator:
 
     async def run(self, open_with: Open) -> Evaluation:
         self._vet()
-        history = History(self.root) if self.root else None
+        history = GitHistory(self.root) if self.root else None
         commits = await to_thread.run_sync(history.commits, self.commits) if history else []
         hidden = await self._hiding_places(history, commits) if history else [suite.FOLDER]
         async with open_with(self._sealed(hidden)) as runner:
@@ -75,11 +75,11 @@ class Evaluator:
             finally:
                 lock.release()
 
-    async def _evaluate(self, group: Group, history: History | None, commits: Sequence[Commit]) -> Evaluation:
+    async def _evaluate(self, group: Group, history: GitHistory | None, commits: Sequence[PastCommit]) -> Evaluation:
         trees, seconds = self._folder / "trees", self.settings.check_seconds
         grader = Grader(group.keeper.workspaces, group.journal.session_id, trees, seconds)
         if history and self.root:
-            verdicts = Memory(self._folder / "verdicts", (self.root, self.check), environment_stamp(self.root))
+            verdicts = JsonCache(self._folder / "verdicts", (self.root, self.check), environment_stamp(self.root))
             miner = Miner(self.root, self.check, history, grader, verdicts)
             cases = await miner.cases(commits, self.most, self.host.observe)
             source = f"the last {len(commits)} commits of {self.root}"
@@ -88,7 +88,7 @@ class Evaluator:
             cases = await to_thread.run_sync(self._suite)
             source, passed_over = "the built-in suite, whose tasks are small and model-written", {}
         about = ((self.root, self.check), self.settings.server_url, self.settings.model, self.limits)
-        earlier = Memory(self._folder / "progress", *about)
+        earlier = JsonCache(self._folder / "progress", *about)
         scores = await Trials(group, grader, self.limits, earlier).scores(cases, self.grid)
         return Evaluation(scrub(source), scores, passed_over, (*self._warnings, *[STOPPED] * bool(group.stopped)))
 
@@ -114,12 +114,12 @@ class Evaluator:
             own: TaskOptions = {"effort": setting.effort, "best_of": setting.best_of, "check": self.check}
             TaskRequest.of("-", self.limits | own | {"strategy": setting.strategy})
 
-    async def _hiding_places(self, history: History, commits: Sequence[Commit]) -> list[Path]:
+    async def _hiding_places(self, history: GitHistory, commits: Sequence[PastCommit]) -> list[Path]:
         root = self.root
         assert root
         await self.host.observe(Activity("Looking for other copies of the code"))
 
-        def work() -> lookalikes.Lookalikes:
+        def work() -> lookalikes.OtherCopies:
             newest = {path: commit for commit in reversed(commits) if commit.tests for path in commit.code}
             files = {path: history.text(commit, path) for path, commit in newest.items()}
             return lookalikes.find(root, files, {self.settings.state_dir, self.settings.cache_dir})
@@ -149,7 +149,7 @@ class Evaluator:
         }
         return settings.model_copy(update=closed | {"sandbox_hidden": (*settings.sandbox_hidden, *hidden)})
 
-    async def _at_once(self, runner: Runner) -> int:
+    async def _at_once(self, runner: GroupRunner) -> int:
         """Raises if the server is down, or if a model or an agent is not there."""
         counts = []
         for setting in self.grid:

@@ -26,7 +26,7 @@ _RUNNABLE = re.compile(
 
 
 @dataclass(frozen=True)
-class Commit:
+class PastCommit:
     id: str
     parent: str
     """The first, and empty for a repository's first commit."""
@@ -43,7 +43,7 @@ class Commit:
         return [path for path in self.lines if not (is_test_file(path) or _PROSE.search(path))]
 
 
-class History:
+class GitHistory:
     """Every call blocks. Paths are from `root`, which may be a folder within the repository."""
 
     def __init__(self, root: Path) -> None:
@@ -54,7 +54,7 @@ class History:
         self._repository = repository
         self._prefix = "".join(f"{name}/" for name in root.relative_to(repository.top).parts)
 
-    def commits(self, count: int) -> list[Commit]:
+    def commits(self, count: int) -> list[PastCommit]:
         """The last ones along first parents, so that a merged branch counts as one change."""
         if not self._repository.head().split(" ")[-1]:
             raise BadInput("This repository has no commits yet. Leave out --check to run the built-in suite.")
@@ -63,17 +63,17 @@ class History:
         if not rows[-1][1] and (self._repository.common / "shallow").exists():
             cure = "Run `git fetch --unshallow`" + (f", or give --commits {len(rows) - 1}" if len(rows) > 1 else "")
             raise BadInput(f"This clone is shallow, and its history ends before {count} commits. {cure}.")
-        return [Commit(one, parent, self._message(one), self._lines(one, parent)) for one, parent in rows]
+        return [PastCommit(one, parent, self._message(one), self._lines(one, parent)) for one, parent in rows]
 
-    def runnable_tests(self, commit: Commit) -> list[str]:
+    def runnable_tests(self, commit: PastCommit) -> list[str]:
         present = self._entries(commit.id)
         return [path for path in commit.tests if path in present and _RUNNABLE.search(path)]
 
-    def text(self, commit: Commit, path: str) -> bytes:
+    def text(self, commit: PastCommit, path: str) -> bytes:
         entry = self._entries(commit.id).get(path)
         return next(self._blobs([entry[1]])) if entry else b""
 
-    def write(self, commit: Commit, folder: Path, *, solved: bool) -> None:
+    def write(self, commit: PastCommit, folder: Path, *, solved: bool) -> None:
         """The commit's tree, or else its parent's with only its changes to tests."""
         entries = own = self._entries(commit.id)
         if not solved:

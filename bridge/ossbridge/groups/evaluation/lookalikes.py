@@ -18,20 +18,20 @@ _NEVER = ("/proc", "/sys", "/dev", "/run")
 
 
 @dataclass
-class Lookalikes:
+class OtherCopies:
     paths: set[Path] = field(default_factory=set)
     """Folders, single modules, and the git folders of other clones."""
     is_complete: bool = True
     """False if time ran out before the whole machine was looked through."""
 
 
-def find(root: Path, files: Mapping[str, bytes], skipped: set[Path]) -> Lookalikes:
+def find(root: Path, files: Mapping[str, bytes], skipped: set[Path]) -> OtherCopies:
     """Blocks. A copy has a file of the same name with most of the same lines. `files` are by their paths in `root`."""
     wanted: dict[str, list[tuple[Path, set[bytes]]]] = {}
     for path, data in files.items():
         if len(lines := _lines(data)) >= LEAST_LINES:
             wanted.setdefault(os.path.basename(path), []).append((root / path, lines))
-    found, deadline = Lookalikes(), time.monotonic() + SECONDS
+    found, deadline = OtherCopies(), time.monotonic() + SECONDS
     for folder, names in _folders(root, skipped):
         if time.monotonic() > deadline:
             found.is_complete = False

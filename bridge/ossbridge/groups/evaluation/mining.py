@@ -14,10 +14,10 @@ from ossbridge.checks.missing import missing_from
 from ossbridge.errors import BadInput
 from ossbridge.events import Activity
 from ossbridge.folder_names import package_folders
+from ossbridge.groups.evaluation.cache import JsonCache
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.groups.evaluation.grader import Grader, passing
-from ossbridge.groups.evaluation.history import Commit, History
-from ossbridge.groups.evaluation.memory import Memory
+from ossbridge.groups.evaluation.history import GitHistory, PastCommit
 from ossbridge.groups.pool import Progress, in_parallel
 from ossbridge.groups.quoting import filled
 from ossbridge.text import one_line, scrub, tail
@@ -41,14 +41,14 @@ def environment_stamp(root: Path) -> object:
 class Miner:
     root: Path
     check: str
-    history: History
+    history: GitHistory
     grader: Grader
-    verdicts: Memory
+    verdicts: JsonCache
     passed_over: Counter[str] = field(default_factory=Counter)
     _a_failure: str = ""
 
     async def cases(
-        self, commits: Sequence[Commit], most: int | None, show: Callable[[Activity], Awaitable[None]]
+        self, commits: Sequence[PastCommit], most: int | None, show: Callable[[Activity], Awaitable[None]]
     ) -> list[Case]:
         """The newest first. Raises `BadInput` if there is none."""
         found: dict[int, Case] = {}
@@ -67,7 +67,7 @@ class Miner:
             raise BadInput(self._why_none(len(commits)))
         return [found[number] for number in sorted(found)][:most]
 
-    async def _case(self, commit: Commit) -> Case | str:
+    async def _case(self, commit: PastCommit) -> Case | str:
         """Return the commit as a task, or the reason why it makes none."""
         if not commit.parent:
             return "the first commit"
@@ -97,7 +97,7 @@ class Miner:
             passing=count,
         )
 
-    async def _judge(self, commit: Commit, check: str, tests: Sequence[str]) -> tuple[str, int]:
+    async def _judge(self, commit: PastCommit, check: str, tests: Sequence[str]) -> tuple[str, int]:
         """The verdict, and how many tests pass. Each side runs twice, which shows a flaky test."""
         run = partial(self.grader.run, self.root, check=check)
         async with (

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ossbridge.errors import AgentError, BadInput, ServerError, StoreError
 from ossbridge.events import Notice, Planned, Reply
+from ossbridge.groups.evaluation.cache import JsonCache
 from ossbridge.groups.evaluation.case import Case
 from ossbridge.groups.evaluation.grader import Grader
-from ossbridge.groups.evaluation.memory import Memory
 from ossbridge.groups.evaluation.results import SERVER_FAILURE, Score, Setting, Trial
 from ossbridge.groups.group import Child, Group
 from ossbridge.options import TaskOptions
@@ -20,7 +20,7 @@ from ossbridge.settings import LOCAL_AGENT
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.text import clip
 
-SERVER_FAILURES_BORNE = 5
+MAX_SERVER_FAILURES = 5
 """In a row. The tasks after that are left for the next run."""
 DETAIL_CHARACTERS = 1_500
 FAILURES = {
@@ -37,14 +37,14 @@ class Trials:
     group: Group
     grader: Grader
     limits: TaskOptions
-    earlier: Memory
+    earlier: JsonCache
     """The trials of a stopped run, where releases before the store's format 3 kept them."""
 
     async def scores(self, cases: Sequence[Case], grid: Sequence[Setting]) -> tuple[Score, ...]:
         """Go task by task, so that a run which is stopped has the same tasks for each setting."""
         group = self.group
         pairs = {_name(*pair): pair for pair in product(cases, grid) if _name(*pair) not in self.earlier.values}
-        group.faults_borne = SERVER_FAILURES_BORNE
+        group.max_faults = MAX_SERVER_FAILURES
         await group.log(Planned(tuple(pairs), "", {}, kept=tuple(group.items)))
         children = [Child(name, TaskRequest.of(case.prompt, self.limits)) for name, (case, _) in pairs.items()]
         await group.each(children, lambda child: self._run(child, *pairs[child.name]))

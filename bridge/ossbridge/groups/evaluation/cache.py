@@ -9,7 +9,7 @@ from typing import Any
 from ossbridge.workspace.files import atomic
 
 
-class Memory:
+class JsonCache:
     """A JSON object in a file that is named for `about`. It can be made again, so a damaged one counts as empty."""
 
     def __init__(self, folder: Path, *about: object) -> None:
