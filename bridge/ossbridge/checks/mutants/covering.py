@@ -9,7 +9,7 @@ from anyio import to_thread
 from ossbridge.checks.check import Check
 from ossbridge.checks.edits import edits_in, encoded, version_of
 from ossbridge.checks.mutants.faults import Fault, chosen, respaced
-from ossbridge.checks.mutants.trial import CAUGHT, Outcome, Trial
+from ossbridge.checks.mutants.trial import CAUGHT, Outcome, FaultTrial
 from ossbridge.checks.verdict import Objection
 from ossbridge.errors import BadInput, ToolError
 from ossbridge.findings import listed
@@ -72,7 +72,7 @@ class Covering:
         old_files = {edit.path: edit.old for edit in await edits_in(self.workspace, self.earlier)}
         async with self.workspace.scratch() as scratch:
             await scratch.put(encoded(old_files))
-            trial = await Trial.begin(self.check, scratch, self.sources)
+            trial = await FaultTrial.begin(self.check, scratch, self.sources)
             # A check that finds no tests yet catches nothing.
             if trial.clean.passed or (trial.clean.report.complete and trial.clean.report.findings):
                 self._note(await trial.outcomes(self.faults, self.seconds), first=True)
@@ -135,7 +135,7 @@ class Covering:
         if changed := [edit.path for edit in edits if edit.path in self.sources]:
             return _unsound(f"The code that was to be tested has changed: {named(changed)}.", "Put it back as it was.")
         async with self.workspace.scratch() as scratch:
-            trial = await Trial.begin(self.check, scratch, self.sources)
+            trial = await FaultTrial.begin(self.check, scratch, self.sources)
             if not trial.clean.passed:
                 failures = listed(trial.clean.report.findings, 1_000) or trial.clean.result().output
                 sentence = f"The tests passed once, and failed on a second run: {one_line(trial.clean.report.summary)}."

@@ -25,7 +25,7 @@ _EXCEPTION = re.compile(r"\b(?!\w*Assertion)[A-Z]\w+(?:Error|Exception):|^\s*pan
 
 
 @dataclass
-class Trial:
+class FaultTrial:
     """One state of the tests, in one scratch copy."""
 
     check: Check

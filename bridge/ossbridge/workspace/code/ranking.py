@@ -28,7 +28,7 @@ _TEST_MARK = re.compile(r"^test_|[._](?:test|spec)(?=\.)")
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class CodePiece:
     """A part of some file."""
 
     source: Source
@@ -53,13 +53,13 @@ class Piece:
         )
 
 
-Scores = dict[Piece, float]
+Scores = dict[CodePiece, float]
 
 
 @dataclass(frozen=True)
 class Ranking:
     scores: Scores
-    asked_for: set[Piece]
+    asked_for: set[CodePiece]
     """What the caller points at: the files and lines that it names, and the definitions and uses of its names."""
     is_pointed: bool
     """Whether a path, a name or a failing test leads to some code, and not only a match of words."""
@@ -67,7 +67,7 @@ class Ranking:
 
 def rank(sources: Sequence[Source], clues: Clues, asked: Sequence[Mention], failed: Sequence[Mention]) -> Ranking:
     """`asked` is what the caller mentions, and `failed` what the check does. Tests score only if pointed at."""
-    pieces = [Piece(source, part) for source in sources for part in source.parts]
+    pieces = [CodePiece(source, part) for source in sources for part in source.parts]
     code = [piece for piece in pieces if not piece.source.is_test]
     tests = _failing_tests([piece for piece in pieces if piece.source.is_test], clues, failed)
     definitions = _by_name(code)
@@ -91,7 +91,7 @@ def rank(sources: Sequence[Source], clues: Clues, asked: Sequence[Mention], fail
     return Ranking(dict(scores), {piece for piece, _ in asked_for}, bool(asked_for or failing))
 
 
-def _failing_tests(tests: Sequence[Piece], clues: Clues, failed: Sequence[Mention]) -> list[Piece]:
+def _failing_tests(tests: Sequence[CodePiece], clues: Clues, failed: Sequence[Mention]) -> list[CodePiece]:
     """Those that the failure has a line in, and then those that it only names."""
     named = {name for name in NAME.findall(clues.failure) if name.lower().startswith("test")}
     at_a_line = [test for test in tests if any(map(test.is_at, failed))]
@@ -99,7 +99,7 @@ def _failing_tests(tests: Sequence[Piece], clues: Clues, failed: Sequence[Mentio
     return list(dict.fromkeys((*at_a_line, *by_name)))[:FAILING_TESTS]
 
 
-def _by_name(code: Iterable[Piece]) -> dict[str, list[Piece]]:
+def _by_name(code: Iterable[CodePiece]) -> dict[str, list[CodePiece]]:
     """What a use of each name may mean. To name a class is also to name its constructor."""
     definitions = defaultdict(list)
     for piece in code:
@@ -109,7 +109,7 @@ def _by_name(code: Iterable[Piece]) -> dict[str, list[Piece]]:
     return dict(definitions)
 
 
-def _similarity(code: Sequence[Piece], query: Mapping[str, float]) -> Scores:
+def _similarity(code: Sequence[CodePiece], query: Mapping[str, float]) -> Scores:
     """BM25 with its usual constants, scaled so that the best is 1."""
     held = {piece: piece.terms.keys() & query.keys() for piece in code}
     holders = Counter(term for terms in held.values() for term in terms)
@@ -126,8 +126,8 @@ def _similarity(code: Sequence[Piece], query: Mapping[str, float]) -> Scores:
 
 
 def _asked_for(
-    pieces: Sequence[Piece], clues: Clues, asked: Sequence[Mention], definitions: Mapping[str, Sequence[Piece]]
-) -> Iterable[tuple[Piece, float]]:
+    pieces: Sequence[CodePiece], clues: Clues, asked: Sequence[Mention], definitions: Mapping[str, Sequence[CodePiece]]
+) -> Iterable[tuple[CodePiece, float]]:
     whole = {mention.path for mention in asked if not mention.lines}
     for piece in pieces:
         if any(map(piece.is_at, asked)):
@@ -142,7 +142,7 @@ def _asked_for(
             yield piece, min(1, 3 / len(users))
 
 
-def _spread(scores: Scores, definitions: Mapping[str, Sequence[Piece]]) -> None:
+def _spread(scores: Scores, definitions: Mapping[str, Sequence[CodePiece]]) -> None:
     """Passes a share of the best scores on to the definitions that those parts use."""
     gained: Scores = defaultdict(float)
     for user in sorted(scores, key=lambda piece: -scores[piece])[:FOLLOWED]:

@@ -90,7 +90,7 @@ async def child(
             preexec_fn=before_exec,
         )
         watchdog.stdin.write(f"{popen.pid}\n".encode())
-        process = _Child(popen, watchdog, grace, contained)
+        process = _ChildProcess(popen, watchdog, grace, contained)
         unless_started.pop_all()
     async with process:
         yield process
@@ -153,7 +153,7 @@ class _Pipe(ByteReceiveStream, ByteSendStream):
         return self._file.fileno()
 
 
-class _Child(Process):
+class _ChildProcess(Process):
     """Over `Popen`: the event loop's own processes copy our address space to start, which costs more than a command."""
 
     def __init__(

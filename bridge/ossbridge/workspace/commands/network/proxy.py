@@ -23,7 +23,7 @@ _HOST = re.compile(r"[\w-]{1,63}(?:\.[\w-]{1,63}){0,20}|[0-9a-f:.]{2,45}", re.AS
 _OURS_TO_SET = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
 
 
-class _Refusal(Exception):
+class _ProxyRefusal(Exception):
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         body = f"ossbridge's sandbox: {reason}\n".encode()
         head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}"
@@ -71,11 +71,11 @@ class Proxy:
                 request = _parse(await client.receive_until(_END, _LONGEST_HEAD))
             if not self.hosts.names(request.target):
                 self.on_refused(request.target, None)
-                raise _Refusal(HTTPStatus.FORBIDDEN, f"{request.target} is not in sandbox_hosts.")
+                raise _ProxyRefusal(HTTPStatus.FORBIDDEN, f"{request.target} is not in sandbox_hosts.")
             upstream = _users_proxy(request)
             with await self._connect(request.target, upstream) as server:
                 await (_tunnel if request.tunnels else _forward)(request, client, server, upstream)
-        except _Refusal as refusal:
+        except _ProxyRefusal as refusal:
             await client.send(refusal.response)
 
     async def _connect(self, target: Endpoint, upstream: SplitResult | None) -> BareSocket:
@@ -86,16 +86,16 @@ class Proxy:
         # The user's proxy looks the name up again, and may choose any of them.
         if len(admitted) < len(found) and (upstream or not admitted):
             self.on_refused(target, private := next(each for each in found if each.host not in admitted))
-            raise _Refusal(HTTPStatus.FORBIDDEN, f"{target} leads to the private address {private.host}.")
+            raise _ProxyRefusal(HTTPStatus.FORBIDDEN, f"{target} leads to the private address {private.host}.")
         if upstream:
             target = Endpoint(upstream.hostname or "", upstream.port or 80)
             admitted = await _resolve(target.host)
         if not admitted:
-            raise _Refusal(HTTPStatus.BAD_GATEWAY, f"the name {target.host} was not found.")
+            raise _ProxyRefusal(HTTPStatus.BAD_GATEWAY, f"the name {target.host} was not found.")
         try:
             return await dial(ours, admitted, target.port)
         except OSError as error:
-            raise _Refusal(HTTPStatus.BAD_GATEWAY, f"{target}: {error.strerror or 'no answer'}.") from None
+            raise _ProxyRefusal(HTTPStatus.BAD_GATEWAY, f"{target}: {error.strerror or 'no answer'}.") from None
 
 
 def _parse(head: bytes) -> _Request:
@@ -110,7 +110,7 @@ def _parse(head: bytes) -> _Request:
                 return _Request(method, target, path, version, tuple((name, text.strip()) for name, _, text in fields))
     except ValueError:
         pass
-    raise _Refusal(HTTPStatus.BAD_REQUEST, "this proxy takes CONNECT, or a request for an http:// URL.")
+    raise _ProxyRefusal(HTTPStatus.BAD_REQUEST, "this proxy takes CONNECT, or a request for an http:// URL.")
 
 
 async def _resolve(host: str) -> list[str]:
@@ -132,7 +132,7 @@ def _users_proxy(request: _Request) -> SplitResult | None:
             return proxy
     except ValueError:
         pass
-    raise _Refusal(HTTPStatus.BAD_GATEWAY, "the user's own proxy is not an http:// URL, so it cannot be used.")
+    raise _ProxyRefusal(HTTPStatus.BAD_GATEWAY, "the user's own proxy is not an http:// URL, so it cannot be used.")
 
 
 async def _tunnel(request: _Request, client: BareSocket, server: BareSocket, upstream: SplitResult | None) -> None:
@@ -142,7 +142,7 @@ async def _tunnel(request: _Request, client: BareSocket, server: BareSocket, ups
             reply = await server.receive_until(_END, _LONGEST_HEAD)
         if not (status := re.match(rb"HTTP/1\.[01] (\d{3})", reply)) or not status[1].startswith(b"2"):
             said = status[1].decode() if status else "nothing"
-            raise _Refusal(HTTPStatus.BAD_GATEWAY, f"the user's own proxy answered {said} for {request.target}.")
+            raise _ProxyRefusal(HTTPStatus.BAD_GATEWAY, f"the user's own proxy answered {said} for {request.target}.")
     await client.send(b"HTTP/1.1 200 Connection established" + _END)
     await splice(client, server)
 
@@ -151,7 +151,7 @@ async def _forward(request: _Request, client: BareSocket, server: BareSocket, up
     """One request only: a second on the same connection could name another host to the user's proxy."""
     lengths = request.values("content-length") or ["0"]
     if request.values("transfer-encoding") or len(lengths) > 1 or not re.fullmatch("[0-9]{1,15}", lengths[0]):
-        raise _Refusal(HTTPStatus.LENGTH_REQUIRED, "a body over plain HTTP needs one Content-Length.")
+        raise _ProxyRefusal(HTTPStatus.LENGTH_REQUIRED, "a body over plain HTTP needs one Content-Length.")
     await server.send(request.head(upstream))
 
     async def send_body() -> None:
