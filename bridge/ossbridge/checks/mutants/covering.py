@@ -9,7 +9,7 @@ from anyio import to_thread
 from ossbridge.checks.check import Check
 from ossbridge.checks.edits import edits_in, encoded, version_of
 from ossbridge.checks.mutants.faults import Fault, chosen, respaced
-from ossbridge.checks.mutants.trial import CAUGHT, Outcome, FaultTrial
+from ossbridge.checks.mutants.trial import CAUGHT, FaultTrial, Outcome
 from ossbridge.checks.verdict import Objection
 from ossbridge.errors import BadInput, ToolError
 from ossbridge.findings import listed
