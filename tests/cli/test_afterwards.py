@@ -6,7 +6,7 @@ from support.scripted import call, say, write
 
 
 def writes_its_item(body):
-    """The item `idle` changes nothing."""
+    """The item `idle` changes nothing, and so is not completed."""
     item = body["messages"][1]["content"].split()[-1]
     return write(item, "x\n") if len(body["messages"]) == 2 and item != "idle" else say("Done.")
 
@@ -31,12 +31,12 @@ async def test_a_batch_is_listed_as_undone_once_every_item_that_changed_files_is
     model.otherwise = writes_its_item
     batch = await bridge.run("Write {item}", cwd=project, each=["a.txt", "b.txt", "idle"])
     await bridge.undo(batch.session_id, ["a.txt"])
-    assert listed() == "completed"
+    assert listed() == "partial"
     await bridge.undo(batch.session_id)
     assert (listed(), bridge.session(batch.session_id).undone) == ("undone", True)
-    assert [(one["status"], one["undone"]) for one in cli.json("sessions")] == [("completed", True)]
+    assert [(one["status"], one["undone"]) for one in cli.json("sessions")] == [("partial", True)]
     await bridge.run("Again: {item}", session_id=batch.session_id)
-    assert listed() == "completed"
+    assert listed() == "partial"
 
 
 async def test_an_undone_batch_is_shown_as_it_stands_and_offers_no_apply(cli, bridge, model, project):
@@ -44,7 +44,7 @@ async def test_an_undone_batch_is_shown_as_it_stands_and_offers_no_apply(cli, br
     session = (await bridge.run("Write {item}", cwd=project, each=["a.txt", "b.txt"])).session_id
     await bridge.undo(session)
     story = cli("show", session).stdout
-    assert "applied  0 of 2 items\n" in story
+    assert ("applied  no\n" in story, "ossbridge apply" in story) == (True, False)
     assert "have since been undone" in story
 
 
