@@ -36,7 +36,7 @@ async def test_a_batch_is_listed_as_undone_once_every_item_that_changed_files_is
     assert (listed(), bridge.session(batch.session_id).undone) == ("undone", True)
     assert [(one["status"], one["undone"]) for one in cli.json("sessions")] == [("partial", True)]
     await bridge.run("Again: {item}", session_id=batch.session_id)
-    assert listed() == "partial"
+    assert listed() == "completed"
 
 
 async def test_an_undone_batch_is_shown_as_it_stands_and_offers_no_apply(cli, bridge, model, project):
