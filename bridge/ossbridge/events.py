@@ -4,9 +4,9 @@ A session is its list of stored events; an event's position in that list is its 
 format: a field may be added with a default, but never renamed or removed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from ossbridge.findings import Report
 from ossbridge.receipt import Change, CheckResult, MadeCommit, Receipt, Status
@@ -360,3 +360,11 @@ class Record:
     seq: int
     time: float
     event: StoredEvent
+
+
+E = TypeVar("E", bound=StoredEvent)
+
+
+def events_in(records: Iterable[Record], kind: type[E]) -> list[E]:
+    """Return the events of one kind, in the order of `records`."""
+    return [record.event for record in records if isinstance(record.event, kind)]

@@ -27,8 +27,7 @@ async def target_of(store: Sessions, session: Session, given: TaskOptions) -> Ta
     option = next((name for name in DESTINATIONS if given.get(name)), "")
     if option and given.get("apply") == "direct":
         raise BadInput(f"With `{option}`, the work is done in a private copy. Leave `apply` out, or give manual.")
-    events = (record.event for record in reversed(store.records(session.parent or session.id, kinds=[TaskStarted])))
-    last = next((event for event in events if isinstance(event, TaskStarted) and not event.question), None)
+    last = next((started for started in store.starts(session.parent or session.id) if not started.question), None)
     if session.parent:
         return Target(last.destination, last.target, last.commit) if last else Target()
     if option:

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ossbridge.errors import BadInput, StoreError, UnknownSession
-from ossbridge.events import Compacted, Record, Rewound, StoredEvent, TaskStarted
+from ossbridge.events import Compacted, Record, Rewound, StoredEvent, TaskStarted, events_in
 from ossbridge.receipt import Status
 from ossbridge.store import codec
 from ossbridge.store.database import Database
@@ -160,6 +160,11 @@ class Sessions:
         """From its `TaskStarted` up to the next one."""
         following = TaskId(task.session_id, task.number + 1)
         return self.records(task.session_id, self.start_of(task), self.start_of(following), kinds)
+
+    def starts(self, session_id: str) -> Iterator[TaskStarted]:
+        """Yield the start of each task, the latest first. One is read only when it is asked for."""
+        for (seq,) in self.database.execute("SELECT seq FROM tasks WHERE session_id = ? ORDER BY seq DESC", session_id):
+            yield from events_in(self.records(session_id, seq, seq + 1), TaskStarted)
 
     def status(self, task: TaskId) -> Status:
         """`interrupted` also for a task whose process has died, and whose ending nobody has logged yet."""
