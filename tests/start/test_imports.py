@@ -1,7 +1,9 @@
 """A command imports only what it uses."""
 
+import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -36,9 +38,8 @@ def test_help_and_completion_list_the_commands_as_they_describe_themselves():
 
 
 def test_every_export_is_there_and_no_other_name():
-    assert {name for names in ossbridge._EXPORTS.values() for name in names.split()} | {"events"} == {
-        *ossbridge.__all__
-    }
+    stub = ast.parse(Path(ossbridge.__file__).with_suffix(".pyi").read_text())
+    assert [alias.name for line in stub.body for alias in line.names] == ossbridge.__all__
     assert [name for name in ossbridge.__all__ if not (hasattr(ossbridge, name) and name in dir(ossbridge))] == []
     with pytest.raises(ImportError):
         from ossbridge import Brdige  # noqa: F401
