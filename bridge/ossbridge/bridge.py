@@ -31,7 +31,7 @@ from ossbridge.sessions.access import Access
 from ossbridge.sessions.compact import SessionContext
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.sessions.removal import Removal, remove
-from ossbridge.sessions.standing import with_session_diff
+from ossbridge.sessions.session_diff import with_session_diff
 from ossbridge.sessions.undo import undo
 from ossbridge.settings import McpServer, Mode, Settings
 from ossbridge.store.database import Database
@@ -285,10 +285,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     def records(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> list[Record]:
         """The whole log, or with `task` that task's part. `conversation` leaves out what was rewound."""
-        session = self._access.session(session_id, host)
-        if task is None:
-            return self._store.records(session.id)
-        return self._store.task_records(self._store.task(session, task))
+        return self._store.log(self._access.session(session_id, host), task)
 
     def export(self, session_id: str, format: ExportFormat = "rlog", *, host: Host = NOBODY) -> str:
         """The session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""

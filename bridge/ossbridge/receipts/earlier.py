@@ -4,67 +4,54 @@ from dataclasses import dataclass
 from typing import Self
 
 from ossbridge.checks.run import CheckRun
-from ossbridge.events import Checked, TaskEnded, TaskStarted
+from ossbridge.events import Checked, events_in
 from ossbridge.options import TaskOptions
-from ossbridge.receipt import Receipt
-from ossbridge.receipts.stored import is_undone, merges
+from ossbridge.receipts.stored import EndedTask, ended_task
 from ossbridge.store.sessions import Sessions, TaskId
 from ossbridge.warning import kind_of
 
 
 @dataclass(frozen=True)
-class UnfinishedTask:
-    seq: int
-    started: TaskStarted
-    baselines: tuple[Checked, ...]
-    receipt: Receipt
-
-
-@dataclass(frozen=True)
 class EarlierWork:
-    tasks: tuple[UnfinishedTask, ...] = ()
-    """The oldest first."""
+    tasks: tuple[EndedTask, ...] = ()
+    """The unfinished tasks, the oldest first."""
+    baselines: tuple[Checked, ...] = ()
+    """The runs of their checks that came before any work."""
 
     @classmethod
     def before(cls, store: Sessions, task: TaskId) -> Self:
-        """Back to one that was finished, applied or undone. A question or a refused request does not count."""
-        found = []
+        """Go back to a task that was finished, applied or undone. A question or a refused request does not count."""
+        tasks: list[EndedTask] = []
         for number in range(task.number - 1, 0, -1):
-            records = store.task_records(TaskId(task.session_id, number), TaskStarted, Checked, TaskEnded)
-            started, ended = records[0].event, records[-1].event
-            assert isinstance(started, TaskStarted) and isinstance(ended, TaskEnded)
-            if started.question or (ended.refused and not ended.receipt.changes):
+            earlier = ended_task(store, TaskId(task.session_id, number))
+            assert earlier, "Every task of a session that is held has ended."
+            receipt = earlier.ended.receipt
+            if earlier.started.question or (earlier.ended.refused and not receipt.changes):
                 continue
-            # A caller who applies unfinished work has taken it as it is.
-            applied = any(not one.partial for one in merges(store, task.session_id, records[0].seq))
             # Stores of format 2 hold doubtful passes as `completed`, with this warning.
-            held_back = "held_back" in map(kind_of, ended.receipt.warnings)
-            if (
-                (ended.receipt.status == "completed" and not held_back)
-                or applied
-                or is_undone(store, task.session_id, records[0].seq)
-            ):
+            is_finished = receipt.status == "completed" and "held_back" not in map(kind_of, receipt.warnings)
+            # A caller who applies unfinished work has taken it as it is.
+            if is_finished or earlier.is_applied or earlier.is_undone:
                 break
-            checks = (record.event for record in records if isinstance(record.event, Checked))
-            baselines = tuple(check for check in checks if check.baseline)
-            found.append(UnfinishedTask(records[0].seq, started, baselines, ended.receipt))
-        return cls(tuple(reversed(found)))
+            tasks.insert(0, earlier)
+        runs = (run for one in tasks for run in events_in(store.task_records(one.id, Checked), Checked))
+        return cls(tuple(tasks), tuple(run for run in runs if run.baseline))
 
     @property
     def paths(self) -> tuple[str, ...]:
-        return tuple(sorted({change.path for task in self.tasks for change in task.receipt.changes}))
+        return tuple(sorted({change.path for task in self.tasks for change in task.ended.receipt.changes}))
 
     @property
     def starts(self) -> list[int]:
         """The `seq` of each task that changed a file of the user's. A private copy reports on all its work itself."""
-        return [task.seq for task in self.tasks if task.receipt.changes and task.receipt.applied is None]
+        return [task.seq for task in self.tasks if task.ended.receipt.changes and task.ended.receipt.applied is None]
 
     @property
     def prompts(self) -> str:
         return "\n".join(task.started.prompt for task in self.tasks)
 
     def inherited(self) -> TaskOptions:
-        """What holds unless the task names its own."""
+        """Return the options of the last unfinished task, which hold unless the new task names its own."""
         if not self.tasks:
             return {}
         last = self.tasks[-1].started
@@ -78,6 +65,6 @@ class EarlierWork:
         }
 
     def baseline(self, check: str) -> CheckRun | None:
-        """How this check did before any of the work."""
-        runs = (one for task in self.tasks for one in task.baselines if one.result.command == check)
+        """Return how this check did before any of the work, if one of the tasks ran it."""
+        runs = (one for one in self.baselines if one.result.command == check)
         return next(map(CheckRun.logged, runs), None)

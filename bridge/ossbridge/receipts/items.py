@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ossbridge.events import Applied, Delegated, ItemEnded, Planned, Record, StoredEvent, TaskStarted, Undone
+from ossbridge.events import Applied, Delegated, ItemEnded, Planned, Record, StoredEvent, Undone
 from ossbridge.receipt import Item, Receipt
 from ossbridge.receipts.stored import SINCE_UNDONE, stored_receipt
 from ossbridge.store.sessions import Sessions, TaskId
@@ -71,8 +71,7 @@ def item_states(store: Sessions, session_id: str) -> ItemStates:
 
 def work_receipt(store: Sessions, session_id: str) -> Receipt | None:
     """Return the receipt of an item's latest task. A later question about an item that edits does not count."""
-    starts = (record.event for record in store.records(session_id, kinds=[TaskStarted]))
-    asks = [event.question for event in starts if isinstance(event, TaskStarted)]
+    asks = [started.question for started in store.starts(session_id)][::-1]
     numbers = [number for number, is_question in enumerate(asks, 1) if is_question == asks[0]]
     return stored_receipt(store, TaskId(session_id, numbers[-1])) if numbers else None
 
@@ -100,7 +99,7 @@ def with_items(receipt: Receipt, store: Sessions) -> Receipt:
     task = TaskId(receipt.session_id, receipt.task or 0)
     if not store.task_records(task, Planned):
         return receipt
-    end = store.start_of(replace(task, number=task.number + 1))
+    end = store.end_of(task)
     states = ItemStates(store.records(task.session_id, 0, end, EVENTS))
     for later in store.records(task.session_id, end, kinds=(Applied, Undone)):
         states.add(later.event)

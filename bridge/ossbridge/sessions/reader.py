@@ -37,17 +37,15 @@ class SessionReader:
         return self._access.stats(cwd, since, Host())
 
     def records(self, session_id: str, *, task: int | None = None) -> list[Record]:
-        session = self._store.get(session_id)
-        if task is None:
-            return self._store.records(session.id)
-        return self._store.task_records(self._store.task(session, task))
+        return self._store.log(self._store.get(session_id), task)
 
     def receipt(self, session_id: str, *, task: int | None = None) -> Receipt | None:
         """What `Bridge.wait` would return, or None where the log alone cannot tell.
 
         That is for a task without an ending, a session in use, a batch, and a private copy, whose merge may be cut off.
         """
-        if self._store.lock(session := self._store.get(session_id).id).is_taken():
+        session = self._store.get(session_id)
+        if self._store.lock(session.id).is_taken() or is_group(self._store, session.id):
             return None
-        found = stored_receipt(self._store, self._store.task(self._store.get(session), task))
-        return found if found and found.applied is None and not is_group(self._store, session) else None
+        found = stored_receipt(self._store, self._store.task(session, task))
+        return found if found and found.applied is None else None

@@ -9,8 +9,8 @@ from ossbridge.delivery.held import HeldStore
 from ossbridge.errors import NothingToUndo
 from ossbridge.host import Host
 from ossbridge.receipt import Receipt
+from ossbridge.receipts.stored import ended_tasks
 from ossbridge.sessions.keeper import SessionKeeper
-from ossbridge.sessions.standing import EVENTS, ended_tasks
 from ossbridge.store.sessions import Session
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.workspace import Waiter
@@ -31,12 +31,13 @@ async def undo(
     """
     wanted = relative(session.cwd, paths)
     async with keeper.hold(session, host) as journal:
-        for ended in reversed(ended_tasks(journal.whole(*EVENTS))):
-            if task not in (None, ended.receipt.task):
+        for ended in reversed(ended_tasks(keeper.store, session.id)):
+            if task not in (None, ended.id.number):
                 continue
-            undoing = Undoing(journal, ended.seq, replace(ended.receipt, changes=ended.landed or ()), wanted, waiter)
+            landed = ended.landed()
+            undoing = Undoing(journal, ended.seq, replace(ended.logged_receipt, changes=landed or ()), wanted, waiter)
             undone = await HeldStore(ended.started, session, keeper.workspaces).undo(undoing)
-            if not undone and ended.landed is not None:
+            if not undone and landed is not None:
                 undone = await destination_for(ended.started, session, keeper.workspaces).undo(undoing)
             if undone:
                 return undone

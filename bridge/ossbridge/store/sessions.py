@@ -156,10 +156,17 @@ class Sessions:
         sql = "SELECT seq FROM tasks WHERE session_id = ? AND number = ?"
         return next((seq for (seq,) in self.database.execute(sql, task.session_id, task.number)), END)
 
+    def end_of(self, task: TaskId) -> int:
+        """Return the `seq` at which the next task begins, or `END` if there is none yet."""
+        return self.start_of(TaskId(task.session_id, task.number + 1))
+
     def task_records(self, task: TaskId, *kinds: type[StoredEvent]) -> list[Record]:
-        """From its `TaskStarted` up to the next one."""
-        following = TaskId(task.session_id, task.number + 1)
-        return self.records(task.session_id, self.start_of(task), self.start_of(following), kinds)
+        """Return the records from the task's start up to the next task's."""
+        return self.records(task.session_id, self.start_of(task), self.end_of(task), kinds)
+
+    def log(self, session: Session, number: int | None = None) -> list[Record]:
+        """Return the whole log, or the part of the task of that number."""
+        return self.records(session.id) if number is None else self.task_records(self.task(session, number))
 
     def starts(self, session_id: str) -> Iterator[TaskStarted]:
         """Yield the start of each task, the latest first. One is read only when it is asked for."""
@@ -229,17 +236,5 @@ class Sessions:
         session_id, cwd, title, created, updated, status, activity, preferences, tasks, parent, undone = row
         if tasks and not status:
             status = self.status(TaskId(session_id, tasks))
-        path = Path(os.fsdecode(cwd))
-        return Session(
-            session_id,
-            path,
-            title,
-            created,
-            updated,
-            status,
-            activity,
-            json.loads(preferences),
-            tasks,
-            parent,
-            bool(undone),
-        )
+        path, chosen = Path(os.fsdecode(cwd)), json.loads(preferences)
+        return Session(session_id, path, title, created, updated, status, activity, chosen, tasks, parent, bool(undone))
