@@ -2,37 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from pydantic import TypeAdapter
+from pydantic.alias_generators import to_snake
 
-from ossbridge import events
 from ossbridge.events import StoredEvent, TaskEnded
 from ossbridge.receipt import Receipt
 from ossbridge.warning import TaskWarning, kind_of
 
-TYPES: dict[str, type[StoredEvent]] = {
-    "task_started": events.TaskStarted,
-    "surveyed": events.Surveyed,
-    "code_shown": events.CodeShown,
-    "agent_chosen": events.AgentChosen,
-    "agent_session": events.AgentSession,
-    "steer": events.Steer,
-    "reply": events.Reply,
-    "tool_started": events.ToolStarted,
-    "tool_finished": events.ToolFinished,
-    "round_usage": events.RoundUsage,
-    "notice": events.Notice,
-    "checked": events.Checked,
-    "compacted": events.Compacted,
-    "rewound": events.Rewound,
-    "undone": events.Undone,
-    "applied": events.Applied,
-    "planned": events.Planned,
-    "delegated": events.Delegated,
-    "item_ended": events.ItemEnded,
-    "task_ended": events.TaskEnded,
-}
+TYPES: dict[str, type[StoredEvent]] = {to_snake(kind.__name__): kind for kind in get_args(StoredEvent)}
+"""A row names its event's class, as `task_started` does `TaskStarted`, so such a class is never renamed."""
 NAMES = {kind: name for name, kind in TYPES.items()}
 
 

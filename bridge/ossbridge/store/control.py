@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import anyio
 
@@ -25,7 +25,7 @@ class Control:
     subject: Subject
 
     def activity(self) -> str:
-        return self._state()[0]
+        return str(self._read("activity") or "")
 
     async def request_cancel(self) -> None:
         await self._set("cancel", True)
@@ -57,11 +57,8 @@ class Control:
 
     async def until_cancelled(self, activity: Callable[[], str]) -> None:
         """Keep publishing `activity`, and return once some process asks for a stop."""
-        while True:
-            published, cancelled = self._state()
-            if cancelled:
-                return
-            if activity() != published:
+        while not self._read("cancel"):
+            if activity() != self.activity():
                 await self.publish(activity())
             await anyio.sleep(WATCH_SECONDS)
 
@@ -69,13 +66,13 @@ class Control:
     def _key(self) -> tuple[str, Subject]:
         return self.session_id, self.subject
 
-    def _state(self) -> tuple[str, bool]:
-        sql = "SELECT activity, cancel FROM control WHERE session_id = ? AND subject = ?"
-        return next(iter(self.database.execute(sql, *self._key)), ("", False))
+    def _read(self, column: Column) -> Any:
+        """Return the column's value, or None if the subject has no row."""
+        rows = self.database.execute(f"SELECT {column} FROM control WHERE session_id = ? AND subject = ?", *self._key)
+        return rows[0][0] if rows else None
 
     def _messages(self) -> list[str]:
-        rows = self.database.execute("SELECT messages FROM control WHERE session_id = ? AND subject = ?", *self._key)
-        return list(json.loads(rows[0][0])) if rows else []
+        return list(json.loads(self._read("messages") or "[]"))
 
     async def _set(self, column: Column, value: str | bool) -> None:
         async with self.database.writing():

@@ -15,6 +15,7 @@ from ossbridge.events import (
     StoredEvent,
     TaskStarted,
     ToolStarted,
+    events_in,
 )
 from ossbridge.host import Host
 from ossbridge.store.control import Control
@@ -42,6 +43,16 @@ class Journal:
     def next_seq(self) -> int:
         return self._first + len(self.records)
 
+    @property
+    def task(self) -> Sequence[Record]:
+        """The records of the latest task."""
+        return latest_task(self.records)
+
+    @property
+    def started(self) -> TaskStarted:
+        """The event with which the latest task began."""
+        return events_in(self.task[:1], TaskStarted)[0]
+
     def whole(self, *kinds: type[StoredEvent]) -> list[Record]:
         """The log from its beginning, or only its events of these kinds. It costs time that grows with the session."""
         earlier = self.store.records(self.session_id, 0, self._first, kinds)
@@ -54,7 +65,8 @@ class Journal:
 
     async def pass_on_messages(self) -> bool:
         """Log, for the agent, what callers have sent to the running task. False if there was nothing."""
-        for message in (messages := await self.control.receive()):
+        messages = await self.control.receive()
+        for message in messages:
             await self.emit(Steer(USER_ADDS + message))
         return bool(messages)
 
@@ -80,8 +92,7 @@ def activity_of(event: Event) -> str | None:
             return one_line(text, 200)
         case CompactionStarted():
             return "Compacting the conversation"
-        case _:
-            return None
+    return None
 
 
 def conversation(records: Iterable[Record]) -> list[Record]:

@@ -67,7 +67,7 @@ class Stats:
 
 
 def stats(database: Database, since: float, counts: Callable[[Path], bool]) -> Stats:
-    """`counts` says whether a project's tasks do."""
+    """Sum up the tasks that ended after the Unix time `since`, in the projects for which `counts` is true."""
 
     @cache
     def project(cwd: bytes) -> str | None:
@@ -90,35 +90,35 @@ def _add_session(
     counted: set[int] = set()
     unapplied = False
     for kind, fields, start in events:
-        if kind == "checked":
-            checks += [] if fields[0] else [fields[1]]
-        elif kind in ("reply", "notice"):
-            slips += fields
-        elif kind != "task_ended":
-            unapplied &= bool(fields[1])
-            if kind == "undone" and not fields[1] and fields[0] in counted:
-                counted.remove(fields[0])
-                found.undone += 1
-        else:
-            owner, status, model, usage, tries, applied, has_changes, is_group, warnings, has_warnings = fields
-            # A fork's log holds the tasks of the session that it was copied from.
-            if owner == session_id:
-                counted.add(start)
-                # The finished work of an item is its group's.
-                unapplied = applied is False and bool(has_changes) and not (is_item and status == "completed")
-            if owner == session_id and not is_group:
-                found.tasks += 1
-                found.statuses[status] += 1
-                found.models[model or "none"] += 1
-                found.projects[project] += 1
-                found.checked += bool(checks)
-                found.passed_first += bool(checks and checks[0] and (tries or 1) == 1)
-                found.with_tries += bool(tries)
-                found.tries += tries or 0
-                found.warnings.update(set(warnings or [UNKNOWN_KIND] * bool(has_warnings)))
-                found.slips.update(slips)
-                _add_usage(found, usage or {})
-            checks, slips = [], []
+        match kind, fields:
+            case "checked", [is_baseline, passed] if not is_baseline:
+                checks.append(passed)
+            case "reply" | "notice", _:
+                slips += fields
+            case "applied" | "undone", [task, is_partial] if not is_partial:
+                unapplied = False
+                if kind == "undone" and task in counted:
+                    counted.remove(task)
+                    found.undone += 1
+            case "task_ended", [owner, status, model, usage, tries, applied, changed, is_group, kinds, has_warnings]:
+                # A fork's log holds the tasks of the session that it was copied from.
+                if owner == session_id:
+                    counted.add(start)
+                    # The finished work of an item is its group's.
+                    unapplied = applied is False and bool(changed) and not (is_item and status == "completed")
+                if owner == session_id and not is_group:
+                    found.tasks += 1
+                    found.statuses[status] += 1
+                    found.models[model or "none"] += 1
+                    found.projects[project] += 1
+                    found.checked += bool(checks)
+                    found.passed_first += bool(checks and checks[0] and (tries or 1) == 1)
+                    found.with_tries += bool(tries)
+                    found.tries += tries or 0
+                    found.warnings.update(set(kinds or [UNKNOWN_KIND] * bool(has_warnings)))
+                    found.slips.update(slips)
+                    _add_usage(found, usage or {})
+                checks, slips = [], []
     found.unapplied += unapplied
 
 

@@ -10,7 +10,6 @@ import anyio
 
 from ossbridge.errors import BadInput, SessionBusy
 from ossbridge.events import Planned
-from ossbridge.host import Host
 from ossbridge.receipt import Receipt
 from ossbridge.receipts.from_log import receipt_so_far
 from ossbridge.receipts.items import current_receipt, with_items
@@ -42,16 +41,19 @@ class TaskControl:
     ) -> Receipt:
         deadline, shown = anyio.current_time() + (math.inf if seconds is None else seconds), ""
         task, own = await self._find(session, number)
-        while not (receipt := await self._ended(session, task, own)):
+        while True:
+            receipt = await self._ended(session, task, own)
+            if receipt:
+                return receipt
             activity = (own.activity if own else self._control(task).activity()) or "Starting"
             # One of ours that has logged its ending is about to let its session go, which a follow-up needs.
             if anyio.current_time() >= deadline and not self.keeper.store.logged_status(task):
                 return replace(await self._so_far(session, task), activity=activity)
             if on_activity and activity != shown:
-                await on_activity(shown := activity)
+                shown = activity
+                await on_activity(activity)
             with anyio.move_on_after(min(POLL_SECONDS, max(deadline - anyio.current_time(), 0.01))):
                 await (own.done.wait() if own else anyio.sleep_forever())
-        return receipt
 
     async def cancel(self, session: Session, number: int | None) -> Receipt:
         """Without `number`, a compaction is stopped too."""
@@ -106,10 +108,9 @@ class TaskControl:
         if store.status(task) == "running":
             return None
         if not store.logged_status(task) or self.keeper.workspaces.is_unsettled(session.id):
-            # Its process has died. Holding the session logs its ending, unless another process is at it.
+            # Its process has died. Settling the session logs its ending, unless another process is at it.
             with suppress(SessionBusy):
-                async with self.keeper.hold(store.get(session.id), Host()):
-                    pass
+                await self.keeper.settle(store.get(session.id))
         receipt = current_receipt(store, task)
         return receipt and replace(receipt, activity=COMPACTING if compaction(store, session.id) else "")
 
