@@ -58,7 +58,7 @@ from ossbridge.store.journal import activity_of as activity_of
 from ossbridge.store.journal import conversation as conversation
 from ossbridge.store.sessions import Session as Session
 from ossbridge.store.stats import Stats as Stats
-from ossbridge.tools.extras import AttachedPrompt as AttachedPrompt
+from ossbridge.tools.attached.offers import AttachedPrompt as AttachedPrompt
 from ossbridge.version import __version__ as __version__
 from ossbridge.warning import kind_of as kind_of
 from ossbridge.workspace.diff.preview import unified_diff as unified_diff

@@ -43,7 +43,8 @@ from ossbridge.tasks.control import OnActivity, TaskControl
 from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.scheduler import Scheduler
-from ossbridge.tools.extras import AttachedPrompt, ExtraTools
+from ossbridge.tools.attached.offers import AttachedPrompt
+from ossbridge.tools.attached.pool import AttachedServers
 from ossbridge.workspace.workspaces import Workspaces
 
 NOBODY = Host()
@@ -81,8 +82,8 @@ class Bridge(anyio.AsyncContextManagerMixin):
                 self._background = background
                 self._workspaces = Workspaces(settings, database, self._queues, background)
                 self._keeper = SessionKeeper(self._store, self._workspaces)
-                self._server, self._extras = ModelServer(settings), ExtraTools(settings, background)
-                self._providers = ProviderRegistry(settings, LocalProvider(self._server, self._extras), background)
+                self._server, self._attached = ModelServer(settings), AttachedServers(settings, background)
+                self._providers = ProviderRegistry(settings, LocalProvider(self._server, self._attached), background)
                 self._context = SessionContext(self._keeper, self._access, self._providers, self._queues)
                 try:
                     async with anyio.create_task_group() as tasks:
@@ -185,7 +186,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         await self._keeper.rewind(self._access.session(session_id, host), task, host)
 
     async def models(self) -> Catalog:
-        others = await self._providers.other_models()
+        others = self._providers.other_models()
         try:
             server = await self._server.describe()
         except ServerError as error:
@@ -326,13 +327,13 @@ class Bridge(anyio.AsyncContextManagerMixin):
         """
         free = self._access.may_name_commands(host)
         allowed = {name: server for name, server in servers.items() if free or not server.command}
-        self._extras.attach(session_id, self._access.session(session_id, host).cwd, allowed)
+        self._attached.attach(session_id, self._access.session(session_id, host).cwd, allowed)
         return [name for name in servers if name not in allowed]
 
     async def attached_prompts(self, session_id: str, *, host: Host = NOBODY) -> list[AttachedPrompt]:
         self._access.admit(session_id, host)
-        return await self._extras.prompts(session_id)
+        return await self._attached.of(session_id).prompts()
 
     async def attached_prompt(self, session_id: str, name: str, arguments: str = "", *, host: Host = NOBODY) -> str:
         self._access.admit(session_id, host)
-        return await self._extras.prompt(session_id, name, arguments)
+        return await self._attached.of(session_id).prompt(name, arguments)

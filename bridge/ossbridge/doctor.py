@@ -10,10 +10,10 @@ from typing import Literal
 import anyio
 
 from ossbridge.errors import BridgeError
-from ossbridge.events import Activity, Event, ToolFinished
+from ossbridge.events import Activity, Event, ToolFinished, events_in
 from ossbridge.host import Host
 from ossbridge.model.history_probe import sees_its_calls
-from ossbridge.model.server import Model
+from ossbridge.model.model import Model
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.tasks.request import TaskRequest
@@ -48,11 +48,10 @@ class Doctor:
         yield await _sandbox(self.keeper.workspaces.commands)
         for gap in await self.keeper.workspaces.commands.sandbox_gaps():
             yield Finding("sandbox", "warning", gap)
-        for agent in self.providers.states():
-            usable = (
-                f"{agent.name} runs {agent.program}, in the modes {', '.join(agent.modes)}. Its login was not tried."
-            )
-            yield Finding("agent", "failed" if agent.problem else "ok", agent.problem or usable)
+        for name, agent in self.providers.others.items():
+            program, modes, problem = agent.profile.command[0], ", ".join(agent.profile.modes), agent.problem()
+            usable = f"{name} runs {program}, in the modes {modes}. Its login was not tried."
+            yield Finding("agent", "failed" if problem else "ok", problem or usable)
         server, subject = self.providers.local.server, "server"
         try:
             described = await server.describe(host.observe)
@@ -92,13 +91,13 @@ class Doctor:
             )
             try:
                 task = await self.scheduler.run(request, host)
-                events = [record.event for record in self.keeper.store.records(session.id)]
+                results = events_in(self.keeper.store.records(session.id), ToolFinished)
             finally:
                 with anyio.CancelScope(shield=True):
                     await self.scheduler.release(session.id)
                     await self.keeper.delete(session)
         receipt, cause = task.receipt, task.verdict.cause
-        read = any(isinstance(event, ToolFinished) and word in event.output for event in events)
+        read = any(word in result.output for result in results)
         if read and receipt.status == "completed" and receipt.usage:
             return Finding("tool call", "ok", f"The model read a file and answered, in {receipt.usage.seconds:g} s.")
         found = cause.problem if cause else receipt.error or "The model answered without reading the file."

@@ -5,7 +5,6 @@ from typing import Protocol, Self
 
 from ossbridge.agent.limits import Meter
 from ossbridge.events import Compacted
-from ossbridge.model.server import ModelInfo
 from ossbridge.options import TaskOptions
 from ossbridge.settings import Settings
 from ossbridge.store.journal import Journal
@@ -17,10 +16,11 @@ from ossbridge.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Job:
-    """What a provider is lent for one task."""
+    """All that an agent and a check need for one task."""
 
     journal: Journal
-    context: Context
+    workspace: Workspace
+    settings: Settings
     gate: Gate
     meter: Meter
     options: TaskOptions
@@ -35,34 +35,26 @@ class Job:
         settings: Settings,
         shared: Meter | None = None,
     ) -> Self:
-        return cls(
-            journal,
-            Context(workspace, settings, journal.host.editor),
-            Gate(permissions, journal, workspace, await workspace.sandboxed()),
-            Meter(
-                journal, options.get("max_turns"), options.get("max_tokens"), options.get("max_budget"), shared=shared
-            ),
-            options,
-        )
+        gate = Gate(permissions, journal, workspace, await workspace.sandboxed())
+        limits = options.get("max_turns"), options.get("max_tokens"), options.get("max_budget")
+        return cls(journal, workspace, settings, gate, Meter(journal, *limits, shared=shared), options)
+
+    @property
+    def context(self) -> Context:
+        """The part of the job that the local model's tools get."""
+        return Context(self.workspace, self.settings, self.journal.host.editor)
 
 
 class Worker(Protocol):
     """An agent that is ready to work on a job."""
 
-    @property
-    def model(self) -> str: ...
-
-    @property
-    def slots(self) -> Slots | None:
-        """What it must queue for."""
-
-    @property
-    def window(self) -> int | None:
-        """In tokens, if it is known."""
-
-    @property
-    def fresh(self) -> bool:
-        """It remembers nothing of this session, whatever the log says that it did."""
+    model: str
+    slots: Slots | None
+    """The places on its model server, for one of which it must queue."""
+    window: int | None
+    """Its context window in tokens, if that is known."""
+    fresh: bool
+    """Whether it remembers nothing of this session, whatever the log says that it did."""
 
     async def run(self) -> str:
         """Work on what the log holds until there is a real final answer, and return it. Cancelling interrupts that."""
@@ -76,8 +68,6 @@ class Worker(Protocol):
 class Provider(Protocol):
     async def open(self, job: Job) -> Worker:
         """Start or resume the job's session. Spends no model time."""
-
-    async def models(self) -> tuple[ModelInfo, ...]: ...
 
     async def release(self, session_id: str) -> None:
         """Free whatever is kept alive for the session."""

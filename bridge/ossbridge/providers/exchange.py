@@ -35,7 +35,7 @@ class Exchange:
 
     @property
     def secrets(self) -> Secrets:
-        return self.job.context.workspace.secrets
+        return self.job.workspace.secrets
 
     async def receive(self) -> Message:
         while not self.unguarded or self.job.gate.mode == "bypassPermissions":
@@ -84,7 +84,7 @@ class Exchange:
             self.running.remove(call_id)
             shown = clip(self.secrets.masked(output), OUTPUT_CHARACTERS)
             await self.job.journal.emit(ToolFinished(call_id, shown, ok, exit_code))
-            await self.job.context.workspace.catch_up()
+            await self.job.workspace.catch_up()
 
     async def _stream(self, kind: Callable[[str], Event], piece: str) -> None:
         mask = self._streams.setdefault(kind, self.secrets.text_stream())

@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ossbridge.errors import AgentError, BadInput
-from ossbridge.events import Activity, AgentSession, Compacted, Notice, Record, Rewound, RoundUsage, Steer, TaskStarted
+from ossbridge.events import Activity, AgentSession, Compacted, Notice, Record, Rewound, RoundUsage, Steer
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.base import Job
 from ossbridge.providers.exchange import Exchange
@@ -19,7 +19,8 @@ from ossbridge.providers.process import AgentProcess, answering
 from ossbridge.providers.profiles import Profile
 from ossbridge.settings import Settings
 from ossbridge.store.exports.redaction import Redactor
-from ossbridge.store.journal import conversation, latest_task
+from ossbridge.store.journal import conversation
+from ossbridge.store.queues import Slots
 
 DEFAULT_MODEL = "default"
 """Stands for whatever model the agent's own settings choose."""
@@ -91,7 +92,7 @@ class ExternalProvider:
         async with self.child(job) as child:
             return ExternalWorker(self, job, child.driver.model or DEFAULT_MODEL, child.blank, job.journal.next_seq)
 
-    async def models(self) -> tuple[ModelInfo, ...]:
+    def models(self) -> tuple[ModelInfo, ...]:
         """An agent names its models only once it runs."""
         known = tuple(model for model in self._models if model.id != DEFAULT_MODEL)
         return (ModelInfo(DEFAULT_MODEL, self.profile.name), *known)
@@ -141,19 +142,15 @@ class ExternalProvider:
             await self.release(job.journal.session_id)
             child = await self._begin(job, basis, None)
         if native_id and child.blank:
-            await job.journal.emit(
-                Notice(
-                    f"{self.profile.name} could not resume its own session, and got a summary.",
-                    kind="agent_not_resumed",
-                )
-            )
+            text = f"{self.profile.name} could not resume its own session, and got a summary."
+            await job.journal.emit(Notice(text, kind="agent_not_resumed"))
         return child
 
     async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> LiveAgent:
-        profile, root = self.profile, job.context.root
+        profile, root = self.profile, job.workspace.root
         env = profile.environment(self._settings)
         env |= profile.restrain(env)
-        argv = await job.context.workspace.runner.unconfined(profile.command, root)
+        argv = await job.workspace.runner.unconfined(profile.command, root)
         process = await AgentProcess.start(profile, argv, root, env, Redactor(self._settings), self._background)
         child = self._children[job.journal.session_id] = LiveAgent(process, _driver(process), job, basis)
         async with answering(process, START_SECONDS):
@@ -175,9 +172,9 @@ class ExternalProvider:
 
     def _refuse_loophole(self, job: Job) -> None:
         profile, mode = self.profile, job.gate.mode
-        if mode != "bypassPermissions" and (
-            why := profile.loophole(profile.environment(self._settings), job.context.root)
-        ):
+        if mode == "bypassPermissions":
+            return
+        if why := profile.loophole(profile.environment(self._settings), job.workspace.root):
             raise AgentError(f"{profile.name} cannot be held to {mode} mode: {why}, or use mode bypassPermissions.")
 
 
@@ -189,20 +186,20 @@ class ExternalWorker:
     fresh: bool
     told: int
     """The `seq` from which the log's messages are news to the agent."""
-    slots: None = None
-    window: None = None
+    slots: Slots | None = None
+    window: int | None = None
     _has_run: bool = False
 
     async def run(self) -> str:
         job, name = self.job, self.provider.profile.name
         job.meter.admit()
         # The child is stopped inside `watching`, so that its last writes are seen too.
-        async with job.context.workspace.watching(), self.provider.child(job) as child:
+        async with job.workspace.watching(), self.provider.child(job) as child:
             text = await self._message(child)
             await job.journal.emit(Activity(f"Waiting for {name}"))
             async with self._exchange(child) as exchange:
                 await child.driver.prompt(exchange, text)
-        if job.context.workspace.is_private:
+        if job.workspace.is_private:
             await self.provider.release(job.journal.session_id)
         if not exchange.answer:
             raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
@@ -212,12 +209,11 @@ class ExternalWorker:
         return None
 
     async def compact(self, instruction: str) -> Compacted:
+        profile = self.provider.profile
         if self.fresh:
-            raise BadInput(
-                f"{self.provider.profile.name} remembers nothing of this session, so it has nothing to compact."
-            )
-        if instruction and not self.provider.profile.compacts_as_told:
-            raise BadInput(f"{self.provider.profile.name} takes no instruction when it compacts. Leave it out.")
+            raise BadInput(f"{profile.name} remembers nothing of this session, so it has nothing to compact.")
+        if instruction and not profile.compacts_as_told:
+            raise BadInput(f"{profile.name} takes no instruction when it compacts. Leave it out.")
         async with self.provider.child(self.job) as child, self._exchange(child) as exchange:
             return await child.driver.compact(exchange, instruction, _context_used(self.job.journal.records))
 
@@ -243,17 +239,15 @@ class ExternalWorker:
                 )
 
     async def _message(self, child: LiveAgent) -> str:
-        journal, task = self.job.journal, latest_task(self.job.journal.records)
-        parts = (
-            [] if self._has_run else [record.event.message for record in task if isinstance(record.event, TaskStarted)]
-        )
-        parts += [record.event.text for record in task if record.seq >= self.told and isinstance(record.event, Steer)]
+        journal = self.job.journal
+        parts = [] if self._has_run else [journal.started.message]
+        parts += [one.event.text for one in journal.task if one.seq >= self.told and isinstance(one.event, Steer)]
         # It has lost its memory since it was opened, so the task has not told it what happened.
         if child.blank and (self._has_run or not self.fresh):
             parts.append(handoff(conversation(journal.whole()), self.provider.profile.name, fresh=True))
             await journal.emit(Steer(parts[-1]))
         self.told = journal.next_seq
-        standing = (self.job.context.settings.system_prompt, self.job.options.get("system_prompt"))
+        standing = (self.job.settings.system_prompt, self.job.options.get("system_prompt"))
         instructions = "\n\n".join(filter(None, standing)).strip()
         if instructions and instructions != child.instructions:
             parts.append(f"Standing instructions:\n{instructions}")
@@ -265,8 +259,7 @@ class ExternalWorker:
 
 def _sees_the_same_files(one: Job, other: Job) -> bool:
     """A process is bound to the private copy that it was started in, and that lasts for one task."""
-    first, second = one.context.workspace, other.context.workspace
-    return first is second or not (first.is_private or second.is_private)
+    return one.workspace is other.workspace or not (one.workspace.is_private or other.workspace.is_private)
 
 
 def _driver(process: AgentProcess) -> Driver:

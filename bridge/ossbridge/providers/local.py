@@ -12,13 +12,13 @@ from ossbridge.agent.prompt import PLANNER, READER, REWRITER, WORKER, sandbox_te
 from ossbridge.agent.rewrite.rewriter import Rewriter
 from ossbridge.agent.shown_code import room_for_code
 from ossbridge.events import Surveyed
-from ossbridge.model.server import ModelInfo, ModelServer
+from ossbridge.model.server import ModelServer
 from ossbridge.providers.base import Job
 from ossbridge.providers.strategy import LocalWorker
 from ossbridge.settings import percentage
 from ossbridge.store.queues import Slots
+from ossbridge.tools.attached.pool import AttachedServers
 from ossbridge.tools.blocked import report_blocked
-from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.preview import preview_tool
 from ossbridge.tools.toolbox import Toolbox
 from ossbridge.workspace.code.finder import Finder
@@ -44,12 +44,16 @@ def context_usage(agent: Agent) -> ContextUsage:
 @dataclass(frozen=True)
 class LocalProvider:
     server: ModelServer
-    extras: ExtraTools
+    attached: AttachedServers
 
     async def open(self, job: Job) -> LocalWorker:
         journal, root, settings, options = job.journal, job.context.root, job.context.settings, job.options
         model = await self.server.model(options.get("model"), journal.emit)
-        extras = await self.extras.tools(journal, root, browser=model.wire == "harmony", window=model.window)
+        extras = await self.attached.tools(journal, root, model.window)
+        if settings.web != "off":
+            from ossbridge.tools.web.tools import web_tools
+
+            extras = [*web_tools(settings, journal.records, trained=model.wire == "harmony"), *extras]
         extras += [] if options.get("question") else [report_blocked()]
         previews = journal.host.previews if settings.previews is None else settings.previews
         if previews and not options.get("question"):
@@ -89,12 +93,9 @@ class LocalProvider:
         slots = Slots(model.url, model.slots) if model.slots else None
         return LocalWorker(job, agent, rewriter, model.id, slots, model.window)
 
-    async def models(self) -> tuple[ModelInfo, ...]:
-        return (await self.server.describe()).models
-
     async def release(self, session_id: str) -> None:
-        await self.extras.release(session_id)
+        await self.attached.release(session_id)
 
     async def aclose(self) -> None:
-        await self.extras.aclose()
+        await self.attached.aclose()
         await self.server.aclose()

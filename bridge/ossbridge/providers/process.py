@@ -6,13 +6,14 @@ import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 from anyio.abc import Process, TaskGroup, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
+from pydantic import BaseModel, ValidationError
 
-from ossbridge.errors import AgentError
+from ossbridge.errors import AgentError, explain
 from ossbridge.events import Notice
 from ossbridge.providers.profiles import Profile
 from ossbridge.store.exports.redaction import Redactor
@@ -20,6 +21,7 @@ from ossbridge.text import clip, scrub, tail
 from ossbridge.workspace.commands.processes import child
 
 Message = dict[str, Any]
+M = TypeVar("M", bound=BaseModel)
 
 MAX_LINE_BYTES = 64 << 20
 STDERR_BYTES = 16_384
@@ -123,6 +125,13 @@ class AgentProcess:
             with suppress(ValueError, RecursionError):
                 if isinstance(message := json.loads(line.decode(errors="replace")), dict):
                     return scrub(message)
+
+    def parse(self, model: type[M], value: object) -> M:
+        """Read a part of one of the agent's messages. Raises `AgentError` if it has the wrong shape."""
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            raise self.failure(f"its message is not valid {self.profile.protocol.upper()}: {explain(error)}") from None
 
     def failure(self, cause: str, cure: str = "The session can go on") -> AgentError:
         """`cause` may be the agent's own words, which may quote a key."""

@@ -1,7 +1,5 @@
 """The agents that the operator has enabled."""
 
-from dataclasses import dataclass
-
 from anyio.abc import TaskGroup
 
 from ossbridge.errors import BadInput, SettingsError
@@ -12,18 +10,6 @@ from ossbridge.providers.local import LocalProvider
 from ossbridge.providers.profiles import PRESETS, profile
 from ossbridge.settings import LOCAL_AGENT, Mode, Settings
 from ossbridge.text import one_line
-
-
-@dataclass(frozen=True)
-class AgentState:
-    """What is known of an enabled agent without starting it. A missing login shows only in a task."""
-
-    name: str
-    program: str
-    modes: tuple[Mode, ...]
-    """Those that it can be held to."""
-    problem: str
-    """The cause and the cure; empty if it can be started."""
 
 
 def check_agents(settings: Settings) -> None:
@@ -45,10 +31,10 @@ class ProviderRegistry:
         self.local = local
         self._settings = settings
         enabled = {} if settings.nested else settings.agents
-        self._others = {
+        self.others = {
             name: ExternalProvider(profile(name, config), settings, background) for name, config in enabled.items()
         }
-        self._providers: dict[str, Provider] = {LOCAL_AGENT: local, **self._others}
+        self._providers: dict[str, Provider] = {LOCAL_AGENT: local, **self.others}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,15 +43,14 @@ class ProviderRegistry:
     def get(self, name: str, mode: Mode | None = None) -> Provider:
         """Raises `BadInput` if the agent is not enabled, or cannot be held to `mode`. Starts nothing."""
         if name not in self._providers:
-            cure = (
-                f"The operator enables one with an [agents.{name if name in PRESETS else 'NAME'}] table in config.toml."
-            )
+            table = f"[agents.{name if name in PRESETS else 'NAME'}]"
+            cure = f"The operator enables one with an {table} table in config.toml."
             if self._settings.nested:
                 cure = "This ossbridge runs below another, so it starts no agents."
             raise BadInput(
                 f"There is no agent {one_line(name)!r}. The enabled ones are: {', '.join(self.names)}. {cure}"
             )
-        if mode and (other := self._others.get(name)) and mode not in other.profile.modes:
+        if mode and (other := self.others.get(name)) and mode not in other.profile.modes:
             raise BadInput(
                 f"{name} cannot be held to {mode} mode: {other.profile.why_not}. "
                 f"Use another agent, or one of these modes: {', '.join(other.profile.modes)}."
@@ -77,7 +62,7 @@ class ProviderRegistry:
         if escalate_to not in (LOCAL_AGENT, *PRESETS, *self._settings.agents):
             return LOCAL_AGENT, escalate_to
         self.get(escalate_to, mode)
-        if (other := self._others.get(escalate_to)) and (problem := other.problem()):
+        if (other := self.others.get(escalate_to)) and (problem := other.problem()):
             raise BadInput(problem)
         return escalate_to, None
 
@@ -87,16 +72,9 @@ class ProviderRegistry:
         if escalate_to:
             self.target(escalate_to, mode)
 
-    def states(self) -> tuple[AgentState, ...]:
-        """Of each agent but the local one. Starts nothing."""
-        return tuple(
-            AgentState(name, other.profile.command[0], other.profile.modes, other.problem())
-            for name, other in self._others.items()
-        )
-
-    async def other_models(self) -> tuple[ModelInfo, ...]:
-        """At least one entry for each agent but the local one. Quick, and never raises."""
-        return tuple([model for other in self._others.values() for model in await other.models()])
+    def other_models(self) -> tuple[ModelInfo, ...]:
+        """Return at least one entry for each agent but the local one. This starts nothing."""
+        return tuple(model for other in self.others.values() for model in other.models())
 
     async def release(self, session_id: str) -> None:
         for provider in self._providers.values():

@@ -4,13 +4,13 @@ import itertools
 import os
 import secrets
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from ossbridge.errors import BadInput, explain
+from ossbridge.errors import BadInput
 from ossbridge.events import (
     Activity,
     Compacted,
@@ -73,7 +73,6 @@ class _Block(_Loose):
     type: str = ""
     text: str = ""
     thinking: str = ""
-    delta: str = ""
 
 
 class _Cost(_Loose):
@@ -104,9 +103,6 @@ class _Result(_Loose):
         return "".join(block.text for block in self.content)
 
 
-M = TypeVar("M", bound=_Loose)
-
-
 class RpcDriver:
     def __init__(self, process: AgentProcess) -> None:
         self.native_id = self.model = ""
@@ -125,7 +121,7 @@ class RpcDriver:
         if native_id and os.path.isfile(native_id):
             with suppress(AgentRefused):
                 await self._command("switch_session", sessionPath=native_id)
-        self._offered = self._read(_Models, await self._command("get_available_models")).models
+        self._offered = self._process.parse(_Models, await self._command("get_available_models")).models
         if not self._offered:
             raise self._process.not_logged_in("it has no model to use")
         name = self._process.profile.name
@@ -158,7 +154,9 @@ class RpcDriver:
                 message = await exchange.receive()
             if not quiet.cancelled_caught:
                 await self._handle(message)
-            elif not ((state := await self._state()).is_streaming or state.is_compacting) and self._phase == "ended":
+                continue
+            state = await self._state()
+            if self._phase == "ended" and not (state.is_streaming or state.is_compacting):
                 break
         self._exchange = None
         if self._last.stop_reason not in ("stop", ""):
@@ -173,10 +171,10 @@ class RpcDriver:
     async def compact(self, exchange: Exchange, instruction: str, tokens_before: int) -> Compacted:
         await exchange.job.journal.emit(CompactionStarted())
         result = await self._command("compact", **({"customInstructions": instruction} if instruction else {}))
-        return await self._compacted(exchange, self._read(_Result, result))
+        return await self._compacted(exchange, self._process.parse(_Result, result))
 
     async def _state(self) -> _State:
-        state = self._read(_State, await self._command("get_state"))
+        state = self._process.parse(_State, await self._command("get_state"))
         self.native_id = state.session_file
         if state.model:
             self.model, self._window = state.model.name, state.model.context_window
@@ -185,7 +183,10 @@ class RpcDriver:
     async def _command(self, kind: str, **fields: str) -> Any:
         command_id = str(next(self._ids))
         await self._process.send({"id": command_id, "type": kind, **fields})
-        while (message := await self._process.receive()).get("type") != "response" or message.get("id") != command_id:
+        while True:
+            message = await self._process.receive()
+            if message.get("type") == "response" and message.get("id") == command_id:
+                break
             await self._handle(message)
         if not message.get("success"):
             raise AgentRefused(str(self._process.failure(f"it refused `{kind}`: {message.get('error')}")))
@@ -202,7 +203,7 @@ class RpcDriver:
             case {"type": "message_update", "assistantMessageEvent": {"type": "thinking_delta", "delta": str(text)}}:
                 await exchange.think(text)
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
-                last = self._last = self._read(_Result, message)
+                last = self._last = self._process.parse(_Result, message)
                 await self._account(exchange, last.usage, turns=1)
                 exchange.answer = ""
                 await exchange.end_message(Reply(last.text, "".join(block.thinking for block in last.content)))
@@ -211,7 +212,7 @@ class RpcDriver:
                 arguments = event["args"] if isinstance(event.get("args"), dict) else {}
                 await exchange.start(_started(ToolCall(self._calls[native], name, arguments), exchange.job))
             case {"type": "tool_execution_end", "toolCallId": str(native)} if native in self._calls:
-                output = self._read(_Result, event.get("result") or {}).text
+                output = self._process.parse(_Result, event.get("result") or {}).text
                 await exchange.finish(self._calls.pop(native), output, not event.get("isError"))
             case {"type": "turn_end"} if self._last.stop_reason == "toolUse":
                 exchange.job.meter.admit()
@@ -226,7 +227,7 @@ class RpcDriver:
             case {"type": "compaction_start" | "auto_compaction_start"}:
                 await exchange.job.journal.emit(CompactionStarted())
             case {"type": "compaction_end" | "auto_compaction_end", "result": dict(result)}:
-                await self._compacted(exchange, self._read(_Result, result))
+                await self._compacted(exchange, self._process.parse(_Result, result))
             case {"type": "compaction_end" | "auto_compaction_end"}:
                 await exchange.job.journal.emit(
                     CompactionFailed(self._process.redact(str(event.get("errorMessage", ""))))
@@ -247,15 +248,9 @@ class RpcDriver:
         cost = usage.cost.total or None
         await meter.record(RoundUsage(read, usage.cache_read, usage.output, cost, context, self._window, turns))
 
-    def _read(self, model: type[M], value: object) -> M:
-        try:
-            return model.model_validate(value)
-        except ValidationError as error:
-            raise self._process.failure(f"it sent a message that cannot be read: {explain(error)}") from None
-
 
 def _started(call: ToolCall, job: Job) -> ToolStarted:
     path, command = call.arguments.get("path"), call.arguments.get("command")
     title = command if isinstance(command, str) else f"{call.name} {call.arguments.get('pattern') or path or ''}"
-    locations = (Location(str(job.context.root / path)),) if isinstance(path, str) else ()
+    locations = (Location(str(job.workspace.root / path)),) if isinstance(path, str) else ()
     return ToolStarted(call, KINDS.get(call.name, "other"), title.strip(), locations)

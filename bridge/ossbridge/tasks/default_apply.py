@@ -34,7 +34,7 @@ async def default_apply(
         why = "a preview would end with the copy"
     elif agents != {LOCAL_AGENT} and not (await commands.abilities()).moves_paths:
         why = "only bubblewrap can hold another agent to a copy"
-    elif LOCAL_AGENT in agents and await providers.local.extras.may_write(session_id, root):
+    elif LOCAL_AGENT in agents and await providers.local.attached.may_write(session_id, root):
         why = "an attached MCP server has tools that write"
     else:
         return "on_success", None

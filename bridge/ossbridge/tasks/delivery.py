@@ -63,7 +63,7 @@ class Delivery:
     async def make_copy(self, base: ChangeSet = NO_CHANGES) -> None:
         """Fill the task's private copy, if it has one. No task begins on half of a merge that was killed."""
         await self.keeper.sweep()
-        if not isinstance(workspace := self.job.context.workspace, PrivateWorkspace):
+        if not isinstance(workspace := self.job.workspace, PrivateWorkspace):
             return
         await self.job.journal.emit(Activity("Copying the workspace"))
         if self.job.options.get("question"):
@@ -75,7 +75,7 @@ class Delivery:
 
     async def run(self, doer: Doer) -> Verdict:
         """Have the work done, and land it if it is completed. After a conflict it is done once more."""
-        verdict, workspace = await doer.run(), self.job.context.workspace
+        verdict, workspace = await doer.run(), self.job.workspace
         if not isinstance(workspace, PrivateWorkspace):
             return verdict
         refusal = await self._deliver(verdict, doer.check)
@@ -87,7 +87,7 @@ class Delivery:
 
     async def land(self, check: Check | None = None) -> Refusal | None:
         """Land the session's unapplied work, unasked. It must pass the checks of all tasks that had a hand in it."""
-        workspace = self.job.context.workspace
+        workspace = self.job.workspace
         assert isinstance(workspace, PrivateWorkspace)
         own = check.command if check else self.job.options.get("check")
         others = self._earlier_checks(workspace.held, own)
@@ -105,7 +105,7 @@ class Delivery:
         self, commands: Sequence[str], commits: Sequence[Commit] = (), logged: Check | None = None
     ) -> Refusal | None:
         """As `land`, but these commands are the checks. The log hears only of a run of the check `logged`."""
-        workspace = self.job.context.workspace
+        workspace = self.job.workspace
         assert isinstance(workspace, PrivateWorkspace)
         landing = Landing(
             self.job.journal, workspace, _verifier(self.job, commands, logged), self.waiter, commits=commits
@@ -116,7 +116,7 @@ class Delivery:
         return await destination.land(landing)
 
     async def _deliver(self, verdict: Verdict, check: Check | None) -> Refusal | None:
-        workspace = self.job.context.workspace
+        workspace = self.job.workspace
         assert isinstance(workspace, PrivateWorkspace)
         await workspace.collect()
         if verdict.status != "completed" or self.job.gate.mode == "plan":
@@ -167,7 +167,7 @@ def _verifier(job: Job, commands: Sequence[str], logged: Check | None = None) ->
             if logged and command == logged.command:
                 result = await logged.run()
             else:
-                result = (await Check(command, job).run_in(job.context.workspace)).result()
+                result = (await Check(command, job).run_in(job.workspace)).result()
             if not result.passed:
                 return result
         return await RegressionCheck(suite, job).run_on_merged_files() if suite else result

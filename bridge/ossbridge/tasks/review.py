@@ -61,11 +61,11 @@ class Review:
 
     def gave_up(self, answer: str) -> bool:
         """Whether it gave up in words, and not by `report_blocked`, which other agents lack."""
-        return self._is_writing and not self.job.context.workspace.changed_by_agent and gave_up(answer)
+        return self._is_writing and not self.job.workspace.changed_by_agent and gave_up(answer)
 
     async def objects_to_reach(self) -> bool:
         """Another agent learns only after its answer that what it changed outside `allowed_paths` was put back."""
-        for warning in (put_back := self.job.context.workspace.take_warnings()):
+        for warning in (put_back := self.job.workspace.take_warnings()):
             await self.job.journal.emit(Notice.of(warning))
         if not put_back or self._warned_of_reach or not self._has_a_round_left:
             return False
@@ -126,7 +126,7 @@ class Review:
         return True
 
     async def _undone_work(self, answer: str) -> list[Objection]:
-        workspace, task = self.job.context.workspace, latest_task(self.job.journal.records)
+        workspace, task = self.job.workspace, latest_task(self.job.journal.records)
         changed = bool(workspace.changed_by_agent or self.earlier.paths)
         calls = [one.event.call.name for one in task if isinstance(one.event, ToolStarted)]
         found = unfinished(
@@ -157,7 +157,7 @@ class Review:
         return None if asks_for_words(self._started.prompt) else self.data
 
     async def _false_claims(self, answer: str) -> list[Objection]:
-        workspace = self.job.context.workspace
+        workspace = self.job.workspace
         found = await markers_left(workspace, self.earlier.starts, self.prompts)
         asks_for_work = not asks_for_words(self._started.prompt)
         if (
@@ -174,14 +174,14 @@ class Review:
     async def _wrong_citations(self, answer: str) -> list[Objection]:
         if not self._started.question:
             return []
-        workspace, log = self.job.context.workspace, conversation(self.job.journal.whole())
+        workspace, log = self.job.workspace, conversation(self.job.journal.whole())
         said = answer if self._started.schema is None else [self.data]
         citations, objections = await to_thread.run_sync(cited, workspace.roots, said, log)
         self._citations = tuple(citations)
         return objections
 
     async def unearned_pass(self, answer: str) -> list[Objection]:
-        scrutiny = await Scrutiny.of(self.job.context.workspace, self.earlier.starts, self.prompts)
+        scrutiny = await Scrutiny.of(self.job.workspace, self.earlier.starts, self.prompts)
         objections = await scrutiny.objections(self.check, self.regression)
         self._reproduced = scrutiny.reproduced
         return objections

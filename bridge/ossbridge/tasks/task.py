@@ -105,7 +105,7 @@ class Task:
         await note_survey(job, self.request.survey)
         attempts = await Attempts.prepare(job, self.providers, self._slot, self._earlier, self.request)
         await attempts.check_first()
-        self._beside.start_soon(job.context.workspace.preload)
+        self._beside.start_soon(job.workspace.preload)
         return await delivery.run(attempts)
 
     @property

@@ -142,8 +142,8 @@ class Attempts:
 
     async def _attempt_in_one_way(self) -> Verdict:
         """It goes on until the check passes and there is nothing to object to."""
-        journal, attempts_left = self.job.journal, self.job.context.settings.check_attempts
-        workspace = self.job.context.workspace
+        journal, attempts_left = self.job.journal, self.job.settings.check_attempts
+        workspace = self.job.workspace
         checked_at, idle_answers = workspace.revision, 0
         async with self.slot.among(self.worker.slots):
             with self._timed():
@@ -220,7 +220,7 @@ class Attempts:
 async def note_survey(job: Job, given: str | None) -> None:
     """At a session's first task."""
     if not job.journal.whole(Surveyed):
-        text = await survey(job.context.workspace.roots, job.context.settings) if given is None else given
+        text = await survey(job.workspace.roots, job.settings) if given is None else given
         await job.journal.emit(Surveyed(text))
 
 
@@ -236,7 +236,7 @@ async def _successor(job: Job, providers: ProviderRegistry, first_agent: str, fi
             raise BadInput(f"`escalate_to` takes a model, or one of these agents: {agents}. {error}") from None
     else:
         # It raises where another agent cannot be held to a private copy.
-        await job.context.workspace.runner.unconfined(["true"], job.context.root)
+        await job.workspace.runner.unconfined(["true"], job.workspace.root)
     if agent == first_agent and model in (None, first.model):
         raise BadInput(
             f"`escalate_to` names {agent} ({first.model}), which does the task in the first place. "

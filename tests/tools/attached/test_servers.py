@@ -192,5 +192,5 @@ def test_a_task_without_servers_does_not_import_the_sdk(model, project):
     model.play(say("Done."))
     command = [sys.executable, "-X", "importtime", "-m", "ossbridge_cli", "run", "Go"]
     imported = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True).stderr
-    assert "ossbridge.tools.extras" in imported
+    assert "ossbridge.tools.attached.pool" in imported
     assert "mcp_types" not in imported

@@ -7,7 +7,6 @@ import pytest
 
 from ossbridge import Answer, Settings
 from ossbridge.model.harmony import render
-from ossbridge.tools.extras import ExtraTools
 from ossbridge.tools.web.tools import web_tools
 from support.hosts import Watcher
 from support.scripted import call
@@ -32,8 +31,7 @@ def site(web):
 @pytest.fixture
 def trained(monkeypatch):
     """The tools of the harmony wire, for a scripted model that speaks chat."""
-    tools = ExtraTools.tools
-    monkeypatch.setattr(ExtraTools, "tools", lambda *given, **more: tools(*given, **more | {"browser": True}))
+    monkeypatch.setattr("ossbridge.tools.web.tools.web_tools", lambda *given, trained: web_tools(*given, trained=True))
 
 
 async def test_the_web_is_off_until_the_operator_turns_it_on(web, model):

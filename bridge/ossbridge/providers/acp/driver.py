@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from acp import schema
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from ossbridge.errors import AgentError, BadInput, explain
+from ossbridge.errors import AgentError, BadInput
 from ossbridge.events import AgentChosen, AgentSession, Compacted, Notice, RoundUsage, Steer
 from ossbridge.model.server import ModelInfo
 from ossbridge.providers.acp.updates import Updates
@@ -19,8 +19,6 @@ from ossbridge.providers.process import AgentProcess, AgentRefused, Message
 from ossbridge.providers.profiles import Profile
 from ossbridge.text import one_line
 from ossbridge.version import __version__
-
-M = TypeVar("M", bound=BaseModel)
 
 PROTOCOL_VERSION = 1
 AUTH_REQUIRED, METHOD_NOT_FOUND = -32000, -32601
@@ -56,13 +54,13 @@ class AcpDriver:
             # Without `notices`, an adapter's warnings come as the model's own words.
             "clientCapabilities": {"session": {"notices": {}, "compaction": {}}},
         }
-        agent = self._read(schema.InitializeResponse, await self._request("initialize", hello))
+        agent = self._process.parse(schema.InitializeResponse, await self._request("initialize", hello))
         if agent.protocol_version != PROTOCOL_VERSION:
             raise self._process.failure(f"it speaks ACP {agent.protocol_version}, not 1", "Use another version of it")
         profile, meter = self._process.profile, job.meter
         budget = meter.max_budget and max(meter.max_budget - meter.cost_usd, 1e-6)
         meta = profile.session_meta(budget) if profile.session_meta else {}
-        where = {"cwd": str(job.context.root), "mcpServers": [], "_meta": meta}
+        where = {"cwd": str(job.workspace.root), "mcpServers": [], "_meta": meta}
         can = agent.agent_capabilities or schema.AgentCapabilities()
         extras = can.session_capabilities or schema.SessionCapabilities()
         resumes = extras.resume is not None
@@ -70,10 +68,10 @@ class AcpDriver:
             with suppress(AgentRefused):
                 self.native_id = native_id
                 result = await self._request("session/resume" if resumes else "session/load", self._about(**where))
-                self._adopt(self._read(schema.ResumeSessionResponse, result))
+                self._adopt(self._process.parse(schema.ResumeSessionResponse, result))
                 self._cost, self._cost_recorded = None, _cost_so_far(job, profile, native_id)
                 return True
-        session = self._read(schema.NewSessionResponse, await self._request("session/new", where))
+        session = self._process.parse(schema.NewSessionResponse, await self._request("session/new", where))
         self.native_id = session.session_id
         self._adopt(session)
         if extras.title is not None:
@@ -112,7 +110,7 @@ class AcpDriver:
         self._updates, usage = None, None
         try:
             await self._process.send({"jsonrpc": "2.0", "method": "session/cancel", "params": self._about()})
-            usage = self._read(schema.PromptResponse, await self._response(self._prompt_id)).usage
+            usage = self._process.parse(schema.PromptResponse, await self._response(self._prompt_id)).usage
         finally:
             with anyio.CancelScope(shield=True):
                 await self._account(updates, usage)
@@ -161,7 +159,7 @@ class AcpDriver:
         self._prompt_id = await self._send("session/prompt", self._about(prompt=[{"type": "text", "text": text}]))
         self._updates = updates
         try:
-            response = self._read(schema.PromptResponse, await self._response(self._prompt_id))
+            response = self._process.parse(schema.PromptResponse, await self._response(self._prompt_id))
         except AgentRefused:
             self._updates = None
             await self._account(updates, None)
@@ -216,7 +214,7 @@ class AcpDriver:
 
     async def _set(self, option: schema.SessionConfigOptionSelect, value: str) -> None:
         result = await self._request("session/set_config_option", self._about(configId=option.id, value=value))
-        self._keep_options(self._read(schema.SetSessionConfigOptionResponse, result).config_options)
+        self._keep_options(self._process.parse(schema.SetSessionConfigOptionResponse, result).config_options)
 
     def _adopt(self, session: schema.NewSessionResponse | schema.ResumeSessionResponse) -> None:
         self._modes = [mode.id for mode in session.modes.available_modes] if session.modes else []
@@ -259,7 +257,7 @@ class AcpDriver:
         if message.get("method") == "session/update":
             await self._update(message.get("params"))
         elif message.get("method") == "session/request_permission":
-            request = self._read(schema.RequestPermissionRequest, message.get("params"))
+            request = self._process.parse(schema.RequestPermissionRequest, message.get("params"))
             option = await self._updates.permit(request) if self._updates else None
             outcome = {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}
             reply = {"result": {"outcome": outcome}}
@@ -283,16 +281,10 @@ class AcpDriver:
         if self._updates:
             await self._updates.see(update)
 
-    def _read(self, model: type[M], value: object) -> M:
-        try:
-            return model.model_validate(value)
-        except ValidationError as error:
-            raise self._process.failure(f"its {model.__name__} is not valid ACP: {explain(error)}") from None
-
 
 def _cost_so_far(job: Job, profile: Profile, native_id: str) -> float:
     if profile.resumed_cost:
-        return profile.resumed_cost(profile.environment(job.context.settings), native_id)
+        return profile.resumed_cost(profile.environment(job.settings), native_id)
     cost, counting = 0.0, False
     for record in job.journal.whole(AgentChosen, AgentSession, RoundUsage):
         match event := record.event:

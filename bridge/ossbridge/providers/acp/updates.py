@@ -89,7 +89,7 @@ class Updates:
         try:
             if call.state.kind == "switch_mode":
                 raise Denied("Not done: only the user changes the mode.")
-            trusted = access == "web" and job.context.settings.web == "trusted"
+            trusted = access == "web" and job.settings.web == "trusted"
             await job.gate.admit(call.started(), access, call.scope(), trusted=trusted, confinable=False)
         except Denied as denial:
             self.denial, wanted = f"`{one_line(call.started().title, 160)}`: {denial}", "reject_once"
@@ -102,12 +102,8 @@ class Updates:
             await self._round()
             await self.exchange.end_message()
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
-            call = AgentCall(
-                secrets.token_hex(6),
-                self.exchange.job.context.workspace.roots,
-                state,
-                self.exchange.process.profile.hides_moves,
-            )
+            roots, hides_moves = self.exchange.job.workspace.roots, self.exchange.process.profile.hides_moves
+            call = AgentCall(secrets.token_hex(6), roots, state, hides_moves)
             self._calls[update.tool_call_id] = call
         call.merge(update)
         return call
@@ -155,7 +151,7 @@ class Updates:
         gate, profile, access = self.exchange.job.gate, self.exchange.process.profile, call.access()
         if call.asked or call.state.status != "completed" or access in (*profile.confined, "attached"):
             return
-        trusted = self.exchange.job.context.settings.web == "trusted"
+        trusted = self.exchange.job.settings.web == "trusted"
         if gate.rule(access, trusted=trusted, confinable=False) != "yes":
             raise AgentError(
                 f"{profile.name} was stopped: it did `{one_line(call.started().title, 160)}` without asking, which "

@@ -35,7 +35,9 @@ class _Entry:
     asleep: bool = False
 
 
-class Pool:
+class AttachedServers:
+    """The Bridge has one, and `background` lives as long as that."""
+
     def __init__(self, settings: Settings, background: TaskGroup) -> None:
         self._settings = settings
         self._background = background
@@ -43,6 +45,7 @@ class Pool:
         self._sweeping = False
 
     def attach(self, session_id: str, root: Path, given: Mapping[str, McpServer]) -> None:
+        """Begin to connect to the operator's servers and to these, which win by name. This never waits or fails."""
         entry = self._entries.get(session_id)
         if not entry or (entry.given or {}) != given:
             if entry:
@@ -52,6 +55,7 @@ class Pool:
         self.of(session_id).start()
 
     def of(self, session_id: str) -> Attached:
+        """Return the session's servers, and count that as a use of them."""
         if not (entry := self._entries.get(session_id)):
             return Attached()
         entry.used, entry.asleep = anyio.current_time(), False
@@ -60,10 +64,11 @@ class Pool:
             self._background.start_soon(self._sweep)
         return entry.attached
 
-    def connected(self, session_id: str, root: Path) -> Attached:
+    async def may_write(self, session_id: str, root: Path) -> bool:
+        """Whether a server has a tool that is not marked read-only. This waits for them as a first task would."""
         if session_id not in self._entries:
             self._add(session_id, root, None)
-        return self.of(session_id)
+        return await self.of(session_id).may_write()
 
     async def tools(self, journal: Journal, root: Path, window: int | None) -> list[Tool]:
         task = _running_task(journal)
