@@ -8,7 +8,7 @@ from anyio import to_thread
 from ossbridge.events import Compacted, Reply, RoundUsage, Steer, TaskEnded, TaskStarted, TextDelta
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.exports.facts import total
-from ossbridge.store.journal import Journal, latest_task
+from ossbridge.store.journal import Journal
 from ossbridge.workspace.changes import ChangeSet
 
 
@@ -21,7 +21,7 @@ async def hand_over(keeper: SessionKeeper, session_id: str, to_session: str, seq
 async def adopt(keeper: SessionKeeper, journal: Journal, chosen: str, tries: Sequence[str]) -> None:
     """Of the other sessions in `tries` only the usage is kept. All of them are deleted."""
     store = keeper.store
-    await hand_over(keeper, chosen, journal.session_id, latest_task(journal.records)[0].seq)
+    await hand_over(keeper, chosen, journal.session_id, journal.task[0].seq)
     spent = (record.event for other in tries if other != chosen for record in store.records(other, kinds=[RoundUsage]))
     if (usage := total(spent)).turns:
         await journal.emit(usage)

@@ -1,22 +1,19 @@
 """Where a task works if nobody has said: in a private copy, unless that cannot serve it."""
 
-from pathlib import Path
-
 from ossbridge.events import Notice
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.settings import LOCAL_AGENT, Apply, Mode, Settings
+from ossbridge.store.sessions import Session
 from ossbridge.tools.policy import rule_for
 from ossbridge.workspace.commands.runner import Commands
 
 
 async def default_apply(
-    session_id: str,
-    root: Path,
+    session: Session,
     options: TaskOptions,
     mode: Mode,
-    *,
     host: Host,
     settings: Settings,
     commands: Commands,
@@ -34,7 +31,7 @@ async def default_apply(
         why = "a preview would end with the copy"
     elif agents != {LOCAL_AGENT} and not (await commands.abilities()).moves_paths:
         why = "only bubblewrap can hold another agent to a copy"
-    elif LOCAL_AGENT in agents and await providers.local.attached.may_write(session_id, root):
+    elif LOCAL_AGENT in agents and await providers.local.attached.may_write(session.id, session.cwd):
         why = "an attached MCP server has tools that write"
     else:
         return "on_success", None

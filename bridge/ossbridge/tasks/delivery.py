@@ -10,7 +10,7 @@ from ossbridge.checks.check import Check
 from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.verdict import Verdict
 from ossbridge.delivery import destination_for
-from ossbridge.delivery.destination import Commit, Destination, Landing, Refusal, Verify, relative
+from ossbridge.delivery.destination import Commit, Landing, Refusal, Verify, relative
 from ossbridge.delivery.held import HeldStore, refuse_unchanged
 from ossbridge.errors import BadInput, BridgeError, ungrouped
 from ossbridge.events import Activity, Notice, Steer
@@ -25,7 +25,6 @@ from ossbridge.receipts.stored import stored_receipt
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import MODES, Apply, Settings
-from ossbridge.store.journal import latest_task
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session
 from ossbridge.text import one_line, scrub, tail
@@ -44,7 +43,7 @@ FINISHED = ("completed", "needs_review", "conflict")
 """The statuses of a task whose check has passed."""
 
 
-class Doer(Protocol):
+class Work(Protocol):
     """Whatever does a task's work. After a conflict it is run once more."""
 
     @property
@@ -73,25 +72,22 @@ class Delivery:
         if workspace.held.conflicts:
             await self.job.journal.emit(Steer(await _news(workspace, None)))
 
-    async def run(self, doer: Doer) -> Verdict:
+    async def run(self, work: Work) -> Verdict:
         """Have the work done, and land it if it is completed. After a conflict it is done once more."""
-        verdict, workspace = await doer.run(), self.job.workspace
-        if not isinstance(workspace, PrivateWorkspace):
+        verdict = await work.run()
+        if not self.job.workspace.is_private:
             return verdict
-        refusal = await self._deliver(verdict, doer.check)
+        refusal = await self._deliver(verdict, work.check)
         if refusal and refusal.status == "conflict" and (refusal.paths or refusal.check):
-            verdict, refusal = await self._redo(workspace, doer, verdict, refusal)
+            verdict, refusal = await self._redo(work, verdict, refusal)
         if refusal:
             return replace(verdict, status=refusal.status, error=refusal.reason, conflicts=refusal.paths)
         return verdict
 
     async def land(self, check: Check | None = None) -> Refusal | None:
         """Land the session's unapplied work, unasked. It must pass the checks of all tasks that had a hand in it."""
-        workspace = self.job.workspace
-        assert isinstance(workspace, PrivateWorkspace)
         own = check.command if check else self.job.options.get("check")
-        others = self._earlier_checks(workspace.held, own)
-
+        others = self._earlier_checks(own)
         refusal = await self.land_checked_by([*filter(None, [own]), *others], logged=check)
         if refusal and refusal.check and refusal.check.command in others:
             return Refusal(
@@ -105,37 +101,35 @@ class Delivery:
         self, commands: Sequence[str], commits: Sequence[Commit] = (), logged: Check | None = None
     ) -> Refusal | None:
         """As `land`, but these commands are the checks. The log hears only of a run of the check `logged`."""
-        workspace = self.job.workspace
-        assert isinstance(workspace, PrivateWorkspace)
-        landing = Landing(
-            self.job.journal, workspace, _verifier(self.job, commands, logged), self.waiter, commits=commits
-        )
-        destination = self._destination()
-        if destination.started.apply == "manual":
-            destination = HeldStore(destination.started, destination.session, destination.workspaces)
-        return await destination.land(landing)
+        journal, verify = self.job.journal, _verifier(self.job, commands, logged)
+        session = self.keeper.store.get(journal.session_id)
+        destination = HeldStore if journal.started.apply == "manual" else destination_for
+        landing = Landing(journal, self._copy, verify, self.waiter, commits=commits)
+        return await destination(journal.started, session, self.keeper.workspaces).land(landing)
+
+    @property
+    def _copy(self) -> PrivateWorkspace:
+        assert isinstance(self.job.workspace, PrivateWorkspace)
+        return self.job.workspace
 
     async def _deliver(self, verdict: Verdict, check: Check | None) -> Refusal | None:
-        workspace = self.job.workspace
-        assert isinstance(workspace, PrivateWorkspace)
-        await workspace.collect()
+        await self._copy.collect()
         if verdict.status != "completed" or self.job.gate.mode == "plan":
             return None
         is_checked = check or self.job.options.get("regression_check")
-        if is_checked and not self._earlier_checks(workspace.held, check.command if check else None):
-            await workspace.mark_checked()
+        if is_checked and not self._earlier_checks(check.command if check else None):
+            await self._copy.mark_checked()
         return await self.land(check)
 
-    async def _redo(
-        self, workspace: PrivateWorkspace, doer: Doer, first: Verdict, refusal: Refusal
-    ) -> tuple[Verdict, Refusal | None]:
+    async def _redo(self, work: Work, first: Verdict, refusal: Refusal) -> tuple[Verdict, Refusal | None]:
         """The status `conflict` means finished work, which the caller may yet apply. So a bad redo is dropped."""
+        workspace = self._copy
         await workspace.fill(workspace.base.changes)
         await self.job.journal.emit(Steer(await _news(workspace, refusal.check)))
         first_version, cause = workspace.held, None
         try:
             with ungrouped():
-                redone = await doer.run()
+                redone = await work.run()
         except BridgeError as error:
             redone, cause = Verdict("failed"), error
         await workspace.collect()
@@ -144,21 +138,16 @@ class Delivery:
         elif overwrites := workspace.held.overwrites - first_version.overwrites:
             why = f"The redo took out what you had changed in {named(overwrites)}."
         else:
-            return redone, await self._deliver(redone, doer.check)
+            return redone, await self._deliver(redone, work.check)
         await to_thread.run_sync(workspace.unapplied.save, first_version)
         await self.job.journal.emit(Notice(f"{NOT_REDONE} {why}", kind="not_redone"))
         return replace(first, cause=cause), refusal
 
-    def _earlier_checks(self, held: Held, own: str | None) -> list[str]:
-        session_id = self.job.journal.session_id
+    def _earlier_checks(self, own: str | None) -> list[str]:
+        """Return the checks, other than `own`, of the earlier tasks whose unapplied work the copy holds."""
+        session_id, held = self.job.journal.session_id, self._copy.held
         commands = (self.keeper.started(session_id, stage.seq).check for stage in held.earlier if stage.own)
         return [command for command in dict.fromkeys(commands) if command and command != own]
-
-    def _destination(self) -> Destination:
-        journal, workspaces = self.job.journal, self.keeper.workspaces
-        session = self.keeper.store.get(journal.session_id)
-        started = self.keeper.started(session.id, latest_task(journal.records)[0].seq)
-        return destination_for(started, session, workspaces)
 
 
 def _verifier(job: Job, commands: Sequence[str], logged: Check | None = None) -> Verify | None:

@@ -14,14 +14,14 @@ from ossbridge.checks.earned import Scrutiny
 from ossbridge.checks.mutants.covering import Covering
 from ossbridge.checks.verdict import Objection, Verdict
 from ossbridge.errors import LimitReached
-from ossbridge.events import Notice, Steer, TaskStarted, ToolStarted
+from ossbridge.events import Notice, Steer, ToolStarted, events_in
 from ossbridge.providers.base import Job
 from ossbridge.receipt import Citation
 from ossbridge.receipts.data import Misfit, value_of
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.steps import last_edit_failed, ran_since_last_edit
 from ossbridge.receipts.warnings.unfinished import Unfinished, asks_for_code, gave_up, unfinished
-from ossbridge.store.journal import conversation, latest_task
+from ossbridge.store.journal import conversation
 
 SCHEMA_RETRIES = 2
 READ_IT = "Nobody can answer you. Find and read the code yourself, with a tool call."
@@ -43,21 +43,15 @@ class Review:
     """What the agent had left undone, and the workspace's revision at that time."""
     _told: set[str] = field(default_factory=set)
     """The kinds of objection that the agent has heard."""
-    _warned_of_reach: bool = False
-    _told_to_read: bool = False
 
     @property
     def prompts(self) -> str:
         """All that the caller has asked of this work, in this task and in the unfinished ones before it."""
-        return f"{self.earlier.prompts}\n{self._started.prompt}"
+        return f"{self.earlier.prompts}\n{self.job.journal.started.prompt}"
 
     async def objects_to_asking(self, answer: str) -> bool:
         """An agent that asks for code which it could read is told so once, since that is no reason to give up."""
-        if self._told_to_read or not (asks_for_code(answer) and self.gave_up(answer) and self._has_a_round_left):
-            return False
-        self._told_to_read = True
-        await self.job.journal.emit(Steer(READ_IT))
-        return True
+        return asks_for_code(answer) and self.gave_up(answer) and await self._tell_once("asks_for_code", READ_IT)
 
     def gave_up(self, answer: str) -> bool:
         """Whether it gave up in words, and not by `report_blocked`, which other agents lack."""
@@ -65,13 +59,11 @@ class Review:
 
     async def objects_to_reach(self) -> bool:
         """Another agent learns only after its answer that what it changed outside `allowed_paths` was put back."""
-        for warning in (put_back := self.job.workspace.take_warnings()):
+        put_back = self.job.workspace.take_warnings()
+        for warning in put_back:
             await self.job.journal.emit(Notice.of(warning))
-        if not put_back or self._warned_of_reach or not self._has_a_round_left:
-            return False
-        self._warned_of_reach = True
-        await self.job.journal.emit(Steer(" ".join((*put_back, "Finish the task without those changes."))))
-        return True
+        text = " ".join((*put_back, "Finish the task without those changes."))
+        return bool(put_back) and await self._tell_once("put_back", text)
 
     async def objects_to_form(self, answer: str) -> bool:
         """Raises `Misfit` if the answer has missed the schema too often."""
@@ -106,11 +98,13 @@ class Review:
         mutants = self.covering.mutants if self.covering else None
         return replace(verdict, reproduced=self._reproduced, mutants=mutants, citations=self._citations)
 
-    @property
-    def _started(self) -> TaskStarted:
-        started = latest_task(self.job.journal.records)[0].event
-        assert isinstance(started, TaskStarted)
-        return started
+    async def _tell_once(self, kind: str, text: str) -> bool:
+        """Send the agent back with `text`. Return False if it has heard that kind before, or has no round left."""
+        if kind in self._told or not self._has_a_round_left:
+            return False
+        self._told.add(kind)
+        await self.job.journal.emit(Steer(text))
+        return True
 
     @property
     def _is_writing(self) -> bool:
@@ -126,15 +120,15 @@ class Review:
         return True
 
     async def _undone_work(self, answer: str) -> list[Objection]:
-        workspace, task = self.job.workspace, latest_task(self.job.journal.records)
+        workspace, task = self.job.workspace, self.job.journal.task
         changed = bool(workspace.changed_by_agent or self.earlier.paths)
-        calls = [one.event.call.name for one in task if isinstance(one.event, ToolStarted)]
+        started, calls = self.job.journal.started, events_in(task, ToolStarted)
         found = unfinished(
             answer,
             changed=changed,
             last_edit_failed=last_edit_failed(task),
-            prompt=self._started.prompt,
-            called=any(name != "check" for name in calls) or self._started.schema is not None,
+            prompt=started.prompt,
+            called=any(one.call.name != "check" for one in calls) or started.schema is not None,
         )
         if found:
             self._nudged = found, workspace.revision
@@ -152,19 +146,15 @@ class Review:
 
     def _report_in(self, answer: str) -> object:
         """What the agent says of its own work. A value that was asked for as a description is about something else."""
-        if self._started.schema is None:
+        if self.job.journal.started.schema is None:
             return answer
-        return None if asks_for_words(self._started.prompt) else self.data
+        return None if asks_for_words(self.job.journal.started.prompt) else self.data
 
     async def _false_claims(self, answer: str) -> list[Objection]:
-        workspace = self.job.workspace
-        found = await markers_left(workspace, self.earlier.starts, self.prompts)
-        asks_for_work = not asks_for_words(self._started.prompt)
-        if (
-            asks_for_work
-            and claims_a_run(self._report_in(answer))
-            and not ran_since_last_edit(self.job.journal.records)
-        ):
+        journal = self.job.journal
+        found = await markers_left(self.job.workspace, self.earlier.starts, self.prompts)
+        claims_one = not asks_for_words(journal.started.prompt) and claims_a_run(self._report_in(answer))
+        if claims_one and not ran_since_last_edit(journal.records):
             found.append(Objection(NOTHING_RUN, RUN_IT, "needs_review"))
         return found
 
@@ -172,10 +162,10 @@ class Review:
         return await self.covering.objections() if self.covering else []
 
     async def _wrong_citations(self, answer: str) -> list[Objection]:
-        if not self._started.question:
+        if not self.job.journal.started.question:
             return []
         workspace, log = self.job.workspace, conversation(self.job.journal.whole())
-        said = answer if self._started.schema is None else [self.data]
+        said = answer if self.job.journal.started.schema is None else [self.data]
         citations, objections = await to_thread.run_sync(cited, workspace.roots, said, log)
         self._citations = tuple(citations)
         return objections

@@ -64,17 +64,9 @@ class Scheduler:
         settings = access.settings.for_project(root)
         session = session or await self._keeper.create(root)
         permissions = (parent and parent.permissions) or Permissions(mode, self._always.setdefault(session.id, set()))
+        guarded, parent = GuardedHost(host, settings), parent or Parent()
         task = Task(
-            session,
-            request,
-            permissions,
-            GuardedHost(host, settings),
-            settings,
-            self._keeper,
-            self._providers,
-            self._queues,
-            work,
-            parent or Parent(),
+            session, request, permissions, guarded, settings, self._keeper, self._providers, self._queues, work, parent
         )
         # Once its prompt may be in the log, the caller must get hold of the task, if only to cancel it.
         with anyio.CancelScope(shield=True):

@@ -14,7 +14,6 @@ from ossbridge.checks.verdict import Verdict
 from ossbridge.delivery import target_of
 from ossbridge.errors import BadInput, Blocked, BridgeError, LimitReached, first_error
 from ossbridge.events import Activity, Notice, TaskEnded
-from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
@@ -24,8 +23,8 @@ from ossbridge.receipts.from_log import final_receipt, receipt_so_far
 from ossbridge.receipts.trajectory import save_trajectory
 from ossbridge.sessions.defaults import with_defaults
 from ossbridge.sessions.keeper import SessionKeeper
-from ossbridge.settings import LOCAL_AGENT, Apply, Mode, Settings
-from ossbridge.store.journal import Journal, latest_task
+from ossbridge.settings import LOCAL_AGENT, Mode, Settings
+from ossbridge.store.journal import Journal
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.default_apply import default_apply
@@ -82,7 +81,7 @@ class Task:
             seq = await self._begin(journal)
             on_started()
             self._slot = Slot(self.queues, journal.emit)
-            async with self._lease(seq, self._slot) as workspace:
+            async with self._lease(seq) as workspace:
                 try:
                     async with self._until_stopped() as self._beside:
                         await journal.emit(Activity("Starting"))
@@ -137,7 +136,9 @@ class Task:
         if target.destination:
             chosen = "manual" if chosen == "manual" else "on_success"
         elif not chosen:
-            chosen, notice = await self._default_apply(options)
+            chosen, notice = await default_apply(
+                self.session, options, mode, self.host, self.settings, self.keeper.workspaces.commands, self.providers
+            )
         options["apply"] = chosen
         self.request = replace(self.request, options=options, target=target)
         self.providers.get(options.get("agent") or LOCAL_AGENT, mode)
@@ -148,23 +149,11 @@ class Task:
         self.started.set()
         return seq
 
-    async def _default_apply(self, options: TaskOptions) -> tuple[Apply, Notice | None]:
-        return await default_apply(
-            self.session.id,
-            self.session.cwd,
-            options,
-            self.permissions.mode,
-            host=self.host,
-            settings=self.settings,
-            commands=self.keeper.workspaces.commands,
-            providers=self.providers,
-        )
-
-    def _lease(self, seq: int, slot: Slot) -> AbstractAsyncContextManager[Workspace]:
+    def _lease(self, seq: int) -> AbstractAsyncContextManager[Workspace]:
         workspaces, root, options = self.keeper.workspaces, self.session.cwd, self.request.options
         allowed_paths = self.request.allowed_paths(root)
         if options.get("apply") == "direct":
-            return workspaces.lease(root, self.session.id, seq, slot, allowed_paths)
+            return workspaces.lease(root, self.session.id, seq, self._slot, allowed_paths)
         origin = Origin(options.get("sources"), self.request.target.commit)
         return workspaces.lease_private(root, self.session.id, seq, allowed_paths, origin)
 
@@ -205,7 +194,7 @@ class Task:
             await journal.emit(TaskEnded(receipt, refused=isinstance(self.verdict.cause, BadInput)))
         except Exception as error:
             # The log has no ending, so the task will read as interrupted once the store works again.
-            so_far = receipt_so_far(self.id, workspace.root, latest_task(journal.records), time.time())
+            so_far = receipt_so_far(self.id, workspace.root, journal.task, time.time())
             return replace(so_far, status="failed", error=_failure(error).error)
         return receipt
 

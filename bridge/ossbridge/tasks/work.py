@@ -17,7 +17,7 @@ from ossbridge.checks.regression import RegressionCheck
 from ossbridge.checks.run import CheckRun
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput, Blocked, LimitReached, Stuck, UnusableReplies
-from ossbridge.events import AgentChosen, Notice, Record, Steer, Surveyed, TaskStarted, Undone
+from ossbridge.events import AgentChosen, Notice, Record, Steer, Surveyed, Undone
 from ossbridge.options import TaskOptions
 from ossbridge.providers.base import Job, Worker
 from ossbridge.providers.handoff import handoff
@@ -26,7 +26,7 @@ from ossbridge.providers.slot import Slot
 from ossbridge.receipts.data import request_for
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.settings import LOCAL_AGENT
-from ossbridge.store.journal import Journal, conversation, latest_task
+from ossbridge.store.journal import Journal, conversation
 from ossbridge.tasks.request import TaskRequest
 from ossbridge.tasks.review import Review
 from ossbridge.text import one_line
@@ -257,8 +257,7 @@ def _terms(options: TaskOptions) -> list[str]:
 
 
 def _refuse_too_much(journal: Journal, worker: Worker) -> None:
-    started = latest_task(journal.records)[0].event
-    tokens = estimate(started.files) if isinstance(started, TaskStarted) else 0
+    tokens = estimate(journal.started.files)
     if worker.window and tokens > worker.window * FILES_SHARE:
         raise BadInput(
             f"`files` hold about {tokens:,} tokens, which leaves too little of the model's window of {worker.window:,} "
