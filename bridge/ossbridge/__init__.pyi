@@ -40,7 +40,7 @@ from ossbridge.receipt import Status as Status
 from ossbridge.receipt import Usage as Usage
 from ossbridge.receipts.brief import brief as brief
 from ossbridge.receipts.brief import narrowed as narrowed
-from ossbridge.receipts.brief import transcript as transcript
+from ossbridge.receipts.parts import transcript as transcript
 from ossbridge.sessions.reader import SessionReader as SessionReader
 from ossbridge.sessions.removal import Removal as Removal
 from ossbridge.settings import LOCAL_AGENT as LOCAL_AGENT

@@ -177,6 +177,8 @@ class Receipt:
     branch: str = ""
     commits: tuple[MadeCommit, ...] = ()
     """Those that the task has put on `branch`, in order."""
+    strategy: Way | None = None
+    """The way in which the local model last worked."""
 
     @property
     def next_step(self) -> str:
@@ -189,9 +191,6 @@ class Receipt:
             "take them as they are with apply_task, or drop them with undo_task (in a shell: ossbridge apply, "
             "ossbridge undo)."
         )
-
-    strategy: Way | None = None
-    """The way in which the local model last worked."""
 
     def to_dict(self) -> dict[str, Any]:
         """JSON values, with empty fields left out."""
@@ -230,17 +229,13 @@ class Receipt:
             "warnings": [f"- {warning}" for warning in self.warnings],
             "usage": ", ".join(f"{name} {value}" for name, value in self.to_dict().get("usage", {}).items()),
             "citations": [f"  {one.path}:{one.line}: {one.text}" for one in self.citations],
-            "items": [line for item in self.items for line in _item_lines(item)],
+            "items": [_item_text(item) for item in self.items],
             "data": "" if self.data is None else json.dumps(self.data, ensure_ascii=False),
             "next_offset": str(self.next_offset or ""),
         }
         texts = {"answer": self.answer, "diff": self.diff, "digest": self.digest, "transcript": self.transcript}
-        return "\n".join(
-            [
-                *(_field(name, value) for name, value in facts.items() if value),
-                *(f"{name}:\n{text}" for name, text in texts.items() if text),
-            ]
-        )
+        fields = [_field(name, value) for name, value in facts.items() if value]
+        return "\n".join(fields + [f"{name}:\n{text}" for name, text in texts.items() if text])
 
 
 def _plain(part: Any) -> Any:
@@ -283,8 +278,8 @@ def _last_test_line(test: LastTest) -> str:
     return f"exit {test.exit_code}{', and files changed after it' * test.files_changed_after}: {test.command}"
 
 
-def _item_lines(item: Item) -> list[str]:
+def _item_text(item: Item) -> str:
     applied = "" if item.applied is None else ", applied" if item.applied else ", not applied"
     data = "" if item.data is None else json.dumps(item.data, ensure_ascii=False)
     said = "\n".join(filter(None, (item.error, *(f"- {warning}" for warning in item.warnings), item.answer, data)))
-    return [f"  {item.item}: {item.status}{applied} {item.session_id}\n{said}".rstrip()]
+    return f"  {item.item}: {item.status}{applied} {item.session_id}\n{said}".rstrip()

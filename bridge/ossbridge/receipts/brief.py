@@ -11,17 +11,6 @@ from functools import partial
 from typing import Literal
 
 from ossbridge.errors import BadInput
-from ossbridge.events import (
-    AgentChosen,
-    Notice,
-    Record,
-    Reply,
-    Steer,
-    TaskEnded,
-    TaskStarted,
-    ToolFinished,
-    ToolStarted,
-)
 from ossbridge.receipt import CheckResult, Item, Receipt
 from ossbridge.receipts.digest import Digest, digest
 from ossbridge.receipts.digest_parts import files_of
@@ -157,29 +146,6 @@ def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
                 return replace(paged, steps=tuple(filter(None, text[offset:end].split("\n"))))
 
     return _largest(cut, LIMIT)
-
-
-def transcript(task: Sequence[Record]) -> str:
-    """A task as plain text, with everything that `brief` may cut but the diff. It only ever grows at its end."""
-    return "".join(f"{line}\n" for record in task for line in _lines(record))
-
-
-def _lines(record: Record) -> Iterator[str]:
-    match event := record.event:
-        case TaskStarted():
-            yield f"[user] {event.prompt}"
-        case AgentChosen():
-            yield f"[agent] {event.agent} ({event.model})"
-        case Steer() | Notice(slip=None):
-            yield f"[ossbridge] {event.text}"
-        case Reply() if event.text:
-            yield f"[model] {event.text}"
-        case ToolStarted():
-            yield f"[call] {event.title}"
-        case ToolFinished():
-            yield f"[{'result' if event.ok else 'error'}] {event.output}"
-        case TaskEnded():
-            yield f"[receipt]\n{replace(event.receipt, diff='', answer='').to_text()}"
 
 
 def _fits(receipt: Receipt, limit: int = LIMIT) -> bool:

@@ -18,14 +18,16 @@ from ossbridge.events import (
     TaskStarted,
     ToolFinished,
     ToolStarted,
+    events_in,
 )
-from ossbridge.receipt import CheckResult, PreviewLink, Receipt, Status, Usage
+from ossbridge.receipt import PreviewLink, Receipt, Status, Usage
 from ossbridge.receipts.earlier import EarlierWork
 from ossbridge.receipts.items import with_items
 from ossbridge.receipts.steps import last_test
 from ossbridge.receipts.warnings.doubts import doubts
-from ossbridge.receipts.warnings.packages import changed_packages, unmerged_packages
-from ossbridge.store.journal import Journal, latest_task
+from ossbridge.receipts.warnings.packages import package_warnings
+from ossbridge.store.exports.facts import total
+from ossbridge.store.journal import Journal
 from ossbridge.store.sessions import TaskId
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning, kind_of
@@ -39,15 +41,13 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
     """What the log alone says."""
     receipt = Receipt("running", task_id.session_id, scrub(str(root)), task=task_id.number)
     warnings: list[str] = []
-    rounds: list[RoundUsage] = []
     for record in task:
         match event := record.event:
             case TaskStarted():
                 private = event.apply != "direct" and not event.question
                 receipt = replace(receipt, agent=event.agent, applied=False if private else None)
-                receipt = (
-                    replace(receipt, branch=event.target) if private and event.destination == "branch" else receipt
-                )
+                if private and event.destination == "branch":
+                    receipt = replace(receipt, branch=event.target)
             case Applied():
                 receipt = replace(receipt, applied=not event.partial, commits=event.commits)
             case Delegated(item=None):
@@ -68,34 +68,23 @@ def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: flo
             case Notice(level="warning"):
                 warnings.append(TaskWarning(event.kind, event.text))
             case RoundUsage():
-                rounds.append(event)
                 receipt = replace(receipt, strategy=event.strategy)
-    return replace(receipt, warnings=tuple(dict.fromkeys(warnings)), usage=_usage(rounds, now - task[0].time))
+    return replace(receipt, warnings=tuple(dict.fromkeys(warnings)), usage=_usage(task, now))
 
 
-def _usage(rounds: Sequence[RoundUsage], seconds: float) -> Usage:
-    costs = [usage.cost_usd for usage in rounds if usage.cost_usd is not None]
-    last = next((usage for usage in reversed(rounds) if usage.context_used), RoundUsage())
-    return Usage(
-        turns=sum(usage.turns for usage in rounds),
-        input_tokens=sum(usage.input_tokens for usage in rounds),
-        cached_tokens=sum(usage.cached_tokens for usage in rounds),
-        output_tokens=sum(usage.output_tokens for usage in rounds),
-        seconds=round(max(seconds, 0), 1),
-        context_used=last.context_used,
-        context_window=last.context_window,
-        cost_usd=round(sum(costs), 6) if costs else None,
-    )
+def _usage(task: Sequence[Record], now: float) -> Usage:
+    rounds = events_in(task, RoundUsage)
+    used, last = total(rounds), next((usage for usage in reversed(rounds) if usage.context_used), RoundUsage())
+    tokens, seconds = (used.input_tokens, used.cached_tokens, used.output_tokens), round(max(now - task[0].time, 0), 1)
+    return Usage(used.turns, *tokens, seconds, last.context_used, last.context_window, used.cost_usd)
 
 
 async def final_receipt(
     task_id: TaskId, journal: Journal, workspace: Workspace, earlier: EarlierWork, ending: Verdict, now: float
 ) -> Receipt:
     """Close the calls that were left open, so that the history stays valid. The caller logs the receipt."""
-    await _close_calls(journal, latest_task(journal.records), ending.status)
-    task = latest_task(journal.records)
-    started = task[0].event
-    assert isinstance(started, TaskStarted)
+    await _close_calls(journal, ending.status)
+    task, started = journal.task, journal.started
     report, check_files = await workspace.report(), workspace.changed_by_check
     # Tests and syntax are judged against the files as they were before the work began, in whichever task.
     whole_work = await workspace.report_since(earlier.starts) if earlier.starts else report
@@ -104,7 +93,7 @@ async def final_receipt(
     warnings = (
         *ending.warnings,
         *await doubts(whole_work, check_files),
-        *await _package_doubts(workspace, task, so_far.check),
+        *await package_warnings(workspace, task, so_far.check),
         *test_doubts,
         *report.warnings,
         *workspace.take_warnings(),
@@ -131,24 +120,11 @@ async def final_receipt(
     return scrub(with_items(receipt, journal.store))
 
 
-async def _package_doubts(workspace: Workspace, task: Sequence[Record], last: CheckResult | None) -> list[TaskWarning]:
-    if workspace.is_private:
-        return await unmerged_packages(workspace.disk, task)
-    return await changed_packages(workspace.disk, task) if last and last.passed else []
-
-
-async def _close_calls(journal: Journal, task: Sequence[Record], status: Status) -> None:
-    announced, started, finished = {}, set(), set()
-    for record in task:
-        match event := record.event:
-            case Reply() if event.call:
-                announced[event.call.id] = event.call
-            case ToolStarted():
-                announced[event.call.id] = event.call
-                started.add(event.call.id)
-            case ToolFinished():
-                finished.add(event.call_id)
-    for call in announced.values():
+async def _close_calls(journal: Journal, status: Status) -> None:
+    started = {one.call.id: one.call for one in events_in(journal.task, ToolStarted)}
+    written = {one.call.id: one.call for one in events_in(journal.task, Reply) if one.call}
+    finished = {one.call_id for one in events_in(journal.task, ToolFinished)}
+    for call in (started | written).values():
         if call.id not in started:
             await journal.emit(ToolStarted(call, "other", call.name))
         if call.id not in finished:

@@ -39,15 +39,10 @@ def steps_of(task: Sequence[Record]) -> tuple[str, ...]:
 def last_test(task: Sequence[Record]) -> tuple[LastTest | None, list[TaskWarning]]:
     """The model's last test run, and the warnings that it deserves."""
     changed_after = False
-    for step in reversed([*_steps(task)]):
-        done = step.finished
-        if (
-            done
-            and done.exit_code is not None
-            and step.started.kind == "execute"
-            and is_test_command(step.started.title)
-        ):
-            test = LastTest(one_line(step.started.title, 300), done.exit_code, changed_after)
+    for step in reversed(_steps(task)):
+        call, done = step.started, step.finished
+        if done and done.exit_code is not None and call.kind == "execute" and is_test_command(call.title):
+            test = LastTest(one_line(call.title, 300), done.exit_code, changed_after)
             return test, [*_test_doubts(test, done.output)]
         changed_after |= step.changed
     return None, []
@@ -55,7 +50,7 @@ def last_test(task: Sequence[Record]) -> tuple[LastTest | None, list[TaskWarning
 
 def last_edit_failed(task: Sequence[Record]) -> bool:
     """And nothing changed after it. An edit that was denied is not the model's to try again."""
-    for step in reversed([*_steps(task)]):
+    for step in reversed(_steps(task)):
         if step.changed or step.is_edit:
             return not (step.changed or step.denied or (step.finished and step.finished.ok))
     return False
@@ -63,7 +58,7 @@ def last_edit_failed(task: Sequence[Record]) -> bool:
 
 def ran_since_last_edit(records: Sequence[Record]) -> bool:
     """Whether a command, the check included, has run on the files as the last edit left them."""
-    for step in reversed([*_steps(records)]):
+    for step in reversed(_steps(records)):
         done = step.finished
         if step.started.kind == "execute" and done and (done.ok or done.exit_code is not None):
             return True
@@ -84,7 +79,7 @@ def _test_doubts(test: LastTest, output: str) -> Iterator[TaskWarning]:
         )
 
 
-def _steps(task: Sequence[Record]) -> Iterator[_LoggedCall]:
+def _steps(task: Sequence[Record]) -> list[_LoggedCall]:
     steps: dict[str, _LoggedCall] = {}
     for record in task:
         match event := record.event:
@@ -94,7 +89,7 @@ def _steps(task: Sequence[Record]) -> Iterator[_LoggedCall]:
                 steps[event.call_id].finished = event
             case Notice(kind="denied") if steps:
                 next(reversed(steps.values())).denied = True
-    return iter(steps.values())
+    return list(steps.values())
 
 
 def _outcome(finished: ToolFinished | None) -> str:

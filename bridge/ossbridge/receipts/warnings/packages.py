@@ -9,35 +9,34 @@ from anyio import to_thread
 
 from ossbridge.events import AgentChosen, Checked, Record
 from ossbridge.folder_names import package_folders
+from ossbridge.receipt import CheckResult
 from ossbridge.trees import is_folder, listings
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import named
+from ossbridge.workspace.workspace import Workspace
 
+CHANGED = "Installed packages changed during the task, and the check may depend on that"
+NOT_MERGED = "Installed packages changed in the private copy. That is not merged, and the work may need it"
 NOT_CACHES = (".bin", ".pnpm")
 """In a folder of packages, any other name with a leading dot is a cache or a lock."""
 
 
-async def changed_packages(root: Path, task: Sequence[Record]) -> list[TaskWarning]:
-    """The warning, if any. What the check's first run installed does not count."""
-    since = next(record.time for record in task if isinstance(record.event, Checked))
-    if not (shown := await _changed_since(root, since)):
+async def package_warnings(
+    workspace: Workspace, task: Sequence[Record], check: CheckResult | None
+) -> list[TaskWarning]:
+    """Warn of packages that changed in a private copy, or in the user's folder before a check that passed."""
+    # What the check's first run installed does not count. Without one, a copy is whole once the agent has been chosen.
+    times = (record.time for kind in (Checked, AgentChosen) for record in task if isinstance(record.event, kind))
+    since, root = next(times, None), workspace.disk
+    if since is None or not (workspace.is_private or (check and check.passed)):
         return []
-    sentence = f"Installed packages changed during the task, and the check may depend on that: {shown}."
-    return [TaskWarning("packages_changed", sentence)]
-
-
-async def unmerged_packages(copy: Path, task: Sequence[Record]) -> list[TaskWarning]:
-    """The same for a private copy, with or without a check. The copy is whole once the agent has been chosen."""
-    began = (record.time for kind in (Checked, AgentChosen) for record in task if isinstance(record.event, kind))
-    if not ((since := next(began, None)) and (shown := await _changed_since(copy, since))):
-        return []
-    sentence = f"Installed packages changed in the private copy. That is not merged, and the work may need it: {shown}."
-    return [TaskWarning("packages_not_merged", sentence)]
-
-
-async def _changed_since(root: Path, since: float) -> str:
     paths = await to_thread.run_sync(lambda: [path for top in package_folders(root) for path in _written(top, since)])
-    return named([path.removeprefix(f"{root}/") for path in paths])
+    if not paths:
+        return []
+    shown = named([path.removeprefix(f"{root}/") for path in paths])
+    if workspace.is_private:
+        return [TaskWarning("packages_not_merged", f"{NOT_MERGED}: {shown}.")]
+    return [TaskWarning("packages_changed", f"{CHANGED}: {shown}.")]
 
 
 def _written(top: Path, since: float) -> Iterator[str]:
