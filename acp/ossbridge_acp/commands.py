@@ -38,7 +38,8 @@ async def answer(opened: OpenSession, blocks: Sequence[object]) -> StopReason:
     if slash := SLASH.fullmatch(text):
         name, rest = slash[1], slash[2].strip()
         if name in COMMANDS:
-            if words := await COMMANDS[name].run(opened, rest):
+            words = await COMMANDS[name].run(opened, rest)
+            if words:
                 await opened.view.say(words)
             return "end_turn"
         if any(attached.name == name for attached in await opened.bridge.attached_prompts(opened.id, host=opened.host)):
@@ -61,11 +62,11 @@ async def announce(opened: OpenSession) -> None:
 
 async def refresh(opened: OpenSession) -> None:
     """A server may connect late, or change its prompts."""
+    if opened.closed:
+        return
     with suppress(BridgeError):
-        if (
-            not opened.closed
-            and (attached := await opened.bridge.attached_prompts(opened.id, host=opened.host)) != opened.attached
-        ):
+        attached = await opened.bridge.attached_prompts(opened.id, host=opened.host)
+        if attached != opened.attached:
             opened.attached = attached
             await _offer(opened)
 

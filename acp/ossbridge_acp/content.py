@@ -1,12 +1,12 @@
 """Text and diffs as the protocol's content blocks."""
 
 import operator
-import re
 from itertools import takewhile
 
 from acp import schema
 
 from ossbridge import events
+from ossbridge.text import code_block
 
 MAX_DIFF_CHARACTERS = 1_000_000
 """For all files of one call together. Some clients hang up on a large message."""
@@ -24,9 +24,7 @@ def note(words: str) -> schema.ContentToolCallContent:
 
 
 def fenced(words: str) -> str:
-    """A Markdown code block that nothing in `words` can close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", words)), default=0))
-    return f"{fence}\n{words.removesuffix(chr(10))}\n{fence}"
+    return code_block(words.removesuffix("\n"))
 
 
 def diff(change: events.FileDiff, path: str, room: int) -> ToolContent:

@@ -39,7 +39,10 @@ class Buffers:
             return None
         deadline = anyio.current_time() + RELOAD_SECONDS
         # A file that is not on disk is never asked for: Zed would answer that it is empty.
-        while (disk := _on_disk(path)) is not None and (buffer := await self._buffer(path)) is not None:
+        while (disk := _on_disk(path)) is not None:
+            buffer = await self._buffer(path)
+            if buffer is None:
+                break
             look = self._compare(path, disk, buffer)
             if look.state != "unsaved" or not _just_changed(path) or anyio.current_time() > deadline:
                 self._seen[path] = look

@@ -44,7 +44,8 @@ class LineTransport:
     async def receive(self) -> Message | None:
         with suppress(ConnectionError):
             async for line in self._lines:
-                if message := await (self._too_long(line) if len(line) > MAX_MESSAGE_BYTES else self._parse(line)):
+                message = await (self._too_long(line) if len(line) > MAX_MESSAGE_BYTES else self._parse(line))
+                if message:
                     return message
         return None
 

@@ -1,6 +1,7 @@
 """Small operations on text that every layer needs."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
@@ -71,7 +72,20 @@ def one_line(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def fenced(title: str, text: str, language: str = "") -> str:
-    """`text` as a block of code below its title. Nothing in it can close the fence."""
+def code_block(text: str, language: str = "") -> str:
+    """Return `text` as a Markdown block of code, whose fence nothing in it can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{one_line(title, 300)}\n{fence}{language}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def fenced(title: str, text: str, language: str = "") -> str:
+    """Return `text` as a block of code below its title."""
+    return f"{one_line(title, 300)}\n{code_block(text, language)}"
+
+
+def json_or_text(text: str) -> Any:
+    """Return the JSON value that `text` holds, or else `text` itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -15,6 +15,7 @@ import httpx2
 from ossbridge.errors import ServerError, SettingsError
 from ossbridge.http_client import HttpClient, is_this_machine
 from ossbridge.model.failures import Outage, RequestRefused, Unreachable, failure, is_error
+from ossbridge.text import json_or_text
 from ossbridge.version import __version__
 
 MAX_LINE_BYTES = 16 * 2**20
@@ -75,7 +76,8 @@ class Connection:
                     async for events, last in batches:
                         # A slow watcher is not the server's silence.
                         deadline, silence.deadline = silence.deadline, math.inf
-                        if allowed := await self._deliver(events, receive):
+                        allowed = await self._deliver(events, receive)
+                        if allowed:
                             seconds, deadline = allowed, anyio.current_time() + allowed
                         if last and not done:
                             done, deadline = True, anyio.current_time() + CLOSING_SECONDS
@@ -123,10 +125,8 @@ class Connection:
     async def _batches(self, response: httpx2.Response) -> AsyncGenerator[tuple[list[dict[str, Any]], bool]]:
         """Events, and whether the last has come. One reader serves SSE, JSON lines and a body that is not streamed."""
         if not response.is_success or response.headers.get("content-type", "").startswith("application/json"):
-            if not isinstance(body := await self._whole(response), dict):
-                yield self._events(str(body).encode())
-            else:
-                yield [body], True
+            body = await self._whole(response)
+            yield ([body], True) if isinstance(body, dict) else self._events(str(body).encode())
             return
         pending = bytearray()
         async with aclosing(response.aiter_bytes()) as chunks:
@@ -203,11 +203,7 @@ def _is_from_tls(error: BaseException | None) -> bool:
 
 
 def _decoded(data: bytes | bytearray) -> Any:
-    text = data.decode(errors="replace")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    return json_or_text(data.decode(errors="replace"))
 
 
 def _public(url: str) -> str:

@@ -15,7 +15,7 @@ from ossbridge.settings import LOCAL_AGENT, Effort, Settings
 
 if TYPE_CHECKING:
     from ossbridge.model.connection import Connection
-    from ossbridge.model.launch import Launcher
+    from ossbridge.model.launch.launcher import Launcher
 
 __all__ = ["Model", "ModelInfo", "ModelServer", "ServerInfo"]
 
@@ -116,7 +116,7 @@ class ModelServer:
             raise
 
     async def _launched(self, sink: Sink) -> str:
-        from ossbridge.model.launch import Launcher
+        from ossbridge.model.launch.launcher import Launcher
 
         self._launcher = self._launcher or Launcher(self._settings)
         return await self._launcher.ensure(sink)

@@ -1,6 +1,6 @@
 """Has the server count tokens, where it has a route for that."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ossbridge.errors import ServerError
 from ossbridge.model.control import escape
@@ -25,14 +25,11 @@ class Tokenizer:
         self._available = card.kind in TEXT_FIELD
 
     async def count(self, text: str) -> int | None:
-        field = TEXT_FIELD.get(self._card.kind, "")
-        return await self._ask({field: escape(text).encode(errors="replace").decode()})
-
-    async def _ask(self, fields: dict[str, Any]) -> int | None:
         if not self._available:
             return None
+        body = {"model": self._card.id, TEXT_FIELD[self._card.kind]: escape(text).encode(errors="replace").decode()}
         try:
-            answer = await self._connection.ask("/tokenize", ANSWER_SECONDS, {"model": self._card.id, **fields})
+            answer = await self._connection.ask("/tokenize", ANSWER_SECONDS, body)
         except ServerError as error:
             if isinstance(error, RequestRefused) and error.status in NO_SUCH_ROUTE:
                 self._available = False

@@ -59,7 +59,8 @@ async def located(context: Context, name: str) -> str:
     if not roots.holds(path := roots.resolve(name)) or os.path.lexists(roots.on_disk(path)):
         return name
     found = await anyio.to_thread.run_sync(_ending_with, roots, name)
-    if not found or ((editor := editor_for(context, path)) and await editor.read(path)):
+    editor = editor_for(context, path)
+    if not found or (editor and await editor.read(path)):
         return name
     if len(found) > 1:
         listing = ", ".join(found[:NAMED_FILES]) + (", ..." if found[NAMED_FILES:] else "")

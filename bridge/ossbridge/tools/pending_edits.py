@@ -73,8 +73,9 @@ class PendingEdits:
         path = self._paths[NamedPath(name)]
         old = await self._current(path)
         self._wanted[path] = await anyio.to_thread.run_sync(self._texts.written, name, path, old, content)
-        if self._roots.holds(path) and (before := await anyio.to_thread.run_sync(self._texts.shown, path, old)):
-            self.notes += filter(None, [feedback.loss_note(name, before, content)])
+        if self._roots.holds(path):
+            before = await anyio.to_thread.run_sync(self._texts.shown, path, old)
+            self.notes += filter(None, [feedback.loss_note(name, before or "", content)])
 
     async def delete(self, name: str) -> None:
         path = self._paths[NamedPath(name, removed=True)]
@@ -174,7 +175,8 @@ class PendingEdits:
     async def _verify(self) -> None:
         """Approval may have taken minutes, and it was given for what the files held then."""
         moved = [target.name for target, path in self._paths.items() if target.resolve(self._roots) != path]
-        if stale := moved or await self._altered():
+        stale = moved or await self._altered()
+        if stale:
             raise ToolError(f"{stale[0]} has changed since this edit was made. No file was changed. Read it again.")
         for path, entry in self._changes().items():
             # Replacing a file needs no right to write to it, so the system would not refuse.
@@ -230,7 +232,8 @@ class PendingEdits:
         editor = editor_for(self._context, path)
         if editor is None or (not (saved := self._texts.of(entry)) and entry):
             return entry
-        if not (buffer := await buffers.unsaved(editor, path, saved)):
+        buffer = await buffers.unsaved(editor, path, saved)
+        if not buffer:
             return entry
         self._unsaved.add(path)
         return FileEntry(buffer.encode(), entry.mode if entry else None)

@@ -45,7 +45,8 @@ async def _with_unsaved(context: Context, path: Path) -> Text:
     try:
         small = file.lstat().st_size <= INLINE_BYTES
     except FileNotFoundError:
-        if buffer := await unsaved(editor, path, None):
+        buffer = await unsaved(editor, path, None)
+        if buffer:
             return buffer
         raise
     saved = _load(file) if small else await anyio.to_thread.run_sync(_load, file)

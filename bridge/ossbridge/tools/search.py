@@ -110,7 +110,8 @@ class _Searcher:
         roots = self._roots
         if self._path != roots.root and roots.holds(self._path):
             with anyio.move_on_after(SECONDS_ELSEWHERE), suppress(ToolError):
-                if found := await self._lines_in(roots.root, RESULTS_ELSEWHERE):
+                found = await self._lines_in(roots.root, RESULTS_ELSEWHERE)
+                if found:
                     listing = _listing(roots, found, RESULTS_ELSEWHERE, self._context.output_limit // 2)
                     return Outcome(f"No matches in {roots.show(self._path)}. Elsewhere in the project:\n{listing}")
         return Outcome(f"No matches.{notes}", uneventful=True)

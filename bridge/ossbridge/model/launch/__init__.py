@@ -3,7 +3,3 @@
 A detached supervisor fetches what is missing and owns the server. Every user holds a shared lock, which the
 operating system drops however the user ends; the supervisor stops once it can take that lock for itself.
 """
-
-from ossbridge.model.launch.launcher import Launcher
-
-__all__ = ["Launcher"]

@@ -38,12 +38,6 @@ class LaunchFolder:
         self.users = FileLock(folder / "users.lock")
         self._state = folder / "state.json"
 
-    def has_owner(self) -> bool:
-        if self.owner.try_acquire(shared=True):
-            self.owner.release()
-            return False
-        return True
-
     def read(self) -> LaunchState:
         try:
             return LaunchState(**json.loads(self._state.read_bytes()))

@@ -33,7 +33,7 @@ class Launcher:
         self._joined = True
         began, doing, started = time.time(), "", False
         while True:
-            owned, state = shared.has_owner(), shared.read()
+            owned, state = shared.owner.is_taken(), shared.read()
             if state.error and state.time >= began:
                 raise ServerError(state.error)
             if owned and state.url:
@@ -45,7 +45,8 @@ class Launcher:
                 started = True
                 await self._start(request)
             elif state.doing != doing:
-                await sink(Activity(doing := state.doing, held_up=True))
+                doing = state.doing
+                await sink(Activity(doing, held_up=True))
             await anyio.sleep(POLL_SECONDS)
 
     async def aclose(self) -> None:

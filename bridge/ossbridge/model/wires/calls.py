@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ossbridge.model.messages import RawCall
+from ossbridge.text import json_or_text
 
 MOST_COMPARED = 64
 """More calls than this in one reply are refused anyway."""
@@ -67,10 +68,7 @@ def distinct(calls: Iterable[StreamedCall]) -> list[RawCall]:
 
 
 def _object(text: str) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    value = json_or_text(text)
     return value if isinstance(value, dict) else None
 
 

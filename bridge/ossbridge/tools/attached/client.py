@@ -222,7 +222,8 @@ def _refusal(status: int) -> ServerFault:
 async def _pages(listing: Callable[..., Awaitable[Any]]) -> AsyncIterator[Any]:
     cursor = None
     for _ in range(MOST_PAGES):
-        yield (page := await listing(cursor=cursor))
+        page = await listing(cursor=cursor)
+        yield page
         if not (cursor := page.next_cursor):
             return
 

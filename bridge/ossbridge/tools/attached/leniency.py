@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from ossbridge.text import json_or_text
 from ossbridge.tools.attached.schemas import field_of
 
 
@@ -41,16 +42,9 @@ def _with_data_as_text(result: dict[str, Any]) -> dict[str, Any]:
         return result
     content = field_of(result, "content", list)
     texts = [block["text"] for block in content if isinstance(block, dict) and field_of(block, "text", str)]
-    said = [*texts, *map(_decoded, texts), texts, list(map(_decoded, texts))]
+    said = [*texts, *map(json_or_text, texts), texts, list(map(json_or_text, texts))]
     # Python's SDK wraps a value that is not an object, and gives each item of a list its own text.
     wrapped = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
     if not texts or (data not in said and wrapped not in said):
         content = [*content, {"type": "text", "text": json.dumps(data, ensure_ascii=False)}]
     return {key: value for key, value in result.items() if key != "structuredContent"} | {"content": content}
-
-
-def _decoded(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

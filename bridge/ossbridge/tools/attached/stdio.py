@@ -53,7 +53,8 @@ class Program:
         async with session:
             try:
                 while True:
-                    if message := _parsed(await lines.receive_until(b"\n", LARGEST_MESSAGE)):
+                    line = await lines.receive_until(b"\n", LARGEST_MESSAGE)
+                    if message := _parsed(line):
                         await session.send(message)
             except anyio.DelimiterNotFound:
                 self.exit_reason = f"it sent a message of over {LARGEST_MESSAGE >> 20} MiB"

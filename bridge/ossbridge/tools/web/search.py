@@ -37,9 +37,8 @@ async def search(query: str, count: int, searxng: str | None) -> list[SearchResu
     with anyio.move_on_after(SECONDS):
         if searxng:
             return _hits(await _searxng(searxng, query), "url", "content")[:count]
-        return _hits(await anyio.to_thread.run_sync(_ddgs, query, count, abandon_on_cancel=True), "href", "body")[
-            :count
-        ]
+        results = await anyio.to_thread.run_sync(_ddgs, query, count, abandon_on_cancel=True)
+        return _hits(results, "href", "body")[:count]
     raise ToolError(f"The search did not answer in {SECONDS} s.")
 
 

@@ -69,16 +69,10 @@ def web_tools(settings: Settings, records: Sequence[Record], *, trained: bool) -
         return browser.visit(asked, context.output_limit)
 
     if not trained:
-        return [
-            tool("web_search", "Search the web.", WebSearch, search, "web"),
-            tool(
-                "web_fetch",
-                "Read a web page as Markdown, a part at a time, or find text in it.",
-                WebFetch,
-                visit,
-                "web",
-            ),
-        ]
+        reads = "Read a web page as Markdown, a part at a time, or find text in it."
+        searcher = tool("web_search", "Search the web.", WebSearch, search, "web")
+        return [searcher, tool("web_fetch", reads, WebFetch, visit, "web")]
+    finds = "Find text in page `cursor`, by default the last."
     opens = "Open a URL, or link `id` of page `cursor`, from line `loc`. Without `id`, scroll that page."
     opener = tool("browser.open", opens, BrowserOpen, visit, "web", "browser.open")
     # The one union among our tools: the model was trained on it, and the harmony wire can render it.
@@ -86,12 +80,5 @@ def web_tools(settings: Settings, records: Sequence[Record], *, trained: bool) -
     return [
         tool("browser.search", "Search the web.", BrowserSearch, search, "web", "browser.search"),
         opener,
-        tool(
-            "browser.find",
-            "Find text in page `cursor`, by default the last.",
-            BrowserFind,
-            visit,
-            "web",
-            "browser.find",
-        ),
+        tool("browser.find", finds, BrowserFind, visit, "web", "browser.find"),
     ]
