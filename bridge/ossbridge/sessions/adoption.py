@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from anyio import to_thread
 
-from ossbridge.events import Compacted, Reply, RoundUsage, Steer, TaskEnded, TaskStarted, TextDelta
+from ossbridge.events import CodeShown, Compacted, Reply, RoundUsage, Steer, TaskEnded, TaskStarted, TextDelta
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.exports.facts import total
 from ossbridge.store.journal import Journal
@@ -36,6 +36,8 @@ async def adopt(keeper: SessionKeeper, journal: Journal, chosen: str, tries: Seq
                 pass
             case Compacted() if event.kept_from:
                 await journal.emit(replace(event, kept_from=moved[event.kept_from]))
+            case CodeShown(afresh_from=int(seq)):
+                await journal.emit(replace(event, afresh_from=moved[seq]))
             case Reply() if event.text:
                 # A host shows a reply's text as it streams, and this one's did so elsewhere.
                 await journal.emit(TextDelta(event.text))
