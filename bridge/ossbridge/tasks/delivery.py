@@ -27,6 +27,7 @@ from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import MODES, Apply, Settings
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session
+from ossbridge.tasks.guarded_host import GuardedHost
 from ossbridge.text import one_line, scrub, tail
 from ossbridge.tools.policy import Permissions
 from ossbridge.warning import TaskWarning
@@ -180,7 +181,7 @@ async def apply_task(
 ) -> Receipt:
     """Land unapplied work that a caller asks for, and return the receipt of its task as that stands afterwards."""
     wanted = relative(session.cwd, paths)
-    async with keeper.hold(session, host) as journal:
+    async with keeper.hold(session, GuardedHost(host, access.settings)) as journal:
         if not (held := keeper.unapplied(session.id).load()):
             raise BadInput(f"Session {session.id} has no unapplied work. It was applied or undone, or there was none.")
         refuse_unchanged(held.changes, wanted)
