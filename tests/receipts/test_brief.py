@@ -122,3 +122,11 @@ def test_a_sweep_in_prose_shows_all_its_hits(hit, miss):
     items = tuple(Item(name, "0" * 12, "completed", answer=answer) for name, answer in answers.items())
     shown = {item.item: item.answer for item in brief(Receipt("completed", "s", "/", items=items)).items}
     assert [shown.get(name) for name in names[::17]] == [answers[name] for name in names[::17]]
+
+
+def test_the_first_page_says_which_check_failed():
+    passed, failed = CheckResult("pytest a", True, 0, "x" * 9_000), CheckResult("pytest", False, 1, "y" * 9_000, new=2)
+    receipt = Receipt("check_failed", "s", "/p", check=passed, regression_check=failed)
+    first, second = (page(receipt, "diff", "+line\n" * 5_000, offset) for offset in (0, 6))
+    assert (first.check.passed, first.regression_check) == (True, CheckResult("pytest", False, 1, new=2))
+    assert (second.check, second.regression_check) == (None, None)

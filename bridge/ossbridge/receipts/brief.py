@@ -126,8 +126,9 @@ def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
     head = Receipt(receipt.status, receipt.session_id, receipt.cwd, receipt.agent, receipt.model, receipt.activity)
     head = replace(head, error=clip(receipt.error, 500), task=receipt.task, applied=receipt.applied)
     if offset == 0:
-        whole = replace(head, check=receipt.check and replace(receipt.check, output=""), warnings=receipt.warnings)
-        whole = replace(whole, last_test=receipt.last_test, conflicts=receipt.conflicts)
+        check, suite = (one and replace(one, output="") for one in (receipt.check, receipt.regression_check))
+        whole = replace(head, check=check, regression_check=suite, last_test=receipt.last_test)
+        whole = replace(whole, warnings=receipt.warnings, conflicts=receipt.conflicts)
         head = _largest(lambda size: _shrunk(whole, _Room(size), Digest()), LIMIT // 2)
 
     def cut(size: int) -> Receipt:
