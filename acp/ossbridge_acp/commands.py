@@ -61,7 +61,7 @@ async def announce(opened: OpenSession) -> None:
 
 
 async def refresh(opened: OpenSession) -> None:
-    """A server may connect late, or change its prompts."""
+    """Offer the attached servers' prompts again if they have changed, as when a server connects late."""
     if opened.closed:
         return
     with suppress(BridgeError):

@@ -103,7 +103,7 @@ def _just_changed(path: Path) -> bool:
 
 
 def _plain(text: str) -> str:
-    """As Zed holds it."""
+    """Return the text as Zed holds it, without a BOM and with plain newlines."""
     return text.removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n")
 
 

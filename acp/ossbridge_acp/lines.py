@@ -64,7 +64,7 @@ class LineTransport:
         return None
 
     async def _too_long(self, line: bytes) -> Message | None:
-        """Whoever waits on its id, the client or we, gets an error."""
+        """Refuse a line that is too long. Whoever waits on its id, the client or this agent, gets an error."""
         start: Message = {}
         with suppress(ValueError, TypeError):
             start = dict(pydantic_core.from_json(line[:1000], allow_partial=True))

@@ -72,7 +72,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:
-        """Touches neither disk nor network."""
+        """Entering touches neither disk nor network."""
         settings, database = self.settings, Database(self.settings.state_dir)
         self._store = Sessions(database)
         self._access = Access(settings, self._store)
@@ -113,7 +113,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         return (await self._runner.start(request, host)).session.id
 
     async def start_in_background(self, prompt: str, **options: Unpack[TaskOptions]) -> str:
-        """As `start` with `detach`, but the task may work in place. It serves the command line's `--wait-seconds`."""
+        """Start a task as `detach` does, but let it work in place. This serves the command line's `--wait-seconds`."""
         return await start_detached(self.settings, TaskRequest.of(prompt, options), NOBODY)
 
     async def wait(
@@ -125,16 +125,16 @@ class Bridge(anyio.AsyncContextManagerMixin):
         task: int | None = None,
         host: Host = NOBODY,
     ) -> Receipt:
-        """The task's receipt, in whichever process it runs: `running` if `seconds` pass first."""
+        """Return the task's receipt, in whichever process it runs. It says `running` if `seconds` pass first."""
         return await self._control.wait(self._access.session(session_id, host), task, seconds, on_activity)
 
     def page(self, receipt: Receipt, part: Part, offset: int = 0, *, host: Host = NOBODY) -> Receipt:
-        """A page of one part of the task that `receipt` belongs to."""
+        """Return a page of one part of the task that `receipt` belongs to."""
         task = self._store.task(self._access.session(receipt.session_id, host), receipt.task)
         return page(receipt, part, text_of(part, receipt, lambda: self._store.task_records(task)), offset)
 
     async def session_diff(self, receipt: Receipt, *, host: Host = NOBODY) -> Receipt:
-        """`receipt` with `changes` and `diff` for its whole session: the net change of the tasks that stand."""
+        """Return `receipt` with the net `changes` and `diff` of its session's tasks, but for those that were undone."""
         self._access.session(receipt.session_id, host)
         return await with_session_diff(receipt, self._store, self._workspaces.changes)
 
@@ -177,7 +177,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         system_prompt: str = "",
         host: Host = NOBODY,
     ) -> ContextUsage:
-        """Where the local model's tokens would go in the session's next task, given these options."""
+        """Estimate where the local model's tokens would go in the session's next task, given these options."""
         options = TaskRequest.of("-", {"model": model, "mode": mode, "system_prompt": system_prompt}).options
         return await self._context.usage(self._access.session(session_id, host), options, host)
 
@@ -273,23 +273,23 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def sessions(
         self, cwd: str | Path | None = None, limit: int = 100, offset: int = 0, *, host: Host = NOBODY
     ) -> list[Session]:
-        """Those that have had a task, the most recently active first."""
+        """Return the sessions that have had a task, the most recently active first."""
         return self._access.recent(cwd, limit, offset, host)
 
     def matching_sessions(self, prefix: str, *, host: Host = NOBODY) -> list[Session]:
-        """Those whose id begins with `prefix`, a batch's items included, the most recently active first."""
+        """Return the sessions whose id begins with `prefix`, a batch's items included, the latest active first."""
         return [one for one in self._store.matching(prefix) if self._access.allows(one.cwd, host)]
 
     def idle_sessions(self, since: float, *, host: Host = NOBODY) -> list[Session]:
-        """Those in which nothing has happened since that Unix time. A batch counts as one, with its items."""
+        """Return the sessions in which nothing has happened since that Unix time. A batch counts as one."""
         return [one for one in self._store.idle_since(since) if self._access.allows(one.cwd, host)]
 
     def records(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> list[Record]:
-        """The whole log, or with `task` that task's part. `conversation` leaves out what was rewound."""
+        """Return the whole log, or with `task` that task's part. `conversation` leaves out what was rewound."""
         return self._store.log(self._access.session(session_id, host), task)
 
     def export(self, session_id: str, format: ExportFormat = "rlog", *, host: Host = NOBODY) -> str:
-        """The session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""
+        """Return the session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""
         session = self._access.session(session_id, host)
         return trajectory(session, self._store.records(session.id), format, self.settings)
 
@@ -299,7 +299,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
         await self._store.remember(session_id, preferences)
 
     async def fork(self, session_id: str, cwd: str | Path | None = None, *, host: Host = NOBODY) -> Session:
-        """A copy of the conversation. Undo stays with the original."""
+        """Copy the conversation into a new session. Undo stays with the original."""
         session = self._access.session(session_id, host)
         return await self._keeper.fork(session, self._access.root(cwd or session.cwd, host))
 

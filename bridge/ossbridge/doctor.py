@@ -17,7 +17,7 @@ from ossbridge.model.model import Model
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.scheduler import Scheduler
+from ossbridge.tasks.scheduler import Scheduler, until_done
 from ossbridge.workspace.commands.runner import Commands
 
 GOOD_WINDOW = 16_384
@@ -80,7 +80,7 @@ class Doctor:
         return Finding("store", "ok", str(store.database.path))
 
     async def _trial(self, host: Host) -> Finding:
-        """A real task, in a folder and a session that are removed afterwards."""
+        """Run a real task, in a folder and a session that are removed afterwards."""
         word = secrets.token_hex(4)
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "word.txt").write_text(f"{word}\n")
@@ -90,7 +90,7 @@ class Doctor:
                 {"session_id": session.id, "question": True, "max_turns": TRIAL_TURNS, "max_seconds": TRIAL_SECONDS},
             )
             try:
-                task = await self.scheduler.run(request, host)
+                task = await until_done(await self.scheduler.start(request, host))
                 results = events_in(self.keeper.store.records(session.id), ToolFinished)
             finally:
                 with anyio.CancelScope(shield=True):

@@ -66,7 +66,7 @@ class TaskStarted:
     destination: str = ""
     """The option that says where the work lands, such as `branch`. Empty for the user's folder."""
     target: str = ""
-    """That option's value."""
+    """The value of the option that `destination` names."""
     commit: str = ""
     """The commit whose files the task starts from, if it does not start from the user's."""
 
@@ -274,7 +274,7 @@ class ItemEnded:
     status: Status
     error: str = ""
     task_number: int = 0
-    """Of the item's task that it is about."""
+    """The number of the item's task that the verdict is about."""
     paths: tuple[str, ...] = ()
     """The files of the work that was taken over."""
 
@@ -282,7 +282,7 @@ class ItemEnded:
 @dataclass(frozen=True)
 class TaskEnded:
     receipt: Receipt
-    """Uncut."""
+    """The whole receipt, before it is fitted to a caller."""
     refused: bool = False
     """The request itself turned out to be wrong, so no later task takes over its options."""
 
@@ -314,7 +314,7 @@ class Activity:
     """It cannot go on for now, for a reason outside it: a queue, a download, an outage."""
     done: int = 0
     total: int = 0
-    """Of a group's items."""
+    """With `done`, this counts a group's items."""
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class CheckResult:
     summary: str = ""
     """The line that sums up the run, such as "41 passed"."""
     before: str = ""
-    """The same line from before the work."""
+    """The `summary` of the run before the work."""
     fixed: int | None = None
     new: int | None = None
     """With `fixed`: counts of findings against the run before the work."""
@@ -143,7 +143,7 @@ class Receipt:
     diff: str = ""
     check: CheckResult | None = None
     warnings: tuple[str, ...] = ()
-    """Sentences. `kind_of` gives the kind of each."""
+    """Each is a sentence, and `kind_of` gives its kind."""
     usage: Usage | None = None
     error: str = ""
     limit: LimitName | None = None
@@ -176,7 +176,7 @@ class Receipt:
     citations: tuple[Citation, ...] = ()
     branch: str = ""
     commits: tuple[MadeCommit, ...] = ()
-    """Those that the task has put on `branch`, in order."""
+    """The commits that the task has put on `branch`, in order."""
     strategy: Way | None = None
     """The way in which the local model last worked."""
 
@@ -193,14 +193,14 @@ class Receipt:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """JSON values, with empty fields left out."""
+        """Return the receipt as JSON values, with empty fields left out."""
         return dict(_plain(self)) | ({"next_step": self.next_step} if self.next_step else {})
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
 
     def to_text(self) -> str:
-        """The same facts as `to_dict`, for a reader. The evidence comes before the model's own words."""
+        """Return the same facts as `to_dict`, for a reader. The evidence comes before the model's own words."""
         who = " ".join(filter(None, (self.agent, self.model and f"({self.model})")))
         facts: dict[str, str | list[str]] = {
             "status": f"{self.status} ({self.limit})" if self.limit else self.status,

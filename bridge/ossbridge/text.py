@@ -62,12 +62,12 @@ def clip(text: str, limit: int, hint: str = "") -> str:
 
 
 def tail(text: str, limit: int) -> str:
-    """The last `limit` characters, marked if any were dropped."""
+    """Return the last `limit` characters, with a mark if any were dropped."""
     return text if len(text) <= limit else f"[... {len(text) - limit:,} characters cut ...]\n{text[-limit:]}"
 
 
 def one_line(text: str, limit: int = 100) -> str:
-    """`text` on one line of at most `limit` characters."""
+    """Return `text` on one line of at most `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 

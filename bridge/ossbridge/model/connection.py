@@ -159,7 +159,7 @@ class Connection:
             raise ServerError(f"The server at {self.url} sent over {size} in one piece. Check GPT_OSS_SERVER_URL.")
 
     def failure(self, status: int, body: Any, wait: float = 0) -> ServerError:
-        """Some servers quote the key that they refuse."""
+        """Return the error for a response, with our secrets hidden: some servers quote the key that they refuse."""
         text = json.dumps(body)
         for secret in self._secrets:
             text = text.replace(json.dumps(secret)[1:-1], "[hidden]")
@@ -184,12 +184,12 @@ class Connection:
 
 @lru_cache(maxsize=16)
 def _parsed(url: str) -> httpx2.URL:
-    """Every round asks for the same one."""
+    """Parse a URL once, since every round asks for the same one."""
     return httpx2.URL(url)
 
 
 async def _close(response: httpx2.Response) -> None:
-    """Also when cancelled: a closed socket is what stops the server from generating."""
+    """Close the response, also when cancelled: a closed socket is what stops the server from generating."""
     if not response.is_closed:
         with anyio.CancelScope(shield=True):
             await response.aclose()
@@ -207,7 +207,7 @@ def _decoded(data: bytes | bytearray) -> Any:
 
 
 def _public(url: str) -> str:
-    """Without user, password and query."""
+    """Return the URL without user, password and query."""
     scheme, slashes, rest = url.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
     return scheme + slashes + host.rpartition("@")[2] + slash + path

@@ -60,7 +60,7 @@ class Worker(Protocol):
         """Work on what the log holds until there is a real final answer, and return it. Cancelling interrupts that."""
 
     def fallback(self) -> "Worker | None":
-        """The same model working in another way, if that is worth a try now that this way has failed."""
+        """Return the same model working in another way, if that is worth a try now that this way has failed."""
 
     async def compact(self, instruction: str) -> Compacted: ...
 

@@ -44,7 +44,7 @@ class Driver(Protocol):
         """Set the model and the job's effort."""
 
     async def prompt(self, exchange: Exchange, text: str) -> None:
-        """Returns only if the agent ended its turn of its own accord."""
+        """Send a prompt. This returns only if the agent ended its turn of its own accord."""
 
     async def interrupt(self) -> None:
         """Ask it to end the turn, if there is one, and record what that used."""
@@ -57,7 +57,7 @@ class LiveAgent:
     process: AgentProcess
     driver: Driver
     job: Job
-    """The one whose model, effort and budget it has."""
+    """The job whose model, effort and budget it has been given."""
     basis: Record | None
     """The `AgentSession` that it is in step with. Another process may have logged a later one."""
     blank: bool = True
@@ -71,11 +71,11 @@ class ExternalProvider:
         self._settings = settings
         self._background = background
         self._children: dict[str, LiveAgent] = {}
-        """By session, the least recently used first."""
+        """The live agents by session, the least recently used first."""
         self._models: tuple[ModelInfo, ...] = ()
 
     def problem(self) -> str:
-        """Why it cannot be started, as far as can be told without starting it."""
+        """Return why the agent cannot be started, as far as can be told without starting it, or else ""."""
         name, command, package = self.profile.name, self.profile.command, self.profile.package
         if "/" in command[0] and not command[0].startswith("/"):
             return f"The program of {name}, `{command[0]}`, would be looked for in the workspace. Make it absolute."
@@ -93,7 +93,7 @@ class ExternalProvider:
             return ExternalWorker(self, job, child.driver.model or DEFAULT_MODEL, child.blank, job.journal.next_seq)
 
     def models(self) -> tuple[ModelInfo, ...]:
-        """An agent names its models only once it runs."""
+        """Return the models that are known so far. An agent names its models only once it runs."""
         known = tuple(model for model in self._models if model.id != DEFAULT_MODEL)
         return (ModelInfo(DEFAULT_MODEL, self.profile.name), *known)
 
@@ -108,7 +108,7 @@ class ExternalProvider:
 
     @asynccontextmanager
     async def child(self, job: Job) -> AsyncIterator[LiveAgent]:
-        """The session's child, set up for the job. If the block fails or is cancelled, the child is stopped."""
+        """Yield the session's agent, set up for the job. If the block fails or is cancelled, the agent is stopped."""
         session_id, basis = job.journal.session_id, _resumable(job, self.profile.name)
         self._refuse_loophole(job)
         try:
@@ -263,7 +263,7 @@ def _sees_the_same_files(one: Job, other: Job) -> bool:
 
 
 def _driver(process: AgentProcess) -> Driver:
-    """Imported here, because the ACP SDK takes a second to load."""
+    """Return the driver of the agent's protocol. It is imported here, because the ACP SDK takes a second to load."""
     if process.profile.protocol == "acp":
         from ossbridge.providers.acp.driver import AcpDriver
 
@@ -274,7 +274,7 @@ def _driver(process: AgentProcess) -> Driver:
 
 
 def _resumable(job: Job, agent: str) -> Record | None:
-    """The agent's latest turn, unless its history is not this conversation's: after a fork, or a rewind past it."""
+    """Return the agent's latest turn, unless a fork or a rewind has parted its history from this conversation."""
     records = job.journal.whole(AgentSession, Rewound)
     for record in reversed(records):
         if isinstance(event := record.event, AgentSession) and event.agent == agent:

@@ -80,7 +80,7 @@ class AgentProcess:
         return self._process.returncode is None and not self._life.cancel_called
 
     async def processes(self) -> set[int]:
-        """The agent and all that it has started, also where the parent has gone."""
+        """Return the ids of the agent and of all that it has started, also where the parent has gone."""
 
         def look() -> set[int]:
             import psutil
@@ -113,7 +113,7 @@ class AgentProcess:
             raise await self._death() from None
 
     async def receive(self) -> Message:
-        """The next JSON object. Agents print other things too, which are skipped."""
+        """Return the next JSON object. Agents print other things too, which are skipped."""
         while True:
             await anyio.lowlevel.checkpoint()
             try:
@@ -134,7 +134,7 @@ class AgentProcess:
             raise self.failure(f"its message is not valid {self.profile.protocol.upper()}: {explain(error)}") from None
 
     def failure(self, cause: str, cure: str = "The session can go on") -> AgentError:
-        """`cause` may be the agent's own words, which may quote a key."""
+        """Return the error to raise. `cause` is redacted, since the agent's own words may quote a key."""
         return AgentError(f"{self.profile.name} failed: {clip(self.redact(cause), 1000).rstrip('. ')}. {cure}.")
 
     def not_logged_in(self, cause: str) -> AgentError:
@@ -171,7 +171,7 @@ class AgentProcess:
 
 @asynccontextmanager
 async def answering(link: AgentProcess, seconds: float) -> AsyncIterator[None]:
-    """For exchanges that need no model, and so must not take long."""
+    """Raise `AgentError` if the block takes too long. This is for exchanges that need no model."""
     with anyio.move_on_after(seconds) as patience:
         yield
     if patience.cancelled_caught:

@@ -25,7 +25,7 @@ def check_agents(settings: Settings) -> None:
 
 
 class ProviderRegistry:
-    """One for the Bridge. `background` lives as long as that."""
+    """The Bridge has one, and `background` lives as long as that."""
 
     def __init__(self, settings: Settings, local: LocalProvider, background: TaskGroup) -> None:
         self.local = local
@@ -41,7 +41,7 @@ class ProviderRegistry:
         return tuple(self._providers)
 
     def get(self, name: str, mode: Mode | None = None) -> Provider:
-        """Raises `BadInput` if the agent is not enabled, or cannot be held to `mode`. Starts nothing."""
+        """Return the agent's provider, unstarted. Raises `BadInput` if it is not enabled or cannot keep to `mode`."""
         if name not in self._providers:
             table = f"[agents.{name if name in PRESETS else 'NAME'}]"
             cure = f"The operator enables one with an {table} table in config.toml."
@@ -58,7 +58,7 @@ class ProviderRegistry:
         return self._providers[name]
 
     def target(self, escalate_to: str, mode: Mode) -> tuple[str, str | None]:
-        """The agent and model that `escalate_to` names. Raises as `get` does, and for a missing program."""
+        """Return the agent and model that `escalate_to` names. Raises as `get` does, and for a missing program."""
         if escalate_to not in (LOCAL_AGENT, *PRESETS, *self._settings.agents):
             return LOCAL_AGENT, escalate_to
         self.get(escalate_to, mode)

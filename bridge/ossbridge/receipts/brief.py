@@ -50,14 +50,14 @@ class _Room:
     failure: int = LIMIT
     items: int = LIMIT
     data: bool = True
-    """Whole or not at all: a cut value would not be JSON."""
+    """Whether `data` is shown. It is never cut, since it would no longer be JSON."""
 
     def given(self, part: str, size: int) -> "_Room":
         return _Room(**{**vars(self), part: size})
 
 
 def brief(receipt: Receipt) -> Receipt:
-    """The receipt within the limit. A long diff becomes a digest, and the parts give way in the order of `_cuts`."""
+    """Fit the receipt into `LIMIT`. A long diff becomes a digest, and the parts give way in the order of `_cuts`."""
     is_long_job = receipt.applied is not None and len(receipt.items) > FEW_ITEMS
     if len(receipt.diff) <= INLINE_DIFF and _fits(receipt) and not is_long_job:
         return receipt
@@ -81,7 +81,7 @@ def brief(receipt: Receipt) -> Receipt:
 
 
 def _cuts(receipt: Receipt) -> Iterator[tuple[str, int]]:
-    """Which part of `_Room` gives way next, and how far."""
+    """Yield each part of `_Room` in the order in which it gives way, with the size that it may shrink to."""
     yield "rest", 2_000
     yield "digest", 1_500
     yield "items", _notable(receipt.items)
@@ -96,7 +96,7 @@ def _cuts(receipt: Receipt) -> Iterator[tuple[str, int]]:
 
 
 def narrowed(receipt: Receipt, paths: Sequence[str]) -> Receipt:
-    """With only these files in `changes` and `diff`. A path may also be a folder or a glob, and may be absolute."""
+    """Keep only these files in `changes` and `diff`. A path may also be a folder or a glob, and may be absolute."""
     if not paths:
         return receipt
     files = files_of(receipt.diff)
@@ -116,7 +116,7 @@ def narrowed(receipt: Receipt, paths: Sequence[str]) -> Receipt:
 
 
 def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
-    """As much of `text` from `offset` on as fits, with `next_offset` if there is more.
+    """Return as much of `text` from `offset` on as fits, with `next_offset` if there is more.
 
     For `steps`, the text has a step on each line.
     The first page may be all that a caller sees of the ending, so it has the check's verdict and the warnings too.
@@ -164,7 +164,7 @@ def _largest(make: Callable[[int], Receipt], limit: int, low: int = 1, high: int
 
 
 def _varied(warnings: Sequence[str]) -> list[str]:
-    """The first of each kind, then the second of each."""
+    """Sort the warnings so that the first of each kind comes before the second of any."""
     seen: Counter[str] = Counter()
 
     def rank(warning: str) -> int:
@@ -254,7 +254,7 @@ def _notable(items: Sequence[Item]) -> int:
 
 
 def _shrunk_items(items: Sequence[Item], room: _Room) -> tuple[Item, ...]:
-    """In their order. The last to go are the failures, and of the successes, the least usual."""
+    """Return the items that fit, in their order. Failures are dropped last, and unusual successes before them."""
     ranked = sorted(range(len(items)), key=_ranks(items).__getitem__)
     # No more than this could fit, and a batch may have 500.
     kept = (items[at] for at in sorted(ranked[: min(room.items, LIMIT // 40)]))
@@ -279,7 +279,7 @@ def _items_left_out(items: Sequence[Item], shown: Sequence[Item]) -> Iterator[Ta
 
 
 def _cut_check(check: CheckResult | None, size: int) -> CheckResult | None:
-    """The output keeps its start, which has the new findings, and its end."""
+    """Shorten a check's texts. The output keeps its start, which has the new findings, and its end."""
     if check is None:
         return None
     command, summary, before = (clip(text, size // 4) for text in (check.command, check.summary, check.before))

@@ -16,12 +16,12 @@ from ossbridge.text import clip, one_line
 from ossbridge.workspace.changes import named
 
 REPEATS = 3
-"""From this many on, a replacement is repeated."""
+"""A replacement counts as repeated if it occurs this many times."""
 MAX_REPLACEMENTS = 12
 """The hunks of any others are shown as hunks, so that no edit hides in a long list."""
 MAX_REPLACEMENT_CHARACTERS = 1_500
 SECONDS = 0.5
-"""Of processor time. After that, lines are no longer compared word by word."""
+"""After this much processor time, lines are no longer compared word by word."""
 _MAX_WORDS = 200
 _LEAST_HUNK = 400
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
@@ -46,7 +46,7 @@ class Digest:
     odd: tuple[OtherHunk, ...] = ()
 
     def text(self, size: int) -> str:
-        """In about `size` characters. The longest hunks are cut first, since a stray edit is usually short."""
+        """Write it in about `size` characters. The longest hunks are cut first: a stray edit is usually short."""
         if not (self.repeated or self.odd):
             return ""
         repeated = "\n".join(["Repeated:", *self.repeated]) if self.repeated else ""
@@ -106,7 +106,7 @@ def digest(diff: str) -> Digest:
 
 
 def _notes(files: Sequence[DiffSection]) -> Iterator[tuple[str, str]]:
-    """What happened to a file as a whole. A move is told once, so the note of its new place is empty."""
+    """Yield what happened to each file as a whole. A move is told once, so the note of its new place is empty."""
     gone = {_content(file): file.path for file in files if file.head.startswith("deleted file") and _content(file)}
     origins = {
         file.path: gone.pop(_content(file))
@@ -133,7 +133,7 @@ def _is_told(file: DiffSection, notes: dict[str, str]) -> bool:
 
 
 def _content(file: DiffSection) -> tuple[str, ...]:
-    """With the mode, of a file that was added or deleted."""
+    """Return the mode and the lines of a file that was added or deleted."""
     lines = [line[1:] for run in file.runs() for line in run.lines]
     return (file.head.partition("\n")[0][-6:], *lines) if lines else ()
 

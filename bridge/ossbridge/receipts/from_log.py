@@ -38,7 +38,7 @@ RANKS = {"history_lost": -1, "direct": 1}
 
 
 def receipt_so_far(task_id: TaskId, root: Path, task: Sequence[Record], now: float) -> Receipt:
-    """What the log alone says."""
+    """Return the receipt of a running task, as far as its log alone tells."""
     receipt = Receipt("running", task_id.session_id, scrub(str(root)), task=task_id.number)
     warnings: list[str] = []
     for record in task:
@@ -82,7 +82,7 @@ def _usage(task: Sequence[Record], now: float) -> Usage:
 async def final_receipt(
     task_id: TaskId, journal: Journal, workspace: Workspace, earlier: EarlierWork, ending: Verdict, now: float
 ) -> Receipt:
-    """Close the calls that were left open, so that the history stays valid. The caller logs the receipt."""
+    """Return the task's receipt for the caller to log. Open calls are closed first, to keep the history valid."""
     await _close_calls(journal, ending.status)
     task, started = journal.task, journal.started
     report, check_files = await workspace.report(), workspace.changed_by_check

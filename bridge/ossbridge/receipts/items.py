@@ -85,7 +85,7 @@ def item_checks(store: Sessions, states: ItemStates) -> list[str]:
 
 
 def current_receipt(store: Sessions, task: TaskId) -> Receipt | None:
-    """As `stored_receipt`, with what has become of a group's items, or of an item's work in its group."""
+    """Return the stored receipt, with what has become of a group's items, or of an item's work in its group."""
     receipt = stored_receipt(store, task)
     if receipt and receipt.applied is False and (parent := store.get(task.session_id).parent):
         own = (state for state in item_states(store, parent).values() if state.session_id == task.session_id)
@@ -95,7 +95,7 @@ def current_receipt(store: Sessions, task: TaskId) -> Receipt | None:
 
 
 def with_items(receipt: Receipt, store: Sessions) -> Receipt:
-    """`receipt` with its items, if it is a group's. A warning that all of them have is the receipt's, and said once."""
+    """Add the items to a group's receipt. A warning that all of them have moves to the receipt, and is said once."""
     task = TaskId(receipt.session_id, receipt.task or 0)
     if not store.task_records(task, Planned):
         return receipt
@@ -118,7 +118,7 @@ def with_items(receipt: Receipt, store: Sessions) -> Receipt:
 
 
 def item_of(store: Sessions, name: str, state: ItemState, *, is_running: bool = False) -> Item:
-    """The group's verdict on the item's latest task goes before that task's own."""
+    """Return the item as a receipt shows it. The group's verdict on its latest task overrides that task's own."""
     own, ended = work_receipt(store, state.session_id), state.ended
     if own:
         item = Item(name, own.session_id, own.status, own.applied, own.answer, own.data, own.warnings, _why(own))

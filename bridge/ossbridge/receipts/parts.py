@@ -23,7 +23,7 @@ def text_of(part: Part, receipt: Receipt, records: Callable[[], Sequence[Record]
 
 
 def transcript(task: Sequence[Record]) -> str:
-    """A task as plain text, with everything that `brief` may cut but the diff. It only ever grows at its end."""
+    """Return a task as plain text, with all that `brief` may cut but the diff. The text only grows at its end."""
     return "".join(f"{line}\n" for record in task for line in _lines(record))
 
 

@@ -32,12 +32,12 @@ class _LoggedCall:
 
 
 def steps_of(task: Sequence[Record]) -> tuple[str, ...]:
-    """A line for each call."""
+    """Return a line for each tool call of the task."""
     return tuple(f"{one_line(step.started.title, 160)}{_outcome(step.finished)}" for step in _steps(task))
 
 
 def last_test(task: Sequence[Record]) -> tuple[LastTest | None, list[TaskWarning]]:
-    """The model's last test run, and the warnings that it deserves."""
+    """Return the model's last test run, and the warnings that it deserves."""
     changed_after = False
     for step in reversed(_steps(task)):
         call, done = step.started, step.finished
@@ -49,7 +49,7 @@ def last_test(task: Sequence[Record]) -> tuple[LastTest | None, list[TaskWarning
 
 
 def last_edit_failed(task: Sequence[Record]) -> bool:
-    """And nothing changed after it. An edit that was denied is not the model's to try again."""
+    """Whether the last edit failed, with nothing changed after it. A denied edit does not count as failed."""
     for step in reversed(_steps(task)):
         if step.changed or step.is_edit:
             return not (step.changed or step.denied or (step.finished and step.finished.ok))

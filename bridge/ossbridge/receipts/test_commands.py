@@ -38,7 +38,7 @@ def is_test_command(command: str) -> bool:
 
 
 def _commands_of(line: str) -> Iterator[list[str]]:
-    """The words of each simple command, also of those inside `bash -c`."""
+    """Yield the words of each simple command, also of those inside `bash -c`."""
     lexer = shlex.shlex(_HERE_DOCUMENT.sub(r"\2", line[:_MAX_CHARACTERS]), posix=True, punctuation_chars=";&|()\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []

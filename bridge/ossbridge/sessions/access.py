@@ -22,7 +22,7 @@ class Access:
     store: Sessions
 
     def root(self, cwd: str | Path, host: Host) -> Path:
-        """`cwd` with links resolved, if it is a folder that `host` may work in."""
+        """Return `cwd` with links resolved. Raises `BadInput` unless it is a folder that `host` may work in."""
         shown = one_line(str(cwd), 300)
         if not os.path.isabs(cwd) or "\0" in str(cwd):
             raise BadInput(f"`cwd` must be an absolute path, not {shown!r}.")
@@ -38,7 +38,7 @@ class Access:
         return root
 
     def session(self, session_id: str, host: Host) -> Session:
-        """A session outside `allowed_roots` may not even be read."""
+        """Return the session. One outside `allowed_roots` is refused, even for reading."""
         session = self.store.get(session_id)
         if not self.allows(session.cwd, host):
             logger.info("refused session %s, which is outside allowed_roots", session.id)
@@ -46,13 +46,13 @@ class Access:
         return session
 
     def writable_session(self, session_id: str, host: Host) -> Session:
-        """One whose folder is still there."""
+        """Return the session, if its folder is still there."""
         session = self.session(session_id, host)
         self.root(session.cwd, host)
         return session
 
     def admit(self, session_id: str, host: Host) -> None:
-        """As `session`, for an operation that has nothing to do if the session is gone."""
+        """Refuse a session that `host` may not reach. One that does not exist is no error here."""
         if host.remote and self.store.exists(session_id):
             self.session(session_id, host)
 
@@ -65,7 +65,7 @@ class Access:
         return stats(self.store.database, since, lambda root: root.is_relative_to(folder) and self.allows(root, host))
 
     def mode(self, asked: Mode | None, host: Host) -> Mode:
-        """A default above a remote caller's ceiling is lowered to it; a mode that it asks for is refused."""
+        """Return the mode to use. Above a remote caller's `max_mode`, a default is lowered and a request refused."""
         mode, ceiling = asked or self.settings.mode or host.default_mode, self.settings.max_mode
         if mode not in MODES:
             raise BadInput(f"There is no mode {mode!r}. The modes are: {', '.join(MODES)}.")
@@ -80,7 +80,7 @@ class Access:
         return ceiling
 
     def may_name_commands(self, host: Host) -> bool:
-        """For an attached server. A remote host may only if `max_mode` lets it run any command."""
+        """Whether `host` may attach a server by its command. A remote one may if `max_mode` lets it run any."""
         return not host.remote or self.settings.max_mode == "bypassPermissions"
 
     def allows(self, root: Path, host: Host) -> bool:

@@ -19,7 +19,7 @@ async def hand_over(keeper: SessionKeeper, session_id: str, to_session: str, seq
 
 
 async def adopt(keeper: SessionKeeper, journal: Journal, chosen: str, tries: Sequence[str]) -> None:
-    """Of the other sessions in `tries` only the usage is kept. All of them are deleted."""
+    """Copy the chosen try's log and work into the journal's task, add the others' usage, and delete all `tries`."""
     store = keeper.store
     await hand_over(keeper, chosen, journal.session_id, journal.task[0].seq)
     spent = (record.event for other in tries if other != chosen for record in store.records(other, kinds=[RoundUsage]))

@@ -46,7 +46,7 @@ class SessionContext:
 
     @asynccontextmanager
     async def _next_job(self, session: Session, options: TaskOptions, host: Host) -> AsyncIterator[Job]:
-        """The job that the session's next task would be, without a prompt."""
+        """Hold the session, and yield the job that its next task would have, without a prompt."""
         root, mode = self.access.root(session.cwd, host), self.access.mode(options.get("mode"), host)
         async with (
             self.keeper.hold(session, host) as journal,
@@ -58,7 +58,7 @@ class SessionContext:
 
 
 def compaction(store: Sessions, session_id: str) -> Control | None:
-    """That of a compaction which runs now, in any process. A row alone may be what a killed process left."""
+    """Return the control of a compaction that runs now, in any process. A killed process may leave a stale row."""
     control = _control(store, session_id)
     return control if control.activity() and store.lock(session_id).is_taken() else None
 

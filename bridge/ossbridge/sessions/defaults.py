@@ -10,7 +10,7 @@ from ossbridge.store.journal import Journal, conversation
 
 
 def with_defaults(options: TaskOptions, journal: Journal, settings: Settings, root: Path) -> TaskOptions:
-    """A session keeps its agent, model and effort. A mode is never kept, and neither is an escalation."""
+    """Fill in the session's agent, model and effort, and the project's checks. A mode or an escalation is not kept."""
     previous = _previous(journal.records)
     if previous is None or previous.question:
         previous = _previous(journal.whole(TaskStarted, AgentChosen, Rewound))
@@ -28,7 +28,7 @@ def with_defaults(options: TaskOptions, journal: Journal, settings: Settings, ro
 
 
 def _previous(records: Iterable[Record]) -> TaskStarted | None:
-    """Only options that worked are kept, and a question in between changes none."""
+    """Return the start of the latest task for which an agent was opened. A question counts only as the first."""
     previous = candidate = None
     for record in conversation(records):
         if isinstance(record.event, TaskStarted):

@@ -40,7 +40,7 @@ class SessionReader:
         return self._store.log(self._store.get(session_id), task)
 
     def receipt(self, session_id: str, *, task: int | None = None) -> Receipt | None:
-        """What `Bridge.wait` would return, or None where the log alone cannot tell.
+        """Return what `Bridge.wait` would, or None where the log alone cannot tell.
 
         That is for a task without an ending, a session in use, a batch, and a private copy, whose merge may be cut off.
         """

@@ -31,7 +31,7 @@ def _adapter(name: str) -> TypeAdapter[Any]:
 
 
 def encode(event: StoredEvent) -> tuple[str, str]:
-    """The event's type name, and its fields as JSON."""
+    """Return the event's type name, and its fields as JSON."""
     name, stored = NAMES[type(event)], cast(object, event)
     if isinstance(event, TaskEnded):
         stored = _Ending(event.receipt, tuple(map(kind_of, event.receipt.warnings)), event.refused)

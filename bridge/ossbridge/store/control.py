@@ -31,7 +31,7 @@ class Control:
         await self._set("cancel", True)
 
     def send(self, message: str) -> bool:
-        """Inside `database.writing()`. False if the task is stopping, and so would never read it."""
+        """Queue a message, inside `database.writing()`. Return False if the task is stopping and will not read it."""
         sql = """INSERT INTO control (session_id, subject, messages) VALUES (?, ?, json_array(?))
             ON CONFLICT (session_id, subject) DO UPDATE SET messages = json_insert(messages, '$[#]', ?)
             WHERE NOT cancel RETURNING 1"""

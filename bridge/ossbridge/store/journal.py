@@ -54,13 +54,13 @@ class Journal:
         return events_in(self.task[:1], TaskStarted)[0]
 
     def whole(self, *kinds: type[StoredEvent]) -> list[Record]:
-        """The log from its beginning, or only its events of these kinds. It costs time that grows with the session."""
+        """Return the log from its beginning, or only its events of these kinds. This slows as the session grows."""
         earlier = self.store.records(self.session_id, 0, self._first, kinds)
         return earlier + [record for record in self.records if not kinds or isinstance(record.event, kinds)]
 
     @cached_property
     def control(self) -> Control:
-        """That of the task which this journal's owner has begun."""
+        """The control row of the task that this journal's owner has begun."""
         return Control(self.store.database, self.session_id, self.store.get(self.session_id).tasks)
 
     async def pass_on_messages(self) -> bool:
@@ -71,7 +71,7 @@ class Journal:
         return bool(messages)
 
     async def emit(self, event: Event, stored: StoredEvent | None = None) -> None:
-        """`stored` is what the log keeps in the event's place."""
+        """Store the event unless it is live, and show it to the host. If given, `stored` is logged in its place."""
         event = scrub(event)
         if not isinstance(event, LiveEvent):
             async with self.store.database.writing():
@@ -86,7 +86,7 @@ class Journal:
 
 
 def activity_of(event: Event) -> str | None:
-    """The line of progress that an event stands for, if any."""
+    """Return the line of progress that an event stands for, if any."""
     match event:
         case Activity(text=text) | ToolStarted(title=text):
             return one_line(text, 200)
@@ -96,7 +96,7 @@ def activity_of(event: Event) -> str | None:
 
 
 def conversation(records: Iterable[Record]) -> list[Record]:
-    """The records that no rewind has taken back."""
+    """Return the records that no rewind has taken back."""
     kept: list[Record] = []
     for record in records:
         if isinstance(record.event, Rewound):
@@ -108,7 +108,7 @@ def conversation(records: Iterable[Record]) -> list[Record]:
 
 
 def latest_task(records: Sequence[Record]) -> Sequence[Record]:
-    """The records from the last `TaskStarted` on."""
+    """Return the records from the last `TaskStarted` on."""
     for index in reversed(range(len(records))):
         if isinstance(records[index].event, TaskStarted):
             return records[index:]

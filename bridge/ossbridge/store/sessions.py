@@ -39,7 +39,7 @@ END = 1 << 62
 class TaskId:
     session_id: str
     number: int
-    """From 1, in the order of the log. A rewound task keeps its number."""
+    """Tasks count from 1, in the order of the log. A rewound task keeps its number."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Session:
     created: float
     updated: float
     status: Status | None
-    """That of its latest task; None before the first."""
+    """The status of its latest task, or None before the first."""
     activity: str
     preferences: Mapping[str, str]
     """Whatever a front end wants remembered with the session."""
@@ -87,17 +87,17 @@ class Sessions:
         return bool(self.database.execute("SELECT 1 FROM sessions WHERE id = ?", session_id))
 
     def recent(self, cwd: Path | None = None) -> Iterator[Session]:
-        """Sessions that have had a task and have no parent, the most recently active first."""
+        """Yield the sessions that have had a task and have no parent, the most recently active first."""
         sql = f"{SELECT} WHERE title != '' AND parent IS NULL AND cwd = coalesce(?, cwd) ORDER BY updated DESC"
         return map(self._session, self.database.execute(sql, os.fsencode(cwd) if cwd else None))
 
     def matching(self, prefix: str) -> Iterator[Session]:
-        """Those whose id begins so, items and tries included, the most recently active first."""
+        """Yield the sessions whose id begins with `prefix`, items and tries included, the latest active first."""
         sql = f"{SELECT} WHERE id >= ?1 AND id < ?1 || '~' ORDER BY updated DESC"
         return map(self._session, self.database.execute(sql, prefix))
 
     def idle_since(self, moment: float) -> list[Session]:
-        """Those without a parent in which, and in whose descendants, nothing has happened since that Unix time."""
+        """Return the sessions without a parent that, with their descendants, have been idle since that Unix time."""
         old = map(self._session, self.database.execute(f"{SELECT} WHERE parent IS NULL AND updated < ?", moment))
         return [one for one in old if all(child.updated < moment for child in self.descendants(one.id))]
 
@@ -105,7 +105,7 @@ class Sessions:
         return [*map(self._session, self.database.execute(f"{SELECT} WHERE parent = ? ORDER BY created", session_id))]
 
     def descendants(self, session_id: str) -> list[Session]:
-        """Its children, and theirs."""
+        """Return the session's children, and theirs."""
         return [one for child in self.children(session_id) for one in (child, *self.descendants(child.id))]
 
     async def fork(self, session_id: str, cwd: Path) -> Session:
@@ -132,11 +132,11 @@ class Sessions:
     def records(
         self, session_id: str, start: int = 0, end: int = END, kinds: Collection[type[StoredEvent]] = ()
     ) -> list[Record]:
-        """Those from `start` up to `end`, of all kinds unless some are named."""
+        """Return the records whose `seq` is from `start` up to `end`, of all kinds unless some are named."""
         return self._read(session_id, kinds, "seq >= ? AND seq < ? ORDER BY seq", start, end)
 
     def task(self, session: Session, number: int | None = None) -> TaskId:
-        """The task of that number, or else the latest. Raises `BadInput` if there is none."""
+        """Return the task of that number, or else the latest. Raises `BadInput` if there is none."""
         if not session.tasks:
             raise BadInput(f"Session {session.id} has had no task yet. Give it a prompt first.")
         if number is not None and not 1 <= number <= session.tasks:
@@ -147,12 +147,12 @@ class Sessions:
         return self.task_at(session_id, END)
 
     def task_at(self, session_id: str, seq: int) -> TaskId | None:
-        """The last task that began at or before `seq`."""
+        """Return the last task that began at or before `seq`."""
         sql = "SELECT number FROM tasks WHERE session_id = ? AND seq <= ? ORDER BY number DESC LIMIT 1"
         return next((TaskId(session_id, number) for (number,) in self.database.execute(sql, session_id, seq)), None)
 
     def start_of(self, task: TaskId) -> int:
-        """The `seq` of its `TaskStarted`, or `END` if there is no such task yet."""
+        """Return the `seq` of the task's `TaskStarted`, or `END` if there is no such task yet."""
         sql = "SELECT seq FROM tasks WHERE session_id = ? AND number = ?"
         return next((seq for (seq,) in self.database.execute(sql, task.session_id, task.number)), END)
 
@@ -174,7 +174,7 @@ class Sessions:
             yield from events_in(self.records(session_id, seq, seq + 1), TaskStarted)
 
     def status(self, task: TaskId) -> Status:
-        """`interrupted` also for a task whose process has died, and whose ending nobody has logged yet."""
+        """Return the task's status. It is `interrupted` if its process has died and no ending is logged yet."""
         if status := self.logged_status(task):
             return status
         lock = self.lock(task.session_id)
@@ -191,7 +191,7 @@ class Sessions:
         return next((status for (status,) in self.database.execute(sql, task.session_id, task.number)), None)
 
     def summarised_before(self, session_id: str) -> int:
-        """The `seq` of the task before which a summary stands in for the whole conversation; 0 without one."""
+        """Return the `seq` of the task before which a summary stands in for the conversation, or 0 if none does."""
         before = END
         while found := self._read(session_id, (Compacted, Rewound), "seq < ? ORDER BY seq DESC LIMIT 1", before):
             match found[0].event:
@@ -205,7 +205,7 @@ class Sessions:
         return 0
 
     def append(self, session_id: str, seq: int, event: StoredEvent) -> Record:
-        """Only the holder of the session's lock may append."""
+        """Add an event to the log. Only the holder of the session's lock may do so."""
         record = Record(seq, time.time(), event)
         if isinstance(event, TaskStarted):
             title = one_line(event.prompt.strip(), TITLE_CHARACTERS)
@@ -216,7 +216,7 @@ class Sessions:
         return record
 
     def lock(self, session_id: str) -> FileLock:
-        """Held by whoever runs a task in the session or otherwise writes its log."""
+        """Return the lock that is held by whoever runs a task in the session or otherwise writes its log."""
         return self.database.lock(f"session-{session_id}")
 
     def _read(self, session_id: str, kinds: Collection[type[StoredEvent]], rest: str, *values: int) -> list[Record]:

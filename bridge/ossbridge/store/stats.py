@@ -46,7 +46,7 @@ class Stats:
     checked: int = 0
     """The tasks whose check ran on their work."""
     passed_first: int = 0
-    """Of those, the ones that passed it at the first attempt of the first try."""
+    """The tasks that passed their check at the first attempt of the first try."""
     with_tries: int = 0
     tries: int = 0
     undone: int = 0

@@ -30,7 +30,7 @@ OnActivity = Callable[[str], Awaitable[None]]
 
 @dataclass(frozen=True)
 class TaskControl:
-    """`number` names a task in the session. Without one, it is the task that is the latest when the call is made."""
+    """In each method, `number` names a task in the session. None means the latest at the time of the call."""
 
     keeper: SessionKeeper
     running: Mapping[str, Task]
@@ -56,7 +56,7 @@ class TaskControl:
                 await (own.done.wait() if own else anyio.sleep_forever())
 
     async def cancel(self, session: Session, number: int | None) -> Receipt:
-        """Without `number`, a compaction is stopped too."""
+        """Stop the task and return its receipt. Without `number`, a compaction is stopped too."""
         store = self.keeper.store
         if number is None and (compacting := compaction(store, session.id)):
             await compacting.request_cancel()

@@ -101,7 +101,7 @@ class Delivery:
     async def land_checked_by(
         self, commands: Sequence[str], commits: Sequence[Commit] = (), logged: Check | None = None
     ) -> Refusal | None:
-        """As `land`, but these commands are the checks. The log hears only of a run of the check `logged`."""
+        """Land the unapplied work, with these commands as its checks. Only a run of the check `logged` is logged."""
         journal, verify = self.job.journal, _verifier(self.job, commands, logged)
         session = self.keeper.store.get(journal.session_id)
         destination = HeldStore if journal.started.apply == "manual" else destination_for
@@ -123,7 +123,7 @@ class Delivery:
         return await self.land(check)
 
     async def _redo(self, work: Work, first: Verdict, refusal: Refusal) -> tuple[Verdict, Refusal | None]:
-        """The status `conflict` means finished work, which the caller may yet apply. So a bad redo is dropped."""
+        """Have the work redone on the present files. If that goes badly, the finished first version is kept."""
         workspace = self._copy
         await workspace.fill(workspace.base.changes)
         await self.job.journal.emit(Steer(await _news(workspace, refusal.check)))
@@ -214,7 +214,7 @@ async def apply_task(
 
 
 def _passed_check(keeper: SessionKeeper, session: Session, held: Held) -> str:
-    """Return the latest check that the work was given, if it passed. Who applies failed work takes it as it is."""
+    """Return the latest check that the work was given, if it passed. Failed work is applied as it is, unchecked."""
     for stage in reversed((*held.earlier, held)):
         if command := keeper.started(session.id, stage.seq).check:
             return command if _receipt(keeper, session, stage.seq).status in FINISHED else ""

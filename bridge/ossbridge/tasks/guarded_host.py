@@ -26,7 +26,7 @@ class GuardedHost(Host):
         self._ending = self._given_up = False
 
     def dismiss(self) -> None:
-        """The task is ending."""
+        """Note that the task is ending, so that the host is no longer waited for without limit."""
         self._ending = True
 
     async def observe(self, event: Event) -> None:

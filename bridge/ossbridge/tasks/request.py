@@ -25,7 +25,7 @@ from ossbridge.workspace.globs import escaped
 class TaskRequest:
     prompt: str
     options: TaskOptions
-    """Only those that were given."""
+    """The options that were given, without defaults."""
     files: str = ""
     """The text of `files` and `texts`, once they have been read."""
     survey: str | None = None
@@ -74,7 +74,7 @@ class TaskRequest:
 
     @classmethod
     def of(cls, prompt: str, options: TaskOptions) -> Self:
-        """Raises `BadInput`."""
+        """Validate a caller's arguments. Raises `BadInput`."""
         if not isinstance(prompt, str) or not prompt.strip():
             raise BadInput("Bad argument: `prompt`: is empty; say what to do.")
         if len(prompt) > MAX_PROMPT_CHARACTERS:

@@ -54,7 +54,7 @@ class Review:
         return asks_for_code(answer) and self.gave_up(answer) and await self._tell_once("asks_for_code", READ_IT)
 
     def gave_up(self, answer: str) -> bool:
-        """Whether it gave up in words, and not by `report_blocked`, which other agents lack."""
+        """Whether the agent gave up in words, and not by `report_blocked`, which other agents lack."""
         return self._is_writing and not self.job.workspace.changed_by_agent and gave_up(answer)
 
     async def objects_to_reach(self) -> bool:
@@ -66,7 +66,7 @@ class Review:
         return bool(put_back) and await self._tell_once("put_back", text)
 
     async def objects_to_form(self, answer: str) -> bool:
-        """Raises `Misfit` if the answer has missed the schema too often."""
+        """Send the agent back if its answer misses the schema. Raises `Misfit` if that has happened too often."""
         if (schema := self.job.options.get("schema")) is None:
             return False
         try:
@@ -145,7 +145,7 @@ class Review:
         return [Objection(NOTHING_CHANGED, status="blocked")] if report.complete else []
 
     def _report_in(self, answer: str) -> object:
-        """What the agent says of its own work. A value that was asked for as a description is about something else."""
+        """Return what the agent says of its own work. A value that describes something else does not count."""
         if self.job.journal.started.schema is None:
             return answer
         return None if asks_for_words(self.job.journal.started.prompt) else self.data

@@ -22,13 +22,13 @@ from ossbridge.tools.policy import Permissions
 
 
 class Scheduler:
-    """A task runs in `group`, so it outlives the request that started it."""
+    """Runs each task in `group`, so that it outlives the request that started it."""
 
     def __init__(
         self, access: Access, keeper: SessionKeeper, providers: ProviderRegistry, queues: Queues, group: TaskGroup
     ) -> None:
         self.running: dict[str, Task] = {}
-        """By session. One that has not `started` may yet find its session taken by another process."""
+        """The tasks by session. One that has not `started` may yet find its session taken by another process."""
         self._access = access
         self._keeper = keeper
         self._providers = providers
@@ -37,7 +37,7 @@ class Scheduler:
         self._always: dict[str, set[str]] = {}
 
     def place(self, request: TaskRequest, host: Host) -> tuple[Session | None, Path]:
-        """The session that it continues, if any, and its workspace."""
+        """Return the session that the request continues, if any, and its workspace."""
         access, options = self._access, request.options
         session_id = options.get("session_id")
         session = access.session(session_id, host) if session_id else None
@@ -51,7 +51,7 @@ class Scheduler:
     async def start(
         self, request: TaskRequest, host: Host, parent: Parent | None = None, work: DoTask = Task.by_agent
     ) -> Task:
-        """Raises whatever is wrong with the request. The task has its `id` when this returns."""
+        """Start a task, or raise whatever is wrong with the request. The task has its `id` when this returns."""
         access, options, (session, root) = self._access, request.options, self.place(request, host)
         mode = "plan" if options.get("question") else access.mode(options.get("mode"), host)
         self._providers.vet(options.get("agent"), options.get("escalate_to"), mode)
@@ -72,10 +72,6 @@ class Scheduler:
         with anyio.CancelScope(shield=True):
             await self._group.start(self._supervise, task)
         return task
-
-    async def run(self, request: TaskRequest, host: Host) -> Task:
-        """The task, once it has ended. Cancelling this cancels it."""
-        return await until_done(await self.start(request, host))
 
     async def interrupt(self) -> None:
         tasks = list(self.running.values())
@@ -107,7 +103,7 @@ class Scheduler:
 
 
 async def until_done(task: Task) -> Task:
-    """Cancelling this cancels the task."""
+    """Return the task once it has ended. Cancelling this call cancels the task."""
     try:
         await task.done.wait()
     finally:

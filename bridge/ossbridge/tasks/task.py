@@ -53,7 +53,7 @@ class Parent:
 
 @dataclass
 class Task:
-    """What is wrong with the request is raised before it has an `id`. After that it always ends with a receipt."""
+    """One prompt in a session. A bad request raises before the task has an `id`; after that, it ends with a receipt."""
 
     session: Session
     request: TaskRequest
@@ -118,7 +118,7 @@ class Task:
         self._stop(Verdict("interrupted"))
 
     def set_mode(self, mode: Mode) -> None:
-        """From the next call on. A question stays read-only."""
+        """Change the mode from the next tool call on. A question stays read-only."""
         options = self.request.options
         if not options.get("question"):
             self.providers.vet(options.get("agent"), options.get("escalate_to"), mode)
@@ -159,7 +159,7 @@ class Task:
 
     @asynccontextmanager
     async def _until_stopped(self) -> AsyncIterator[TaskGroup]:
-        """Runs the block until `_stop`: for an error in it, or a cancel from any process."""
+        """Run the block until `_stop` is called, as it is for an error in the block or a cancel from any process."""
 
         async def watch() -> None:
             await self._journal.control.until_cancelled(lambda: self.activity)
@@ -200,7 +200,7 @@ class Task:
 
 
 def _log_line(receipt: Receipt, session: Session) -> str:
-    """Nothing that a caller or a model wrote is in it, since that may hold a secret."""
+    """Return the operator's log line. It quotes nothing that a caller or a model wrote, which may hold a secret."""
     used = receipt.usage or Usage()
     return (
         f"task {receipt.task} of session {receipt.session_id} {receipt.status}: seconds={used.seconds:.1f} "

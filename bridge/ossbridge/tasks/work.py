@@ -36,7 +36,7 @@ TAKEN_BACK = (
     "That is worse than before, so your last changes were taken back. Read the files again, and try another way."
 )
 FILES_SHARE = 0.6
-"""Of the window. The prompt is never compacted, so the work must fit beside it."""
+"""The share of the window that `files` may fill. The prompt is never compacted, so the work must fit beside it."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Successor:
 
 @dataclass
 class Attempts:
-    """Its methods raise a `BridgeError` if the agent is stopped before there is finished work to judge."""
+    """An agent's attempts at one task. A `BridgeError` means that it was stopped before it had finished work."""
 
     job: Job
     providers: ProviderRegistry
@@ -71,7 +71,7 @@ class Attempts:
     async def prepare(
         cls, job: Job, providers: ProviderRegistry, slot: Slot, earlier: EarlierWork, request: TaskRequest
     ) -> Self:
-        """Spends no model time. A mistake in `escalate_to` shows now, and not after the first agent has failed."""
+        """Open the agent, at no cost in model time. A bad `escalate_to` is refused now, not after a failure."""
         agent, command = job.options.get("agent") or LOCAL_AGENT, job.options.get("check")
         worker = await providers.get(agent).open(job)
         successor = await _successor(job, providers, agent, worker)
@@ -125,7 +125,7 @@ class Attempts:
         return await self._attempt()
 
     async def _attempt(self) -> Verdict:
-        """One agent's work, in each way that it has, until one of them finishes it."""
+        """Let one agent work in each way that it has, until one of them finishes the task."""
         while True:
             try:
                 verdict = await self._attempt_in_one_way()
@@ -141,7 +141,7 @@ class Attempts:
         return other is not None
 
     async def _attempt_in_one_way(self) -> Verdict:
-        """It goes on until the check passes and there is nothing to object to."""
+        """Let the agent work until the check passes and there is nothing to object to, or its attempts run out."""
         journal, attempts_left = self.job.journal, self.job.settings.check_attempts
         workspace = self.job.workspace
         checked_at, idle_answers = workspace.revision, 0
@@ -206,7 +206,7 @@ class Attempts:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        """`max_seconds` counts work, not time in a queue."""
+        """Count the block against `max_seconds`, which covers work and not time in a queue."""
         allowed, began = self.job.options.get("max_seconds"), anyio.current_time()
         try:
             with anyio.move_on_after(allowed and allowed - self.job.meter.seconds) as clock:
@@ -218,7 +218,7 @@ class Attempts:
 
 
 async def note_survey(job: Job, given: str | None) -> None:
-    """At a session's first task."""
+    """Log the survey of the project, if this is the session's first task."""
     if not job.journal.whole(Surveyed):
         text = await survey(job.workspace.roots, job.settings) if given is None else given
         await job.journal.emit(Surveyed(text))
@@ -276,7 +276,7 @@ async def _introduce(journal: Journal, agent: str, worker: Worker) -> None:
 
 
 def _undo_news(records: Sequence[Record], past: Sequence[Record]) -> Iterator[str]:
-    """Of each undone task that the conversation remembers, unless that has been told."""
+    """Yield a message for each undone task that the conversation remembers, unless the agent has had it."""
     remembered = {record.seq for record in past}
     for record in records:
         # A summary remembers the tasks that came before `records`.

@@ -42,7 +42,7 @@ def without_root(roots: Roots, name: str) -> str:
 
 
 def destination(context: Context, name: str) -> str:
-    """For a new file. `app/main.py` in `/app` may start a package, so an existing subfolder must confirm it."""
+    """Return where a new file is meant. `app/main.py` in `/app` may start a package, so a subfolder must confirm it."""
     roots = context.workspace.roots
     inner = Path(without_root(roots, name))
     is_meant = inner != Path(name) and inner.parent.name and os.path.isdir(roots.on_disk(roots.root / inner.parent))
@@ -69,7 +69,7 @@ async def located(context: Context, name: str) -> str:
 
 
 def _ending_with(roots: Roots, name: str) -> list[str]:
-    """None in a project that is too large to be sure."""
+    """Return the files whose path ends with `name`. Return none in a project that is too large to be sure."""
     deadline, ending, found = time.thread_time() + LOOKUP_SECONDS, f"/{name}", []
     for path in Ignores(roots.disk).walk():
         if time.thread_time() > deadline:

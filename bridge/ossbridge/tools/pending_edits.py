@@ -173,7 +173,7 @@ class PendingEdits:
         return list(filter(None, faults)), list(filter(None, warnings))
 
     async def _verify(self) -> None:
-        """Approval may have taken minutes, and it was given for what the files held then."""
+        """Refuse the edits if the files have changed. Approval may take minutes, and is for the files as they were."""
         moved = [target.name for target, path in self._paths.items() if target.resolve(self._roots) != path]
         stale = moved or await self._altered()
         if stale:
@@ -240,7 +240,7 @@ class PendingEdits:
 
 
 def _location(diff: FileDiff) -> Location:
-    """At the first line that changes."""
+    """Return the location of the first line that changes."""
     if diff.old is None or diff.new is None:
         return Location(diff.path)
     pairs = zip(diff.old.split("\n"), diff.new.split("\n"), strict=False)

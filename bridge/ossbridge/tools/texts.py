@@ -32,7 +32,7 @@ class Texts:
         return None
 
     def shown(self, path: Path, entry: FileEntry | None) -> str | None:
-        """For whoever approves the edit."""
+        """Return the file's text as it is shown to whoever approves the edit."""
         if entry is None:
             return None
         if entry.is_link:

@@ -24,7 +24,7 @@ class AgentCall:
     """A call arrives in pieces, each of which replaces the fields that it has."""
 
     id: str
-    """Ours: an agent's ids need not be unique beyond one of its processes."""
+    """This is our own id, since an agent's need not be unique beyond one of its processes."""
     roots: Roots
     state: schema.ToolCallUpdate
     hides_moves: bool
@@ -56,7 +56,7 @@ class AgentCall:
         return ToolStarted(call, self.kind, title, locations, diffs)
 
     def access(self) -> Access:
-        """What cannot be shown to stay in the workspace counts as outside it."""
+        """Return the access that the call needs. What cannot be shown to stay in the workspace is outside it."""
         paths = self._paths()
         if self.kind == "execute" or (self.kind in ("read", "search") and "command" in self.arguments):
             return "command"
@@ -69,7 +69,7 @@ class AgentCall:
         return "web" if self.kind == "fetch" else "read" if self.kind == "think" else "attached"
 
     def scope(self) -> str:
-        """What "always allow" covers. A title alone will not do: two calls that differ may share one."""
+        """Return what "always allow" covers. A title alone will not do: two calls that differ may share one."""
         match self.access():
             case "edit":
                 return "edits in the workspace"

@@ -197,7 +197,7 @@ class AcpDriver:
         await meter.record(RoundUsage(*tokens, cost, *self._context, turns=0))
 
     async def _select(self, category: str, wanted: str) -> bool:
-        """By its value, or by a part of its value or name that no other has. It may take more than it lists."""
+        """Choose by a value, or by a part that only one choice has. An agent may accept more than it lists."""
         if not (option := self._options.get(category)):
             return False
         choices = _choices(option)

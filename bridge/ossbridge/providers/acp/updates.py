@@ -75,13 +75,13 @@ class Updates:
                 self._compacted = self._compacting_from is not None
 
     async def log_compaction(self) -> None:
-        """Not as soon as it is complete: the new size may come later."""
+        """Log a completed compaction. That is put off until now, since the new size may come after its end."""
         if self._compacted:
             await self.exchange.job.journal.emit(Compacted(self._compacting_from or 0, self.context_used or 0))
             self._compacting_from, self._compacted = None, False
 
     async def permit(self, request: schema.RequestPermissionRequest) -> str | None:
-        """The option to answer with. Never an "always": the agent would stop asking, and might save that."""
+        """Return the option to answer with. It is never "always": the agent would stop asking, and might save that."""
         call, job = await self._call(request.tool_call), self.exchange.job
         call.asked = True
         await self._show(call)
@@ -109,7 +109,7 @@ class Updates:
         return call
 
     async def _show(self, call: AgentCall) -> None:
-        """Not when it is first announced, because its arguments may still be streaming then."""
+        """Show the call, once. It is too early when it is announced, since its arguments may still be streaming."""
         if not call.shown:
             call.shown = True
             await self.exchange.start(call.started())
@@ -133,7 +133,7 @@ class Updates:
             self._next_round()
 
     def _next_round(self) -> None:
-        """Raises `LimitReached` if there may be none."""
+        """End the present round. Raises `LimitReached` if there may be no other."""
         if self._in_round:
             self._in_round = False
             self.estimate += self.context_used or 0

@@ -12,6 +12,7 @@ from ossbridge.store.exports.atif import atif
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.store.exports.rlog import rlog
 from ossbridge.store.sessions import Session
+from ossbridge.text import scrub
 from ossbridge.version import __version__
 
 ExportFormat = Literal["rlog", "atif", "jsonl"]
@@ -20,7 +21,7 @@ ExportFormat = Literal["rlog", "atif", "jsonl"]
 def export(
     session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings, commit: Callable[[], str]
 ) -> str:
-    """The whole log, with what was compacted, rewound or undone. Only `jsonl` keeps secrets."""
+    """Write the whole log, with what was compacted, rewound or undone. Only `jsonl` keeps secrets."""
     if format not in get_args(ExportFormat):
         raise BadInput(f"There is no format {format!r}. The formats are: {', '.join(get_args(ExportFormat))}.")
     if not records:
@@ -29,8 +30,8 @@ def export(
         return "".join(json.dumps(line) + "\n" for line in _lossless(session, records))
     redact = Redactor(settings)
     if format == "rlog":
-        return rlog(session, records, redact, commit())
-    return json.dumps(atif(session, records, redact), ensure_ascii=False, indent=2) + "\n"
+        return scrub(rlog(session, records, redact, commit()))
+    return scrub(json.dumps(atif(session, records, redact), ensure_ascii=False, indent=2)) + "\n"
 
 
 def _lossless(session: Session, records: Sequence[Record]) -> Iterator[dict[str, object]]:

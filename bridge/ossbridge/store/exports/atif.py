@@ -10,7 +10,6 @@ from ossbridge.store.exports.facts import compaction_note, first_model, timestam
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.store.journal import conversation
 from ossbridge.store.sessions import Session
-from ossbridge.text import scrub
 from ossbridge.version import __version__
 
 
@@ -43,7 +42,7 @@ def atif(session: Session, records: Sequence[Record], redact: Redactor) -> dict[
         "agent": {"name": "ossbridge", "version": __version__, "model_name": redact(first_model(records))},
         "steps": [_render(number, step, redact) for number, step in enumerate(builder.steps, 1)],
         "final_metrics": totals | {"total_steps": len(builder.steps)},
-        "extra": {"cwd": redact(scrub(str(session.cwd)))},
+        "extra": {"cwd": redact(str(session.cwd))},
     }
 
 
@@ -119,7 +118,7 @@ class _Builder:
 
 
 def _is_check(call: ToolCall) -> bool:
-    """The harness's own call, which must not read as the model's. Its `Checked` has the result."""
+    """Whether this is the harness's own call, which must not read as the model's. Its `Checked` has the result."""
     return call.name == "check" and call.id.startswith("check")
 
 

@@ -9,7 +9,7 @@ from ossbridge.events import Record, ToolCall
 from ossbridge.store.exports.facts import compaction_note, first_model, timestamp, total
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.store.sessions import Session
-from ossbridge.text import one_line, scrub
+from ossbridge.text import one_line
 from ossbridge.version import __version__
 
 NO_COMMIT = "0" * 7
@@ -25,7 +25,7 @@ def rlog(session: Session, records: Sequence[Record], redact: Redactor, commit: 
         "id": _scalar(session.id),
         "repo_sha": _scalar(commit[:40] or NO_COMMIT),
         "model": _scalar(redact(first_model(records))),
-        "cwd": _scalar(redact(scrub(str(session.cwd)))),
+        "cwd": _scalar(redact(str(session.cwd))),
         "agent": "ossbridge",
         "version": __version__,
         "tokens_total_in": used.input_tokens,
