@@ -36,6 +36,7 @@ REWRITES = {
         ("reports/monthly.py", UTC),
         ("reports/yearly.py", {"utcnow()": "now(timezone.utc)"}),
     ],
+    "Import timezone": [("reports/yearly.py", UTC)],
 }
 
 SHIPPING_TEST = """\
@@ -57,6 +58,7 @@ CONVERSATIONS = {
         tool("edit_file", path="reports/yearly.py", old_string="utcnow()", new_string="now(timezone.utc)"),
         {"content": "Replaced the deprecated call."},
     ),
+    "write to the database": ({"content": "false"},),
     "shipping free": (
         tool("read_file", path="shop/shipping.py"),
         {"content": "For goods of 50.00 or more: `if cents >= 5000:` at shop/shipping.py:2."},
