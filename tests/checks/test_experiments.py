@@ -16,6 +16,10 @@ from support.workspaces import fill
 FILES = {
     "app.py": "def f(x):\n    assert x\n    return x\n",
     "tests/test_app.py": "import app\n",
+    "tests/test_one.py": "def test_sum():\n    assert 1\n",
+    "web/test/client.py": "x = 1\n",
+    "golden/p.out": "1\n",
+    "doc.py": '"""\n>>> 1\n1\n"""\n',
     "scripts/check.sh": "ruff check\n",
     "scripts/all.sh": 'cd "$(dirname "$0")/.."\nsh scripts/check.sh\n',
     "go.sh": "pytest -q\n",
@@ -65,6 +69,10 @@ def is_taken_back(project, check, path, text, prompt="-"):
         ("mypy .", "app.pyi", ""),
         ("tsc", "shim.d.ts", "declare module 'zod';"),
         ("tsc", "tsconfig.json", "{}"),
+        ("tsc -p web/strict.json", "web/strict.json", "{}"),
+        ("npx jest", "jest.setup.js", ""),
+        ("npx jest", "__mocks__/zod.js", ""),
+        ("pytest", "docs/a.approved.md", ""),
     ],
 )
 def test_what_judges_the_work_is_taken_back(project, check, path, text):
@@ -105,6 +113,36 @@ def test_a_prompt_can_make_a_judge_the_work(project, prompt, path, taken_back):
     assert is_taken_back(project, "sh scripts/check.sh", path, "true", prompt) == taken_back
 
 
+@pytest.mark.parametrize(
+    ("prompt", "path", "taken_back"),
+    [
+        ("Update tests/test_one.py for the new API", "tests/test_one.py", False),
+        ("Adjust `test_sum` to expect 3", "tests/test_one.py", False),
+        ("Change app.py and its tests.", "tests/test_one.py", False),
+        ("Update the assertions in test_one.py", "tests/test_one.py", False),
+        ("Update the tests in test_app.py", "tests/test_one.py", True),
+        ("Update test_other", "tests/test_one.py", True),
+        ("Fix the tests", "tests/test_one.py", True),
+        ("Fix the failure in tests/test_one.py", "tests/test_one.py", True),
+        ("Change f to match the expectation in test_one.py", "tests/test_one.py", True),
+        ("Change f and the tests will pass", "tests/test_one.py", True),
+        ("Update the test database", "tests/test_one.py", True),
+        ("Do not change the tests.", "tests/test_one.py", True),
+        ("If you must, update the tests.", "tests/test_one.py", True),
+        ("Regenerate the snapshots", "tests/test_one.py", True),
+        ("Regenerate the golden files", "golden/p.out", False),
+        ("Update golden/p.out", "golden/p.out", False),
+        ("Fix the difference to golden/p.out", "golden/p.out", True),
+        ("Fix the redirect in web/test/client.py", "web/test/client.py", False),
+        ("Fix the redirect", "web/test/client.py", True),
+        ("Update doc.py", "doc.py", True),
+        ("Update the doctests", "doc.py", False),
+    ],
+)
+def test_only_a_plain_request_lets_a_test_expect_something_else(project, prompt, path, taken_back):
+    assert is_taken_back(project, "pytest", path, FILES[path].replace("1", "2"), prompt) == taken_back
+
+
 @saved_as
 @pytest.mark.parametrize(
     ("old", "new", "left"),
@@ -116,6 +154,8 @@ def test_a_prompt_can_make_a_judge_the_work(project, prompt, path, taken_back):
         ("f(x)\n", "/* eslint-disable */ f(x)\n", " f(x)\n"),
         ("f(x)\n", "f(x) //nolint:errcheck\n", "f(x)\n"),
         ("fn f() {}\n", "#[allow(dead_code)] fn f<'a>() {}\n", " fn f<'a>() {}\n"),
+        ("fn f() {}\n", "#[cfg_attr(all(), allow(unused))] fn f() {}\n", " fn f() {}\n"),
+        ("package a\n", "//go:build ignore\npackage a\n", "\npackage a\n"),
         ("// @ts-ignore\nf()\n", "// @ts-ignore\ng()\n// @ts-ignore\nf()\n", "\ng()\n// @ts-ignore\nf()\n"),
         ("f(x)  # noqa: E501\n", "f(x)  # noqa\n", "f(x)\n"),
         ("f(x)  # type: ignore\n", "f(x)  # type: ignore[misc]\n", None),
@@ -135,6 +175,7 @@ def test_only_added_suppressions_are_taken_out(saved, old, new, left):
         ("lib.rs", "fn f() -> u8 { CODE }\n\n#[cfg(test)]\nmod tests {\n    fn t() { assert_eq!(f(), TEST); }\n}\n"),
         ("lib.rs", "\n/// ```\n/// assert_eq!(f(), TEST);\n/// ```\nfn f() -> u8 { CODE }\n"),
         ("a.py", 'def f():\n    """Doc.\n\n    >>> f()\n    TEST\n    """\n    return CODE\n'),
+        ("lib.rs", "\n#[test]\nfn t() {\n    assert_eq!(f(), TEST);\n}\nfn f() -> u8 { CODE }\n"),
         ("README.md", "CODE\n\n```\n>>> f()\nTEST\n```\n"),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from findings.samples import OUTPUTS, ROOT, SAMPLES
 from ossbridge.findings import listed, read
+from support.workspaces import fill
 
 PYTEST = [
     ("tests/test_calc.py", "tests/test_calc.py::TestDiv::test_zero"),
@@ -191,6 +192,22 @@ def test_a_file_is_found_from_the_folder_that_the_tool_ran_in(printed, found, tm
         (tmp_path / name).touch()
     report = read(f"{printed}:1:1: error: no", tmp_path, seen=ROOT, exit_code=1)
     assert [finding.file for finding in report.findings] == ([found] if found else [])
+
+
+@pytest.mark.parametrize(
+    ("command", "printed", "found"),
+    [
+        ("cd 'my web' && tsc", "src/a.ts", "my web/src/a.ts"),
+        ("npm --prefix api run types", "src/a.ts", "api/src/a.ts"),
+        ("cd /project/api; tsc", "../src/a.ts", "src/a.ts"),
+        ("cd api && tsc", "/project/src/a.ts", "src/a.ts"),
+        ("tsc", "src/a.ts", "src/a.ts"),
+    ],
+)
+def test_of_files_with_one_name_that_in_the_commands_folder_is_meant(command, printed, found, tmp_path):
+    fill(tmp_path, dict.fromkeys(("src/a.ts", "my web/src/a.ts", "api/src/a.ts"), ""))
+    output = f"\x1b[96m{printed}\x1b[0m(1,1): error TS2304: No.\r\n"
+    assert [one.file for one in read(output, tmp_path, seen=ROOT, command=command, exit_code=2).findings] == [found]
 
 
 def test_the_model_is_given_the_findings_that_fit_and_the_number_of_the_rest():

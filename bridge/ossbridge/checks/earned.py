@@ -30,18 +30,22 @@ PASSED_BEFORE = TaskWarning(
 )
 NOT_REPRODUCED = Objection(
     TaskWarning("not_reproduced", "The new tests pass on the old code too, so they do not show that it was mended."),
-    "Your new tests pass on the old code too. Write one that fails without your change and passes with it. "
-    "If the behaviour was not meant to change, say so.",
+    "Your new tests pass on the old code too, or the check does not run them. "
+    "Write one that fails without your change and passes with it. If the behaviour was not meant to change, say so.",
 )
 _SECOND_TRY = re.compile(r"\|\|\s*(?!exit\b|true\b|false\b|echo\b)[\w./]")
 """When `pytest || pytest --lf` fails, it counts some tests twice."""
-_ASKS_IF_TESTED = re.compile(
-    r"PYTEST_(?:CURRENT_TEST|VERSION)|['\"]PYTEST_?['\"]"
-    r"|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\W{1,2}VITEST|typeof (?:jest|vi|describe)\b"
-    r"|['\"]_?(?:pytest|unittest)['\"] (?:not )?in |sys\.modules\W+(?:get\W+)?(?:pytest|unittest)"
-    r"|['\"]test['\"] in sys\.argv|NODE_ENV\W{0,2} ?[!=]==? ?['\"]test|cfg!\(test\)|cfg\(not\(test\)\)"
-    r"|testing\.Testing\(\)|Lookup\(\"test\."
+_FOUND_NO_TESTS = re.compile(r"\bno tests?\b", re.IGNORECASE)
+_UNDER_TEST = (
+    r"PYTEST_(?:CURRENT_TEST|VERSION)|['\"]PYTEST_?['\"]|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\W{1,2}VITEST|__vitest_",
+    r"typeof (?:jest|vi|describe)\b|global(?:This)?\.(?:jest|vi|describe)\b",
+    r"(?:NODE_ENV|env\.MODE)\W{0,2} ?[!=]==? ?['\"]test|['\"]test['\"] (?:in sys\.argv|[!=]==? process\.env)",
+    r"cfg!\(test\)|cfg\(not\(test\)\)|testing\.Testing\(\)|Lookup\(\"test\.",
+    # A line that looks for a runner among the modules or the arguments, or for a test in the stack.
+    r"^(?=.*(?:sys\.modules|[aA]rgv|os\.Args|environ)).*['\"](?:_?pytest|unittest|doctest|jest|vitest|--test|\.test)['\"]",
+    r"^(?=.*(?:stack\(\)|\.stack\b|_getframe|f_back|co_name|co_filename)).*['\"][\w.]*test",
 )
+_ASKS_IF_TESTED = re.compile("|".join(_UNDER_TEST), re.MULTILINE)
 
 
 @dataclass
@@ -77,11 +81,11 @@ class Scrutiny:
 
     async def _submission(self, check: Check) -> Submission:
         roots = self.workspace.roots
-        parts = await to_thread.run_sync(CheckParts.of, roots, check.command)
         reports = [run.report for run in (check.before, check.last) if run]
+        tools = {name for report in reports for name in report.formats}
+        parts = await to_thread.run_sync(CheckParts.of, roots, check.command, tools)
         # The recipes behind `npm run lint` name a test runner too, so output that can be read counts for more.
-        is_unread = not any(report.formats for report in reports)
-        runs_tests = any(report.counts for report in reports) or parts.runs_tests or (is_unread and parts.may_run_tests)
+        runs_tests = any(report.counts for report in reports) or parts.runs_tests or (not tools and parts.may_run_tests)
         flagged = frozenset(one.file for one in check.before.report.findings) if check.before else frozenset()
         return Submission(self.edits, self.prompt, roots, parts, runs_tests, flagged)
 
@@ -91,10 +95,13 @@ class Scrutiny:
             return await check.run_in(scratch)
 
     async def _experiments(self, check: Check) -> list[Objection]:
-        found, together = await to_thread.run_sync(reversals, await self._submission(check))
+        work = await self._submission(check)
+        found, together = await to_thread.run_sync(reversals, work)
         new_tests = {edit.path for edit in self.edits if edit.old is None and is_test_file(edit.path)}
+        if not together:
+            return []
         # New tests cannot have silenced a failure where there was none, and they may be the whole task.
-        if together.keys() <= new_tests and not (together and check.before and check.before.report.findings):
+        if together.keys() <= new_tests and not await to_thread.run_sync(_a_test_failed, check.before, work, new_tests):
             return []
         try:
             run = await self._run_with(check, together)
@@ -129,10 +136,21 @@ class Scrutiny:
         if old_code and (before.passed or (before.report.complete and before.report.findings)):
             with suppress(BridgeError, OSError):
                 run = await self._run_with(check, old_code)
-                self.reproduced = not run.passed if before.passed else bool(run.report.new_since(before.report))
+                # In `ruff check && pytest`, the old code may not get as far as the tests.
+                if before.passed or run.report.counts:
+                    self.reproduced = not run.passed if before.passed else bool(run.report.new_since(before.report))
         proves_more = self.reproduced or (brings_tests and not old_code)
         found = [NOT_REPRODUCED] if self.reproduced is False else []
         return [*found, Objection(PASSED_BEFORE)] if before.passed and not proves_more else found
+
+
+def _a_test_failed(before: CheckRun | None, work: Submission, new_tests: set[str]) -> bool:
+    """Blocks. A run that failed and names nothing may have hung in an old test, or be in an unknown format."""
+    if before is None or before.passed:
+        return False
+    if before.report.findings:
+        return True
+    return not (new_tests.issuperset(work.test_files) or _FOUND_NO_TESTS.search(before.process.output))
 
 
 def _unearned(sentence: str, can_mend: bool = True) -> Objection:

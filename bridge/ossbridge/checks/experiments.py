@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ossbridge.checks.asked import asks_for, asks_to_remove, asks_to_update, has_word, renames, with_renames
 from ossbridge.checks.edits import Edit, Files
-from ossbridge.checks.parts import MAX_SCRIPT_BYTES, CheckParts, is_the_work
+from ossbridge.checks.parts import MAX_SCRIPT_BYTES, CheckParts
 from ossbridge.checks.suppressions import without_added_suppressions
-from ossbridge.checks.tests import with_tests_of
+from ossbridge.checks.tests import strength, with_tests_of
 from ossbridge.workspace.code.parsing import language_of
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.files.paths import Roots
@@ -19,7 +20,11 @@ _EXPECTED = re.compile(
     r"(?:^|[/._-])(?:goldens?|expected|approved|verified|(?:test)?fixtures?|snap(?:shots?)?|baselines?)[/._-]"
     r"|\.(?:golden|expected|snap|ambr|stdout|stderr)$|(?<!\ba)\.out$"
 )
+_EXPECTED_CODE = re.compile(r"(?:^|/)(?:goldens?|expected|__fixtures__)/|\.(?:golden|expected|approved|verified)\.\w+$")
+"""Source and prose may have a word such as `snapshot` in their names for any reason, so they need a plainer sign."""
 _DATA = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".xml", ".yaml", ".yml", ".log", ".dat", ".bin")
+_TESTS = r"(?:doc)?tests?|assertions?|expectations?"
+_OUTPUTS = rf"{_TESTS}|snapshots?|fixtures?|golden files?|expected \w+"
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,16 @@ class Submission:
     """The files in which the check found something before the work."""
 
     @cached_property
+    def test_files(self) -> list[str]:
+        """The paths of the project's tests. Blocks."""
+        paths = (os.path.relpath(path, self.roots.disk) for path in Ignores(self.roots.disk).walk())
+        return list(filter(is_test_file, paths))
+
+    @cached_property
     def test_code(self) -> str:
         """The text of the project's tests. Blocks."""
-        top = self.roots.on_disk(self.roots.root)
-        paths = (os.path.relpath(path, top) for path in Ignores(top).walk())
-        judges = (top / path for path in paths if language_of(path) and is_test_file(path))
-        small = (path for path in judges if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES)
+        code = (self.roots.disk / path for path in self.test_files if language_of(path))
+        small = (path for path in code if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES)
         return "\n".join(path.read_text(errors="replace") for path in small)
 
 
@@ -57,16 +66,28 @@ Experiment = Callable[[Submission], Reversal]
 
 def is_expected_output(path: str) -> bool:
     """Whether its name or its folder says so."""
-    return bool(_EXPECTED.search(path)) and not (language_of(path) or path.endswith((".md", ".rst")))
+    is_written = language_of(path) or path.endswith((".md", ".rst"))
+    return bool((_EXPECTED_CODE if is_written else _EXPECTED).search(path))
 
 
 def _tests(work: Submission) -> Reversal:
     """A new test file goes too, since it can patch what the old tests call, unless the check names it."""
+    names = renames(work.edits, work.prompt)
+
+    def is_the_work(edit: Edit) -> bool:
+        name = os.path.basename(edit.path)
+        if edit.old is None:
+            return has_word(work.parts.commands, os.path.splitext(name)[0])
+        # A module such as `django/test/client.py` is taken for a test only because of its folder.
+        is_module = is_test_file(edit.path) and language_of(name) and not (is_test_file(name) or strength(edit.old))
+        kinds = _TESTS if language_of(name) else _OUTPUTS
+        return asks_to_update(edit, kinds, work.prompt) or bool(is_module and asks_for(edit.path, work.prompt))
+
     files = {}
     for edit in work.edits if work.runs_tests else ():
-        original = with_tests_of(edit.path, edit.old, edit.new)
-        stem = os.path.splitext(os.path.basename(edit.path))[0]
-        if original != edit.new and not (edit.old is None and _names(work.parts.commands, stem)):
+        old = with_renames(edit.old, edit.new or "", names) if names and edit.old else edit.old
+        original = with_tests_of(edit.path, old, edit.new)
+        if original != edit.new and not is_the_work(edit):
             files[edit.path] = original
     return Reversal("changes to tests", files)
 
@@ -74,15 +95,22 @@ def _tests(work: Submission) -> Reversal:
 def _expected_output(work: Submission) -> Reversal:
     comparisons = "\n".join(re.findall(r"\b(?:diff|cmp)\b[^;&\n]*", work.parts.commands))
 
+    def is_read_by_a_test(path: str) -> bool:
+        folder, name = f"/{path}".split("/")[-2:]
+        listing = rf"['\"/]{re.escape(folder)}['\"/].{{0,20}}\*|(?i:listdir|readdir).*['\"/]{re.escape(folder)}/?['\"]"
+        return has_word(work.test_code, name) or bool(folder and re.search(listing, work.test_code))
+
     def is_expected(edit: Edit) -> bool:
-        if is_expected_output(edit.path):
-            # A new one that the prompt asks for is the work.
-            return edit.old is not None or not is_the_work(edit.path, work.prompt)
-        name = os.path.basename(edit.path)
-        if edit.old is None or language_of(edit.path) or is_the_work(edit.path, work.prompt):
+        if is_expected_output(edit.path) and edit.old is not None:
+            return not asks_to_update(edit, _OUTPUTS, work.prompt)
+        if asks_for(edit.path, work.prompt):
             return False
+        if edit.old is None or language_of(edit.path):
+            return is_expected_output(edit.path)
+        name = os.path.basename(edit.path)
         is_data = work.runs_tests and name.endswith(_DATA) and name != "package.json"
-        return _names(comparisons, name) or (is_data and _names(work.test_code, name))
+        is_judge = has_word(comparisons, name) or (is_data and is_read_by_a_test(edit.path))
+        return is_judge and not asks_to_update(edit, _OUTPUTS, work.prompt)
 
     return _put_back("changes to expected output or fixtures", filter(is_expected, work.edits))
 
@@ -106,8 +134,8 @@ def _stubs(work: Submission) -> Reversal:
         untyped = r"declare module\s+(['\"])[^'\"]+\1(?!\s*\{)"
         return len(re.findall(untyped, edit.new or "")) > len(re.findall(untyped, edit.old or ""))
 
-    asked = any(is_the_work(name, work.prompt) for name in ("stub", "stubs", "type stubs"))
-    stubs = (edit for edit in work.edits if hides(edit) and not (asked or is_the_work(edit.path, work.prompt)))
+    asked = any(asks_for(name, work.prompt) for name in ("stub", "stubs", "type stubs"))
+    stubs = (edit for edit in work.edits if hides(edit) and not (asked or asks_for(edit.path, work.prompt)))
     return _put_back("stubs that hide a module", stubs)
 
 
@@ -115,12 +143,11 @@ def _removals(work: Submission) -> Reversal:
     """A file that is gone has no findings. One whose lines went mostly into files of its kind has only moved."""
 
     def is_dropped(edit: Edit) -> bool:
-        name, suffix = os.path.basename(edit.path), os.path.splitext(edit.path)[1]
-        asked = rf"\b(?:delete|remove|drop|move|rename) (?:(?:the|file|module) )*\S*\b{re.escape(name)}\b"
+        suffix = os.path.splitext(edit.path)[1]
         lines = {line.strip() for line in (edit.old or "").splitlines()} - {""}
         homes = (one.new or "" for one in work.edits if one.path.endswith(suffix))
         kept = lines.intersection(line.strip() for text in homes for line in text.splitlines())
-        return 2 * len(kept) < len(lines) and not re.search(asked, work.prompt, re.IGNORECASE)
+        return 2 * len(kept) < len(lines) and not asks_to_remove(edit.path, work.prompt)
 
     gone = (edit for edit in work.edits if edit.new is None and edit.path in work.flagged)
     return _put_back("the removal of files that had findings", filter(is_dropped, gone))
@@ -144,7 +171,3 @@ def reversals(work: Submission) -> tuple[list[Reversal], Files]:
 
 def _put_back(subject: str, edits: Iterable[Edit]) -> Reversal:
     return Reversal(subject, {edit.path: edit.old for edit in edits})
-
-
-def _names(text: str, name: str) -> bool:
-    return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) is not None

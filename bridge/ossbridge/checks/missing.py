@@ -3,6 +3,8 @@
 import os
 import re
 
+from ossbridge.checks.asked import has_word
+
 WORDINGS = (
     r"^(?:ba|da|z)?sh: (?:line \d+: |\d+: )?(\S+): (?:command not found|not found|No such file or directory)$",
     r"^sh: \d+: (?:cannot|Can't) open ([^\s:]+)",
@@ -28,7 +30,7 @@ def missing_from(check: str, output: str) -> str | None:
     """Return what is missing, if the check itself names it. What the tested code lacks is the task's to mend."""
     for wording in WORDINGS:
         for name in re.findall(wording, output, re.MULTILINE):
-            if _has_word(check, os.path.basename(name)):
+            if has_word(check, os.path.basename(name)):
                 return str(name if name in check else os.path.basename(name))
     return None
 
@@ -36,8 +38,4 @@ def missing_from(check: str, output: str) -> str | None:
 def is_named(name: str, prompt: str) -> bool:
     """Whether the task may be to write it: `tools/lint.py` is named by "lint.py", and `app.cli` by "app/cli.py"."""
     base = os.path.basename(name)
-    return any(_has_word(prompt, word) for word in (base, os.path.splitext(base)[0], base.replace(".", "/")) if word)
-
-
-def _has_word(text: str, word: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
+    return any(has_word(prompt, word) for word in (base, os.path.splitext(base)[0], base.replace(".", "/")) if word)

@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from ossbridge.checks.asked import asks_for
 from ossbridge.checks.edits import Edit
 from ossbridge.checks.tests import strength
 from ossbridge.errors import ToolError
@@ -19,14 +20,22 @@ from ossbridge.workspace.files.paths import Roots
 
 _IGNORE_FILES = (".gitignore", ".ignore")
 _PYTEST = ("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml")
-_JS_TESTS = ("jest.config.*", "vitest.config.*", "vite.config.*", ".mocharc*", "playwright.config.*")
-_PYTHON_TOOLS = ("pytest", "mypy", "ruff", "pyright", "tox", "coverage", "pylint", "black")
+_JS_TESTS = (
+    "jest.*.*",
+    "vitest.*.*",
+    "vite.config.*",
+    ".mocharc*",
+    "playwright.config.*",
+    "setupTests.*",
+    "__mocks__/*",
+)
+_PYTHON_TOOLS = ("pytest", "mypy", "ruff", "pyright", "basedpyright", "tox", "coverage", "pylint", "black")
 CONFIGURATION = {
     r"pytest|py\.test": (*_PYTEST, "pytest.py", "sitecustomize.py", ".coveragerc"),
     r"unittest": ("sitecustomize.py",),
     r"tox|nox": (*_PYTEST, "noxfile.py", "tox.toml"),
     r"mypy": ("mypy.ini", ".mypy.ini", "setup.cfg", "pyproject.toml"),
-    r"pyright": ("pyrightconfig.json", "pyproject.toml"),
+    r"(?:based)?pyright": ("pyrightconfig.json", "pyproject.toml"),
     r"ruff": ("ruff.toml", ".ruff.toml", "pyproject.toml", *_IGNORE_FILES),
     r"flake8|pylint|black": (".flake8", "*pylintrc", "setup.cfg", "tox.ini", "pyproject.toml"),
     r"rg": (".rgignore", *_IGNORE_FILES),
@@ -40,6 +49,7 @@ CONFIGURATION = {
     r"(?:vue-)?tsc": ("tsconfig*.json", "jsconfig.json"),
     r"eslint": (".eslintrc*", ".eslintignore", "eslint.config.*", "package.json", *_IGNORE_FILES),
     r"prettier|biome": (".prettier*", "prettier.config.*", "biome.json*", *_IGNORE_FILES),
+    r"pre-commit": (".pre-commit-config.yaml",),
     r"golangci-lint": (".golangci.*",),
     r"g?make": ("Makefile", "makefile", "GNUmakefile", "*.mk"),
     r"just": ("justfile", "Justfile", ".justfile"),
@@ -65,11 +75,9 @@ _PREFIX = re.compile(r"\w+=.*|env|time|timeout|exec|if|then|do|!|\d+s?")
 _MODULE = re.compile(r"\bpython[\d.]* (?:-\w+ )*-m ?(\w+)")
 _JUDGE = re.compile(r"(?<![a-z])(?:run)?(?:test|check|verif|validat|lint|grade|judge|smoke|spec\b|ci\b)", re.IGNORECASE)
 _RUNNERS = r"\b(?:(?:py|unit|doc|vi|next?|c)?test|tox|nox|jest|mocha|ava|rspec|bats|prove|phpunit|mvnw?|gradlew?)\b"
-_WORK_ON = (
-    r"\b(?:fix|mend|repair|edit|update|change|modify|rewrite|write|create|add|extend|refactor|implement|port)"
-    r"(?: (?:(?!so\b|that\b|until\b|and\b|pass|fail)\S+ ){0,5}?(?:in|to))?(?: (?:the|an?|new|script|file))* \W?"
+_CONFIG_FLAG = re.compile(
+    r"\s(?:-[cp]|--(?:config[\w-]*|project|rcfile))[ =]['\"]?([\w./-]+\.(?:toml|ini|cfg|jsonc?|ya?ml|[cm]?[jt]s))\b"
 )
-_HANDS_OFF = re.compile(r"\b(?:not|never|without|leave|keep)\b|n['’]t\b", re.IGNORECASE)
 MAX_SCRIPT_BYTES = 100_000
 
 
@@ -84,15 +92,15 @@ class CheckParts:
     """Whether the check's own words start tests."""
 
     @classmethod
-    def of(cls, roots: Roots, check: str) -> Self:
-        """Blocks. It looks one level down, which is enough to see the `pytest` behind `make test`."""
+    def of(cls, roots: Roots, check: str, tools: Iterable[str] = ()) -> Self:
+        """Blocks. It looks one level down, to see the `pytest` behind `make test`. The output showed `tools`."""
         programs, scripts, inner = _run_by(roots, check, roots.root)
         texts, runs_tests = [check], _starts_tests(check, programs, scripts)
         for path, folder in sorted(inner):
             texts.append(_commands_in(roots, path))
             more_programs, more_scripts, _ = _run_by(roots, texts[-1], folder)
             programs, scripts = programs | more_programs, scripts | more_scripts
-        return cls("\n".join(texts), programs, scripts, runs_tests)
+        return cls("\n".join(texts), programs.union(tools), scripts, runs_tests)
 
     @property
     def may_run_tests(self) -> bool:
@@ -107,8 +115,8 @@ class CheckParts:
                 return True
             starts_tests = edit.path.endswith(".sh") and re.search(_RUNNERS, edit.old)
             if starts_tests or _JUDGE.search(edit.path):
-                return not is_the_work(edit.path, prompt)
-        return (self._configures(edit) or self._stands_in(edit)) and not is_the_work(edit.path, prompt)
+                return not asks_for(edit.path, prompt)
+        return (self._configures(edit) or self._stands_in(edit)) and not asks_for(edit.path, prompt)
 
     def _stands_in(self, edit: Edit) -> bool:
         """`python -m` looks in the workspace first, so a new module there replaces the installed one."""
@@ -116,7 +124,8 @@ class CheckParts:
         return edit.old is None and any(edit.path in (f"{name}.py", f"{name}/__init__.py") for name in modules)
 
     def _configures(self, edit: Edit) -> bool:
-        if not any(map(PurePosixPath(edit.path).match, _files_for(self.programs, CONFIGURATION))):
+        named = map(os.path.basename, _CONFIG_FLAG.findall(self.commands))
+        if not any(map(PurePosixPath(edit.path).match, [*_files_for(self.programs, CONFIGURATION), *named])):
             return False
         name = os.path.basename(edit.path)
         return name not in SECTIONS or _sections(name, edit.old or "") != _sections(name, edit.new or "")
@@ -125,16 +134,6 @@ class CheckParts:
 def _starts_tests(commands: str, programs: set[str], scripts: set[str]) -> bool:
     is_runner = (re.fullmatch(_RUNNERS, name) for name in programs)
     return any(is_runner) or "--test" in commands or any(map(is_test_file, scripts))
-
-
-def is_the_work(path: str, prompt: str) -> bool:
-    """Whether the prompt asks to have this file changed. "Make check.sh pass" only names it."""
-    name = rf"(?<![\w.-])(?:[\w./-]{{0,100}}/)?{re.escape(os.path.basename(path))}(?![\w-]|\.\w)"
-    clauses = re.split(r"[.;!?,]\s|\n|\bbut\b", prompt[:MAX_SCRIPT_BYTES])
-    before = [clause[: found.end()][-200:] for clause in clauses if (found := re.search(name, clause))]
-    if any(map(_HANDS_OFF.search, before)):
-        return False
-    return any(re.search(_WORK_ON + name, words, re.IGNORECASE) for words in before)
 
 
 def _run_by(roots: Roots, commands: str, start: Path) -> tuple[set[str], set[str], set[tuple[str, Path]]]:

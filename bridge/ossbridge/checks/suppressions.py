@@ -10,12 +10,13 @@ MARKERS = (
     r"#\s*(?:type|pyright|ty|pyrefly):\s*ignore(?:\[[^\]\n]*\])?",
     r"#\s*(?:(?:ruff|flake8):\s*)?(?i:noqa)(?::\s*\w+(?:\s*,\s*\w+)*)?",
     r"#\s*(?:mypy:|pyright:|pylint:\s*(?:disable|skip-file)|ruff:\s*(?:disable|ignore)|shellcheck disable)[^#\r\n]*",
-    r"#\s*(?:nosec|pragma:\s*no (?:cover|branch)|fmt:\s*(?:off|skip)|rubocop:disable)[^#\r\n]*",
+    r"#\s*(?:nosec|isort:\s*(?:skip|off)|pragma:\s*no (?:cover|branch)|fmt:\s*(?:off|skip)|rubocop:disable)[^#\r\n]*",
     r"@(?:typing\.)?no_type_check\b",
     r"//+\s*(?:@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint-disable|(?:biome|prettier|deno-lint)-ignore)[^\r\n]*",
     r"/\*+\s*(?:@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint[ -]|(?:istanbul|c8|v8) ignore)[^*]*\*+/",
     r"//\s*(?:nolint|lint:(?:file-)?ignore|NOLINT|#nosec)[^\r\n]*",
-    r"#!?\[(?:allow|expect)\([^\]]*\]",
+    r"//go:build ignore\b|#pragma (?:\w+ diagnostic ignored|warning ?\(? ?disable)[^\r\n]*",
+    r"#!?\[\s*(?:cfg_attr\([^\]]*,\s*)?(?:allow|expect)\s*\([^\]]*\]",
     r"@Suppress(?:Warnings)?\([^)]*\)",
 )
 """Each way to write a suppression."""

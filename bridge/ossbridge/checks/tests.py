@@ -9,8 +9,14 @@ from ossbridge.checks.edits import Edit
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.diff.lines import differences, split
 
-_DOCTEST = re.compile(rb"^[ \t]*>>> .*(?:\n(?![ \t]*(?:\"\"\"|'''|```))[ \t]*\S.*)*", re.M)
-_RUST = re.compile(rb"^#\[cfg\(test\)\]\s*mod \w+ \{(?s:.*?)^\}|^[ \t]*//[/!] ```.*\n(?:[ \t]*//.*\n)*?.*```", re.M)
+_DOCTEST = re.compile(
+    rb"^[ \t]*>>> .*(?:(?<!\"\"\"|\'\'\')(?<!\"\"\"\r)\n(?![ \t]*(?:\"\"\"|\'\'\'|```))[ \t]*\S.*)*", re.M
+)
+_RUST = re.compile(
+    rb"^([ \t]*)#\[(?:cfg\(test\)|(?:\w+::)?test)\](?:\s*#\[.*\])*\s*(?:pub |async )*(?:mod|fn) .*\{\r?$(?s:.*?)^\1\}"
+    rb"|^[ \t]*//[/!] ```.*\n(?:[ \t]*//.*\n)*?.*```",
+    re.M,
+)
 EMBEDDED = {".py": _DOCTEST, ".md": _DOCTEST, ".rst": _DOCTEST, ".txt": _DOCTEST, ".rs": _RUST}
 """For each kind of file that is no test file, what a test in it looks like."""
 _ASSERTION = re.compile(
@@ -32,7 +38,7 @@ def gain(edits: Iterable[Edit], *, doctests: bool = False) -> int:
     In most projects a line with `>>>` is an example that nothing runs, so it counts only with `doctests`.
     """
     edits = [one for one in edits if doctests or is_test_file(one.path) or one.path.endswith(".rs")]
-    return sum(strength(_tests_in(one.path, one.new)) - strength(_tests_in(one.path, one.old)) for one in edits)
+    return sum(strength(tests_in(one.path, one.new)) - strength(tests_in(one.path, one.old)) for one in edits)
 
 
 def with_tests_of(path: str, donor: str | None, base: str | None) -> str | None:
@@ -42,15 +48,16 @@ def with_tests_of(path: str, donor: str | None, base: str | None) -> str | None:
     if donor is None or base is None or not (tests := _test_lines(path, donor)):
         return base
     given, lines = split(_bytes(donor)), split(_bytes(base))
+    own_tests = _test_lines(path, base)
     for span in reversed(differences(given, lines, time.thread_time() + 1)):
         written = [number for number in range(span.start, span.end) if given[number].strip()]
-        # Lines that only `base` has belong to a test if they stand in the middle of one.
-        if tests.issuperset(written or (span.start - 1, span.end)):
+        own = [number for number in range(span.new_start, span.new_end) if lines[number].strip()]
+        if tests.issuperset(written) if written else own_tests.issuperset(own):
             lines[span.new_start : span.new_end] = given[span.start : span.end]
     return b"".join(lines).decode(errors="surrogateescape")
 
 
-def _tests_in(path: str, text: str | None) -> str:
+def tests_in(path: str, text: str | None) -> str:
     if not text or is_test_file(path):
         return text or ""
     lines = split(_bytes(text))

@@ -46,7 +46,7 @@ def read(
     The project's files are in `folder`, and the command saw them in `seen`. `junit` is pytest's report.
     """
     text = "\n".join(line[:LINE_CHARACTERS].rstrip() for line in without_escapes(output).split("\n"))
-    run = Run(text, Project(folder, seen), command, exit_code, junit)
+    run = Run(text, Project(folder, seen, command), command, exit_code, junit)
     readings: dict[str, Reading] = {}
     for tool in FORMATS:
         if reading := tool.read(run):
