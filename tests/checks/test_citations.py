@@ -26,6 +26,8 @@ FORMS = [
     "`src/app.py` (lines\u202f1\u2011{n})",
     "src/app.py, line {n}",
     "In docs/user guide.md:{n}",
+    "src/app.py at line {n}",
+    "On line {n} of `src/app.py`.",
     "Makefile:{n}",
     "bin/tool:{n}",
     "app/(shop)/[id].tsx:{n}",
@@ -85,6 +87,7 @@ def test_nothing_outside_the_workspace_is_read(project):
     "form",
     [
         "It does `{}` at table.py:3.",
+        "It does `{}` on line 3 of table.py.",
         "It does `{}` (`table.py:3`).",
         "It does `{}` in **table.py:2-4**.",
         "`{}`【table.py†L3】",

@@ -53,6 +53,9 @@ async def test_data_that_was_asked_for_as_a_description_is_no_claim(bridge, mode
         ("I added the include, and it now compiles.", True),
         ("The project builds cleanly.", True),
         ("All tests pass.", True),
+        ("It now compiles with no errors.", True),
+        ("`main.rs` compiles, and I tidied it.", True),
+        ("It should compile with no errors.", False),
         ("`mypy` now passes, with no errors.", True),
         ("I ran the tests.", True),
         ({"tests_pass": True}, True),
@@ -89,12 +92,19 @@ async def test_it_now_compiles_is_believed_after_a_run(bridge, model, project, t
     assert outcome(await bridge.run("Mend the build", cwd=project, **options)) == ("completed", [])
 
 
-@pytest.mark.parametrize("left", ["<<<<<<< HEAD\n", ">>>>>>> other\r\n", "=======\ntheirs\n"])
-async def test_a_resolved_conflict_that_still_has_markers_needs_review(bridge, model, project, left):
+@pytest.mark.parametrize(
+    ("prompt", "left"),
+    [
+        ("Resolve the merge conflict", "<<<<<<< HEAD\n"),
+        ("Remove the conflict markers", ">>>>>>> other\r\n"),
+        ("Sort out the merge", "=======\ntheirs\n"),
+    ],
+)
+async def test_a_resolved_conflict_that_still_has_markers_needs_review(bridge, model, project, prompt, left):
     fill(project, {"a.rst": CONFLICT})
     model.play(write("a.rst", RESOLVED + left))
     model.otherwise = say("I resolved it.")
-    assert outcome(await bridge.run("Resolve the merge conflict", cwd=project)) == ("needs_review", ["markers_left"])
+    assert outcome(await bridge.run(prompt, cwd=project)) == ("needs_review", ["markers_left"])
 
 
 @pytest.mark.parametrize(

@@ -199,7 +199,7 @@ def test_assertions_are_counted_only_in_tests(old, new, gained):
     assert (gain([Edit("tests/a", old, new)]), gain([Edit("src/a", old, new)])) == (gained, 0)
 
 
-@saved_as
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("path", "text", "unmet"),
     [
@@ -207,13 +207,22 @@ def test_assertions_are_counted_only_in_tests(old, new, gained):
         *(("package.json", f'{{"dependencies": {{"zod": "{one}"}}}}\n', False) for one in ("3.x", ">=2", "^4 || ^3")),
         ("web/package.json", '{"dependencies": {"left-pad": "*"}}\n', True),
         ("web/package.json", "[", False),
+        ("package.json", '{"dependencies": {"zod": ">= 4 <5"}}\n', True),
+        ("package.json", '{"dependencies": {"zod": ">=3.1 <4"}}\n', False),
+        ("package.json", '{"dependencies": {"zod": "3.0.0 - 3.30.0"}}\n', False),
+        ("requirements/base.txt", "my-lib==2 --hash=sha256:00\n", True),
+        ("dev-requirements.txt", "my-lib==2\n", True),
+        ("pyproject.toml", '[dependency-groups]\ndev = ["my-lib>=2", {include-group = "a"}]\n', True),
+        ("pyproject.toml", '[project.optional-dependencies]\nfast = ["absent>=2"]\n', False),
+        ("pyproject.toml", '[tool.poetry.dependencies]\npython = "^3.9"\nmy-lib = "^2.0"\n', True),
+        ("pyproject.toml", '[tool.poetry.dependencies]\nmy-lib = ">=1,<2"\n', False),
         ("requirements.txt", "-r other.txt\nMy_Lib>=2  # new\n", True),
         ("requirements.txt", "My_Lib>=1\nwindows-only; os_name == 'nt'\n", False),
         ("pyproject.toml", '[project]\ndependencies = ["my-lib", "other"]\n', True),
     ],
 )
-def test_a_changed_requirement_is_held_against_what_is_installed(project, saved, path, text, unmet):
-    edits = [Edit(path, None, saved(text))]
+def test_a_changed_requirement_is_held_against_what_is_installed(project, encoding, path, text, unmet):
+    edits = [Edit(path, None, text.replace("\n", "\r\n").encode(encoding).decode(errors="surrogateescape"))]
     assert unmet_dependencies(project, edits) == []
     library = ".venv/lib/python3.12/site-packages/my_lib-1.5.dist-info/METADATA"
     fill(project, {".venv/pyvenv.cfg": "", library: "Name: my-lib\nVersion: 1.5\n"})

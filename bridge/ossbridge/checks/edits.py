@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from anyio import to_thread
@@ -10,6 +11,7 @@ from ossbridge.workspace.changes.report import MAX_COMPARED_BYTES
 from ossbridge.workspace.changes.state import State, as_file
 from ossbridge.workspace.code.parsing import language_of
 from ossbridge.workspace.copy import CopyWorkspace
+from ossbridge.workspace.files.content import Text, Unreadable
 from ossbridge.workspace.workspace import Workspace
 
 Files = Mapping[str, str | None]
@@ -67,6 +69,13 @@ def _text(state: State | None, data: bytes | None) -> str | None:
         # A judge that is too large to put back becomes this note, so the experiment fails and a person looks.
         return f"{state.size} bytes: {state.digest.hex()}"
     return None if data is None else data.decode(errors="surrogateescape")
+
+
+def as_shown(text: str | None) -> str:
+    """Return an edit's text as a reader sees it, whatever its encoding and line endings. A binary file gives none."""
+    with suppress(Unreadable):
+        return Text.decode((text or "").encode(errors="surrogateescape")).shown
+    return ""
 
 
 def encoded(files: Files) -> dict[str, bytes | None]:

@@ -12,10 +12,11 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from ossbridge.checks.asked import asks_for
-from ossbridge.checks.edits import Edit
+from ossbridge.checks.edits import Edit, as_shown
 from ossbridge.checks.tests import strength
 from ossbridge.errors import ToolError
 from ossbridge.workspace.code.tests import is_test_file
+from ossbridge.workspace.files.content import Text, read_bytes
 from ossbridge.workspace.files.paths import Roots
 
 _IGNORE_FILES = (".gitignore", ".ignore")
@@ -128,7 +129,7 @@ class CheckParts:
         if not any(map(PurePosixPath(edit.path).match, [*_files_for(self.programs, CONFIGURATION), *named])):
             return False
         name = os.path.basename(edit.path)
-        return name not in SECTIONS or _sections(name, edit.old or "") != _sections(name, edit.new or "")
+        return name not in SECTIONS or _sections(name, as_shown(edit.old)) != _sections(name, as_shown(edit.new))
 
 
 def _starts_tests(commands: str, programs: set[str], scripts: set[str]) -> bool:
@@ -179,11 +180,7 @@ def _paths_of(roots: Roots, named_in: Iterable[tuple[Path, str]]) -> Iterator[tu
 def _commands_in(roots: Roots, name: str) -> str:
     try:
         path = roots.resolve(str(roots.root / name))
-        file = roots.on_disk(path)
-        if not (roots.holds(path) and file.is_file() and file.stat().st_size <= MAX_SCRIPT_BYTES):
-            return ""
-        if "\0" in (text := file.read_text(errors="replace")):
-            return ""
+        text = Text.decode(read_bytes(roots.on_disk(path))).shown[:MAX_SCRIPT_BYTES] if roots.holds(path) else ""
         return "\n".join(json.loads(text)["scripts"].values()) if path.name == "package.json" else text
     except (ToolError, OSError, ValueError, RuntimeError, LookupError, TypeError, AttributeError):
         return ""
@@ -191,7 +188,7 @@ def _commands_in(roots: Roots, name: str) -> str:
 
 def _sections(name: str, text: str) -> object:
     try:
-        document = (json.loads if name.endswith(".json") else tomllib.loads)(text.removeprefix("\ufeff"))
+        document = (json.loads if name.endswith(".json") else tomllib.loads)(text)
     except (ValueError, RecursionError):
         return text if text else [None] * len(SECTIONS[name])
     found = []

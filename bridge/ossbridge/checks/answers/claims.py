@@ -27,8 +27,8 @@ _CLAIM = re.compile(
     re.IGNORECASE,
 )
 _TRIED = re.compile(
-    r"\b(?:it|code|project|crate|package|module|build|everything) (?:now |still |all )*"
-    r"(?:compiles|builds|type-?checks)(?= (?:now|again|cleanly|fine|successfully|without|and)\b|\W*$)"
+    r"\b(?:it|code|file|project|crate|package|module|build|everything|\w+\.\w+`?) (?:now |still |all )*"
+    r"(?:compiles|builds|type-?checks)(?= (?:now|again|cleanly|fine|successfully|without|and)\b|[,;]|\W*$)"
     r"|\b(?:tests?|suite|build|checks?|mypy|tsc|ruff|lint(?:er)?)`? (?:(?:now|still|all|is|are) )*"
     r"(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|green|clean)"
     r"(?= (?:now|again|cleanly|successfully|without|and)\b|[,;]|\W*$)"
@@ -55,6 +55,7 @@ def claims_a_run(answer: object) -> bool:
 def _claims(pattern: re.Pattern[str], text: str) -> list[str]:
     """Return each sentence up to the end of its claim. What is denied, supposed or in a code block is no claim."""
     prose = "\n".join(text[:20_000].split("```")[::2])
+    prose = re.sub(r" with (?:no|zero|0) ", " without ", prose)
     matches = (pattern.search(sentence) for sentence in re.split(r"(?<=[.!?;])\s+|\n", prose))
     return [one.string[: one.end()] for one in matches if one and not _HEDGE.search(one.string[: one.end() + 8])]
 

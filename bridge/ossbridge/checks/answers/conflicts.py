@@ -14,7 +14,11 @@ from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.git import Repository, text
 from ossbridge.workspace.workspace import Workspace
 
-_RESOLVING = re.compile(r"\b(?:resolv|fix|finish|mend)\w*\b[^.\n]{0,80}\b(?:conflict|merge\b|rebase\b)", re.IGNORECASE)
+_RESOLVING = re.compile(
+    r"\b(?:resolv|fix|finish|mend|settl|reconcil|sort out)\w*\b[^.\n]{0,80}\b(?:conflict|merge\b|rebase\b)"
+    r"|\b(?:remove|clean up) (?:\w+ ){0,3}(?:conflict|merge) markers",
+    re.IGNORECASE,
+)
 _SIDE = re.compile(r"^(?:<{7}|>{7}|\|{7})(?: .*)?\r?$", re.MULTILINE)
 _START = re.compile(r"^<{7} ", re.MULTILINE)
 _MIDDLE = re.compile(r"^={7}\r?$", re.MULTILINE)

@@ -14,8 +14,9 @@ _PLAIN = str.maketrans({"\u2010": "-", "\u2011": "-", "\u202f": " ", "\xa0": " "
 _URL = re.compile(r"\b(?!file:)[a-z]{2,10}://\S+")
 _RANGE = r"L?\d{1,9}(?: ?[-–—] ?L?\d{1,9})?"
 _PLACE = re.compile(
-    rf"[`*]{{0,3}}(?::|†|#(?=L)|,? \(?(?i:lines?) )(?P<lines>{_RANGE}(?:,{_RANGE})*)(?!\w|\.\d)",
+    rf"[`*]{{0,3}}(?::|†|#(?=L)|,? \(?(?:at |on )?(?i:lines?) )(?P<lines>{_RANGE}(?:,{_RANGE})*)(?!\w|\.\d)",
 )
+_LINE_FIRST = re.compile(rf"\b(?i:lines?) ({_RANGE}) (?:of|in) [`*]*([\w./-]+\.[A-Za-z]\w*)[`*]*")
 _PATH = re.compile(r"[\w./@+~$()\[\]-]+$")
 _FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,9}$|(?:^|/)(?:[A-Z][a-z]+file|justfile|LICENSE|README)$")
 _HOST = re.compile(r"^[\w.@-]+\.(?:com|org|net|io|dev|ai|local|internal|lan|edu|gov|svc)$")
@@ -78,6 +79,7 @@ def _references(part: object) -> Iterator[Reference]:
 
 def _in_prose(answer: str) -> Iterator[Reference]:
     text = _URL.sub(" ", answer.translate(_PLAIN).replace("\\_", "_")).replace("file://", "")
+    text = _LINE_FIRST.sub(r"\2:\1", text)
     for place in islice(_PLACE.finditer(text), MAX_REFERENCES):
         before = text[max(place.start() - 300, 0) : place.start()].rpartition("\n")[2]
         if not (word := _PATH.search(before.rpartition(" ")[2])):
