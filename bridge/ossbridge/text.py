@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from ossbridge.warning import TaskWarning
@@ -70,6 +70,11 @@ def one_line(text: str, limit: int = 100) -> str:
     """Return `text` on one line of at most `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def first_few(names: Sequence[str], most: int = 8) -> str:
+    """Join the first names for a sentence, and count the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def code_block(text: str, language: str = "") -> str:

@@ -163,6 +163,14 @@ class Repository:
         return not any(form.is_relative_to(folder) for form in forms for folder in (self.top, self.workspace))
 
 
+def tracked_in(folder: Path, workspace: Path) -> set[str]:
+    """Return the files below `folder` that git tracks, by their paths from there."""
+    if (repository := Repository.around(folder, workspace)) is None:
+        return set()
+    prefix = "".join(f"{name}/" for name in folder.relative_to(repository.top).parts)
+    return {path.removeprefix(prefix) for path in repository.tracked() if path.startswith(prefix)}
+
+
 @lru_cache(maxsize=256)
 def _configuration(repository: Repository, stamps: frozenset[object]) -> Configuration:
     """Listing runs nothing, and the usual options would be listed in the place of the repository's own values."""

@@ -19,7 +19,7 @@ from ossbridge.workspace.changes.report import noted
 from ossbridge.workspace.changes.state import State, as_file, same
 from ossbridge.workspace.changes.unapplied import Held
 from ossbridge.workspace.copy import CopyWorkspace, Services
-from ossbridge.workspace.git import Repository
+from ossbridge.workspace.git import Repository, tracked_in
 from ossbridge.workspace.workspace import Origin
 
 LEFT_BEHIND: Mapping[NoteKind, str] = {
@@ -165,7 +165,7 @@ class PrivateWorkspace(CopyWorkspace):
     def _receive(self, changes: ChangeSet, notes: Mapping[NoteKind, list[str]]) -> None:
         """What only the check wrote is no work, unless git tracks it, as it does formatted or generated code."""
         by_check = set(notes["checked"]) - self.held.authored.keys()
-        dropped = by_check - self._tracked_by_git() if by_check else set()
+        dropped = by_check - tracked_in(self.root, self.root) if by_check else set()
         kept = {path: self._kept(path, step) for path, step in changes.without(dropped).items()}
         self._add(ChangeSet(kept), frozenset(by_check - dropped))
         self._warnings += noted({kind: notes[kind] for kind in ("unwatched", "outside", "mixed")})
@@ -216,12 +216,6 @@ class PrivateWorkspace(CopyWorkspace):
             is_the_same = self.blobs.content(step.before) == os.fsencode(relocation.link(str(theirs)))
             before = self.blobs.take(theirs) if is_the_same else before
         return Step(before, after)
-
-    def _tracked_by_git(self) -> set[str]:
-        repository = Repository.around(self.root)
-        return (
-            {os.path.relpath(repository.top / one, self.root) for one in repository.tracked()} if repository else set()
-        )
 
 
 def _followed_by(held: Held, later: ChangeSet) -> ChangeSet:

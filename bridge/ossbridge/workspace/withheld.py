@@ -12,6 +12,7 @@ import anyio.to_thread
 
 from ossbridge.folder_names import PACKAGES
 from ossbridge.settings import Settings
+from ossbridge.text import first_few
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.environment import withheld
 from ossbridge.workspace.files.content import Unreadable, read_bytes
@@ -20,7 +21,6 @@ from ossbridge.workspace.ignore import Ignores
 MOST_ENTRIES = 3_000
 MOST_BYTES = 10_000_000
 FILE_BYTES = 300_000
-MOST_NAMED = 8
 
 # These name the variables of a release or a bot far more often than those of the tests.
 _NOT_READ = re.compile(r"\.(?:md|rst|lock|png|jpe?g|svg|[mp]o)$|^\.(?:github|circleci|gitlab-ci\.yml)$")
@@ -31,11 +31,10 @@ async def withheld_warning(settings: Settings, folder: Path, command: str, outpu
     names = withheld(settings)
     if not names or not (found := await anyio.to_thread.run_sync(_mentions, names, folder, command, output)):
         return None
-    listed = [f"{name} (named in {place})" for name, place in islice(found.items(), MOST_NAMED)]
-    more = f" and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
+    listed = first_few([f"{name} (named in {place})" for name, place in found.items()])
     return TaskWarning(
         "withheld_variables",
-        f"The check ran without these variables, which look secret: {', '.join(listed)}{more}. "
+        f"The check ran without these variables, which look secret: {listed}. "
         "If it needs one, add that to the pass_env setting.",
     )
 

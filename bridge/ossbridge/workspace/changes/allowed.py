@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from ossbridge.errors import BadInput
 from ossbridge.text import one_line
 from ossbridge.workspace.changes.changeset import ChangeSet
+from ossbridge.workspace.changes.moves import folders_of
 from ossbridge.workspace.changes.state import is_folder
 from ossbridge.workspace.globs import ignore_lines
 from ossbridge.workspace.ignore_rules import Rules
@@ -50,7 +51,7 @@ class AllowedPaths:
         """The paths of the steps to put back. A folder goes with the files in it, and a new empty one stays."""
         files = set(steps.files)
         refused = {path for path in files if self.refusal(path)}
-        needed, littered = _folders_of(files - refused), _folders_of(refused)
+        needed, littered = folders_of(files - refused), folders_of(refused)
         for path in steps.keys() - files:
             step = steps[path]
             mode_changed = is_folder(step.before) and is_folder(step.after)
@@ -61,10 +62,6 @@ class AllowedPaths:
 
     def __str__(self) -> str:
         return one_line(", ".join(self.patterns), SHOWN_CHARACTERS)
-
-
-def _folders_of(paths: Iterable[str]) -> set[str]:
-    return {str(folder) for path in paths for folder in PurePosixPath(path).parents}
 
 
 def _checked(pattern: str) -> str:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from ossbridge.store.locks import FileLock
 from ossbridge.workspace.changes.changeset import ChangeSet, Step
@@ -61,32 +61,24 @@ class Ledger:
         self.number = number
 
     @classmethod
-    def find(cls, vault: Vault, session_id: str, task: int) -> Self | None:
-        if not os.path.exists(vault.path):
-            return None
-        with vault.reading() as database:
-            row = database.execute(
-                "SELECT id FROM tasks WHERE session_id = ? AND seq = ?", (session_id, task)
-            ).fetchone()
-        return cls(vault, row[0]) if row else None
+    def find(cls, vault: Vault, session_id: str, seq: int) -> Self | None:
+        rows = vault.rows("SELECT id FROM tasks WHERE session_id = ? AND seq = ?", session_id, seq)
+        return cls(vault, rows[0][0]) if rows else None
 
     @classmethod
-    def begin(cls, vault: Vault, session_id: str, task: int, root: Path, began: float) -> Self:
+    def begin(cls, vault: Vault, session_id: str, seq: int, root: Path, began: float) -> Self:
         with vault.writing() as database:
             new = "INSERT INTO tasks (session_id, seq, used, root, began) VALUES (?, ?, ?, ?, ?)"
-            values = session_id, task, time.time(), os.fsencode(root), began
+            values = session_id, seq, time.time(), os.fsencode(root), began
             return cls(vault, database.execute(new, values).lastrowid or 0)
 
     @classmethod
     def unsettled(cls, vault: Vault, root: Path) -> list[tuple[Self, Path]]:
         """The tasks in, above or below `root` that have yet to look at their files a last time, with their roots."""
-        if not os.path.exists(vault.path):
-            return []
-        with vault.reading() as database:
-            rows = database.execute(
-                "SELECT id, root FROM tasks WHERE NOT ended AND root NOT NULL "
-                "AND (watching OR scope NOT NULL OR id IN (SELECT task FROM pending))"
-            ).fetchall()
+        rows = vault.rows(
+            "SELECT id, root FROM tasks WHERE NOT ended AND root NOT NULL "
+            "AND (watching OR scope NOT NULL OR id IN (SELECT task FROM pending))"
+        )
         found = ((cls(vault, number), Path(os.fsdecode(folder))) for number, folder in rows)
         return [(one, folder) for one, folder in found if folder.is_relative_to(root) or root.is_relative_to(folder)]
 
@@ -96,42 +88,34 @@ class Ledger:
 
     def is_of_a_merge(self) -> bool:
         """Whether its changes came from a private copy, so that nobody else's can be among them."""
-        with self.vault.reading() as database:
-            return bool(database.execute("SELECT 1 FROM tasks WHERE id = ? AND began = 0", (self.number,)).fetchone())
+        return bool(self._select("1 FROM tasks WHERE id = ? AND began = 0"))
 
     def status(self) -> tuple[bool, str | None]:
-        """Whether a command is under way, and the saved `Scope`."""
-        with self.vault.reading() as database:
-            row = database.execute("SELECT watching, scope FROM tasks WHERE id = ?", (self.number,)).fetchone()
-        return (bool(row[0]), row[1]) if row else (False, None)
+        """Return whether a command is under way, and the saved `Scope`."""
+        rows = self._select("watching, scope FROM tasks WHERE id = ?")
+        return (bool(rows[0][0]), rows[0][1]) if rows else (False, None)
 
     def pending(self) -> States:
-        with self.vault.reading() as database:
-            rows = database.execute("SELECT path, state FROM pending WHERE task = ?", (self.number,))
-            return {os.fsdecode(path): unpack(state) for path, state in rows}
+        rows = self._select("path, state FROM pending WHERE task = ?")
+        return {os.fsdecode(path): unpack(state) for path, state in rows}
 
     def step(self, path: str) -> Step | None:
-        with self.vault.reading() as database:
-            query = "SELECT before, after FROM changes WHERE task = ? AND path = ?"
-            row = database.execute(query, (self.number, os.fsencode(path))).fetchone()
-        return Step(unpack(row[0]), unpack(row[1])) if row else None
+        rows = self._select("before, after FROM changes WHERE task = ? AND path = ?", os.fsencode(path))
+        return Step(*map(unpack, rows[0])) if rows else None
 
     def changes(self) -> ChangeSet:
-        with self.vault.reading() as database:
-            query = "SELECT path, before, after FROM changes WHERE task = ?"
-            rows = database.execute(query, (self.number,)).fetchall()
+        rows = self._select("path, before, after FROM changes WHERE task = ?")
         return ChangeSet({os.fsdecode(path): Step(unpack(before), unpack(after)) for path, before, after in rows})
 
     def paths(self) -> set[str]:
-        """All that the task has changed, also if it then changed them back."""
-        with self.vault.reading() as database:
-            rows = database.execute("SELECT path FROM changes WHERE task = ?", (self.number,))
-            return {os.fsdecode(path) for (path,) in rows}
+        """Return all that the task has changed, also if it then changed them back."""
+        return {os.fsdecode(path) for (path,) in self._select("path FROM changes WHERE task = ?")}
 
     def moves(self) -> list[Move]:
-        with self.vault.reading() as database:
-            rows = database.execute("SELECT origin, place, mark, occupant FROM moves WHERE task = ?", (self.number,))
-            return [Move(os.fsdecode(a), os.fsdecode(b), State.unpack(mark), unpack(then)) for a, b, mark, then in rows]
+        return [
+            Move(os.fsdecode(origin), os.fsdecode(place), State.unpack(mark), unpack(occupant))
+            for origin, place, mark, occupant in self._select("origin, place, mark, occupant FROM moves WHERE task = ?")
+        ]
 
     def drop(self, paths: Iterable[str]) -> None:
         """Forget the steps and moves from these paths, which were undone."""
@@ -142,10 +126,8 @@ class Ledger:
 
     def notes(self, *, appeared: bool = False) -> Mapping[NoteKind, list[str]]:
         notes: Mapping[NoteKind, list[str]] = defaultdict(list)
-        with self.vault.reading() as database:
-            query = "SELECT kind, path FROM notes WHERE task = ? AND (kind = 'appeared') = ?"
-            for kind, path in database.execute(query, (self.number, appeared)):
-                notes[kind].append(os.fsdecode(path))
+        for kind, path in self._select("kind, path FROM notes WHERE task = ? AND (kind = 'appeared') = ?", appeared):
+            notes[kind].append(os.fsdecode(path))
         return notes
 
     def claim_snapshot(self, root: Path) -> SnapshotVersion:
@@ -166,9 +148,7 @@ class Ledger:
 
     def files(self) -> Iterable[tuple[str, bytes]]:
         """The packed states in the task's snapshot."""
-        with self.vault.reading() as database:
-            query = "SELECT path, state FROM files WHERE snapshot = (SELECT id FROM snapshots WHERE task = ?)"
-            rows = database.execute(query, (self.number,)).fetchall()
+        rows = self._select("path, state FROM files WHERE snapshot = (SELECT id FROM snapshots WHERE task = ?)")
         return ((os.fsdecode(path), state) for path, state in rows)
 
     def write(self, update: LedgerUpdate) -> None:
@@ -224,18 +204,18 @@ class Ledger:
             database.execute("UPDATE tasks SET ended = :ended, scope = NULL, used = :now WHERE id = :task", values)
         return left
 
+    def _select(self, query: str, *values: object) -> list[Any]:
+        """Run a query whose first parameter is this ledger's number."""
+        return self.vault.rows(f"SELECT {query}", self.number, *values)
+
 
 def left_snapshot(vault: Vault, root: Path, at_least: int) -> SnapshotVersion | None:
-    """The one that the last task in `root` left, if it has so many paths."""
-    if not os.path.exists(vault.path):
-        return None
-    with vault.reading() as database:
-        found: SnapshotVersion | None = database.execute(
-            "SELECT id, used FROM snapshots WHERE task IS NULL AND root = ? "
-            "AND EXISTS (SELECT 1 FROM files WHERE snapshot = snapshots.id LIMIT 1 OFFSET ?)",
-            (os.fsencode(root), at_least - 1),
-        ).fetchone()
-    return found
+    """Return the snapshot that the last task in `root` left, if it has so many paths."""
+    query = (
+        "SELECT id, used FROM snapshots WHERE task IS NULL AND root = ? "
+        "AND EXISTS (SELECT 1 FROM files WHERE snapshot = snapshots.id LIMIT 1 OFFSET ?)"
+    )
+    return next(iter(vault.rows(query, os.fsencode(root), at_least - 1)), None)
 
 
 def _rows(owner: int, states: States) -> list[tuple[int, bytes, bytes | None]]:

@@ -11,7 +11,7 @@ from ossbridge.folder_names import LITTER
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import NO_CHANGES, ChangeSet, Step
 from ossbridge.workspace.changes.moves import and_above
-from ossbridge.workspace.changes.state import State, is_folder, look, same
+from ossbridge.workspace.changes.state import State, alike, is_folder, look, same
 from ossbridge.workspace.diff.lines import merge
 
 NEW_FOLDER = State(stat.S_IFDIR | 0o755)
@@ -78,7 +78,7 @@ def join(earlier: Step | None, later: Step, blobs: Blobs) -> Step | None:
     """Return one step for both, without what someone else did between them. None if that touched the same lines."""
     if earlier is None or not earlier.is_change or same(earlier.before, later.before):
         return later
-    if same(earlier.after, later.before) or (is_folder(earlier.after) and is_folder(later.before)):
+    if alike(earlier.after, later.before):
         return Step(earlier.before, later.after)
     without_earlier = merge_states(earlier.after, earlier.before, later.before, blobs)
     return Step(without_earlier, later.after) if without_earlier else None

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ossbridge.workspace.changes.state import State, is_direct, is_folder, is_trackable, same
+from ossbridge.workspace.changes.state import State, is_direct, is_trackable
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,15 @@ def identity(state: State) -> tuple[int, int, float]:
     return state.inode, state.size, state.modified
 
 
-def alike(one: State | None, other: State | None) -> bool:
-    return (is_folder(one) and is_folder(other)) or same(one, other)
-
-
 def and_above(path: str) -> Iterator[str]:
     while path:
         yield path
         path = path.rpartition("/")[0]
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Return every folder that holds one of these paths, at any depth."""
+    return {folder for path in paths for folder in and_above(path.rpartition("/")[0])}
 
 
 def lies_in(path: str, paths: Container[str]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ossbridge.receipt import Change
-from ossbridge.text import one_line, scrub
+from ossbridge.text import first_few, one_line, scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import ChangeSet, Step
@@ -16,6 +16,7 @@ from ossbridge.workspace.changes.moves import Move
 from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.snapshot import MAX_PATHS
 from ossbridge.workspace.changes.state import State, as_file, is_folder
+from ossbridge.workspace.changes.vault import Vault
 from ossbridge.workspace.diff.patch import FilePatch, Version, patch, with_view
 from ossbridge.workspace.files.notebook import SUFFIX, readable
 
@@ -25,7 +26,7 @@ MAX_COMPARED_BYTES = 8_000_000
 MAX_TEXT_BYTES = 32_000_000
 DIFF_SECONDS = 3.0
 """Of processor time, so that a busy machine gives the same diff."""
-NAMES_SHOWN = 8
+NOT_COMPARED = FilePatch(None, counted=False)
 _GONE_AND_COME: tuple[Kind, Kind] = ("deleted", "added")
 NOTES: Mapping[NoteKind, str] = {
     "unwatched": f"The workspace has over {MAX_PATHS:,} paths that are not ignored, so what commands changed is "
@@ -41,6 +42,12 @@ NOTES: Mapping[NoteKind, str] = {
     "uncertain": "The task was cut off during an action, so others may have changed these files since. Undo "
     "takes them back only if you name them: {}.",
 }
+MIXED = "Someone else changed the same part of these files between tasks, and the diff has that too: {}."
+PRUNED = TaskWarning(
+    "pruned",
+    "The earlier file contents of a task in this session were pruned to make room for newer ones. "
+    "Read each task's own diff. A higher undo_megabytes keeps more.",
+)
 NOT_KEPT = "Undo cannot restore these files, which were too large to keep (see undo_megabytes) or unreadable: {}."
 
 
@@ -57,9 +64,8 @@ class ChangeReport:
 
 
 def named(paths: Collection[str]) -> str:
-    """The first few, for a sentence."""
-    shown = ", ".join(one_line(path, 160) for path in sorted(paths)[:NAMES_SHOWN])
-    return shown + (f" and {len(paths) - NAMES_SHOWN:,} more" if len(paths) > NAMES_SHOWN else "")
+    """Return the first few paths, for a sentence."""
+    return first_few([one_line(path, 160) for path in sorted(paths)])
 
 
 def noted(notes: Mapping[NoteKind, Collection[str]]) -> list[TaskWarning]:
@@ -78,19 +84,10 @@ def report(
         before, after = as_file(step.before), as_file(step.after)
         if not (before or after):
             continue
-        found = FilePatch(None, counted=False)
-        if time.thread_time() < deadline and (versions := _versions(blobs, before, after)):
-            old, new = versions
-            found = patch(path, old, new, deadline)
-            one, other = (version.content if version else b"" for version in versions)
-            is_notebook = path.lower().endswith(SUFFIX)
-            views = _views(path, one, other) if is_notebook or found.encoded or found.text is None else None
-            if views:
-                found = with_view(found, *views, deadline)
-            is_text = views or b"\0" not in one + other
-            if is_text and (text_bytes := text_bytes + len(one) + len(other)) <= MAX_TEXT_BYTES:
-                plain = one.decode(errors="replace"), other.decode(errors="replace")
-                texts[scrub(path)] = views if views and not is_notebook else plain
+        found, pair = _compare(path, before, after, blobs, deadline)
+        text_bytes += sum(map(len, pair or ()))
+        if pair and text_bytes <= MAX_TEXT_BYTES:
+            texts[scrub(path)] = pair
         changes.append(Change(scrub(path), _kind(before, after), found.added, found.removed, counted=found.counted))
         if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:
             left_out.append(path)
@@ -108,33 +105,29 @@ def report(
     return ChangeReport(tuple(changes), diff, tuple(warnings), texts, len(changes) == len(steps) and not noted(notes))
 
 
-def net_report(ledgers: Sequence[Ledger], blobs: Blobs) -> ChangeReport:
-    """Report on several tasks as one, the oldest first, without what others did between them."""
-    steps: dict[str, Step] = {}
-    mixed = set()
+def net_report(vault: Vault, session_id: str, starts: Sequence[int]) -> ChangeReport:
+    """Report on the tasks that began at `starts` as one, without what others did between them."""
+    ledgers = [ledger for seq in starts if (ledger := Ledger.find(vault, session_id, seq))]
+    blobs, steps, mixed = Blobs(vault), dict[str, Step](), set()
     for ledger in ledgers:
         for path, step in ledger.changes().items():
             if (both := join(steps.get(path), step, blobs)) is None:
                 mixed.add(path)
             steps[path] = both or Step(steps[path].before, step.after)
     found = report(ChangeSet(steps), blobs)
-    if any(noted(ledger.notes()) for ledger in ledgers):
-        found = replace(found, complete=False)
-    if not mixed:
-        return found
-    sentence = (
-        f"Someone else changed the same part of these files between tasks, and the diff has that too: {named(mixed)}."
-    )
-    return replace(found, warnings=(*found.warnings, TaskWarning("mixed", sentence)))
+    warnings = [*found.warnings, *([TaskWarning("mixed", MIXED.format(named(mixed)))] if mixed else [])]
+    if len(ledgers) < len(starts):
+        warnings.append(PRUNED)
+    is_all_listed = PRUNED not in warnings and not any(noted(ledger.notes()) for ledger in ledgers)
+    return replace(found, warnings=tuple(warnings), complete=found.complete and is_all_listed)
 
 
 def folder_changes(ledger: Ledger) -> tuple[Change, ...]:
-    """What `report` leaves out."""
-    return move_changes(ledger.moves()) + tuple(
-        Change(f"{scrub(path)}/", _kind(step.before, step.after), 0, 0)
-        for path, step in ledger.changes().items()
-        if not (as_file(step.before) or as_file(step.after))
-    )
+    """Return what `report` leaves out: moves of ignored paths, and changes to folders."""
+    changes = ledger.changes()
+    folders = changes.without(set(changes.files))
+    listed = (Change(f"{scrub(path)}/", _kind(step.before, step.after), 0, 0) for path, step in folders.items())
+    return (*move_changes(ledger.moves()), *listed)
 
 
 def move_changes(moves: Iterable[Move]) -> tuple[Change, ...]:
@@ -150,6 +143,26 @@ def _kind(before: State | None, after: State | None) -> Kind:
     return "modified" if before and after else "added" if after else "deleted"
 
 
+def _compare(
+    path: str, before: State | None, after: State | None, blobs: Blobs, deadline: float
+) -> tuple[FilePatch, tuple[str, str] | None]:
+    """Return one file's patch, and its text before and after unless it is binary."""
+    if time.thread_time() >= deadline:
+        return NOT_COMPARED, None
+    old, new = _version(blobs, before), _version(blobs, after)
+    if (before and not old) or (after and not new):
+        return NOT_COMPARED, None
+    found = patch(path, old, new, deadline)
+    one, other = old.content if old else b"", new.content if new else b""
+    is_notebook = path.lower().endswith(SUFFIX)
+    views = _views(path, one, other) if is_notebook or found.encoded or found.text is None else None
+    if views:
+        found = with_view(found, *views, deadline)
+    elif b"\0" in one + other:
+        return found, None
+    return found, views if views and not is_notebook else (one.decode(errors="replace"), other.decode(errors="replace"))
+
+
 def _views(path: str, old: bytes, new: bytes) -> tuple[str, str] | None:
     """Of a notebook, or of text that is not UTF-8. None for any other file."""
     before, after = (readable(path, data) if data else None for data in (old, new))
@@ -158,13 +171,7 @@ def _views(path: str, old: bytes, new: bytes) -> tuple[str, str] | None:
     return before or old.decode(errors="replace"), after or new.decode(errors="replace")
 
 
-def _versions(blobs: Blobs, *states: State | None) -> list[Version | None] | None:
-    versions: list[Version | None] = []
-    for state in states:
-        if state is None:
-            versions.append(None)
-        elif state.size <= MAX_COMPARED_BYTES and (data := blobs.content(state)) is not None:
-            versions.append(Version(state.mode, data))
-        else:
-            return None
-    return versions
+def _version(blobs: Blobs, state: State | None) -> Version | None:
+    """Return None also for a content that was not kept, or is too large to compare."""
+    data = blobs.content(state) if state and state.size <= MAX_COMPARED_BYTES else None
+    return Version(state.mode, data) if state and data is not None else None

@@ -10,9 +10,9 @@ from pathlib import Path
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import ChangeSet, Step
 from ossbridge.workspace.changes.merge import rebase
-from ossbridge.workspace.changes.moves import Move, alike, and_above, carried, lies_in, mark
+from ossbridge.workspace.changes.moves import Move, and_above, carried, lies_in, mark
 from ossbridge.workspace.changes.plan import UndoPlan
-from ossbridge.workspace.changes.state import MAX_FILE_BYTES, State, as_file, is_direct, is_folder, look, same
+from ossbridge.workspace.changes.state import MAX_FILE_BYTES, State, alike, as_file, is_direct, is_folder, look, same
 from ossbridge.workspace.changes.write import Overtaken, remove_spares, write
 
 

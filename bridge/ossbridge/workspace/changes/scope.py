@@ -11,7 +11,8 @@ from subprocess import SubprocessError
 
 from ossbridge.folder_names import CACHES, LITTER
 from ossbridge.workspace.changes.ignored import CACHE_MARKERS, HISTORIES, Inventory, is_routine
-from ossbridge.workspace.git import Repository, text
+from ossbridge.workspace.changes.moves import folders_of
+from ossbridge.workspace.git import Repository, text, tracked_in
 from ossbridge.workspace.ignore_rules import Level, RuleChain, Rules
 
 _A_RULE = re.compile(r"^[^#\r\n]", re.MULTILINE)
@@ -168,7 +169,8 @@ class Scope:
         while owner and owner not in self._found.heads:
             owner = owner.rpartition("/")[0]
         if owner not in self._tracked:
-            self._tracked[owner] = _tracked_in(self._root / owner, self._root)
+            files = tracked_in(self._root / owner, self._root)
+            self._tracked[owner] = files | folders_of(files)
         return (path[len(owner) + 1 :] if owner else path) in self._tracked[owner]
 
 
@@ -181,16 +183,3 @@ def _inherited(repository: Repository, place: Path) -> list[tuple[str, str]]:
         return Level([(0, Rules(base, rules)) for base, rules in reversed(sources) if base == folder])
 
     return [] if RuleChain(str(repository.top), level).hides(str(place), is_folder=True) else sources
-
-
-def _tracked_in(place: Path, root: Path) -> set[str]:
-    """The files below `place` that git tracks, and the folders that hold them."""
-    tracked: set[str] = set()
-    if repository := Repository.around(place, root):
-        prefix = "".join(f"{name}/" for name in place.relative_to(repository.top).parts)
-        for path in repository.tracked():
-            path = path[len(prefix) :] if path.startswith(prefix) else ""
-            while path and path not in tracked:
-                tracked.add(path)
-                path = path.rpartition("/")[0]
-    return tracked

@@ -92,6 +92,11 @@ def same(one: State | None, other: State | None) -> bool:
     return (one.mode, one.size, one.modified) == (other.mode, other.size, other.modified)
 
 
+def alike(one: State | None, other: State | None) -> bool:
+    """Return whether both are the same, or are folders of any mode."""
+    return (is_folder(one) and is_folder(other)) or same(one, other)
+
+
 def is_direct(path: Path) -> bool:
     """Whether no link lies on the way to `path`, which may itself be one."""
     folder = os.path.dirname(path)

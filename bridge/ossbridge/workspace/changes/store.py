@@ -1,6 +1,5 @@
 """What all tasks of a Bridge share: the vault, the unapplied work, and the snapshots that wait for the next task."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,11 +10,9 @@ from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.sessions import Sessions
 from ossbridge.trees import is_folder, listing, remove
-from ossbridge.workspace.changes.blobs import Blobs
-from ossbridge.workspace.changes.ledger import Ledger
-from ossbridge.workspace.changes.report import ChangeReport, net_report
+from ossbridge.workspace.changes.report import PRUNED, ChangeReport, net_report
 from ossbridge.workspace.changes.snapshot_cache import SnapshotCache
-from ossbridge.workspace.changes.tracker import PRUNED, Tracker
+from ossbridge.workspace.changes.tracker import Tracker
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.changes.vault import Vault
 
@@ -38,26 +35,19 @@ class ChangeStore:
 
     async def net_report(self, session_id: str, starts: Sequence[int]) -> ChangeReport:
         """Report on the ended tasks that began at `starts` as one. Raises `BadInput` if one's record was pruned."""
-
-        def work() -> ChangeReport:
-            ledgers = [ledger for seq in starts if (ledger := Ledger.find(self._vault, session_id, seq))]
-            if len(ledgers) < len(starts):
-                raise BadInput(PRUNED)
-            return net_report(ledgers, Blobs(self._vault))
-
-        return await to_thread.run_sync(work)
+        found = await to_thread.run_sync(net_report, self._vault, session_id, starts)
+        if PRUNED in found.warnings:
+            raise BadInput(str(PRUNED))
+        return found
 
     async def prune(self) -> None:
         """Remove all that was kept for sessions which have been deleted."""
         for session_id, entry in listing(self._unapplied).items():
             if is_folder(entry) and not self._sessions.exists(session_id):
                 self.unapplied(session_id).discard()
-        if not os.path.exists(self._vault.path):
-            return
         # In this order, a session that begins meanwhile is not taken for a deleted one.
-        known = set(await to_thread.run_sync(self._vault.sessions))
-        deleted = {one for one in known if not self._sessions.exists(one)}
-        if deleted:
+        known = await to_thread.run_sync(self._vault.sessions)
+        if deleted := {one for one in known if not self._sessions.exists(one)}:
             await to_thread.run_sync(self._forget, deleted)
 
     async def aclose(self) -> None:

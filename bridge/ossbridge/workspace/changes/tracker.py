@@ -1,11 +1,10 @@
 """The async door to one task's change tracking. The work is done in threads."""
 
-import os
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import TypeVar
@@ -33,10 +32,6 @@ T = TypeVar("T")
 
 GLANCE_SECONDS = 0.1
 """Of processor time, for counting the lines that a running task has changed."""
-PRUNED = (
-    "The earlier file contents of a task in this session were pruned to make room for newer ones. "
-    "Read each task's own diff. A higher undo_megabytes keeps more."
-)
 
 
 @dataclass(eq=False)
@@ -117,47 +112,30 @@ class Tracker:
 
     async def changes_so_far(self) -> tuple[Change, ...]:
         """What is recorded, which leaves out a command that still runs. It writes nothing, and any process may ask."""
-
-        def work() -> tuple[Change, ...]:
-            ledger = Ledger.find(self._vault, *self._key)
-            return report(ledger.changes(), Blobs(self._vault), seconds=GLANCE_SECONDS).changes if ledger else ()
-
-        return await to_thread.run_sync(work)
+        changes = await to_thread.run_sync(self._recorded)
+        return (await to_thread.run_sync(report, changes, Blobs(self._vault), None, GLANCE_SECONDS)).changes
 
     async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:
         """Return the changes of the session's tasks that began at `earlier`, and then this task's so far."""
-
-        def work() -> ChangeSet:
-            ledgers = (Ledger.find(self._vault, self._key[0], seq) for seq in (*earlier, self._key[1]))
-            return reduce(ChangeSet.compose, (ledger.changes() for ledger in ledgers if ledger), NO_CHANGES)
-
         await self.catch_up()
-        return await to_thread.run_sync(work)
+        return await to_thread.run_sync(self._recorded, earlier)
 
     async def report_so_far(self, earlier: Sequence[int] = ()) -> ChangeReport:
-        """The net changes, without ending the task. It may also have ended.
+        """Report on the net changes, without ending the task. It may also have ended.
 
         `earlier` are tasks of the session that changed files, the oldest first. The report then starts from the files
         as they were before those. If one's record was pruned, it is left out, with a warning.
         """
-
-        def work() -> ChangeReport:
-            own = Ledger.find(self._vault, *self._key)
-            if not earlier:
-                return report(own.changes(), Blobs(self._vault), own.notes()) if own else ChangeReport()
-            ledgers = [Ledger.find(self._vault, self._key[0], task) for task in earlier]
-            found = net_report([ledger for ledger in (*ledgers, own) if ledger], Blobs(self._vault))
-            if all(ledgers):
-                return found
-            return replace(found, warnings=(*found.warnings, TaskWarning("pruned", PRUNED)), complete=False)
-
         await self.catch_up()
-        return await to_thread.run_sync(work)
+        own = await to_thread.run_sync(self._ledger)
+        if own and not earlier:
+            return await to_thread.run_sync(_report, own)
+        session_id, seq = self._key
+        return await to_thread.run_sync(net_report, self._vault, session_id, (*earlier, seq) if own else earlier)
 
     async def report(self) -> ChangeReport:
         """The net changes. Called once the task has ended or died; it frees what the tracker holds."""
-        found = await self._end(lambda ledger: report(ledger.changes(), Blobs(self._vault), ledger.notes()))
-        return found or ChangeReport()
+        return await self._end(_report) or ChangeReport()
 
     async def hand_over(self, receive: Callable[[ChangeSet, Mapping[NoteKind, list[str]]], None]) -> None:
         """Give the record to `receive`, in a thread, and then drop it. The next action begins a new one."""
@@ -174,7 +152,7 @@ class Tracker:
         """Count a merge as the ended task's. Its contents are in the vault. This can be repeated, and add more."""
 
         def work() -> None:
-            ledger = Ledger.find(self._vault, *self._key) or Ledger.begin(self._vault, *self._key, self.root, 0)
+            ledger = self._ledger() or Ledger.begin(self._vault, *self._key, self.root, 0)
             ledger.write(LedgerUpdate(steps=dict(changes)))
             ledger.end()
 
@@ -190,26 +168,26 @@ class Tracker:
 
     async def folders(self) -> tuple[Change, ...]:
         """The task's changes to folders, and its moves of ignored paths, which its receipt does not list."""
-
-        def work() -> tuple[Change, ...]:
-            ledger = Ledger.find(self._vault, *self._key)
-            return folder_changes(ledger) if ledger else ()
-
-        return await to_thread.run_sync(work)
+        ledger = await to_thread.run_sync(self._ledger)
+        return await to_thread.run_sync(folder_changes, ledger) if ledger else ()
 
     async def restore(self, paths: Collection[str] | None = None) -> Restored:
         """Put the task's files back, or only those in or below `paths`, or raise `UndoRefused`."""
+        await self.settle_dead()
+        if (ledger := await to_thread.run_sync(self._ledger)) is None:
+            raise UndoRefused(
+                "The task's earlier file contents were pruned to make room for newer ones. "
+                "Revert it by hand from its diff. A higher undo_megabytes keeps more."
+            )
+        return await to_thread.run_sync(undo, self.root, ledger, "{}-{}".format(*self._key), paths)
 
-        def work() -> Restored:
-            settle_dead(self._vault, self.root, self._snapshots)
-            if (ledger := Ledger.find(self._vault, *self._key)) is None:
-                raise UndoRefused(
-                    "The task's earlier file contents were pruned to make room for newer ones. "
-                    "Revert it by hand from its diff. A higher undo_megabytes keeps more."
-                )
-            return undo(self.root, ledger, "{}-{}".format(*self._key), paths)
+    def _ledger(self) -> Ledger | None:
+        return Ledger.find(self._vault, *self._key)
 
-        return await to_thread.run_sync(work)
+    def _recorded(self, earlier: Sequence[int] = ()) -> ChangeSet:
+        session_id, own = self._key
+        ledgers = (Ledger.find(self._vault, session_id, seq) for seq in (*earlier, own))
+        return reduce(ChangeSet.compose, (ledger.changes() for ledger in ledgers if ledger), NO_CHANGES)
 
     @asynccontextmanager
     async def _during(self, action: Action) -> AsyncIterator[None]:
@@ -233,7 +211,7 @@ class Tracker:
     ) -> Recorder:
         """Go on from the actions under way to these."""
         if self._recorder is None:
-            if (ledger := Ledger.find(self._vault, *self._key)) is None:
+            if (ledger := self._ledger()) is None:
                 settle_dead(self._vault, self.root, self._snapshots)
                 ledger = Ledger.begin(self._vault, *self._key, self.root, time.time())
             self._recorder = Recorder(self.root, ledger, self._snapshots, self._copy_of)
@@ -268,7 +246,7 @@ class Tracker:
         def work() -> T | None:
             try:
                 if self._recorder is None:
-                    if (ledger := Ledger.find(self._vault, *self._key)) is None:
+                    if (ledger := self._ledger()) is None:
                         return None
                     self._recorder = Recorder(self.root, ledger, self._snapshots, self._copy_of)
                 # If the cache was emptied after a kill, a last look would find that the task had deleted every file.
@@ -280,8 +258,6 @@ class Tracker:
             finally:
                 self._let_go()
 
-        if not os.path.exists(self._vault.path):
-            return None
         with anyio.CancelScope(shield=True):
             async with self._lock:
                 found = await to_thread.run_sync(work)
@@ -291,3 +267,7 @@ class Tracker:
         if self._recorder:
             self._recorder.close()
             self._recorder = None
+
+
+def _report(ledger: Ledger) -> ChangeReport:
+    return report(ledger.changes(), Blobs(ledger.vault), ledger.notes())

@@ -13,7 +13,7 @@ from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes.allowed import AllowedPaths
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.ledger import DOUBTS, Ledger, LedgerUpdate
-from ossbridge.workspace.changes.moves import and_above, lies_in
+from ossbridge.workspace.changes.moves import folders_of, lies_in
 from ossbridge.workspace.changes.plan import UndoPlan
 from ossbridge.workspace.changes.report import NOT_KEPT, move_changes, named, noted
 from ossbridge.workspace.changes.restore import Restoration
@@ -152,7 +152,7 @@ def put_back(root: Path, plan: UndoPlan, allowed: AllowedPaths, blobs: Blobs, ke
 
 
 def _leaves(paths: set[str]) -> set[str]:
-    return paths - {folder for path in paths for folder in and_above(path.rpartition("/")[0])}
+    return paths - folders_of(paths)
 
 
 def _prune(newest: Path, limit: int) -> None:

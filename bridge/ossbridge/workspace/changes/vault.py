@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ossbridge.errors import StoreError
 from ossbridge.store.database import BUSY_SECONDS, cure_for
@@ -78,6 +78,13 @@ class Vault:
             database.execute("BEGIN IMMEDIATE")
             yield database
 
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """Return the rows of a query. Reading does not create the vault, and one that does not exist has none."""
+        if not (self._connection or os.path.exists(self.path)):
+            return []
+        with self.reading() as database:
+            return database.execute(query, values).fetchall()
+
     def content(self, state: State | None) -> bytes | None:
         """Return the content. None if it was not kept, or is a large one."""
         if not (state and state.digest):
@@ -87,8 +94,7 @@ class Vault:
             return zlib.decompress(row[0]) if row else None
 
     def has(self, digest: bytes) -> bool:
-        with self.reading() as database:
-            return _has(database, digest)
+        return bool(self.rows("SELECT 1 FROM contents WHERE digest = ?", digest))
 
     def open_large(self, digest: bytes) -> BinaryIO | None:
         path = self._large / digest.hex()
@@ -99,7 +105,7 @@ class Vault:
         with self.writing() as database:
             for digest, content in contents.items():
                 database.execute("INSERT OR IGNORE INTO pins VALUES (?, ?)", (session_id, digest))
-                if content is not None and not _has(database, digest):
+                if content is not None and not self.has(digest):
                     database.execute("INSERT INTO contents VALUES (?, ?)", (digest, zlib.compress(content, 1)))
 
     def pin_large(self, session_id: str, source: BinaryIO) -> tuple[bytes, int]:
@@ -121,15 +127,8 @@ class Vault:
         """Leave the session's other contents to pruning, and remove what a `pin_large` that failed has left."""
         for part in self._large.glob(f".{session_id}-*"):
             part.unlink()
-        if not os.path.exists(self.path):
-            return
-        with self.reading() as database:
-            sizes = database.execute(
-                "SELECT digest, coalesce(length(deflated), ?) FROM pins LEFT JOIN contents USING (digest) "
-                "WHERE session_id = ?",
-                (MAX_FILE_BYTES, session_id),
-            )
-            freed = {digest: size for digest, size in sizes if digest not in but}
+        query = "SELECT digest, length(deflated) FROM pins LEFT JOIN contents USING (digest) WHERE session_id = ?"
+        freed = {digest: size or MAX_FILE_BYTES for digest, size in self.rows(query, session_id) if digest not in but}
         if freed:
             with self.writing() as database:
                 rows = ((session_id, digest) for digest in freed)
@@ -139,14 +138,13 @@ class Vault:
 
     def sync(self) -> None:
         """Make all that is stored survive a power cut."""
-        with self.reading() as database:
-            database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def keep(self, task: int, contents: Mapping[bytes, bytes]) -> set[bytes]:
         """Hold these contents for `task`, by digest. Returns the digests that found no room."""
         with self.writing() as database:
             database.executemany("INSERT OR IGNORE INTO holds VALUES (?, ?)", ((task, digest) for digest in contents))
-            new = [digest for digest in contents if not _has(database, digest)]
+            new = [digest for digest in contents if not self.has(digest)]
         if not new:
             return set()
         rows = [(digest, zlib.compress(contents[digest], 1)) for digest in new]
@@ -156,10 +154,8 @@ class Vault:
             database.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
         return set()
 
-    def sessions(self) -> list[str]:
-        with self.reading() as database:
-            rows = database.execute(" UNION ".join(f"SELECT session_id FROM {table}" for table in _OF_SESSIONS))
-            return [session_id for (session_id,) in rows]
+    def sessions(self) -> set[str]:
+        return {session_id for table in _OF_SESSIONS for (session_id,) in self.rows(f"SELECT session_id FROM {table}")}
 
     def forget(self, sessions: Collection[str]) -> None:
         with self.writing() as database:
@@ -171,8 +167,7 @@ class Vault:
         """Give back the room of contents that nothing refers to. It reads every row."""
         with self.writing() as database:
             self._drop_unused(database)
-        with self.reading() as database:
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:
@@ -236,10 +231,6 @@ class Vault:
             database.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
         if due := "; ".join(statement for migration in MIGRATIONS[version:] for statement in migration):
             database.executescript(f"BEGIN IMMEDIATE; {due}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT")
-
-
-def _has(database: sqlite3.Connection, digest: bytes) -> bool:
-    return database.execute("SELECT 1 FROM contents WHERE digest = ?", (digest,)).fetchone() is not None
 
 
 def _pragma(database: sqlite3.Connection, name: str) -> int:

@@ -17,7 +17,7 @@ from ossbridge.trees import remove
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.changeset import ChangeSet, Step
 from ossbridge.workspace.changes.merge import rebase
-from ossbridge.workspace.changes.state import State, as_file, is_direct, is_folder, look, pour, present, same
+from ossbridge.workspace.changes.state import State, alike, as_file, is_direct, is_folder, look, pour, present, same
 from ossbridge.workspace.files import atomic
 
 WRITERS = 16
@@ -164,12 +164,12 @@ def _vacate(place: Path, step: Step) -> None:
 
 def _is_ours(now: State | None, step: Step) -> bool:
     """Whether the step is done, or half done: a file and a folder cannot change places at once."""
-    return same(now, step.after) or (is_folder(now) and is_folder(step.after)) or (now is None and step.is_swap)
+    return alike(now, step.after) or (now is None and step.is_swap)
 
 
 def _is_due(place: Path, step: Step) -> bool:
     """Whether the step has yet to be made. Raises `Overtaken` if the path holds what someone else put there."""
     now = present(place)[0]
-    if not (same(now, step.before) or (is_folder(now) and is_folder(step.before)) or _is_ours(now, step)):
+    if not (alike(now, step.before) or _is_ours(now, step)):
         raise Overtaken(place)
     return not same(now, step.after)

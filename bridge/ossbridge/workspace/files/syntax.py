@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from ossbridge.text import one_line
+from ossbridge.text import first_few, one_line
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.code.parsing import Language, descendants, language_of, parse
 from ossbridge.workspace.files.content import BOM, normalised
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 1_000_000
 REPORT_SECONDS = 10
-NAMED_FILES = 8
 
 _JSON_WITH_COMMENTS = re.compile(
     r"(?:^|/)(?:[tj]sconfig[^/]*|\.?devcontainer|\.eslintrc|deno|\.(?:vscode|zed)/[^/]*)\.json$|\.jsonc$"
@@ -65,8 +64,7 @@ def still_broken(texts: Mapping[str, tuple[str, str]]) -> list[TaskWarning]:
         for path, (before, after) in sorted(texts.items())
         if after not in moved and time.thread_time() < deadline and (found := breakage(path, before, after))
     ]
-    more = f" and {len(places) - NAMED_FILES:,} more" if len(places) > NAMED_FILES else ""
-    sentence = f"The task left files that do not parse: {', '.join(places[:NAMED_FILES])}{more}."
+    sentence = f"The task left files that do not parse: {first_few(places)}."
     return [TaskWarning("syntax_broken", sentence)] if places else []
 
 
