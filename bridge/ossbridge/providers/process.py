@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
-from anyio.abc import Process, TaskGroup, TaskStatus
+from anyio.abc import TaskGroup, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import BaseModel, ValidationError
 
@@ -18,7 +18,7 @@ from ossbridge.events import Notice
 from ossbridge.providers.profiles import Profile
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.text import clip, scrub, tail
-from ossbridge.workspace.commands.processes import child
+from ossbridge.workspace.commands.processes import ChildProcess, child
 
 Message = dict[str, Any]
 M = TypeVar("M", bound=BaseModel)
@@ -36,7 +36,7 @@ class AgentRefused(AgentError):
 class AgentProcess:
     """Nobody reads ahead: whoever talks to the agent pulls its messages, so they are handled in order."""
 
-    def __init__(self, profile: Profile, process: Process, redact: Redactor, mark: str) -> None:
+    def __init__(self, profile: Profile, process: ChildProcess, redact: Redactor, mark: str) -> None:
         assert process.stdout
         self.profile = profile
         self.redact = redact

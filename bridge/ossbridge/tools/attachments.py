@@ -45,9 +45,10 @@ def attachments(
 
 
 def _file(root: Path, name: str, mode: Mode, unapplied: Unapplied | None, steps: ChangeSet) -> str:
+    resolve = paths.Roots(root, root).resolve
     # A file may really be called `notes:12`.
-    ranged = None if paths.resolve(root, name).exists() else _RANGE.fullmatch(name)
-    path = paths.resolve(root, ranged["name"] if ranged else name)
+    ranged = None if resolve(name).exists() else _RANGE.fullmatch(name)
+    path = resolve(ranged["name"] if ranged else name)
     if not path.is_relative_to(root) and rule_for("read_outside", mode) != "yes":
         raise ToolError(f"it is outside the workspace, where {mode} mode may not read unasked")
     if (step := steps.get(paths.show(root, path))) is None or unapplied is None:

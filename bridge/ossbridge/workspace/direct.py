@@ -1,7 +1,7 @@
 """The user's own folder, in which one task at a time may write."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
 from anyio import to_thread
@@ -9,13 +9,13 @@ from anyio import to_thread
 from ossbridge.errors import SessionBusy
 from ossbridge.receipt import Change
 from ossbridge.store.queues import Queues
-from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet
+from ossbridge.workspace.changes import ChangeReport, ChangeSet
 from ossbridge.workspace.changes.undoing import Restored
 from ossbridge.workspace.changes.write import write
 from ossbridge.workspace.commands.layout import Layout
-from ossbridge.workspace.copy import ScratchWorkspace, Services
+from ossbridge.workspace.copy import ScratchWorkspace
 from ossbridge.workspace.lock import take_folder
-from ossbridge.workspace.workspace import Waiter, Workspace
+from ossbridge.workspace.workspace import Lease, Waiter, Workspace
 
 WAITING = "Waiting for another task in this workspace"
 
@@ -27,19 +27,8 @@ def being_written(root: Path) -> SessionBusy:
 class DirectWorkspace(Workspace):
     is_private = False
 
-    def __init__(
-        self,
-        root: Path,
-        session_id: str,
-        seq: int,
-        services: Services,
-        queues: Queues,
-        waiter: Waiter | None,
-        allowed: AllowedPaths | None,
-    ) -> None:
-        tracker, blobs = services.changes.tracker(root, session_id, seq), services.changes.unapplied(session_id).blobs
-        super().__init__(Layout(root, root), session_id, services.commands, tracker, blobs, allowed)
-        self._services = services
+    def __init__(self, lease: Lease, queues: Queues, waiter: Waiter | None) -> None:
+        super().__init__(lease, Layout(lease.root, lease.root))
         self._queues = queues
         self._waiter = waiter
         self._lock: ExitStack | None = None
@@ -79,7 +68,7 @@ class DirectWorkspace(Workspace):
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[ScratchWorkspace]:
-        async with self._services.scratch(self.root, self._session_id) as scratch:
+        async with aclosing(ScratchWorkspace(self._lease)) as scratch:
             await scratch.fill()
             yield scratch
 
@@ -87,7 +76,7 @@ class DirectWorkspace(Workspace):
         """Write changes from a private copy, all or none, and count them as the task's. Raises `OSError`."""
 
         def work() -> None:
-            with self._services.copies.merging(self._session_id):
+            with self._lease.services.copies.merging(self._lease.session_id):
                 write(self.root, changes, self.blobs)
 
         await self._tracker.settle_dead()

@@ -11,16 +11,16 @@ from pathlib import Path
 from anyio import from_thread, to_thread
 
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, WatchedAction, named
+from ossbridge.workspace.changes import ChangeReport, ChangeSet, WatchedAction, named
 from ossbridge.workspace.changes.changeset import NO_CHANGES, Step
 from ossbridge.workspace.changes.ledger import NoteKind
 from ossbridge.workspace.changes.merge import rebase, takes_out
 from ossbridge.workspace.changes.report import noted
 from ossbridge.workspace.changes.state import State, as_file, same
 from ossbridge.workspace.changes.unapplied import Held
-from ossbridge.workspace.copy import CopyWorkspace, Services
+from ossbridge.workspace.copy import CopyWorkspace
 from ossbridge.workspace.git import Repository, tracked_in
-from ossbridge.workspace.workspace import Origin
+from ossbridge.workspace.workspace import Lease
 
 LEFT_BEHIND: Mapping[NoteKind, str] = {
     "damaged": "Commands changed or deleted ignored paths in the private copy, which is not merged: {}.",
@@ -39,23 +39,12 @@ def checked_out(root: Path) -> str | None:
 class PrivateWorkspace(CopyWorkspace):
     """The user's files, with a base and then the session's unapplied work laid over them."""
 
-    def __init__(
-        self,
-        root: Path,
-        session_id: str,
-        seq: int,
-        services: Services,
-        origin: Origin,
-        allowed: AllowedPaths | None,
-    ) -> None:
-        replica = services.copies.replica(root, session_id, origin.sources)
-        super().__init__(replica, session_id, seq, services, origin, allowed)
-        self.unapplied = services.changes.unapplied(session_id)
-        self._seq = seq
-        self._in_users_folder = services.changes.tracker(root, session_id, seq)
-        self._nothing_held = Held(seq)
+    def __init__(self, lease: Lease) -> None:
+        super().__init__(lease, is_scratch=False)
+        self._seq = lease.seq
+        self._in_users_folder = lease.services.changes.tracker(lease.root, lease.session_id, lease.seq)
+        self._nothing_held = Held(lease.seq)
         self._warnings: list[TaskWarning] = []
-        self._is_collected = True
         self._is_refilled = False
         self._began = time.time()
         self._by_last_check = NO_CHANGES
@@ -91,9 +80,9 @@ class PrivateWorkspace(CopyWorkspace):
     async def collect(self, *, keep: bool = True) -> None:
         """Stop the task's jobs, and add what it has done to the unapplied work. It is safe to repeat after a kill."""
         await self.stop_jobs()
-        self._is_collected = False
+        self._has_uncollected_work = True
         await self._tracker.hand_over(self._receive if keep else lambda changes, notes: None)
-        self._is_collected = True
+        self._has_uncollected_work = False
 
     async def mark_checked(self, *, afresh: bool = False) -> None:
         """Note that the check has just passed, unless that may rest on something which no merge would carry.
@@ -131,12 +120,6 @@ class PrivateWorkspace(CopyWorkspace):
         # Nothing of a copy is undone, so what undo could not restore is of no interest.
         warnings = (*self._warnings, *(warning for warning in found.warnings if warning.kind != "not_kept"))
         return replace(found, warnings=warnings, complete=found.complete and not self._warnings)
-
-    async def aclose(self) -> None:
-        """If its work could not be collected, the copy stays for the next process."""
-        await super().aclose()
-        if self._is_collected:
-            await self._give_back()
 
     async def _laid_over(self) -> ChangeSet:
         laid = self.held.changes.without(self.held.conflicts)

@@ -13,13 +13,14 @@ from anyio import to_thread
 
 from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, Tracker, WatchedAction
+from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, ChangeStore, WatchedAction
 from ossbridge.workspace.changes.blobs import Blobs
 from ossbridge.workspace.changes.state import State, look
 from ossbridge.workspace.changes.write import overwrite
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
+from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.files.paths import Roots
 
 if TYPE_CHECKING:
@@ -38,6 +39,27 @@ class Origin:
 USERS_FILES = Origin()
 
 
+@dataclass(frozen=True)
+class Services:
+    """What all workspaces of a Bridge share."""
+
+    commands: Commands
+    changes: ChangeStore
+    copies: Copies
+
+
+@dataclass(frozen=True)
+class Lease:
+    """Which folder a workspace stands for, and for which task: the one that began at `seq` in the session's log."""
+
+    services: Services
+    root: Path
+    session_id: str
+    seq: int = 0
+    allowed_paths: Sequence[str] = ()
+    origin: Origin = USERS_FILES
+
+
 class Waiter(Protocol):
     """Whoever leases a workspace and is ready to wait for its write lock."""
 
@@ -50,36 +72,30 @@ class Workspace(ABC):
     """What the user's own folder and a private copy have in common. Get one from `Workspaces`."""
 
     is_private: ClassVar[bool]
-    origin = USERS_FILES
 
-    def __init__(
-        self,
-        layout: Layout,
-        session_id: str,
-        commands: Commands,
-        tracker: Tracker,
-        blobs: Blobs,
-        allowed: AllowedPaths | None,
-    ) -> None:
+    def __init__(self, lease: Lease, layout: Layout) -> None:
         self.root = layout.seen
         """The resolved path that the model sees, and that receipts name."""
         self.disk = layout.disk
         """Where its files are."""
         self.layout = layout
-        self.blobs = blobs
+        self.origin = lease.origin
+        self.unapplied = lease.services.changes.unapplied(lease.session_id)
+        self.blobs = self.unapplied.blobs
         """The contents of its change sets."""
         self.revision = 0
         """Goes up with each action of the agent's that changes a file."""
         self.changed_by_agent: set[str] = set()
         self._changed_by_check: set[str] = set()
-        self._allowed = allowed
+        self._lease = lease
+        self._allowed = AllowedPaths(lease.allowed_paths, self.root) if lease.allowed_paths else None
         self._untold: list[TaskWarning] = []
-        self._commands = commands
-        self._session_id = session_id
-        self.runner = commands.runner(layout, session_id, tracker.nested_repositories)
-        """Ask it what still runs. Commands go through `run`."""
         self._watching_jobs = AsyncExitStack()
-        self._tracker = tracker
+        copy_of = self.root if self.is_private else None
+        self._tracker = lease.services.changes.tracker(self.disk, lease.session_id, lease.seq, copy_of)
+        self._commands = lease.services.commands
+        self.runner = self._commands.runner(layout, lease.session_id, self._tracker.nested_repositories)
+        """Ask it what still runs. Commands go through `run`."""
 
     @property
     def roots(self) -> Roots:

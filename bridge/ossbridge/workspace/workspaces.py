@@ -12,14 +12,14 @@ from ossbridge.settings import Settings
 from ossbridge.store.database import Database
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Sessions
-from ossbridge.workspace.changes import AllowedPaths, ChangeSet, ChangeStore
+from ossbridge.workspace.changes import ChangeSet, ChangeStore
 from ossbridge.workspace.changes.unapplied import Unapplied
 from ossbridge.workspace.commands.runner import Commands
 from ossbridge.workspace.copies.copies import Copies
-from ossbridge.workspace.copy import ScratchWorkspace, Services
+from ossbridge.workspace.copy import ScratchWorkspace
 from ossbridge.workspace.direct import DirectWorkspace
 from ossbridge.workspace.private import PrivateWorkspace
-from ossbridge.workspace.workspace import USERS_FILES, Origin, Waiter
+from ossbridge.workspace.workspace import USERS_FILES, Lease, Origin, Services, Waiter
 
 
 class Workspaces:
@@ -39,21 +39,20 @@ class Workspaces:
         self, root: Path, session_id: str, seq: int, waiter: Waiter | None = None, allowed_paths: Sequence[str] = ()
     ) -> AbstractAsyncContextManager[DirectWorkspace]:
         """Lend the user's own folder."""
-        allowed = AllowedPaths(allowed_paths, root) if allowed_paths else None
-        return aclosing(DirectWorkspace(root, session_id, seq, self._services, self._queues, waiter, allowed))
+        lease = Lease(self._services, root, session_id, seq, allowed_paths)
+        return aclosing(DirectWorkspace(lease, self._queues, waiter))
 
     def lease_private(
         self, root: Path, session_id: str, seq: int, allowed_paths: Sequence[str] = (), origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager[PrivateWorkspace]:
         """Lend the session's private copy. It has no files yet, unless a killed task left them."""
-        allowed = AllowedPaths(allowed_paths, root) if allowed_paths else None
-        return aclosing(PrivateWorkspace(root, session_id, seq, self._services, origin, allowed))
+        return aclosing(PrivateWorkspace(Lease(self._services, root, session_id, seq, allowed_paths, origin)))
 
     def lease_scratch(
         self, root: Path, session_id: str, origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager[ScratchWorkspace]:
         """Lend a copy in which nothing is kept. It has no files yet."""
-        return self._services.scratch(root, session_id, origin)
+        return aclosing(ScratchWorkspace(Lease(self._services, root, session_id, origin=origin)))
 
     def unapplied(self, session_id: str) -> Unapplied:
         return self.changes.unapplied(session_id)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio.abc import ObjectReceiveStream, ObjectSendStream, Process
+from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from ossbridge.text import scrub
-from ossbridge.workspace.commands.processes import child
+from ossbridge.workspace.commands.processes import ChildProcess, child
 
 LARGEST_MESSAGE = 16 * 2**20
 KEPT_STDERR = 16_384
@@ -47,7 +47,7 @@ class Program:
                 yield incoming, outgoing
                 pumps.cancel_scope.cancel()
 
-    async def _read(self, process: Process, session: ObjectSendStream[SessionMessage]) -> None:
+    async def _read(self, process: ChildProcess, session: ObjectSendStream[SessionMessage]) -> None:
         assert process.stdout
         lines = BufferedByteReceiveStream(process.stdout)
         async with session:
@@ -67,7 +67,7 @@ class Program:
                 return
         self.on_exit()
 
-    async def _write(self, process: Process, session: ObjectReceiveStream[SessionMessage]) -> None:
+    async def _write(self, process: ChildProcess, session: ObjectReceiveStream[SessionMessage]) -> None:
         assert process.stdin
         with suppress(anyio.ClosedResourceError):
             async for sent in session:
@@ -76,7 +76,7 @@ class Program:
                     line = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
                     await process.stdin.send(f"{line}\n".encode())
 
-    async def _keep_stderr(self, process: Process) -> None:
+    async def _keep_stderr(self, process: ChildProcess) -> None:
         assert process.stderr
         async for chunk in process.stderr:
             self.stderr = (self.stderr + chunk)[-KEPT_STDERR:]

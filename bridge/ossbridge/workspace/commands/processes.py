@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, ByteSendStream, Process
+from anyio.abc import AsyncResource, ByteReceiveStream, ByteSendStream
 
 Stream = int | IO[Any] | None
 """As for `subprocess.Popen`: PIPE, DEVNULL, STDOUT, an open file, or None for our own."""
@@ -65,7 +65,7 @@ async def child(
     grace: float = 0,
     before_exec: Callable[[], None] | None = None,
     contained: bool = False,
-) -> AsyncIterator[Process]:
+) -> AsyncIterator["ChildProcess"]:
     """Run a program, found on the PATH of `env`, for as long as the block lasts. Raises `OSError` if it cannot start.
 
     It and its descendants are killed when the block ends, however it ends, and when our own process dies. Descendants
@@ -75,7 +75,7 @@ async def child(
     """
     mark = f"_OSSBRIDGE_CHILD_{secrets.token_hex(8)}"
     with ExitStack() as unless_started:
-        watchdog = unless_started.enter_context(_watchdog())
+        watchdog = unless_started.enter_context(watchdog_shell(_WATCHDOG))
         assert watchdog.stdin
         watchdog.stdin.write(f"{mark}\n".encode())
         popen = subprocess.Popen(
@@ -90,15 +90,16 @@ async def child(
             preexec_fn=before_exec,
         )
         watchdog.stdin.write(f"{popen.pid}\n".encode())
-        process = _ChildProcess(popen, watchdog, grace, contained)
+        process = ChildProcess(popen, watchdog, grace, contained)
         unless_started.pop_all()
     async with process:
         yield process
 
 
-def _watchdog() -> "subprocess.Popen[bytes]":
+def watchdog_shell(script: str, name: str = "ossbridge-watchdog") -> "subprocess.Popen[bytes]":
+    """Start a shell that outlives us. Its input is a pipe, which ends when we do, and `name` is its `$0`."""
     return subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, "ossbridge-watchdog"],
+        ["/bin/sh", "-c", script, name],
         bufsize=0,
         cwd="/",
         env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
@@ -153,18 +154,19 @@ class _Pipe(ByteReceiveStream, ByteSendStream):
         return self._file.fileno()
 
 
-class _ChildProcess(Process):
+class ChildProcess(AsyncResource):
     """Over `Popen`: the event loop's own processes copy our address space to start, which costs more than a command."""
 
     def __init__(
         self, popen: "subprocess.Popen[bytes]", watchdog: "subprocess.Popen[bytes]", grace: float, contained: bool
     ) -> None:
+        self.pid = popen.pid
         self._popen = popen
         self._watchdog = watchdog
         self._grace = grace
         self._grace_ends = 0.0
         self._dead = threading.Event()
-        self._stdin, self._stdout, self._stderr = (
+        self.stdin, self.stdout, self.stderr = (
             _Pipe(file, self._dead) if file else None for file in (popen.stdin, popen.stdout, popen.stderr)
         )
         ended, ending = os.pipe()
@@ -197,8 +199,8 @@ class _ChildProcess(Process):
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
-            if self._stdin:
-                await self._stdin.aclose()
+            if self.stdin:
+                await self.stdin.aclose()
             try:
                 if self._grace:
                     self._grace_ends = time.monotonic() + self._grace
@@ -210,7 +212,7 @@ class _ChildProcess(Process):
                     await self.wait()
             finally:
                 self.send_signal(signal.SIGKILL)
-                for pipe in (self._stdout, self._stderr, self._ended):
+                for pipe in (self.stdout, self.stderr, self._ended):
                     if pipe:
                         await pipe.aclose()
 
@@ -228,21 +230,5 @@ class _ChildProcess(Process):
         self._watchdog.stdin.close()
 
     @property
-    def pid(self) -> int:
-        return self._popen.pid
-
-    @property
     def returncode(self) -> int | None:
         return self._popen.returncode
-
-    @property
-    def stdin(self) -> ByteSendStream | None:
-        return self._stdin
-
-    @property
-    def stdout(self) -> ByteReceiveStream | None:
-        return self._stdout
-
-    @property
-    def stderr(self) -> ByteReceiveStream | None:
-        return self._stderr

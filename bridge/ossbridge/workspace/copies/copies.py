@@ -25,7 +25,7 @@ class Copies:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def replica(self, root: Path, session_id: str, sources: Path | None, *, is_scratch: bool = False) -> Replica:
+    def replica(self, root: Path, session_id: str, sources: Path | None, is_scratch: bool = False) -> Replica:
         """A session has one copy to work in, and any number of scratch ones."""
         name = f"{session_id}.{secrets.token_hex(4)}" if is_scratch else session_id
         return Replica(root, self._folder / f"{self._prefix}{name}", self._settings, sources)

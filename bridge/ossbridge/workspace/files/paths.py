@@ -1,6 +1,5 @@
 """Where a path really leads, and whether that is the workspace."""
 
-import errno
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,8 +63,23 @@ class Roots:
         return show(self.root, path)
 
     def resolve(self, path: str) -> Path:
-        """As the function `resolve`, if `disk` were mounted at `root`."""
-        return self._follow(self._absolute(path)) if self.is_copy else resolve(self.root, path)
+        """Return `path` as the model wrote it, made absolute, with every link followed. Raises `ToolError`.
+
+        It goes one name at a time, as the kernel would if `disk` were mounted at `root`.
+        """
+        written = self._absolute(path)
+        found, waiting, links = Path("/"), list(reversed(written.parts)), 0
+        while waiting:
+            name = waiting.pop()
+            step = found.parent if name == ".." else Path("/") if name.startswith("/") else found / name
+            if os.path.islink(entry := self.on_disk(step)):
+                links += 1
+                if links > MAX_LINKS:
+                    raise ToolError(f"{one_line(self.show(written))} leads through too many symbolic links.")
+                waiting += reversed(Path(os.readlink(entry)).parts)
+            else:
+                found = self.root if self._is_top(step) else step
+        return found
 
     def resolve_entry(self, path: str) -> Path:
         """Like `resolve`, but a link at the end is not followed: deleting a link must spare its target."""
@@ -100,41 +114,11 @@ class Roots:
             stored /= stored_name(self.on_disk(stored), part)
         return stored
 
-    def _follow(self, written: Path) -> Path:
-        """One name at a time, since a link or a `..` at any depth may lead back under `root`."""
-        path, waiting, links = Path("/"), list(reversed(written.parts)), 0
-        while waiting:
-            name = waiting.pop()
-            step = path.parent if name == ".." else Path("/") if name.startswith("/") else path / name
-            if os.path.islink(entry := self.on_disk(step)):
-                if (links := links + 1) > MAX_LINKS:
-                    raise ToolError(f"{one_line(self.show(written))} leads through too many symbolic links.")
-                waiting += reversed(Path(os.readlink(entry)).parts)
-            else:
-                path = self.root if self._is_top(step) else step
-        return path
-
     def _is_top(self, path: Path) -> bool:
         """Either folder may go by another name: in another case, or through a bind mount."""
         with suppress(OSError):
             return path == self.disk or (not self.holds(path) and any(map(path.samefile, (self.root, self.disk))))
         return False
-
-
-def resolve(root: Path, path: str) -> Path:
-    """`path` as the model wrote it, made absolute, with every link followed. Raises `ToolError` if it is no path."""
-    written = Roots(root, root)._absolute(path)
-    with suppress(RecursionError):
-        try:
-            return Path(os.path.realpath(written, strict=True))
-        except OSError as error:
-            # `realpath` would step back out of a link loop, which the kernel never does.
-            leaves_a_loop = error.errno == errno.ELOOP and ".." in written.parts
-        resolved = os.path.realpath(written)
-        # Before Python 3.13 it follows no link after a loop, so what comes back may still lead elsewhere.
-        if not leaves_a_loop and os.path.realpath(resolved) == resolved:
-            return Path(resolved)
-    raise ToolError(f"{one_line(path)} leads through too many symbolic links.")
 
 
 def show(root: Path, path: Path) -> str:

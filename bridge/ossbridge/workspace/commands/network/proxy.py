@@ -5,6 +5,7 @@ import re
 import socket
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -99,7 +100,7 @@ class Proxy:
 
 
 def _parse(head: bytes) -> _Request:
-    try:
+    with suppress(ValueError):
         if found := _HEAD.fullmatch(head.decode("latin-1")):
             method, written, version, lines = found.groups()
             url = urlsplit(f"http://{written}" if method == "CONNECT" else written)
@@ -108,8 +109,6 @@ def _parse(head: bytes) -> _Request:
             path = (url.path or "/") + (f"?{url.query}" if url.query else "")
             if url.scheme == "http" and _HOST.fullmatch(target.host):
                 return _Request(method, target, path, version, tuple((name, text.strip()) for name, _, text in fields))
-    except ValueError:
-        pass
     raise _ProxyRefusal(HTTPStatus.BAD_REQUEST, "this proxy takes CONNECT, or a request for an http:// URL.")
 
 
@@ -126,12 +125,10 @@ def _users_proxy(request: _Request) -> SplitResult | None:
     url = proxies.get("https" if request.tunnels else "http") or proxies.get("all")
     if not url or urllib.request.proxy_bypass(request.target.authority):
         return None
-    try:
+    with suppress(ValueError):
         proxy = urlsplit(url if "://" in url else f"http://{url}")
         if proxy.scheme == "http" and proxy.hostname and proxy.port != 0:
             return proxy
-    except ValueError:
-        pass
     raise _ProxyRefusal(HTTPStatus.BAD_GATEWAY, "the user's own proxy is not an http:// URL, so it cannot be used.")
 
 
@@ -156,18 +153,14 @@ async def _forward(request: _Request, client: BareSocket, server: BareSocket, up
 
     async def send_body() -> None:
         left = int(lengths[0])
-        try:
+        with suppress(OSError):
             while left and (data := await client.receive(min(left, CHUNK))):
                 left -= len(data)
                 await server.send(data)
-        except OSError:
-            return
 
     async with anyio.create_task_group() as group:
         group.start_soon(send_body)
-        try:
+        with suppress(OSError):
             while data := await server.receive():
                 await client.send(data)
-        except OSError:
-            pass
         group.cancel_scope.cancel()

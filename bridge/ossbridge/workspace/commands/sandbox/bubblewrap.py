@@ -11,6 +11,7 @@ from ossbridge.workspace.commands.programs import trusted
 from ossbridge.workspace.commands.sandbox.plan import (
     INTERPRETER,
     Launch,
+    Mechanism,
     Right,
     SandboxPlan,
     existing,
@@ -23,7 +24,7 @@ TMP, RUN = Path("/tmp"), Path("/run")
 _UNDER_TMP = re.compile(r"(?<![\w./])/tmp/[^\s:;'\"`|&<>()]+")
 
 
-class Bubblewrap:
+class Bubblewrap(Mechanism):
     name = "bubblewrap"
     nests = isolates = opens_ports = True
     refusal = "Read-only file system|EROFS|Device or resource busy"
@@ -41,7 +42,7 @@ class Bubblewrap:
         """`argv` is the init, which the kernel lets end only after the last process below it."""
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", *_mounts(plan), *_isolation(plan)]
         options += ["--die-with-parent", "--chdir", "/", "--as-pid-1"]
-        yield Launch([self.program, *options, "--", *argv], contained=True)
+        yield Launch([self.program, *options, "--", *argv])
 
 
 def _mounts(plan: SandboxPlan) -> Iterator[str]:

@@ -7,13 +7,14 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from ossbridge.folder_names import PACKAGES
+from ossbridge.text import first_few
 from ossbridge.trees import is_folder, listings, remove
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.commands.sandbox.inert import is_inert, may_be_the_users
@@ -28,6 +29,15 @@ _CHECKOUTS = "worktrees"
 _SKIPPED = PACKAGES | {_CHECKOUTS}
 """Agents keep whole checkouts and their packages beside their configuration."""
 _HISTORY = ("HEAD", "logs/HEAD", "packed-refs", "refs/heads", "refs/stash")
+_WARNINGS: Mapping[str, str] = {
+    "history_lost": "The git history in {paths} is gone: a command removed it, and undo cannot bring it back. "
+    "Restore it from a remote or a backup.",
+    "head": "A command changed the commits or branches in {paths}. Undo does not cover that.",
+    "configuration_restored": "Put back {paths}: a command in the sandbox may not change what configures git or an "
+    "agent.{kept}",
+    "configuration_changed": "A command changed {paths}, which could not be put back. Look at it before you run git "
+    "or an agent here.",
+}
 
 
 @dataclass
@@ -150,39 +160,13 @@ class ConfigurationGuard:
         self._restore(self.root, self._top)
         # What is left of such a repository is its settings, and "put back" would read as a rescue.
         self._restored = [path for path in self._restored if not any(map(path.is_relative_to, lost))]
-        warnings = [
-            TaskWarning(
-                "history_lost",
-                f"The git history in {self._names([folder])} is gone: a command removed it, and undo cannot bring it "
-                "back. Restore it from a remote or a backup.",
-            )
-            for folder in lost
+        found = dict(zip(_WARNINGS, (lost, moved, self._restored, self._failed), strict=True))
+        kept = f" What stood there is kept in {self._kept_in}." if self._kept_in else ""
+        return [
+            TaskWarning(kind, _WARNINGS[kind].format(paths=self._names(paths), kept=kept))
+            for kind, paths in found.items()
+            if paths
         ]
-        warnings += [
-            TaskWarning(
-                "head",
-                f"A command changed the commits or branches in {self._names([folder])}. Undo does not cover that.",
-            )
-            for folder in moved
-        ]
-        if self._restored:
-            kept = f" What stood there is kept in {self._kept_in}." if self._kept_in else ""
-            warnings.append(
-                TaskWarning(
-                    "configuration_restored",
-                    f"Put back {self._names(self._restored)}: a command in the sandbox may not change "
-                    f"what configures git or an agent.{kept}",
-                )
-            )
-        if self._failed:
-            warnings.append(
-                TaskWarning(
-                    "configuration_changed",
-                    f"A command changed {self._names(self._failed)}, which could not be put back. "
-                    "Look at it before you run git or an agent here.",
-                )
-            )
-        return warnings
 
     def _restore(self, path: Path, before: _Remembered) -> None:
         try:
@@ -239,8 +223,7 @@ class ConfigurationGuard:
             self._restored.append(path)
 
     def _names(self, paths: list[Path]) -> str:
-        names = ", ".join(str(path.relative_to(self.root)) for path in paths[:5])
-        return names if len(paths) <= 5 else f"{names} and {len(paths) - 5} more"
+        return first_few([str(path.relative_to(self.root)) for path in paths], 5)
 
 
 def _adopt(path: Path, now: _Remembered, before: _Remembered) -> None:

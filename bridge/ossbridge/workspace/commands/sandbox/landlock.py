@@ -7,7 +7,7 @@ import platform
 import socket
 import stat
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import py_landlock as kernel
 from py_landlock import AccessFs, Scope
 
 from ossbridge.warning import TaskWarning
-from ossbridge.workspace.commands.sandbox.plan import Launch, SandboxPlan, existing, within
+from ossbridge.workspace.commands.sandbox.plan import Launch, Mechanism, SandboxPlan, existing, within
 
 _RESOLVE_UNIX = 1 << 16
 _READ = AccessFs.EXECUTE | AccessFs.READ_FILE
@@ -33,7 +33,7 @@ _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 
 
-class Landlock:
+class Landlock(Mechanism):
     name = "landlock"
     nests = isolates = False
     opens_ports = False  # Its rule for a port holds for that port on every host.
@@ -47,9 +47,6 @@ class Landlock:
         if self._version < _TRUNCATION:
             raise OSError("before Linux 6.2 it cannot stop a command from emptying any file")
         self._libc = ctypes.CDLL(None, use_errno=True)
-
-    def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
-        return plan
 
     @contextmanager
     def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> Iterator[Launch]:

@@ -1,8 +1,6 @@
 """Notes what this process has yet to clear away, so that the next one can do so if it is killed."""
 
-import os
 import secrets
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -11,6 +9,7 @@ from pathlib import Path
 
 from ossbridge.store.locks import FileLock
 from ossbridge.trees import is_folder, listing, remove
+from ossbridge.workspace.commands.processes import watchdog_shell
 from ossbridge.workspace.commands.sandbox.plan import real
 
 _TEMP, _ENDED, _NOTE = "temp", "ended", "note-"
@@ -41,12 +40,7 @@ class Leftovers:
         (self._folder / "new").replace(place)
         if not self._marks_its_end:
             self._marks_its_end = True
-            argv, nothing = ["/bin/sh", "-c", _MARKS_OUR_END, str(self._folder / _ENDED)], subprocess.DEVNULL
-            env = {"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])}
-            marker = subprocess.Popen(
-                argv, cwd="/", env=env, stdin=subprocess.PIPE, stdout=nothing, stderr=nothing, start_new_session=True
-            )
-            self._held.enter_context(marker)
+            marker = self._held.enter_context(watchdog_shell(_MARKS_OUR_END, str(self._folder / _ENDED)))
             self._held.callback(marker.kill)
 
     def of_the_dead(self) -> Iterator[tuple[bytes, float]]:

@@ -2,12 +2,13 @@
 
 import os
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import platformdirs
 
@@ -87,21 +88,19 @@ class Launch:
 
     argv: Sequence[str]
     before_exec: Callable[[], None] | None = None
-    contained: bool = False
-    """Its descendants cannot outlive it."""
     rights: Mapping[Path, Right] | None = None
     """What the command really meets, where that is less than the plan gives."""
     warnings: tuple[TaskWarning, ...] = ()
 
 
-class Mechanism(Protocol):
+class Mechanism(ABC):
     """Making one raises `OSError` if this machine lacks it."""
 
     name: str
     nests: bool
     """It can keep a path read-only inside a writable folder."""
     isolates: bool
-    """It gives mounts and a network of their own: a private /tmp, a moved folder, a loopback."""
+    """It gives commands their own mounts, processes and network: a private /tmp, a moved folder, a loopback."""
     opens_ports: bool
     """It can open one port of the user's loopback, and nothing else."""
     refusal: str
@@ -109,8 +108,9 @@ class Mechanism(Protocol):
 
     def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
         """With what this mechanism must also hide, or show for this command."""
-        ...
+        return plan
 
+    @abstractmethod
     def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> AbstractContextManager[Launch]: ...
 
 

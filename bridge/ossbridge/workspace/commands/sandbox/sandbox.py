@@ -138,7 +138,7 @@ async def _try(
     argv = ["/bin/sh", "-c", _TRIAL, "sh", str(inside), str(outside)]
     with anyio.fail_after(_TRIAL_SECONDS), mechanism.launch(mechanism.fit(plan, argv, plan.root, {}), argv) as launch:
         argv = [*entry, *launch.argv]
-        async with child(argv, env={}, before_exec=launch.before_exec, contained=launch.contained) as trial:
+        async with child(argv, env={}, before_exec=launch.before_exec, contained=mechanism.isolates) as trial:
             assert trial.stderr
             complaint = b"".join([chunk async for chunk in trial.stderr]).decode(errors="replace").strip()
             if await trial.wait():

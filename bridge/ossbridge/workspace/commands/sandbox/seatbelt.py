@@ -1,11 +1,10 @@
 """Seatbelt, the sandbox of macOS."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import Launch, Right, SandboxPlan, outermost_first
+from ossbridge.workspace.commands.sandbox.plan import Launch, Mechanism, Right, SandboxPlan, outermost_first
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -37,7 +36,7 @@ _RULES: dict[Right, str] = {
 }
 
 
-class Seatbelt:
+class Seatbelt(Mechanism):
     name = "seatbelt"
     nests = opens_ports = True
     isolates = False
@@ -46,9 +45,6 @@ class Seatbelt:
     def __init__(self) -> None:
         if not os.path.exists(PROGRAM):
             raise OSError(f"there is no {PROGRAM}")
-
-    def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
-        return plan
 
     @contextmanager
     def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> Iterator[Launch]:
