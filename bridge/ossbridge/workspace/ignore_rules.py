@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -95,16 +95,26 @@ class RuleChain:
         if len(path) <= len(self._top):
             return False
         folder, name = os.path.split(path)
-        if folder not in self._hidden:
-            self._hidden[folder] = self.hides(folder, is_folder=True)
+        for each in self._unknown(folder, self._hidden):
+            self._hidden[each] = self.hides(each, is_folder=True)
         return self._hidden[folder] or name == ".git" or self.ignores(folder, name, is_folder=is_folder)
 
     def _in(self, folder: str) -> list[tuple[int, Rules]]:
-        if folder not in self._rules:
-            level = self._read(folder)
-            above = [] if level.afresh or len(folder) <= len(self._top) else self._in(os.path.dirname(folder))
-            self._rules[folder] = sorted([*level.rules, *above], key=lambda ranked: ranked[0]) if level.rules else above
+        for each in self._unknown(folder, self._rules):
+            level = self._read(each)
+            above = [] if level.afresh or len(each) <= len(self._top) else self._rules[os.path.dirname(each)]
+            self._rules[each] = sorted([*level.rules, *above], key=lambda ranked: ranked[0]) if level.rules else above
         return self._rules[folder]
+
+    def _unknown(self, folder: str, known: Container[str]) -> list[str]:
+        """Return the folders from `top` down to `folder` that are not known yet. Recursion fails in a deep tree."""
+        unknown = []
+        while folder not in known:
+            unknown.append(folder)
+            if len(folder) <= len(self._top):
+                break
+            folder = os.path.dirname(folder)
+        return unknown[::-1]
 
 
 class _LastMatch:

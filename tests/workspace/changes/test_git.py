@@ -121,3 +121,9 @@ def test_what_the_configuration_includes_is_guarded_and_read_once(project, monke
     assert project / "other" in controls(project).entries
     monkeypatch.delattr(subprocess, "run")
     assert project / "other" in controls(project).entries
+
+
+def test_the_rules_answer_for_a_path_of_any_depth(project):
+    fill(project, {".gitignore": "*.log\nout/\n"})
+    deep = f"{project}/{'d/' * 1100}"
+    assert [Ignores(project).ignored(deep + name) for name in ("a.py", "a.log", "out/a.py")] == [False, True, True]
