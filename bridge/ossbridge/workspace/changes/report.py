@@ -23,7 +23,7 @@ from ossbridge.workspace.files.notebook import SUFFIX, readable
 Kind = Literal["added", "modified", "deleted"]
 MAX_DIFF_CHARACTERS = 2_000_000
 MAX_COMPARED_BYTES = 8_000_000
-MAX_TEXT_BYTES = 32_000_000
+MAX_TEXT_CHARACTERS = 32_000_000
 DIFF_SECONDS = 3.0
 """Of processor time, so that a busy machine gives the same diff."""
 NOT_COMPARED = FilePatch(None, counted=False)
@@ -79,14 +79,14 @@ def report(
 ) -> ChangeReport:
     deadline = time.thread_time() + seconds
     changes, patches, left_out, texts = [], [], [], {}
-    characters = text_bytes = 0
+    characters = text_characters = 0
     for path, step in steps.items():
         before, after = as_file(step.before), as_file(step.after)
         if not (before or after):
             continue
         found, pair = _compare(path, before, after, blobs, deadline)
-        text_bytes += sum(map(len, pair or ()))
-        if pair and text_bytes <= MAX_TEXT_BYTES:
+        text_characters += sum(map(len, pair or ()))
+        if pair and text_characters <= MAX_TEXT_CHARACTERS:
             texts[scrub(path)] = pair
         changes.append(Change(scrub(path), _kind(before, after), found.added, found.removed, counted=found.counted))
         if found.text is None or characters + len(found.text) > MAX_DIFF_CHARACTERS:

@@ -30,7 +30,7 @@ from ossbridge.workspace.commands.result import (
     unstartable,
 )
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
-from ossbridge.workspace.commands.sandbox.plan import real
+from ossbridge.workspace.commands.sandbox.plan import real_path
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
 from ossbridge.workspace.commands.shell import Shell, ShellContext
 from ossbridge.workspace.commands.spawner import RunningCommand
@@ -232,7 +232,7 @@ class Commands:
         if not (mechanism := await self._sandbox.mechanism()):
             return []
         settings = self._settings
-        tables = [settings, *(settings.for_project(real(path)) for path in settings.projects)]
+        tables = [settings, *(settings.for_project(real_path(path)) for path in settings.projects)]
         found = [self._sandbox.gap(mechanism, each) for each in tables]
         found.append(self._sandbox.no_previews(mechanism, settings) if settings.previews else "")
         return list(dict.fromkeys(filter(None, found)))

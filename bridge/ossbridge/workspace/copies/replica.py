@@ -14,7 +14,7 @@ from ossbridge.settings import Settings
 from ossbridge.trees import Listing, Stamp, is_folder, joined, listings, remove
 from ossbridge.workspace.changes.ignored import CACHE_MARKERS
 from ossbridge.workspace.commands.layout import Abilities, Borrowed, Layout, Overlay
-from ossbridge.workspace.commands.sandbox.plan import real
+from ossbridge.workspace.commands.sandbox.plan import real_path
 from ossbridge.workspace.copies.cloning import clone
 from ossbridge.workspace.copies.mirror import Mirror
 from ossbridge.workspace.copies.private_git import make_git_folder
@@ -35,7 +35,7 @@ class Replica:
     def __init__(self, root: Path, folder: Path, settings: Settings, sources: Path | None = None) -> None:
         self._folder = folder
         self._sources = sources
-        self._ours = real(settings.state_dir), real(settings.cache_dir)
+        self._ours = real_path(settings.state_dir), real_path(settings.cache_dir)
         # A member of a monorepo is built with the files above it. A repository of dotfiles is no monorepo.
         top = root if sources else Ignores(root).top
         self._top = root if top == Path.home() else top
@@ -161,7 +161,7 @@ class Replica:
                 borrowed += (self._borrow(source, f"{git}/{name}") for name, source in shared.items())
         layout = replace(self.layout, overlays=tuple(overlays), borrowed=tuple(borrowed))
         if self._sources and (history := Repository.around(self._top)):
-            folders = {real(history.common), real(history.private)}
+            folders = {real_path(history.common), real_path(history.private)}
             return replace(layout, hidden=tuple(path for path in folders if not path.is_relative_to(self._top)))
         return layout
 

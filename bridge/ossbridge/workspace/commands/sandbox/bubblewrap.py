@@ -16,7 +16,7 @@ from ossbridge.workspace.commands.sandbox.plan import (
     SandboxPlan,
     existing,
     outermost_first,
-    real,
+    real_path,
     within,
 )
 
@@ -117,7 +117,7 @@ def _needed(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[
     needed = {top for name in tops if (top := TMP / name).is_dir()}
     needed |= {path.parent if len(path.parts) > 3 else path for path in programs if path.is_relative_to(RUN)}
     needed |= {RUN / "current-system", RUN / "opengl-driver"}  # NixOS keeps its programs here.
-    if plan.network and (resolver := real("/etc/resolv.conf")).is_relative_to(RUN):
+    if plan.network and (resolver := real_path("/etc/resolv.conf")).is_relative_to(RUN):
         needed.add(resolver)
     return needed
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.network.hosts import Endpoint
 from ossbridge.workspace.commands.network.relay import listening_ports
-from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real_path
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
 from ossbridge.workspace.git import top_of
 
@@ -121,7 +121,7 @@ class Diagnosis:
                 # Rust programs name the path a few lines above the cause.
                 near = [line, *reversed(lines[max(number - 3, 0) : number])] if "(os error" in line else [line]
                 named = next((name for each in near for name in _last_path(each)), None)
-                if named and (found := self._about(real(self.workdir / named), refused=bool(refused))):
+                if named and (found := self._about(real_path(self.workdir / named), refused=bool(refused))):
                     return found
         return self._closed_socket(lines)
 
@@ -131,7 +131,7 @@ class Diagnosis:
         named = _SOCKET.findall(self.output) if failures else []
         if any("docker" in line.lower() for line in failures):
             named.append(os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://"))
-        sockets = (real(path) for path in named if os.path.exists(path) and Path(path).is_socket())
+        sockets = (real_path(path) for path in named if os.path.exists(path) and Path(path).is_socket())
         return next(filter(None, (self._about(path, refused=False) for path in sockets)), None)
 
     def _network(self, lines: list[str]) -> Obstacle | None:
@@ -212,7 +212,7 @@ def refused_hosts(refused: Mapping[Endpoint, Endpoint | None]) -> tuple[str, str
 
 def _folder_to_open(path: Path, nearest: Path) -> Path:
     """Return what `sandbox_writable` must name. A tool that wrote one file in its own folder will write more."""
-    home = real(Path.home())
+    home = real_path(Path.home())
     if home not in path.parents:
         return nearest
     names = path.relative_to(home).parts

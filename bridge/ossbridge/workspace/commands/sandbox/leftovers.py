@@ -10,7 +10,7 @@ from pathlib import Path
 from ossbridge.store.locks import FileLock
 from ossbridge.trees import is_folder, listing, remove
 from ossbridge.workspace.commands.processes import watchdog_shell
-from ossbridge.workspace.commands.sandbox.plan import real
+from ossbridge.workspace.commands.sandbox.plan import real_path
 
 _TEMP, _ENDED, _NOTE = "temp", "ended", "note-"
 # Its input ends when we die. It waits until the watchdogs have ended our commands, and then marks the time.
@@ -28,7 +28,7 @@ class Leftovers:
 
     def temp_folder(self) -> Path:
         """Make a folder that `close` removes at the latest."""
-        return real(tempfile.mkdtemp(dir=(self._folder / _TEMP).readlink(), prefix=f"ossbridge-{self._name}-"))
+        return real_path(tempfile.mkdtemp(dir=(self._folder / _TEMP).readlink(), prefix=f"ossbridge-{self._name}-"))
 
     def note(self, key: str, data: bytes) -> None:
         """Keep `data` for whoever finds this process dead. Empty data takes the note back."""

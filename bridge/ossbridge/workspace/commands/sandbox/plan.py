@@ -114,7 +114,7 @@ class Mechanism(ABC):
     def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> AbstractContextManager[Launch]: ...
 
 
-def real(path: Path | str) -> Path:
+def real_path(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
@@ -124,7 +124,7 @@ def within(path: Path, folder: Path) -> bool:
 
 
 def existing(paths: Iterable[Path]) -> Iterator[Path]:
-    return (real(path) for path in paths if os.access(path, os.F_OK))
+    return (real_path(path) for path in paths if os.access(path, os.F_OK))
 
 
 def outermost_first(rights: Mapping[Path, Right]) -> list[tuple[Path, Right]]:

@@ -14,7 +14,7 @@ from ossbridge.workspace.commands.sandbox.plan import (
     SandboxPlan,
     existing,
     private_paths,
-    real,
+    real_path,
     within,
 )
 from ossbridge.workspace.commands.sandbox.repository import ConfigurationPaths, controls
@@ -31,7 +31,7 @@ class Planner:
         self._writing = writing
         self._private = private_paths(settings)
         self._shown = [logs] if logs else []
-        root, wanted = layout.disk, [layout.on_disk(real(path)) for path in settings.sandbox_writable]
+        root, wanted = layout.disk, [layout.on_disk(real_path(path)) for path in settings.sandbox_writable]
         # A task that only reads must not reach the workspace through a folder above it, or in it.
         self.writable = [path for path in wanted if writing or not (within(path, root) or within(root, path))]
 
@@ -57,7 +57,7 @@ class Planner:
         rights |= {path: "read" for path in existing(shown) if path != root}
         # A path that has become a link no longer leads where the operator, or we, meant.
         wanted = [*writable, scratch / "tmp", scratch / "cache"]
-        rights |= {path: "write" for path in wanted if os.path.exists(path) and real(path) == path}
+        rights |= {path: "write" for path in wanted if os.path.exists(path) and real_path(path) == path}
         plan = SandboxPlan(root, scratch, rights, self._network)
         # The workspace chooses these paths, by links and pointers: they may close something, but never open it.
         histories = (folder / ".git" for folder in nested[:MOST_NEIGHBOURS] if not layout.is_copy)

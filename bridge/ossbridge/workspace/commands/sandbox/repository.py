@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import real
+from ossbridge.workspace.commands.sandbox.plan import real_path
 from ossbridge.workspace.files.paths import PROTECTED
 from ossbridge.workspace.git import Repository, text, top_of
 
@@ -39,10 +39,10 @@ def controls(root: Path) -> ConfigurationPaths:
     checkouts = list(dict.fromkeys([top, *_submodules(top)]))
     repositories = [repository for checkout in checkouts if (repository := Repository.at(checkout, root))]
     git_folders = (folder for repository in repositories for folder in (repository.private, repository.common))
-    folders = list(dict.fromkeys(real(folder) for folder in git_folders if os.path.isfile(folder / "HEAD")))
+    folders = list(dict.fromkeys(real_path(folder) for folder in git_folders if os.path.isfile(folder / "HEAD")))
     entries = [*_protected_in(root), *(checkout / ".git" for checkout in checkouts)]
-    entries += [real(entry) for entry in entries if os.path.islink(entry)]
-    named = (real(path) for repository in repositories for path in _named_by(repository))
+    entries += [real_path(entry) for entry in entries if os.path.islink(entry)]
+    named = (real_path(path) for repository in repositories for path in _named_by(repository))
     entries += [path for path in named if root in path.parents]
     return ConfigurationPaths(tuple(folders), tuple(entry for entry in dict.fromkeys(entries) if entry not in folders))
 
@@ -63,7 +63,7 @@ def _named_by(repository: Repository) -> Iterator[Path]:
 
 def _submodules(checkout: Path) -> Iterator[Path]:
     for path in set(_SUBMODULE.findall(_text(checkout / ".gitmodules"))):
-        if checkout in (inner := real(checkout / path)).parents and os.path.lexists(inner / ".git"):
+        if checkout in (inner := real_path(checkout / path)).parents and os.path.lexists(inner / ".git"):
             yield inner
             yield from _submodules(inner)
 

@@ -15,7 +15,7 @@ from ossbridge.workspace.commands.sandbox.cures import bubblewrap_cure
 from ossbridge.workspace.commands.sandbox.guarded_folder import GuardedFolders
 from ossbridge.workspace.commands.sandbox.leftovers import Leftovers
 from ossbridge.workspace.commands.sandbox.mounts import Mounts
-from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real
+from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real_path
 from ossbridge.workspace.commands.sandbox.scratch import ScratchFolders
 from ossbridge.workspace.commands.sandbox.seatbelt import Seatbelt
 
@@ -94,7 +94,7 @@ def _load(name: str) -> Mechanism:
 async def _tried(mechanism: Mechanism, *, network: bool) -> Mechanism:
     """Raises `OSError` unless a command in it can write where it may, and cannot where it may not."""
     with tempfile.TemporaryDirectory(prefix="ossbridge-", ignore_cleanup_errors=True) as folder:
-        scratch = real(folder)
+        scratch = real_path(folder)
         inside, outside = scratch / "tmp/trial", scratch / "trial"
         inside.parent.mkdir()
         await _try(
@@ -115,7 +115,7 @@ async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="trial-", dir=cache, ignore_cleanup_errors=True) as folder:
-            top = real(folder)
+            top = real_path(folder)
             lower, upper, work = top / "user/ignored", top / "copy/ignored", top / "work"
             for each in (lower / "inner", upper, work):
                 each.mkdir(parents=True)

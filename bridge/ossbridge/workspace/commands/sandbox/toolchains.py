@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ossbridge.workspace.commands.sandbox.plan import SandboxPlan, real
+from ossbridge.workspace.commands.sandbox.plan import SandboxPlan, real_path
 from ossbridge.workspace.git import text, top_of
 
 CACHES = {
@@ -76,7 +76,7 @@ def _private_cargo_output(plan: SandboxPlan, workdir: Path, env: Mapping[str, st
     for key, variable in _CARGO_OUTPUT.items():
         in_file = re.findall(rf"^(?:build\.)?{key}\s*=\s*['\"](.*)['\"]", configured, re.MULTILINE)
         given = env.get(variable) or env.get(f"CARGO_BUILD_{key.upper().replace('-', '_')}") or next(iter(in_file), "")
-        if given and not real(workdir / given).is_relative_to(top_of(plan.root)):
+        if given and not real_path(workdir / given).is_relative_to(top_of(plan.root)):
             found[variable] = str(plan.scratch / "cache/cargo" / key)
     return found
 
