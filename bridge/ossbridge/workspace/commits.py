@@ -67,7 +67,7 @@ class Git:
         return self.run("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", may_fail=True)
 
     def is_checked_out(self, ref: str) -> bool:
-        """Whether any worktree has this branch."""
+        """Return whether any worktree has this branch."""
         return f"branch {ref}" in self.run("worktree", "list", "--porcelain").splitlines()
 
     def uncommitted(self) -> list[str]:

@@ -19,7 +19,7 @@ from ossbridge.workspace.workspace import Lease, Workspace
 
 
 class CopyWorkspace(Workspace):
-    """It has no files before `fill`."""
+    """A workspace in a copy of the user's files. It has no files before `fill`."""
 
     is_private = True
 
@@ -80,7 +80,7 @@ class CopyWorkspace(Workspace):
 
     @property
     def _original(self) -> Path:
-        """The folder with the files that change sets are fitted to. A commit's are only in the copy itself."""
+        """Return the folder with the files that change sets are fitted to. A commit's are only in the copy itself."""
         return self.disk if self.origin.commit else self.origin.sources or self.root
 
     async def _before_command(self) -> None:

@@ -28,7 +28,7 @@ _PASSED_ON = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM
 
 
 def contents(path: Path) -> bytes:
-    """Empty unless `path` is a regular file that can be read."""
+    """Return the file's bytes. They are empty unless `path` is a regular file that can be read."""
     try:
         status = path.stat()
         return path.read_bytes() if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES else b""
@@ -41,7 +41,7 @@ def text(path: Path) -> str:
 
 
 def top_of(folder: Path) -> Path:
-    """The nearest folder, from `folder` up, that has a `.git`; else `folder` itself."""
+    """Return the nearest folder, from `folder` up, that has a `.git`; else `folder` itself."""
     return next(_checkouts(folder), folder)
 
 
@@ -80,19 +80,19 @@ class Repository:
         return next(filter(None, (cls.at(top, workspace) for top in _checkouts(folder))), None)
 
     def head(self) -> str:
-        """The branch and its commit."""
+        """Return the branch and its commit."""
         commit, _, branch = self._ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").strip().partition("\n")
         if commit:
             return commit if branch == "HEAD" else f"{branch} {commit}"
         return f"{text(self.private / 'HEAD').strip().removeprefix('ref: ')} "
 
     def commit_at(self, moment: float) -> str:
-        """HEAD as the reflog had it at that Unix time; without a reflog, as it is now. Empty if there is none."""
+        """Return HEAD as the reflog had it at that Unix time, or else as it is now. Empty if there is none."""
         found = (self._ask("rev-parse", "--verify", "--quiet", name) for name in (f"HEAD@{{{int(moment)}}}", "HEAD"))
         return next(filter(None, found), "").strip()
 
     def tracked(self) -> list[str]:
-        """The paths in the index, from `top`."""
+        """Return the paths in the index, from `top`."""
         # Reading a sparse index writes trees, so git gets an object folder of its own that borrows from the real one.
         with suppress(OSError), tempfile.TemporaryDirectory() as objects:
             Path(objects, "info").mkdir()
@@ -101,22 +101,22 @@ class Repository:
         return []
 
     def unmerged(self) -> list[str]:
-        """The paths that are in conflict, from `top`."""
+        """Return the paths that are in conflict, from `top`."""
         entries = filter(None, self._ask("ls-files", "--unmerged", "-z").split("\0"))
         return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
 
     def exclude_file(self) -> Path:
-        """Which all of its worktrees share."""
+        """Return the file of ignore rules that all of its worktrees share."""
         return self.common / "info" / "exclude"
 
     def excludes(self) -> str:
-        """The ignore rules that are in no `.gitignore`."""
+        """Return the ignore rules that are in no `.gitignore`."""
         named = self.configuration().values.get("core.excludesfile")
         personal = _user_folder() / "ignore" if named is None else self.top / os.path.expanduser(named)
         return f"{text(personal)}\n{text(self.exclude_file())}"
 
     def configuration(self) -> Configuration:
-        """git is asked again only when one of the files has changed, so this may be called for every command."""
+        """Return git's settings. git is asked again only when a file has changed, so every command may call this."""
         user = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
         files = {Path(user), _user_folder() / "config", self.common / "config", self.private / "config.worktree"}
         # `includeIf` can ask for the branch.
@@ -136,7 +136,7 @@ class Repository:
         options: Iterable[str] = _OPTIONS,
         **variables: str,
     ) -> bytes:
-        """What the command prints. Raises `OSError` if git is missing, and `SubprocessError` if it fails."""
+        """Return what the command prints. Raises `OSError` if git is missing, and `SubprocessError` if it fails."""
         folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
         programs = filter(None, (shutil.which("git", path=folder) for folder in folders))
         if (program := next(filter(self._is_trusted, programs), None)) is None:
@@ -152,7 +152,7 @@ class Repository:
         ).stdout
 
     def _ask(self, *command: str, options: Iterable[str] = _OPTIONS, **variables: str) -> str:
-        """Empty if git is missing or fails."""
+        """Return what the command prints, or nothing if git is missing or fails."""
         try:
             return os.fsdecode(self.plumbing(*command, stdin=b"", seconds=GIT_SECONDS, options=options, **variables))
         except (OSError, ValueError, subprocess.SubprocessError):
@@ -173,7 +173,7 @@ def tracked_in(folder: Path, workspace: Path) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _configuration(repository: Repository, stamps: frozenset[object]) -> Configuration:
-    """Listing runs nothing, and the usual options would be listed in the place of the repository's own values."""
+    """List the settings. That runs nothing, and the usual options would hide the repository's own values."""
     fields = repository._ask("config", "--list", "--show-origin", "-z", options=["--no-pager"]).split("\0")
     values, included = {}, []
     for origin, entry in zip(fields[::2], fields[1::2], strict=False):

@@ -19,12 +19,12 @@ _SPECIAL = re.compile(r"[\\*?\[\]{}!# ]")
 
 
 def escaped(path: str) -> str:
-    """A pattern that matches only this path."""
+    """Return a pattern that matches only this path."""
     return _SPECIAL.sub(r"\\\g<0>", path)
 
 
 def ignore_lines(pattern: str, folder: Path | None = None) -> str:
-    """The lines of an ignore file in `folder` that say what `pattern` means.
+    """Return the lines of an ignore file in `folder` that say what `pattern` means.
 
     `{a,b}` is either. A path that exists means itself, as in `app/[id]/page.tsx`. Where it does not exist yet,
     brackets are both a name and a set of characters.
@@ -52,7 +52,7 @@ def _alternatives(glob: str, folder: Path | None) -> Iterator[str]:
 
 
 def _existing(parts: list[str], folder: Path) -> Iterator[str]:
-    """The leading parts that exist, as they are stored. A file that is called `*` does not take that sign's meaning."""
+    """Yield the leading parts that exist, as they are stored. A `*` stays a wildcard even if a file has that name."""
     for part in parts:
         name = stored_name(folder, part)
         if "*" in name or not os.path.lexists(folder := folder / name):

@@ -35,18 +35,18 @@ class Ignores:
                 self.top, self._chain = wanted, RuleChain(str(wanted), _own_rules)
 
     def ignored(self, path: str, *, is_folder: bool = False) -> bool:
-        """Whether `path`, or a folder that it is in, is ignored. `.git` always is."""
+        """Return whether `path`, or a folder that it is in, is ignored. `.git` always is."""
         return self._chain.hides(path, is_folder=is_folder)
 
     def entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
-        """What `folder` holds and is not ignored, by name. A folder that cannot be read holds nothing."""
+        """Yield what `folder` holds and is not ignored, by name. A folder that cannot be read holds nothing."""
         found = []
         with suppress(OSError), os.scandir(folder) as listing:
             found = sorted(listing, key=lambda entry: entry.name)
         return (each for each in found if not self.ignored(each.path, is_folder=each.is_dir(follow_symlinks=False)))
 
     def in_other_checkout(self, folder: str) -> bool:
-        """Whether `folder` is in a worktree below `start`, or in a clone that the project's repository does not own."""
+        """Return whether `folder` is in a worktree below `start`, or in a clone that is no part of the project."""
         unknown = []
         while folder not in self._other_checkouts:
             unknown.append(folder)
@@ -57,11 +57,11 @@ class Ignores:
         return is_other
 
     def walk(self) -> Iterator[str]:
-        """Every regular file of the project under `start` that is not ignored, depth first. No link is followed."""
+        """Yield each regular file under `start` that is not ignored, depth first. No link is followed."""
         return (entry.path for entry in self.leaves() if entry.is_file(follow_symlinks=False))
 
     def leaves(self) -> Iterator[os.DirEntry[str]]:
-        """What `walk` meets and does not enter: files, links and other checkouts."""
+        """Yield what `walk` meets and does not enter: files, links and other checkouts."""
         stack = [self.entries(str(self.start))]
         while stack:
             if (entry := next(stack[-1], None)) is None:

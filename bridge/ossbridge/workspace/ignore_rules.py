@@ -24,7 +24,7 @@ _CLASSES = {
 
 
 class Rules:
-    """`base` is the absolute folder that the patterns start from."""
+    """The rules of one ignore file. `base` is the absolute folder that its patterns start from."""
 
     def __init__(self, base: str, text: str) -> None:
         self._skip = len(base.rstrip("/")) + 1
@@ -46,12 +46,12 @@ class Rules:
         return len(self._ignores)
 
     def ignores(self, path: str, name: str) -> bool | None:
-        """None if no rule speaks of it. The absolute `path` and its `name` end in a slash for a folder."""
+        """Return None if no rule speaks of it. For a folder, the absolute `path` and its `name` end in a slash."""
         rule = self._last(path, name)
         return self._ignores[rule] if rule >= 0 else None
 
     def covers(self, path: str, *, is_folder: bool) -> bool:
-        """Whether the last rule that matches the absolute `path`, or a folder above it, is one without `!`."""
+        """Return whether the last rule that matches the absolute `path`, or a folder above it, is one without `!`."""
         rule, slash = -1, "/" if is_folder else ""
         while len(path) > self._skip:
             folder, _, name = path.rpartition("/")
@@ -82,7 +82,7 @@ class RuleChain:
         self._hidden: dict[str, bool] = {}
 
     def ignores(self, folder: str, name: str, *, is_folder: bool) -> bool:
-        """Whether the rules name this entry of `folder`, whatever they say of `folder` itself."""
+        """Return whether the rules name this entry of `folder`, whatever they say of `folder` itself."""
         name += "/" if is_folder else ""
         path = f"{folder.rstrip('/')}/{name}"
         for _, rules in self._in(folder):
@@ -91,7 +91,7 @@ class RuleChain:
         return False
 
     def hides(self, path: str, *, is_folder: bool) -> bool:
-        """Whether `path`, or a folder between `top` and it, is ignored. `.git` always is."""
+        """Return whether `path`, or a folder between `top` and it, is ignored. `.git` always is."""
         if len(path) <= len(self._top):
             return False
         folder, name = os.path.split(path)

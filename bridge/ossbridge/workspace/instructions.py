@@ -49,7 +49,7 @@ class Instructions:
 
 
 def from_the_top(roots: Roots, limit: int) -> list[str]:
-    """From the top of the repository down to the workspace. They share `limit`: a long one cannot crowd out another."""
+    """Return the instructions from the repository's top down to the workspace. They share `limit` fairly."""
     folders, top = (roots.root, *roots.root.parents), top_of(roots.root)
     found = [each for folder in folders[folders.index(top) :: -1] for each in _of(folder, roots, top)]
     shares = {}
@@ -60,7 +60,7 @@ def from_the_top(roots: Roots, limit: int) -> list[str]:
 
 
 def on_the_way_to(roots: Roots, places: Iterable[Path]) -> Iterator[Instructions]:
-    """Those in subfolders of the workspace that hold one of these resolved paths, the outer first."""
+    """Yield the instructions of the subfolders that hold one of these resolved paths, the outer ones first."""
     inside = (place for place in places if roots.holds(place))
     folders = {folder for place in inside for folder in (place, *place.parents) if roots.root in folder.parents}
     for folder in sorted(folder for folder in folders if os.path.isdir(roots.on_disk(folder))):
@@ -98,7 +98,7 @@ def _of(folder: Path, roots: Roots, top: Path) -> list[Instructions]:
 
 
 def _permitted(written: Path, roots: Roots, top: Path, is_import: bool) -> Path | None:
-    """The file that `written` leads to, unless that could put a private file into the prompt."""
+    """Return the file that `written` leads to, unless that could put a private file into the prompt."""
     try:
         if not os.path.lexists(roots.on_disk(written)):
             return None

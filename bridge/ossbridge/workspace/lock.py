@@ -11,7 +11,7 @@ WORKTREES = (".claude", "worktrees")
 
 
 def take_folder(queues: Queues, root: Path) -> ExitStack | None:
-    """None if it is taken. Closing the result lets it go."""
+    """Take the folder's write lock, or return None if it is taken. Closing the result lets it go."""
     with ExitStack() as held:
         for folder in _around(root):
             lock = queues.lock("workspace", str(folder))

@@ -53,12 +53,12 @@ class PrivateWorkspace(CopyWorkspace):
 
     @property
     def held(self) -> Held:
-        """The work so far, without what has been done in the copy since the last `collect`."""
+        """Return the work so far, without what has been done in the copy since the last `collect`."""
         return self.unapplied.load() or self._nothing_held
 
     @property
     def check_rewrote_work(self) -> bool:
-        """Whether the last check changed files of the work, and so has not seen them as they are. `collect` first."""
+        """Return whether the last check changed the work's files, and so has not seen them. Call `collect` first."""
         return not self.held.changes.keys().isdisjoint(self._by_last_check)
 
     async def begin(self, base: ChangeSet = NO_CHANGES) -> None:
@@ -146,7 +146,7 @@ class PrivateWorkspace(CopyWorkspace):
         self._save(replace(held, changes=changes, conflicts=conflicts, by_check=frozenset(), checked_on=""))
 
     def _receive(self, changes: ChangeSet, notes: Mapping[NoteKind, list[str]]) -> None:
-        """What only the check wrote is no work, unless git tracks it, as it does formatted or generated code."""
+        """Add a record to the work. What only the check wrote is left out unless git tracks it, like generated code."""
         by_check = set(notes["checked"]) - self.held.authored.keys()
         dropped = by_check - tracked_in(self.root, self.root) if by_check else set()
         kept = {path: self._kept(path, step) for path, step in changes.without(dropped).items()}
@@ -202,5 +202,5 @@ class PrivateWorkspace(CopyWorkspace):
 
 
 def _followed_by(held: Held, later: ChangeSet) -> ChangeSet:
-    """A step on a path that conflicted began at the user's file, and takes the place of the old one."""
+    """Compose the work with later steps. One on a path that conflicted began at the user's file, and replaces it."""
     return held.changes.without(held.conflicts.intersection(later)).compose(later)

@@ -24,7 +24,7 @@ MOST_ENTRIES = 500
 
 
 async def survey(roots: Roots, settings: Settings) -> str:
-    """What matters most comes first, so that a small window can take the start alone."""
+    """Describe the project. What matters most comes first, so that a small window can take the start alone."""
     return await anyio.to_thread.run_sync(_survey, roots, settings)
 
 
@@ -44,7 +44,7 @@ def _survey(roots: Roots, settings: Settings) -> str:
 
 
 def _folders(roots: Roots) -> Iterator[str]:
-    """A line for each, level by level, so that the work is bounded by the listing and not by the project."""
+    """Yield a line for each folder, level by level, so that the work is bounded however large the project is."""
     ignores, waiting = Ignores(roots.disk), deque([str(roots.disk)])
     seen: Counter[str] = Counter()
     for count in range(MOST_FOLDERS):
@@ -70,5 +70,5 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _shown(name: str) -> str:
-    """A name stays one word on one line, whatever is in it."""
+    """Quote a name if needed, so that it stays one word on one line."""
     return name if name.isprintable() and " " not in name else repr(scrub(name))

@@ -45,7 +45,7 @@ TEST_FILES = ("test_*.py", "*_test.py", "test*/test_*.py", "test*/*_test.py", "t
 
 
 def how_to_test(roots: Roots, settings: Settings) -> list[str]:
-    """Each command in backticks, with what is known to stand in its way."""
+    """Return each command in backticks, with what is known to stand in its way."""
     project = _ProjectFiles(roots, settings)
     return list(dict.fromkeys(chain(_python(project), _node(project), _others(project))))[:MOST_COMMANDS]
 

@@ -27,7 +27,7 @@ _NOT_READ = re.compile(r"\.(?:md|rst|lock|png|jpe?g|svg|[mp]o)$|^\.(?:github|cir
 
 
 async def withheld_warning(settings: Settings, folder: Path, command: str, output: str) -> TaskWarning | None:
-    """For a check that failed in `folder`. It gives names, and never a value."""
+    """Warn of the variables that a failed check in `folder` may need. It gives names, and never a value."""
     names = withheld(settings)
     if not names or not (found := await anyio.to_thread.run_sync(_mentions, names, folder, command, output)):
         return None
@@ -40,7 +40,7 @@ async def withheld_warning(settings: Settings, folder: Path, command: str, outpu
 
 
 def _mentions(names: Sequence[str], folder: Path, command: str, output: str) -> dict[str, str]:
-    """For each name that is mentioned, the first place."""
+    """Return the first place where each name is mentioned, if any."""
     own = [("its command", command.encode(errors="replace")), ("its output", output.encode(errors="replace"))]
     found: dict[str, str] = {}
     for place, text in chain(own, _files(folder)):
@@ -63,7 +63,7 @@ def _files(folder: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _shallow_first(folder: Path) -> Iterator[os.DirEntry[str]]:
-    """Settings and `conftest.py` stand near the top."""
+    """Yield the entries level by level, since settings and `conftest.py` stand near the top."""
     ignores, waiting = Ignores(folder), deque([str(folder)])
     while waiting:
         for entry in ignores.entries(waiting.popleft()):

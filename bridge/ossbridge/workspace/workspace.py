@@ -142,7 +142,7 @@ class Workspace(ABC):
         await to_thread.run_sync(work)
 
     async def sandboxed(self) -> bool:
-        """Whether a command can be confined."""
+        """Return whether a command can be confined."""
         return await self._commands.sandbox() is not None
 
     async def run(
@@ -181,12 +181,12 @@ class Workspace(ABC):
         return replace(result, changed=watched.paths, warnings=(*result.warnings, *self.take_warnings()))
 
     async def start_preview(self, name: str, argv: Sequence[str], confinement: Confinement) -> CommandResult:
-        """Only what it writes until it answers counts as the task's."""
+        """Start a preview. Only what it writes until it answers counts as the task's."""
         async with nullcontext() if confinement == "read" else self.watching():
             return await self.runner.previews.start(name, argv, self.runner.context, confinement)
 
     async def stop_jobs(self) -> None:
-        """Before the files are judged. What was put back is for `take_warnings`."""
+        """Stop all jobs, as is due before the files are judged. What was put back is for `take_warnings`."""
         self._untold += await self.runner.stop_jobs()
         await self._watching_jobs.aclose()
 
@@ -196,7 +196,7 @@ class Workspace(ABC):
         return self.runner.logs
 
     def refusal(self, path: Path) -> str:
-        """Why `allowed_paths` keeps the task from changing this resolved path, as it is seen. Empty if it may."""
+        """Return why `allowed_paths` keeps the task from changing this resolved path. Empty if it may."""
         return self._allowed.refusal(self._relative(path)) if self._allowed else ""
 
     @asynccontextmanager
@@ -227,11 +227,11 @@ class Workspace(ABC):
 
     @property
     def changed_by_check(self) -> set[str]:
-        """And not by the agent."""
+        """Return the paths that the check changed and the agent did not."""
         return self._changed_by_check - self.changed_by_agent
 
     def take_warnings(self) -> list[TaskWarning]:
-        """Of what was put back since the last call. Both the agent and the caller should hear of it."""
+        """Return what was put back since the last call. Both the agent and the caller should hear of it."""
         untold, self._untold = self._untold, []
         return untold
 

@@ -23,7 +23,7 @@ from ossbridge.workspace.workspace import USERS_FILES, Lease, Origin, Services, 
 
 
 class Workspaces:
-    """One for the Bridge. Creating it touches neither disk nor network.
+    """Lends workspaces. A Bridge has one, and creating it touches neither disk nor network.
 
     `seq` is that of a task's `TaskStarted`. A workspace is leased while the task runs, or later, to act on its work.
     """

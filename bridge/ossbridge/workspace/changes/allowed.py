@@ -40,7 +40,7 @@ class AllowedPaths:
             )
 
     def refusal(self, relative_path: str, *, is_folder: bool = False) -> str:
-        """Why the task may not change this path. Empty if it may."""
+        """Return why the task may not change this path. Empty if it may."""
         path = PurePosixPath(relative_path)
         inside = not path.is_absolute() and ".." not in path.parts
         if inside and self._rules.covers(f"/{path}", is_folder=is_folder):
@@ -48,7 +48,7 @@ class AllowedPaths:
         return f"{one_line(relative_path, 200)} is outside the paths that this task may change ({self})."
 
     def refused(self, steps: ChangeSet) -> set[str]:
-        """The paths of the steps to put back. A folder goes with the files in it, and a new empty one stays."""
+        """Return the paths of the steps to put back. A folder goes with the files in it, and a new empty one stays."""
         files = set(steps.files)
         refused = {path for path in files if self.refusal(path)}
         needed, littered = folders_of(files - refused), folders_of(refused)
@@ -65,7 +65,7 @@ class AllowedPaths:
 
 
 def _checked(pattern: str) -> str:
-    """As a line of an ignore file, which would drop a bad one in silence."""
+    """Return the pattern as a line of an ignore file. Raises `BadInput` for one that such a file would drop."""
     glob = pattern.removeprefix("!")
     sign = pattern[: len(pattern) - len(glob)]
     glob = "*" if glob in (".", "./") else glob[1:] if glob.startswith("./") else glob

@@ -16,7 +16,7 @@ class Step:
 
     @property
     def is_swap(self) -> bool:
-        """Whether a folder comes or goes."""
+        """Return whether a folder comes or goes."""
         return is_folder(self.before) != is_folder(self.after)
 
     @property
@@ -48,7 +48,7 @@ class ChangeSet(Mapping[str, Step]):
 
     @property
     def files(self) -> list[str]:
-        """The paths of files and links, without those that are only folders."""
+        """Return the paths of files and links, without those that are only folders."""
         return [path for path, step in self.items() if as_file(step.before) or as_file(step.after)]
 
     def compose(self, later: Mapping[str, Step]) -> "ChangeSet":

@@ -45,7 +45,7 @@ class IgnoredChanges:
 
 @dataclass
 class Inventory:
-    """Its fields are saved as JSON. Paths are relative."""
+    """A bounded sample of the ignored paths before a task's first command. It is saved as JSON."""
 
     marks: dict[str, str] = field(default_factory=dict)
     """A packed `State`, in hex."""
@@ -54,7 +54,7 @@ class Inventory:
 
     @classmethod
     def of_format_1(cls, left_out: Mapping[str, str]) -> Self:
-        """Its marks were "there", or a file's size and its time in nanoseconds."""
+        """Read an inventory of format 1, whose marks were "there", or a file's size and its time in nanoseconds."""
 
         def state(old: str) -> State:
             if old == "there":
@@ -65,13 +65,13 @@ class Inventory:
         return cls({path: state(old).pack().hex() for path, old in left_out.items() if old})
 
     def note(self, root: Path, path: str) -> None:
-        """A cache is noted too, since it may be moved with the folder around it."""
+        """Mark an ignored path as it is now. A cache is marked too, since it may be moved with its folder."""
         state = None if os.path.basename(path) in LITTER else quick_mark(f"{root}/{path}")
         if state and (is_folder(state) or not is_routine(path)):
             self.marks[path] = state.pack().hex()
 
     def look_inside(self, root: Path, private: str) -> None:
-        """The upper levels first, for as far as the limits reach."""
+        """Mark what the ignored folders hold, the upper levels first, as far as the limits allow."""
         queue, room = deque(self.marks), MAX_ENTRIES
         while queue:
             path = queue.popleft()
@@ -130,7 +130,7 @@ class Inventory:
             yield from (path for path in paths if path not in self.marks)
 
     def _moves(self, root: Path, lost: Iterable[str], candidates: Iterable[str]) -> list[Move]:
-        """`lost` has each folder before what is in it."""
+        """Find the lost paths among the candidates by their inodes. `lost` has each folder before what is in it."""
         by_inode = {state.inode: (path, state) for path in candidates if (state := mark(root / path))}
         moves, moved = [], dict[str, str]()
         for path in lost:
@@ -142,7 +142,7 @@ class Inventory:
         return in_order(moves)
 
     def _holds_its_files(self, root: Path, folder: str, place: str) -> bool:
-        """For a folder that was written in after its move."""
+        """Return whether `place` has a file that `folder` had, which shows a move even if it was written in since."""
         inside = (path for path in self.marks if path.startswith(f"{folder}/") and not is_folder(self._mark(path)))
         found = ((self._mark(path), mark(root / carried(path, {folder: place}))) for path in inside)
         return any(after and identity(after) == identity(before) for before, after in found)
@@ -167,12 +167,12 @@ def _is_cache(folder: Path) -> bool:
 
 
 def _is_anothers(folder: Path) -> bool:
-    """A cache, or a checkout in which others may be at work."""
+    """Return whether the folder is a cache, or a checkout in which others may be at work."""
     return _is_cache(folder) or os.path.isfile(folder / ".git")
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    """One more than the limit, if there are so many."""
+    """List the folder, and stop at one entry over the limit."""
     with suppress(OSError), os.scandir(folder) as listing:
         return list(islice(listing, MAX_IN_A_FOLDER + 1))
     return []

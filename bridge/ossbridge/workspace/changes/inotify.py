@@ -27,7 +27,7 @@ class Inotify:
 
     @classmethod
     def start(cls, root: Path) -> Self | None:
-        """None where there is none to be had."""
+        """Return a new instance, or None if the system has none to give."""
         if sys.platform != "linux":
             return None
         libc = ctypes.CDLL(None)
@@ -44,7 +44,7 @@ class Inotify:
         return watch >= 0
 
     def touched(self) -> set[str] | None:
-        """The paths touched since the last call, or None if any may have been."""
+        """Return the paths touched since the last call, or None if any may have been."""
         paths, complete = set(), self._is_same_root()
         with suppress(BlockingIOError):
             while events := os.read(self._descriptor, 1 << 22):
@@ -66,7 +66,7 @@ class Inotify:
         os.close(self._descriptor)
 
     def _is_same_root(self) -> bool:
-        """No event tells that a folder above the workspace was moved."""
+        """Return whether the root is the same folder as last time. No event tells that one above it was moved."""
         before, self._identity = self._identity, None
         with suppress(OSError):
             status = self._root.stat()

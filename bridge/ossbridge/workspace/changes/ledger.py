@@ -74,7 +74,7 @@ class Ledger:
 
     @classmethod
     def unsettled(cls, vault: Vault, root: Path) -> list[tuple[Self, Path]]:
-        """The tasks in, above or below `root` that have yet to look at their files a last time, with their roots."""
+        """Return the tasks in, above or below `root` that have yet to look at their files, with their roots."""
         rows = vault.rows(
             "SELECT id, root FROM tasks WHERE NOT ended AND root NOT NULL "
             "AND (watching OR scope NOT NULL OR id IN (SELECT task FROM pending))"
@@ -83,11 +83,11 @@ class Ledger:
         return [(one, folder) for one, folder in found if folder.is_relative_to(root) or root.is_relative_to(folder)]
 
     def lock(self) -> FileLock:
-        """Held by whoever records into it. So a task that is unsettled and does not hold it is dead."""
+        """Return the lock that a task holds while it records. An unsettled task that does not hold it is dead."""
         return FileLock(self.vault.folder / "recording" / str(self.number))
 
     def is_of_a_merge(self) -> bool:
-        """Whether its changes came from a private copy, so that nobody else's can be among them."""
+        """Return whether its changes came from a private copy, so that nobody else's can be among them."""
         return bool(self._select("1 FROM tasks WHERE id = ? AND began = 0"))
 
     def status(self) -> tuple[bool, str | None]:
@@ -147,7 +147,7 @@ class Ledger:
         return number, used
 
     def files(self) -> Iterable[tuple[str, bytes]]:
-        """The packed states in the task's snapshot."""
+        """Return the packed states in the task's snapshot."""
         rows = self._select("path, state FROM files WHERE snapshot = (SELECT id FROM snapshots WHERE task = ?)")
         return ((os.fsdecode(path), state) for path, state in rows)
 

@@ -85,7 +85,7 @@ def join(earlier: Step | None, later: Step, blobs: Blobs) -> Step | None:
 
 
 def takes_out(edit: Step, result: State | None, blobs: Blobs) -> bool:
-    """Whether `result`, made from the edited file, lacks words that the edit added or has lines that it removed."""
+    """Return whether `result`, made from the edited file, lacks words that the edit added or has lines it removed."""
     if same(result, edit.after):
         return False
     contents = [blobs.content(state) if state else b"" for state in (edit.before, edit.after, result)]

@@ -20,12 +20,12 @@ class Move:
 
 
 def mark(path: Path) -> State | None:
-    """As `look`, but with what tells one folder from another."""
+    """Return what is at `path`, as `look` does, but with a folder's inode and time too."""
     return quick_mark(str(path)) if is_direct(path) else None
 
 
 def quick_mark(path: str) -> State | None:
-    """As `mark`, for thousands of paths: it does not ask whether a link lies on the way."""
+    """Do as `mark` does, without asking whether a link lies on the way, which is slow for thousands of paths."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -37,7 +37,7 @@ def quick_mark(path: str) -> State | None:
 
 
 def identity(state: State) -> tuple[int, int, float]:
-    """What a rename keeps. The inode alone would not do: a new file often gets that of one just deleted."""
+    """Return what a rename keeps. The inode alone would not do: a new file often gets that of one just deleted."""
     return state.inode, state.size, state.modified
 
 
@@ -53,17 +53,17 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 
 
 def lies_in(path: str, paths: Container[str]) -> bool:
-    """Whether it is one of them, or below one."""
+    """Return whether `path` is one of `paths`, or lies below one."""
     return any(each in paths for each in and_above(path))
 
 
 def carried(path: str, moved: Mapping[str, str]) -> str:
-    """Where `path` is, now that each key of `moved` has become its value."""
+    """Return where `path` is, now that each key of `moved` has become its value."""
     return next((moved[each] + path[len(each) :] for each in and_above(path) if each in moved), path)
 
 
 def in_order(moves: Iterable[Move]) -> list[Move]:
-    """So that each finds its origin free. Those that wait for each other, as in a swap, are left out."""
+    """Order the moves so that each finds its origin free. Those that wait for each other are left out."""
     waiting, ordered = sorted(moves, key=lambda move: move.origin), list[Move]()
     while waiting:
         places, origins = {move.place for move in waiting}, {move.origin for move in waiting}

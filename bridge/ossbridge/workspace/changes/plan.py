@@ -18,7 +18,7 @@ class UndoPlan:
 
     @classmethod
     def of(cls, steps: ChangeSet, moves: Iterable[Move] = ()) -> Self:
-        """To `moves` it adds those of files that are watched, but whose content was not kept."""
+        """Plan the undo of the steps and moves. A renamed file whose content was not kept counts as a move too."""
         places = {identity(state): path for path, step in steps.items() if (state := as_file(step.after))}
         renamed = [
             Move(path, places[identity(state)], state, step.after)
@@ -29,14 +29,14 @@ class UndoPlan:
 
     @property
     def not_kept(self) -> list[str]:
-        """The files that cannot be restored."""
+        """Return the files that cannot be restored."""
         origins = {move.origin for move in self.moves}
         states = ((path, as_file(step.before)) for path, step in self.steps.items() if path not in origins)
         return [path for path, state in states if state and not state.digest]
 
     @property
     def ends(self) -> set[str]:
-        """Both ends of each move."""
+        """Return both ends of each move."""
         return {path for move in self.moves for path in (move.origin, move.place)}
 
     @property
@@ -44,7 +44,7 @@ class UndoPlan:
         return self.steps.keys() | self.ends
 
     def part(self, paths: Collection[str]) -> "UndoPlan":
-        """For these very paths. A move goes back whole, with every move that it touches."""
+        """Return the plan for exactly these paths. A move goes back whole, with every move that it touches."""
         chosen = UndoPlan(NO_CHANGES, ())
         while True:
             ends = chosen.ends
@@ -56,7 +56,7 @@ class UndoPlan:
             chosen = UndoPlan(NO_CHANGES, moves)
 
     def under(self, paths: Collection[str]) -> "UndoPlan":
-        """For these files and folders, spelt as in a receipt, and the folders that came or went with them."""
+        """Return the plan for all in these paths, spelt as in a receipt, and for the folders made or removed above."""
         part = self.part({path for path in (*self.steps, *self.ends) if lies_in(scrub(path), paths)})
         above = {each for path in (*part.steps, *part.ends) for each in and_above(path)}
         steps = self.steps.items()

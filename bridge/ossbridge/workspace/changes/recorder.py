@@ -139,7 +139,7 @@ class Recorder:
         return Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
 
     def _inside(self, paths: Collection[Path], update: LedgerUpdate) -> set[str]:
-        """The relative paths, with the folders that an edit would have to make."""
+        """Return the relative paths, with the folders that an edit would have to make."""
         inside = set()
         for path in paths:
             if self._root not in path.parents or ".git" in path.relative_to(self._root).parts:
@@ -226,7 +226,7 @@ class Recorder:
         update.steps[path] = both
 
     def _is_report(self, path: str, earlier: Step | None) -> bool:
-        """Whether the check made this file and a command rewrote it, as when the agent runs the tests too."""
+        """Return whether the check made this file and a command rewrote it, as when the agent runs the tests too."""
         return bool(self._is_private and earlier and not earlier.before and path not in self._edited)
 
 

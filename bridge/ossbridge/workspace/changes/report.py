@@ -25,7 +25,7 @@ MAX_DIFF_CHARACTERS = 2_000_000
 MAX_COMPARED_BYTES = 8_000_000
 MAX_TEXT_CHARACTERS = 32_000_000
 DIFF_SECONDS = 3.0
-"""Of processor time, so that a busy machine gives the same diff."""
+"""This is processor time, so that a busy machine gives the same diff."""
 NOT_COMPARED = FilePatch(None, counted=False)
 _GONE_AND_COME: tuple[Kind, Kind] = ("deleted", "added")
 NOTES: Mapping[NoteKind, str] = {
@@ -131,7 +131,7 @@ def folder_changes(ledger: Ledger) -> tuple[Change, ...]:
 
 
 def move_changes(moves: Iterable[Move]) -> tuple[Change, ...]:
-    """Each as a deletion and an addition."""
+    """Return each move as a deletion and an addition."""
     return tuple(
         Change(scrub(path) + "/" * is_folder(move.mark), kind, counted=False)
         for move in moves
@@ -164,7 +164,7 @@ def _compare(
 
 
 def _views(path: str, old: bytes, new: bytes) -> tuple[str, str] | None:
-    """Of a notebook, or of text that is not UTF-8. None for any other file."""
+    """Return both sides of a notebook, or of text that is not UTF-8, as they read. None for any other file."""
     before, after = (readable(path, data) if data else None for data in (old, new))
     if (before is None and b"\0" in old) or (after is None and b"\0" in new) or before is after is None:
         return None

@@ -17,7 +17,7 @@ from ossbridge.workspace.changes.write import Overtaken, remove_spares, write
 
 
 class Restoration:
-    """Looks at the files when it is made. `kept` is the folder that gets all that is overwritten or removed."""
+    """One run of a plan, fitted to the present files. The folder `kept` gets all that is overwritten or removed."""
 
     def __init__(self, root: Path, plan: UndoPlan, blobs: Blobs, kept: Path) -> None:
         self._root = root
@@ -43,7 +43,7 @@ class Restoration:
 
     @property
     def merged(self) -> ChangeSet:
-        """For each file with later work in other lines, the step to it from how it would be without the task."""
+        """Return, for each file with later work in other lines, the task's step as it stands beside that work."""
         due, inverse = self._due.changes, self._inverse
         return due.narrow(lambda path: path in inverse and not same(due[path].after, inverse[path].after)).invert()
 
@@ -59,7 +59,7 @@ class Restoration:
         return [path for path, step in self._inverse.items() if not step.after and is_folder(look(self._root / path))]
 
     def _after_moves(self) -> ChangeSet:
-        """The moves have emptied some paths and made some folders, so the steps there begin at what is there now."""
+        """Fit the steps anew, since the moves have emptied some paths and made some folders."""
         above = {folder for end in self._ends for folder in and_above(end)}
         anew = {
             path: Step(self._blobs.take(self._root / path), step.after)
@@ -88,7 +88,7 @@ class Restoration:
             away[move.origin] = place
 
     def _has_a_way(self, path: str) -> bool:
-        """Whether all above it is, or will be, a folder."""
+        """Return whether all above `path` is, or will be, a folder."""
         for folder in and_above(path.rpartition("/")[0]):
             restored = folder in self._ends or (folder in self._inverse and is_folder(self._inverse[folder].after))
             if not restored and as_file(look(self._root / folder)):
@@ -109,7 +109,7 @@ class Restoration:
         return self._root / path
 
     def _keep(self, path: str, *, remove: bool) -> None:
-        """What an earlier run kept under that name gets a number, unless it is the same."""
+        """Copy or move a path into the kept folder. A different one that is already there gets a number."""
         source, copy = self._place(path), self._kept / path
         _make_folder(copy.parent)
         if os.path.lexists(copy):
@@ -128,7 +128,7 @@ def _is_it(state: State, move: Move) -> bool:
 
 
 def _make_folder(folder: Path) -> None:
-    """`mkdir(parents=True)` recurses, and so fails in a very deep tree."""
+    """Make a folder and those above it. `mkdir(parents=True)` recurses, and so fails in a very deep tree."""
     if not folder.is_dir():
         for each in (*reversed(folder.parents), folder):
             each.mkdir(exist_ok=True)

@@ -31,12 +31,12 @@ class _SurveyResult:
     """Ignored, but watched because git tracks it or something in it."""
 
     def ruling(self, folder: str) -> tuple[object, bool]:
-        """How the rules change on entering `folder`."""
+        """Return how the rules change on entering `folder`."""
         return self.rules.get(folder), folder in self.heads
 
 
 class Scope:
-    """Fixed by one survey at the task's first command.
+    """Tells which paths are watched, by the ignore rules as one survey found them at the task's first command.
 
     Were it to follow the ignore files, a task could hide its changes by editing them, or make old files look new.
     Paths are relative, and the workspace is "".
@@ -54,7 +54,7 @@ class Scope:
         self._chain = RuleChain(str(root), self._level)
         self._tracked: dict[str, set[str]] = {}
         self._earlier: _SurveyResult | None = None
-        """The last task's, for as long as the survey finds the same rules."""
+        """What the last task found, for as long as the survey finds the same rules."""
         self._holding_forced: set[str] = set()
 
     def follow(self, earlier: "Scope") -> None:
@@ -63,18 +63,18 @@ class Scope:
         self._holding_forced = {path.rpartition("/")[0] for path in earlier._found.forced}
 
     def admits_as_before(self, folder: str) -> bool:
-        """Whether the folder's files need not be judged again, because the rules are those of the task before."""
+        """Return whether the folder's files need no new verdict, because the rules are those of the task before."""
         return self._earlier is not None and folder not in self._holding_forced and folder not in self._found.forced
 
     def end_survey(self) -> str:
-        """What `saved` takes."""
+        """Fix the scope, and return it in the form that the constructor takes as `saved`."""
         self.surveying, self._earlier = False, None
         self._tracked.clear()
         self.inventory.look_inside(self._root, self._private)
         return json.dumps(vars(self._found) | {"inventory": vars(self.inventory)})
 
     def enter(self, folder: str, names: Collection[str]) -> bool:
-        """Whether to go into a folder that `admits` took, and that holds `names`."""
+        """Return whether to go into a folder that `admits` took, and that holds `names`."""
         if folder and any(marker in names for marker in CACHE_MARKERS) and not self._is_tracked(folder):
             self._turn_away(folder, is_folder=True)
             return False
@@ -85,7 +85,7 @@ class Scope:
         return True
 
     def leave_out(self, path: str) -> None:
-        """For what cannot be read: it would look new once it can."""
+        """Do not watch a path that cannot be read, because it would look new once it can be."""
         if self.surveying:
             self._found.left_out[path] = ""
 
@@ -108,7 +108,7 @@ class Scope:
         return False
 
     def take_appeared(self) -> list[str]:
-        """The new paths that were turned away since this was last called."""
+        """Return the new paths that were turned away since this was last called."""
         fresh = [path for path, taken in self._appeared.items() if not taken]
         self._appeared.update(dict.fromkeys(fresh, True))
         return fresh
@@ -175,7 +175,7 @@ class Scope:
 
 
 def _inherited(repository: Repository, place: Path) -> list[tuple[str, str]]:
-    """The rules from above `place`. None count if they ignore `place` itself, as a repository of dotfiles does."""
+    """Return the rules from above `place`. None count if they ignore `place` itself, as in a dotfiles repository."""
     above = (folder for folder in reversed(place.parents) if folder.is_relative_to(repository.top))
     sources = [(str(repository.top), repository.excludes()), *((str(one), text(one / ".gitignore")) for one in above)]
 

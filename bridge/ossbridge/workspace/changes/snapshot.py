@@ -20,7 +20,7 @@ class TooManyPaths(Exception):
 
 
 class Snapshot:
-    """States are held packed, which takes a third of the memory and compares faster."""
+    """The state of each watched path. States are packed, which takes a third of the memory and compares faster."""
 
     def __init__(self, root: Path, scope: Scope, entries: Iterable[tuple[str, bytes]]) -> None:
         self.scope = scope
@@ -42,7 +42,7 @@ class Snapshot:
 
     @property
     def is_live(self) -> bool:
-        """Whether it hears of changes, and so is worth keeping."""
+        """Return whether inotify tells it of changes, which makes it worth keeping for the next task."""
         return self._inotify is not None
 
     def get(self, path: str) -> State | None:
@@ -50,7 +50,7 @@ class Snapshot:
         return unpack(self._folders.get(folder, {}).get(name))
 
     def held_bytes(self) -> int:
-        """The size of the contents that were read."""
+        """Return the size of the contents that were read."""
         return sum(sum(map(held_size, names.values())) for names in self._folders.values())
 
     def update(self, states: Mapping[str, State | None]) -> None:
@@ -63,7 +63,7 @@ class Snapshot:
                 del self._folders[folder]
 
     def scan(self, checkpoint: Callable[[], None]) -> dict[str, State | None]:
-        """What is now at each path that may have changed, not yet read. `checkpoint` may raise to stop the scan."""
+        """Return what is at each path that may have changed, not yet read. `checkpoint` may raise to stop the scan."""
         if not self._inotify_tried and sum(map(len, self._folders.values())) >= INOTIFY_FROM:
             self._inotify, self._inotify_tried = Inotify.start(self.root), True
         self._hard_links, self._seen = False, 0
@@ -173,7 +173,7 @@ _NOTHING: Mapping[str, bytes] = {}
 
 
 def _listing(folder: str, settled: Container[str]) -> dict[str, os.stat_result | None]:
-    """The `settled` names are only listed, not looked at."""
+    """Return the folder's entries with their status. The `settled` names are only listed, and not looked at."""
     listing = {}
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -187,5 +187,5 @@ def _listing(folder: str, settled: Container[str]) -> dict[str, os.stat_result |
 
 
 def _topmost(paths: set[str]) -> Iterable[str]:
-    """A touched folder is walked whole, and one that became a link must not be looked through."""
+    """Drop the paths below another: a touched folder is walked whole, and may have become a link."""
     return (path for path in paths if not lies_in(path.rpartition("/")[0], paths))

@@ -29,7 +29,7 @@ class SnapshotCache:
         self.clear(but=MOST_CACHED)
 
     def clear(self, but: int = 0) -> None:
-        """The oldest go first."""
+        """Close the snapshots, all `but` so many of the newest."""
         with self._lock:
             while len(self._snapshots) > but:
                 self._snapshots.pop(next(iter(self._snapshots))).close()

@@ -51,14 +51,14 @@ class State:
 
 
 def stamp(status: os.stat_result) -> bytes:
-    """How the packed state of a file that has not changed begins."""
+    """Return how the packed state of a file that has not changed begins."""
     if stat.S_ISDIR(status.st_mode):
         return _STAMP.pack(status.st_mode, 0, 0, 0, 0)
     return _STAMP.pack(status.st_mode, status.st_size, status.st_mtime, status.st_ctime, status.st_ino)
 
 
 def held_size(packed: bytes) -> int:
-    """The size of the content, if that was read."""
+    """Return the size of the content, if that was read."""
     return int(_STAMP.unpack_from(packed)[1]) if len(packed) > DIGEST_OFFSET else 0
 
 
@@ -98,7 +98,7 @@ def alike(one: State | None, other: State | None) -> bool:
 
 
 def is_direct(path: Path) -> bool:
-    """Whether no link lies on the way to `path`, which may itself be one."""
+    """Return whether no link lies on the way to `path`, which may itself be one."""
     folder = os.path.dirname(path)
     # Linux answers this in one step. `realpath` takes one for each level, which adds up to minutes in a deep tree.
     with suppress(OSError):
@@ -112,7 +112,7 @@ def is_direct(path: Path) -> bool:
 
 
 def look(path: Path) -> State | None:
-    """Without reading it. What lies behind a link is somewhere else, so it is not at `path`."""
+    """Return what is at `path`, without reading it. What lies behind a link is elsewhere, and does not count."""
     try:
         status = path.lstat()
     except OSError:
@@ -121,7 +121,7 @@ def look(path: Path) -> State | None:
 
 
 def read(path: str | Path, state: State, limit: int) -> tuple[State, bytes | None]:
-    """`state` with its digest, and the content or a link's target, if that can be read and is within `limit`."""
+    """Return `state` with its digest, and the content or a link's target, if it is readable and within `limit`."""
     if is_folder(state) or state.size > limit:
         return state, None
     began = time.time()

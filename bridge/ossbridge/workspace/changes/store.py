@@ -18,7 +18,7 @@ from ossbridge.workspace.changes.vault import Vault
 
 
 class ChangeStore:
-    """One for the Bridge."""
+    """Gives out the trackers and the unapplied work of all sessions, and prunes them. A Bridge has one."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self._sessions = Sessions(database)
@@ -27,7 +27,7 @@ class ChangeStore:
         self._snapshots = SnapshotCache()
 
     def tracker(self, root: Path, session_id: str, seq: int, copy_of: Path | None = None) -> Tracker:
-        """If `root` is a private copy, `copy_of` is the user's folder."""
+        """Return the tracker of the task at `seq`. If `root` is a private copy, `copy_of` is the user's folder."""
         return Tracker(root, session_id, seq, self._vault, self._snapshots, copy_of)
 
     def unapplied(self, session_id: str) -> Unapplied:

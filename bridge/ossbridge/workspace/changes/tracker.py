@@ -31,7 +31,7 @@ from ossbridge.workspace.changes.vault import Vault
 T = TypeVar("T")
 
 GLANCE_SECONDS = 0.1
-"""Of processor time, for counting the lines that a running task has changed."""
+"""The processor time for counting the lines that a running task has changed."""
 
 
 @dataclass(eq=False)
@@ -39,13 +39,13 @@ class WatchedAction:
     """What happened during a `Tracker.watching` block. Read it once the block has ended."""
 
     warnings: tuple[TaskWarning, ...] = ()
-    """Of what was put back, for the model and for the caller."""
+    """They tell the model and the caller what was put back."""
     by_check: bool = False
     changes: ChangeSet = field(default_factory=ChangeSet, repr=False)
 
     @property
     def paths(self) -> tuple[str, ...]:
-        """The files that were added, changed or deleted: sorted, and spelt as in a `Change`."""
+        """Return the files that were added, changed or deleted: sorted, and spelt as in a `Change`."""
         return tuple(sorted(map(scrub, self.changes.files)))
 
 
@@ -67,7 +67,7 @@ class Tracker:
         self._snapshots = snapshots
         self._recorder: Recorder | None = None
         self._actions: list[Action] = []
-        """Those under way."""
+        """The actions that are under way."""
         self._lock = anyio.Lock()
 
     def editing(self, paths: Iterable[Path]) -> AbstractAsyncContextManager[None]:
@@ -111,7 +111,7 @@ class Tracker:
                 await to_thread.run_sync(self._shift, self._actions)
 
     async def changes_so_far(self) -> tuple[Change, ...]:
-        """What is recorded, which leaves out a command that still runs. It writes nothing, and any process may ask."""
+        """Return what is recorded, without a command that still runs. It writes nothing, and any process may ask."""
         changes = await to_thread.run_sync(self._recorded)
         return (await to_thread.run_sync(report, changes, Blobs(self._vault), None, GLANCE_SECONDS)).changes
 
@@ -134,7 +134,7 @@ class Tracker:
         return await to_thread.run_sync(net_report, self._vault, session_id, (*earlier, seq) if own else earlier)
 
     async def report(self) -> ChangeReport:
-        """The net changes. Called once the task has ended or died; it frees what the tracker holds."""
+        """Report on the net changes, once the task has ended or died. This frees what the tracker holds."""
         return await self._end(_report) or ChangeReport()
 
     async def hand_over(self, receive: Callable[[ChangeSet, Mapping[NoteKind, list[str]]], None]) -> None:
@@ -167,7 +167,7 @@ class Tracker:
         self._let_go()
 
     async def folders(self) -> tuple[Change, ...]:
-        """The task's changes to folders, and its moves of ignored paths, which its receipt does not list."""
+        """Return the task's changes to folders, and its moves of ignored paths, which its receipt does not list."""
         ledger = await to_thread.run_sync(self._ledger)
         return await to_thread.run_sync(folder_changes, ledger) if ledger else ()
 
@@ -231,7 +231,7 @@ class Tracker:
         return self._recorder
 
     def _put_back(self, watched: WatchedAction, allowed: AllowedPaths) -> tuple[TaskWarning, ...]:
-        """It is still watched, so the ledger forgets what is put back."""
+        """Take back what the action changed outside `allowed`. It is still watched, so the ledger forgets that too."""
         recorder = self._shift(self._actions)
         plan = UndoPlan.of(watched.changes, recorder.ignored_changes().moves)
         kept = self._vault.only_copies / "{}-{}-{}".format(*self._key, secrets.token_hex(3))
@@ -241,7 +241,7 @@ class Tracker:
         return warnings
 
     async def _end(self, read: Callable[[Ledger], T]) -> T | None:
-        """`read` sees the whole record, before pruning may take it. None if the task has none."""
+        """End the record, and return what `read` makes of it before pruning may take it. None if there is no record."""
 
         def work() -> T | None:
             try:

@@ -60,7 +60,7 @@ class Held:
 
     @property
     def authored(self) -> ChangeSet:
-        """The changes without what only the check wrote."""
+        """Return the changes without what only the check wrote."""
         return self.changes.without(self.by_check)
 
     def continued(self, seq: int) -> "Held":
@@ -144,7 +144,7 @@ class Unapplied:
         self._vault.unpin(self._folder.name, but=_digests(held) if held else set())
 
     def _migrated(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """Format 1 had a file for each content beside the index. Those move into the vault, which can be repeated."""
+        """Convert format 1, which had a file for each content. Those move into the vault, and this can be repeated."""
         loose = [self._folder / name for name in os.listdir(self._folder) if len(name) == 64]
         moved = [path for path in loose if (state := self.blobs.take(path.resolve())) and state.digest]
         if moved:

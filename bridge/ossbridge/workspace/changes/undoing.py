@@ -102,7 +102,7 @@ def undo(root: Path, ledger: Ledger, name: str, paths: Collection[str] | None) -
 
 
 def _refuse_to_use_up(plan: UndoPlan, doubted: UndoPlan, *, has_run: bool) -> None:
-    """An undo that can change nothing is kept for when it can. One that has run before was cut off, or is done."""
+    """Raise if the undo can change nothing, so that it is kept for when it can. One that ran before may go on."""
     if has_run and doubted.paths and not plan.paths:
         raise NothingToUndo("What is left of the task may be someone else's.")
     if has_run or not (plan.paths or doubted.paths):

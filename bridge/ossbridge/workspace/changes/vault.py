@@ -43,7 +43,7 @@ _OF_SESSIONS = ("snapshots", "tasks", "pins")
 
 
 class Vault:
-    """Every call blocks, so it is for worker threads, which take turns.
+    """The database of contents and ledgers. Every call blocks, so it is for worker threads, which take turns.
 
     Of the allowed size it takes three quarters, of which one scan may fill two. The rest is for what undo overwrites.
     """
@@ -73,7 +73,7 @@ class Vault:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction."""
+        """Wrap one transaction."""
         with self.reading() as database, database:
             database.execute("BEGIN IMMEDIATE")
             yield database

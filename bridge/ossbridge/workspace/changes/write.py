@@ -163,12 +163,12 @@ def _vacate(place: Path, step: Step) -> None:
 
 
 def _is_ours(now: State | None, step: Step) -> bool:
-    """Whether the step is done, or half done: a file and a folder cannot change places at once."""
+    """Return whether the step is done, or half done: a file and a folder cannot change places at once."""
     return alike(now, step.after) or (now is None and step.is_swap)
 
 
 def _is_due(place: Path, step: Step) -> bool:
-    """Whether the step has yet to be made. Raises `Overtaken` if the path holds what someone else put there."""
+    """Return whether the step has yet to be made. Raises `Overtaken` if the path holds what someone else put there."""
     now = present(place)[0]
     if not (alike(now, step.before) or _is_ours(now, step)):
         raise Overtaken(place)

@@ -21,7 +21,7 @@ from ossbridge.workspace.commands.spawner import ARGV, RunningCommand, spawner
 
 
 class ConfinedShell(Shell):
-    """While nothing runs in it, it is set up anew if the files that its rules name have changed."""
+    """A shell in the sandbox. While nothing runs, it is set up anew if the files that its rules name have changed."""
 
     def __init__(
         self, context: ShellContext, confinement: Confinement, logs: Path | None, mechanism: Mechanism
@@ -34,13 +34,13 @@ class ConfinedShell(Shell):
         self._go_cache = context.sandbox.scratch.go_cache(context.layout.seen)
         self._planner.writable += filter(None, [self._go_cache])
         self._plan: SandboxPlan | None = None
-        """As commands really meet it."""
+        """The plan as commands really meet it, which may be less than was asked for."""
         self._controls = ConfigurationPaths((), ())
         self._signature: Signature = frozenset()
         self._pins: dict[Path, int | None] = {}
         self._gateway: Gateway | None = None
         self._gaps: dict[TaskWarning, bool] = {}
-        """Whether each has been told."""
+        """What the sandbox cannot give, and whether the caller has been told of it."""
 
     async def settle(self, *, thoroughly: bool = False) -> list[TaskWarning]:
         await super().settle(thoroughly=thoroughly)
@@ -185,7 +185,7 @@ def _is_at(descriptor: int, path: Path) -> bool:
 
 
 async def open_shell(context: ShellContext, confinement: Confinement, logs: Path | None) -> Shell:
-    """Nothing is started before its first command."""
+    """Return a shell of this confinement. It starts nothing before its first command."""
     if confinement == "none":
         return Shell(context, await context.sandbox.mechanism() if context.layout.is_copy else None)
     if not (mechanism := await context.sandbox.mechanism()):

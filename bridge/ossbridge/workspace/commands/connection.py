@@ -13,7 +13,7 @@ CHUNK = 65536
 
 
 class BareSocket:
-    """Every failure is an `OSError`."""
+    """A socket whose calls are awaited. Every failure is an `OSError`."""
 
     def __init__(self, raw: socket.socket) -> None:
         raw.setblocking(False)
@@ -37,11 +37,11 @@ class BareSocket:
         return BareSocket((await self._read(self.raw.accept))[0])
 
     async def receive(self, most: int = CHUNK) -> bytes:
-        """Empty at the end."""
+        """Return the next bytes, or none at the end of the stream."""
         return await self._read(lambda: self.raw.recv(most))
 
     async def receive_until(self, mark: bytes, most: int) -> bytes:
-        """Up to and with `mark`, and no further. Without `mark` if the stream ended, or `most` bytes came, first."""
+        """Read up to and including `mark`. The result lacks it if the stream ended, or `most` bytes came, first."""
         taken = b""
         while not taken.endswith(mark) and len(taken) < most:
             if not (ahead := await self._read(lambda: self.raw.recv(most, socket.MSG_PEEK))):

@@ -18,7 +18,7 @@ _SHORTEST_PART = 12
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    """What a program inherits from the user. Add to it whatever that program is meant to have."""
+    """Return what a program inherits from the user. Add to it whatever that program is meant to have."""
     secrets = settings.secrets()
     variables = {name: value for name, value in os.environ.items() if not _is_secret(name, value, secrets)}
     for name in [name for name in variables if name.startswith("GIT_CONFIG_KEY_")]:
@@ -32,20 +32,20 @@ def environment(settings: Settings) -> dict[str, str]:
 
 
 def command_environment(settings: Settings) -> dict[str, str]:
-    """For the model's commands and the check, which also get what `pass_env` names."""
+    """Return the environment of the model's commands and of the check, which also get what `pass_env` names."""
     passed = _passable(settings) if settings.pass_env else {}
     return {name: passed[name] for name in settings.pass_env if name in passed} | environment(settings)
 
 
 def withheld(settings: Settings) -> list[str]:
-    """The variables that commands do not get, and that `pass_env` could give them."""
+    """Return the variables that commands do not get, and that `pass_env` could give them."""
     secrets = settings.secrets()
     secret = (name for name, value in _passable(settings).items() if _is_secret(name, value, secrets))
     return sorted(name for name in secret if name not in settings.pass_env and name.isascii() and name.isidentifier())
 
 
 def _passable(settings: Settings) -> dict[str, str]:
-    """All but ossbridge's own keys, under whatever name."""
+    """Return all but ossbridge's own keys, under whatever name."""
     keys = frozenset(key.get_secret_value() for key in (settings.api_key, settings.token) if key)
     return {
         name: value

@@ -42,7 +42,7 @@ class _Row:
 
 
 def plain(output: str) -> str:
-    """As a terminal would leave it, without colours and progress bars."""
+    """Return the output as a terminal would leave it, without colours and progress bars."""
     output = without_escapes(output)
     if any(word in output for word in ("/s", "s/it", "ETA", "eta ")) and _BAR.search(output):
         output = "\n".join(line for line in output.split("\n") if not (_BAR.search(line) and _PROGRESS.search(line)))
@@ -50,7 +50,7 @@ def plain(output: str) -> str:
 
 
 def gap(first: int, last: int, *, alike: bool = False) -> str:
-    """The line that stands for these lines of the whole output."""
+    """Return the line that stands for these lines of the whole output."""
     lines = f"line {first}" if first == last else f"lines {first}-{last}"
     return f"[... {lines} cut{', like the one above' if alike else ''} ...]"
 
@@ -60,7 +60,7 @@ def cut_within(characters: int) -> str:
 
 
 def telling_part(output: str, limit: int) -> str:
-    """At most `limit` characters of `output`, in whole lines where they fit. What fits is only made `plain`.
+    """Return at most `limit` characters of `output`, in whole lines where they fit. What fits is only made `plain`.
 
     Each cut names its lines in the whole output, also when an excerpt is cut again.
     """
@@ -107,7 +107,7 @@ def _without(rows: Iterable[_Row], indexes: set[int]) -> Iterator[_Row]:
 
 
 def _shape(row: _Row) -> object:
-    """The same for lines that say the same, but for their numbers or the name of what went well."""
+    """Return a key that is equal for lines which differ only in their numbers, or in the name of what passed."""
     if row.is_gap or row.sign == "summary":
         return row.first
     if row.sign is None and PASSED.search(row.text):
@@ -117,7 +117,7 @@ def _shape(row: _Row) -> object:
 
 
 def _folded(rows: Iterable[_Row]) -> Iterator[_Row]:
-    """Of a run of like lines, the first two and the last."""
+    """Keep only the first two and the last of each run of like lines."""
     for _, group in groupby(rows, _shape):
         run = list(group)
         if len(run) >= SHORTEST_RUN:
@@ -127,7 +127,7 @@ def _folded(rows: Iterable[_Row]) -> Iterator[_Row]:
 
 
 def _by_worth(rows: Sequence[_Row]) -> Iterator[tuple[Iterable[int], float]]:
-    """Rows in the order in which they are wanted, each kind with the share of the limit that it may take."""
+    """Yield groups of rows, the most wanted first, each with the share of the limit that it may take."""
     forwards = range(len(rows))
     summaries, failures, errors = (
         [index for index in forwards if rows[index].sign == sign] for sign in ("summary", "failure", "error")
@@ -151,13 +151,13 @@ def _by_worth(rows: Sequence[_Row]) -> Iterator[tuple[Iterable[int], float]]:
 
 
 def _unlike_first(rows: Sequence[_Row], indexes: Sequence[int]) -> list[int]:
-    """So that one error, repeated, does not crowd out another."""
+    """Put the first row of each shape before the repeats, so that one error does not crowd out another."""
     firsts = {_shape(rows[index]): index for index in reversed(indexes)}
     return list(dict.fromkeys([*sorted(firsts.values()), *indexes]))
 
 
 def _passage(rows: Sequence[_Row], index: int) -> Iterator[int]:
-    """A row, and then outwards from it, those that belong to it."""
+    """Yield a row, and then the rows that belong to it, the nearest first."""
 
     def side(indexes: range) -> Iterator[int]:
         loose = 0
@@ -184,7 +184,7 @@ class _Choice:
         self._taken: set[int] = set()
 
     def take(self, wanted: Iterable[int], allowance: int) -> None:
-        """Up to the first that does not fit."""
+        """Take the wanted rows, up to the first that does not fit."""
         for index in wanted:
             if index in self._taken:
                 continue

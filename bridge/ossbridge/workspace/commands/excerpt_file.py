@@ -11,7 +11,7 @@ FOLDER_BYTES = 128 << 20
 
 
 class OutputFile:
-    """Written only once the output is over `limit` characters. A full disk costs the file, and not the command."""
+    """Saves an output once it is over `limit` characters. A full disk costs the file, and not the command."""
 
     def __init__(self, folder: Path | None, limit: int) -> None:
         self._path = folder and folder / f"output-{secrets.token_hex(8)}.part"
@@ -38,7 +38,7 @@ class OutputFile:
             self._path = None
 
     def finish(self) -> Path | None:
-        """It is named by its content, so that a model that repeats itself gets the same result, and is seen to."""
+        """Return the file, if any. It is named by its content, so a model that repeats itself gets the same result."""
         if self._path is None or self._room >= 0:
             return None
         try:

@@ -32,7 +32,7 @@ class Thinner:
         self._cut_lines = self._cut_characters = 0
 
     def add(self, text: str) -> None:
-        """Blocks end with a line where they can, and do not depend on how the text arrives."""
+        """Cut the text into blocks. They end with a line where they can, and do not depend on how the text arrives."""
         text, start = self._open + text, 0
         while len(text) - start > BLOCK_CHARACTERS:
             stop = text.rfind("\n", start, start + BLOCK_CHARACTERS) + 1 or start + BLOCK_CHARACTERS
@@ -45,7 +45,7 @@ class Thinner:
         self._open = text[start:]
 
     def text(self) -> str:
-        """With a note in the place of each cut."""
+        """Return what was kept, with a note in the place of each cut."""
         self._keep(self._previous + "".join(self._tail) + self._open)
         self._previous, self._open, self._tail_characters = "", "", 0
         self._tail.clear()

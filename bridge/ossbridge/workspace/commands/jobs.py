@@ -59,7 +59,7 @@ class BackgroundJob:
 
 
 class Jobs:
-    """Those of one task. Its sentences are for the model."""
+    """The jobs of one task. The sentences that it returns are for the model."""
 
     def __init__(self, background: TaskGroup) -> None:
         self._background = background
@@ -67,7 +67,7 @@ class Jobs:
         self._started = 0
 
     def __iter__(self) -> Iterator[BackgroundJob]:
-        """Those that still run."""
+        """Yield the jobs that still run."""
         return (job for job in self._jobs if not job.running.ended.is_set())
 
     def __bool__(self) -> bool:
@@ -87,7 +87,7 @@ class Jobs:
         return [_described(job) for job in self]
 
     def ended(self) -> list[BackgroundJob]:
-        """Since this was last asked. The caller stops them, which frees what they hold."""
+        """Return the jobs that ended since the last call. The caller stops them, which frees what they hold."""
         gone = [job for job in self._jobs if job.running.ended.is_set()]
         self._jobs = [job for job in self._jobs if job not in gone]
         return gone

@@ -31,7 +31,7 @@ class Borrowed:
 
 @dataclass(frozen=True)
 class Layout:
-    """Both paths are resolved. They differ for a private copy."""
+    """The path that commands see and the folder that has the files. Both are resolved, and differ for a copy."""
 
     seen: Path
     """The user's folder, whose path the model sees."""
@@ -49,23 +49,23 @@ class Layout:
 
     @cached_property
     def tops(self) -> tuple[Path, Path]:
-        """The top of what was copied, and the top of the copy."""
+        """Return the top of what was copied, and the top of the copy."""
         top = self.top or self.seen
         return top, (self.disk, *self.disk.parents)[len(self.seen.parts) - len(top.parts)]
 
     @property
     def uncopied(self) -> tuple[Path, ...]:
-        """The ignored paths whose contents are only in the user's folder."""
+        """Return the ignored paths whose contents are only in the user's folder."""
         paths = [each.folder for each in self.overlays] + [each.folder for each in self.borrowed]
         return tuple(self.tops[0] / path for path in paths if ".git" not in path.parts)
 
     def on_disk(self, path: Path) -> Path:
-        """A path that is on the disk side already, or on neither, stays as it is."""
+        """Return where a path of the user's folder lies in the copy. Any other path stays as it is."""
         seen, disk = self.tops
         return path if path.is_relative_to(disk) or not path.is_relative_to(seen) else disk / path.relative_to(seen)
 
     def text_on_disk(self, text: str) -> str:
-        """With each path in the user's folders turned into the one in the copy."""
+        """Return the text with each path in the user's folder turned into the one in the copy."""
         seen, disk = self.tops
         either = "|".join(re.escape(str(path)) for path in (disk, seen))
         return re.sub(rf"(?<![\w.-])(?:{either})(?![\w-]|\.\w)", lambda _: str(disk), text)

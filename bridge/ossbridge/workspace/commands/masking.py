@@ -80,7 +80,7 @@ def _as_text(data: bytes) -> str:
 
 
 def _files(root: Path) -> Iterator[Path]:
-    """Those that are ignored or have the usual name. The others, such as `.env.example`, are public."""
+    """Yield the env files that are ignored or called `.env`. The others, such as `.env.example`, are public."""
     above = root.parents[: len(root.parts) - len(top_of(root).parts)]
     ignores, waiting = Ignores(root), [*((folder, DEEPEST) for folder in above), (root, 0)]
     for folder, depth in waiting:

@@ -41,7 +41,7 @@ class Output:
         self._next_showing = -math.inf
 
     async def read(self, stream: ByteReceiveStream) -> None:
-        """Until the stream ends, or `flooded`."""
+        """Read until the stream ends, or until it has `flooded`."""
         while not self.flooded:
             with anyio.CancelScope(deadline=self._next_showing if self._unshown else math.inf):
                 try:

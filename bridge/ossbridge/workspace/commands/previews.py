@@ -35,7 +35,7 @@ class Preview:
         self.shell = shell
         self.url = ""
         self.port = 0
-        """On the user's loopback."""
+        """Its port on the user's loopback."""
         self.ending = ""
         """Why it no longer runs."""
         self._log = b""
@@ -49,7 +49,7 @@ class Preview:
 
     @property
     def lasts(self) -> bool:
-        """Beyond its task. One in a private copy ends when that is closed."""
+        """Return whether it outlasts its task. One in a private copy ends when that is closed."""
         return not self.shell.context.layout.is_copy
 
     def describe(self) -> str:
@@ -124,7 +124,7 @@ class Preview:
         return "" if self._wanted() else "its session was deleted"
 
     async def _publish(self) -> bool:
-        """A port whose URL it has printed comes first: the others may be a debugger's, or an API's."""
+        """Open the first port that answers to the user. A printed URL comes first: others may be a debugger's."""
         printed = {int(found[2]): found for found in reversed([*_PRINTED_URL.finditer(self.log)])}
         listening = await anyio.to_thread.run_sync(self.shell.listening)
         for port in sorted(listening, key=lambda port: (printed[port].start() if port in printed else 1 << 30, port)):
@@ -137,7 +137,7 @@ class Preview:
         return False
 
     async def _answers(self, port: int, *, tls: bool) -> str:
-        """At which address. A first page may take long to compile."""
+        """Return the address at which the port answers, if any. A first page may take long to compile."""
         for address in LOOPBACK:
             with suppress(OSError), anyio.move_on_after(20), await dial(self.shell.network, [address], port) as server:
                 if not tls:
@@ -147,7 +147,7 @@ class Preview:
         return ""
 
     async def _open(self, port: int) -> int:
-        """Under the same number if that is free, since pages and logs name it."""
+        """Relay the port to the user's loopback, under the same number if possible, since pages and logs name it."""
         listen = partial(
             Listener.open, ours, handle=partial(self._relay, port), background=self.shell.context.background
         )
@@ -167,11 +167,11 @@ class Preview:
 
 
 PreviewTable = dict[tuple[str, str], Preview]
-"""All of a Bridge's, by session and name. One that has ended is kept for its log, until another starts."""
+"""A Bridge's previews, by session and name. One that has ended is kept for its log, until another starts."""
 
 
 class Previews:
-    """Those of one session."""
+    """The previews of one session."""
 
     def __init__(self, table: PreviewTable, session_id: str, exists: Callable[[str], bool]) -> None:
         self._wanted = partial(exists, session_id)
@@ -191,7 +191,7 @@ class Previews:
         return [preview.describe() for preview in self.running()]
 
     def get(self, name: str) -> Preview:
-        """Without a name, the only one."""
+        """Return the preview of that name, or without a name the only one."""
         known = list(self)
         if found := known[0] if len(known) == 1 and not name else self._table.get((self._session_id, name)):
             return found
@@ -201,7 +201,7 @@ class Previews:
     async def start(
         self, name: str, argv: Sequence[str], context: ShellContext, confinement: Confinement
     ) -> CommandResult:
-        """It replaces one of the same name. Raises `ToolError` if there is no room, or the sandbox has no way in."""
+        """Start a preview, in place of one of the same name. Raises `ToolError` if there is no room for it."""
         mechanism = await context.sandbox.mechanism() if confinement != "none" else None
         if mechanism and (lacking := context.sandbox.no_previews(mechanism, context.settings)):
             advice = "This sandbox cannot serve a page."
@@ -240,7 +240,7 @@ class Previews:
 
 
 def _exposed(preview: Preview) -> list[TaskWarning]:
-    """In the machine's own network, the server chooses its address."""
+    """Warn if other machines can reach it. Outside an isolated sandbox, the server chooses its own address."""
     if not preview.url or not (addresses := preview.shell.listening().get(preview.port, set()) - {*LOOPBACK}):
         return []
     sentence = f"The preview {preview.name} listens on {min(addresses)}, so other machines may reach it."

@@ -155,7 +155,7 @@ class _Pipe(ByteReceiveStream, ByteSendStream):
 
 
 class ChildProcess(AsyncResource):
-    """Over `Popen`: the event loop's own processes copy our address space to start, which costs more than a command."""
+    """A running program. The event loop's own processes copy our address space to start, which `Popen` does not."""
 
     def __init__(
         self, popen: "subprocess.Popen[bytes]", watchdog: "subprocess.Popen[bytes]", grace: float, contained: bool
@@ -184,7 +184,7 @@ class ChildProcess(AsyncResource):
         os.close(ending)
 
     def _wait_out_grace(self) -> None:
-        """A launcher dies of SIGTERM at once. The program behind it is not done before it lets go of its output."""
+        """Wait until the output is closed. A launcher dies of SIGTERM at once, before the program behind it is done."""
         if (output := self._popen.stdout) and (seconds := self._grace_ends - time.monotonic()) > 0:
             hangup = select.poll()
             with suppress(ValueError):  # Its reader has closed it.
@@ -217,7 +217,7 @@ class ChildProcess(AsyncResource):
                         await pipe.aclose()
 
     def send_signal(self, signal: signal.Signals) -> None:
-        """To the whole group, as a terminal does: the program may be a mere launcher."""
+        """Signal the whole group, as a terminal does, since the program may be a mere launcher."""
         if self.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal)

@@ -21,7 +21,7 @@ _IN_EVERY_VIRTUALENV = ("python", "pypy", "pydoc", "activate", "deactivate")
 def for_command(
     argv: Sequence[str], env: Mapping[str, str], *, root: Path, workdir: Path, disk: Path | None = None
 ) -> tuple[Sequence[str], dict[str, str]]:
-    """The command, and its variables as if the project's environments were activated.
+    """Return the command, and its variables as if the project's environments were activated.
 
     `root` and `workdir` are as the command sees them. `disk` is where the files of `root` are, if elsewhere.
     """
@@ -38,7 +38,7 @@ def for_command(
 
 
 def project_folders(root: Path, workdir: Path, disk: Path | None = None) -> list[Path]:
-    """Those with the project's programs, the nearest first, from `workdir` up to the top of the repository."""
+    """Return the folders of the project's programs, the nearest first, from `workdir` up to the repository's top."""
     start = workdir if workdir.is_relative_to(root) else root
     levels = (start, *start.parents)[: len(start.parts) - len(top_of(root).parts) + 1]
     return [each for folder in levels if os.pathsep not in str(folder) for each in _in_folder(folder, root, disk)]
@@ -61,7 +61,7 @@ def editable_folders(top: Path, env: Mapping[str, str]) -> list[str]:
 
 
 def trusted(name: str, root: Path | None = None) -> str | None:
-    """A program for ossbridge's own use: the system's, else from a folder on PATH that is no project's."""
+    """Return a program for ossbridge's own use: the system's, else from a folder on PATH that is no project's."""
     for folder in (*os.defpath.split(os.pathsep), *os.get_exec_path()):
         if os.path.isabs(folder) and (found := shutil.which(name, path=folder)):
             places = (Path(found), Path(os.path.realpath(found)))
@@ -85,7 +85,7 @@ def _in_folder(folder: Path, root: Path, disk: Path | None) -> Iterator[Path]:
 
 
 def _usable(virtualenv: Path) -> bool:
-    """Not one whose Python is gone, nor the empty one that `uv run` leaves behind when it cannot download."""
+    """Return False if its Python is gone, or it is the empty one that `uv run` leaves when it cannot download."""
     python = virtualenv / "bin/python"
     if os.path.islink(python) and not os.path.exists(python):
         return False

@@ -47,7 +47,7 @@ def unstartable(argv: Sequence[str], root: Path) -> CommandResult | None:
 
 
 def not_started(argv: Sequence[str], workdir: Path, code: int, culprit: str) -> CommandResult:
-    """`code` is the `errno` that the `folder` or the `program` gave."""
+    """Explain a command that did not start. `code` is the `errno` that the `folder` or the `program` gave."""
     if culprit == "folder":
         return CommandResult(CANNOT_RUN, f"There is no folder {workdir} to run the command in.")
     if code in (errno.ENOENT, errno.ENOTDIR):
@@ -59,7 +59,7 @@ def not_started(argv: Sequence[str], workdir: Path, code: int, culprit: str) -> 
 
 
 def failed_to_start(argv: Sequence[str], error: Exception) -> CommandResult:
-    """For what went wrong before the command itself."""
+    """Explain an error that came before the command itself."""
     if isinstance(error, NotStarted):
         cause = f"The sandbox could not start ({error})."
         blocked, advice = f"{cause} Choose another with the sandbox setting.", f"{cause} Say so."

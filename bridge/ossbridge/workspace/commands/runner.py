@@ -39,19 +39,19 @@ __all__ = ["CommandResult", "CommandRunner", "Commands", "Confinement"]
 
 
 class CommandRunner:
-    """One for a task. Its sandbox is set up by the first command, and lasts until `aclose`."""
+    """Runs one task's commands. Its sandbox is set up by the first command, and lasts until `aclose`."""
 
     def __init__(self, context: ShellContext, previews: Previews) -> None:
         self.context = context
         self.previews = previews
-        """The session's."""
+        """The previews of the task's session."""
         self._shells: dict[Confinement, Shell] = {}
         self._jobs = Jobs(context.background)
         self._logs: Path | None = None
 
     @property
     def logs(self) -> Path:
-        """For jobs' logs and long outputs. Commands can read it, and cannot write there."""
+        """Return the folder for jobs' logs and long outputs. Commands can read it, and cannot write there."""
         self._logs = self._logs or self.context.sandbox.leftovers.temp_folder()
         return self._logs
 
@@ -71,7 +71,7 @@ class CommandRunner:
         return bool(self._jobs)
 
     def still_running(self) -> list[str]:
-        """For the model: a sentence for each job and preview."""
+        """Return a sentence for the model about each job and preview."""
         return [*self._jobs.describe(), *self.previews.describe()]
 
     async def run(
@@ -85,7 +85,7 @@ class CommandRunner:
         on_output: Callable[[str], Awaitable[None]],
         alone: bool = False,
     ) -> CommandResult:
-        """Failing to start is a result too. What it leaves running is a job, unless it is stopped or cancelled.
+        """Run a command. Failing to start is a result too. What it leaves running is a job, unless it is stopped.
 
         `alone` is for a check, which must lean on no leftover: it meets no job and no preview, and leaves no job.
         """
@@ -114,7 +114,7 @@ class CommandRunner:
         return shell.explain(result, argv, workdir)
 
     async def stop_jobs(self) -> tuple[TaskWarning, ...]:
-        """Returns what was put back and has not been told yet."""
+        """Stop all jobs, and return the warnings of what was put back that have not been told yet."""
         with anyio.CancelScope(shield=True):
             await self._jobs.stop()
             for shell in self._shells.values():
@@ -127,14 +127,14 @@ class CommandRunner:
         return self.context.guarded_folder.excusing(paths)
 
     async def unconfined(self, argv: Sequence[str], workdir: Path) -> Sequence[str]:
-        """For another agent's process, started in `workdir`: mounts that lead to a private copy, and nothing else.
+        """Return `argv` for another agent's process in `workdir`, with only the mounts that lead to a private copy.
 
         Raises `BadInput` where it cannot be held to the copy.
         """
         return await self.context.unconfined(argv, workdir)
 
     async def aclose(self) -> None:
-        """Nothing of the task runs or is mounted after this, but for previews in the user's own folder."""
+        """Stop all that the task runs or has mounted, but for previews in the user's own folder."""
         layout = self.context.layout
         with anyio.CancelScope(shield=True):
             await self._jobs.stop()
@@ -159,7 +159,7 @@ class CommandRunner:
 
     @contextmanager
     def _accounted(self, confinement: Confinement) -> Iterator[None]:
-        """What was approved to run outside the sandbox may change configuration."""
+        """Count a command as running. One that was approved to run outside the sandbox may change configuration."""
         guarded_folder, free, writes = self.context.guarded_folder, confinement == "none", confinement != "read"
         for shell in self._shells.values() if free else ():
             shell.expire()
@@ -199,7 +199,7 @@ class CommandRunner:
 
 
 class Commands:
-    """One for the Bridge. `background` lives as long as that."""
+    """Gives out command runners, and knows the sandbox. A Bridge has one, and `background` lives as long."""
 
     def __init__(
         self,
@@ -214,12 +214,12 @@ class Commands:
         self._previews: PreviewTable = {}
 
     async def sandbox(self) -> str | None:
-        """The name of the mechanism that works here, if any."""
+        """Return the name of the mechanism that works here, if any."""
         mechanism = await self._sandbox.mechanism()
         return mechanism.name if mechanism else None
 
     async def sandbox_faults(self) -> Mapping[str, str]:
-        """Why each mechanism that was passed over does not work."""
+        """Return why each mechanism that was passed over does not work."""
         await self._sandbox.mechanism()
         return self._sandbox.faults
 
@@ -228,7 +228,7 @@ class Commands:
         return self._sandbox.bubblewrap_cure if "bubblewrap" in await self.sandbox_faults() else ""
 
     async def sandbox_gaps(self) -> list[str]:
-        """What the settings, of any project, ask for and this sandbox cannot give."""
+        """Return what the settings, of any project, ask for and this sandbox cannot give."""
         if not (mechanism := await self._sandbox.mechanism()):
             return []
         settings = self._settings
@@ -238,11 +238,11 @@ class Commands:
         return list(dict.fromkeys(filter(None, found)))
 
     async def abilities(self) -> Abilities:
-        """Found by trial, once."""
+        """Return what the sandbox can do for a private copy. That is found by trial, once."""
         return await self._sandbox.abilities()
 
     def runner(self, layout: Layout, session_id: str = "", nested: Callable[[], list[Path]] = list) -> CommandRunner:
-        """With the settings of the project that `layout.seen` is in. It starts nothing."""
+        """Return a runner with the project's settings. It starts nothing. `nested` is as in `ShellContext`."""
         self._sandbox.guarded_folders.put_back_after_kills()
         settings = self._settings.for_project(layout.seen)
         context = ShellContext(layout, settings, self._sandbox, Mounts(layout), self._background, nested)

@@ -40,7 +40,7 @@ class ShellContext:
 
     layout: Layout
     settings: Settings
-    """The project's."""
+    """The settings of the project that the workspace is in."""
     sandbox: Sandbox
     mounts: Mounts
     background: TaskGroup
@@ -60,7 +60,7 @@ class ShellContext:
         return self.sandbox.scratch.of(self.layout.disk, offline=offline)
 
     async def unconfined(self, argv: Sequence[str], workdir: Path) -> Sequence[str]:
-        """`argv`, so that it reaches a private copy. Raises `BadInput` if it cannot be held to one."""
+        """Return `argv` wrapped so that it reaches a private copy. Raises `BadInput` if it cannot be held to one."""
         if not self.layout.is_copy:
             return argv
         if isinstance(mechanism := await self.sandbox.mechanism(), Bubblewrap):
@@ -75,9 +75,9 @@ class Shell:
     """Call `settle` after each `start`, and `aclose` at the end."""
 
     isolated = False
-    """It has a loopback of its own."""
+    """Whether its commands have a loopback of their own."""
     guarded = False
-    """What it may not change is put back."""
+    """Whether what its commands may not change is put back."""
 
     def __init__(self, context: ShellContext, mechanism: Mechanism | None = None) -> None:
         """`mechanism` is needed for a private copy."""
@@ -98,7 +98,7 @@ class Shell:
         return self._inner_socket if self.isolated else ours
 
     async def start(self, argv: Sequence[str], workdir: Path, ports: Collection[int] = ()) -> RunningCommand:
-        """`ports` are more of the user's loopback to open. Raises `OSError` or `BadInput`."""
+        """Start a command. `ports` are more of the user's loopback to open. Raises `OSError` or `BadInput`."""
         async with self._starting:
             if self._spawner and (not self._spawner.alive or any(map(_is_lost, self._running))):
                 await self._shut()
@@ -108,7 +108,7 @@ class Shell:
             return running
 
     async def settle(self, *, thoroughly: bool = False) -> list[TaskWarning]:
-        """After a command has exited, or, `thoroughly`, after all jobs were stopped. Returns what was put back."""
+        """Clear up after a command, or `thoroughly` after all jobs were stopped. Return what was put back."""
         # Only Linux lets a monitor adopt a daemon. Elsewhere it is found when the spawner ends.
         stuck = thoroughly and (self.busy or sys.platform != "linux")
         if stuck or any(map(_is_lost, self._running)):
@@ -116,7 +116,7 @@ class Shell:
         return []
 
     def listening(self) -> dict[int, set[str]]:
-        """The ports that its processes listen on, with their addresses where those are the machine's own."""
+        """Return the ports that its processes listen on, with their addresses where those are the machine's own."""
         import psutil
 
         found: dict[int, set[str]] = {}
@@ -129,14 +129,14 @@ class Shell:
         return found
 
     def explain(self, result: CommandResult, argv: Sequence[str], workdir: Path) -> CommandResult:
-        """With what the sandbox had to do with it."""
+        """Return the result with what the sandbox had to do with it."""
         return replace(result, output=self.as_seen(result.output))
 
     def as_seen(self, text: str) -> str:
         return self.context.layout.text_as_seen(text) if self._relocator else text
 
     def expire(self) -> None:
-        """Files outside the workspace may have changed."""
+        """Have the sandbox set up anew, because files outside the workspace may have changed."""
 
     async def aclose(self) -> None:
         await self._shut()

@@ -33,7 +33,7 @@ _LONGEST_REPLY = 2_000
 
 
 class NotStarted(OSError):
-    """The spawner, or the sandbox around it. Its text is what they said."""
+    """The spawner, or the sandbox around it, did not start. The message is what they printed."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class RunningCommand(ByteReceiveStream):
         return b""
 
     async def stop(self) -> None:
-        """SIGTERM, and soon SIGKILL, to all of it."""
+        """Send SIGTERM, and soon SIGKILL, to the command and all that it started."""
         self._line.send_end()
         with anyio.move_on_after(_SECONDS_TO_END, shield=True):
             await self.ended.wait()
@@ -127,7 +127,7 @@ class RunningCommand(ByteReceiveStream):
             self._output, self._unread = -1, 0
 
     def _end_stream(self) -> None:
-        """After what has been written so far: a job may go on writing for ever."""
+        """End the stream after what has been written so far, since a job may go on writing for ever."""
         if self._output >= 0:
             self._unread = int.from_bytes(fcntl.ioctl(self._output, termios.FIONREAD, bytes(4)), sys.byteorder)
             self._waiting.cancel()
@@ -136,7 +136,7 @@ class RunningCommand(ByteReceiveStream):
 class Spawner:
     def __init__(self, requests: BareSocket, pid: int, background: TaskGroup) -> None:
         self.pid = pid
-        """Of the sandbox's own program, if it has one."""
+        """The id of the sandbox's own program if it has one, and else of the spawner."""
         self._requests = requests
         self._background = background
 
@@ -165,7 +165,7 @@ class Spawner:
         return running
 
     async def socket(self, family: socket.AddressFamily) -> BareSocket:
-        """A TCP socket in the commands' network."""
+        """Return a TCP socket in the commands' network."""
         with self._ask(b"4" if family == socket.AF_INET else b"6") as line:
             if descriptors := await line.receive_descriptors():
                 return BareSocket(socket.socket(family, fileno=descriptors[0]))
@@ -184,7 +184,7 @@ class Spawner:
 
 @asynccontextmanager
 async def spawner(launch: Launch, background: TaskGroup) -> AsyncIterator[Spawner]:
-    """`launch` is that of `ARGV`. All that it has started is dead when the block ends, or our process."""
+    """Run the spawner, given the launch of `ARGV`. All that it starts dies when the block or our process ends."""
     env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"} | {"OSSBRIDGE": _source()}
     ours, theirs = socket.socketpair()
     with BareSocket(ours) as requests, theirs:

@@ -68,7 +68,7 @@ class ProcessTree:
         self.first_sizes: dict[int, int] = {}
 
     def reap(self) -> bool:
-        """Whether any is left."""
+        """Collect the processes that have exited, and return whether any is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self.leader and self.code is None:
@@ -91,7 +91,7 @@ class ProcessTree:
         return found
 
     def send(self, number: int) -> bool:
-        """Whether anyone got it."""
+        """Send the signal to all of them, and return whether any got it."""
         reached = False
         for pid in self.members(deep=True):
             try:

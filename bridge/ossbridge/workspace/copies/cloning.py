@@ -50,7 +50,7 @@ def _clone_file(source: str, target: str, mode: int, size: int, modified: int) -
 
 
 def _pour(old: int, new: int, size: int) -> None:
-    """`shutil.copy2` takes twice the time, and shares no blocks where the file system could."""
+    """Copy the content in the kernel. `shutil.copy2` takes twice the time, and never shares blocks."""
     with suppress(AttributeError, OSError):
         while size > 0 and (done := os.copy_file_range(old, new, size)):
             size -= done

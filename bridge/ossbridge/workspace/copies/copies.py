@@ -20,13 +20,13 @@ T = TypeVar("T")
 
 
 class Copies:
-    """One for the Bridge. Creating it touches no disk. Only whoever holds a session touches its copies."""
+    """The copies of a Bridge. Creating this touches no disk. Only whoever holds a session touches its copies."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     def replica(self, root: Path, session_id: str, sources: Path | None, is_scratch: bool = False) -> Replica:
-        """A session has one copy to work in, and any number of scratch ones."""
+        """Return the session's one copy to work in, or a new scratch copy."""
         name = f"{session_id}.{secrets.token_hex(4)}" if is_scratch else session_id
         return Replica(root, self._folder / f"{self._prefix}{name}", self._settings, sources)
 

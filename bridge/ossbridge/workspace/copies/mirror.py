@@ -21,7 +21,7 @@ Clone = Callable[[str, str, Stamp], bool]
 
 @dataclass
 class Mirror:
-    """Every method blocks. Nothing may run in the folder while it is changed."""
+    """A folder of cloned files. Every method blocks, and nothing may run in the folder while it is changed."""
 
     target: Path
     made: Tree = field(default_factory=dict)

@@ -62,7 +62,7 @@ def _is_large(source: Path) -> bool:
 
 
 def _take(source: Path, target: Path) -> None:
-    """A worktree's own `refs` and `info` are laid over those that all worktrees share."""
+    """Clone a file or a folder over `target`, as a worktree's own `refs` are laid over the shared ones."""
     entries = [("", stamp(source.stat()))]
     for folder, found in listings(source):
         # A ref's lock belongs to a git that runs in the user's folder.

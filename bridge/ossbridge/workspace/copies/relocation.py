@@ -23,7 +23,7 @@ class Relocation:
     new: Path
 
     def link(self, source: str) -> str:
-        """What the copy of this link is to say, so that it leads to the same thing, in the copy if that is there."""
+        """Return the target for the copy of this link: the same thing, but in the copy if that has it."""
         said = os.readlink(source)
         leads_to = Path(os.path.normpath(os.path.join(os.path.dirname(source), said)))
         if not leads_to.is_relative_to(self.old):
@@ -31,7 +31,7 @@ class Relocation:
         return str(self.new / leads_to.relative_to(self.old)) if os.path.isabs(said) else said
 
     def rewrite(self, path: str, entry: Stamp) -> bool:
-        """For a file that was just cloned into an ignored folder of the copy. Returns whether it named the old path."""
+        """Make a file that was just cloned into an ignored folder name the copy. Return whether it was changed."""
         mode, size, modified, _, _ = entry
         if size > MAX_BYTES or not _HOLDS_PATHS.search(path):
             return False
@@ -46,7 +46,7 @@ class Relocation:
         return True
 
     def reversed(self, content: bytes) -> bytes:
-        """A command that writes down where it runs has named the copy, which will be gone."""
+        """Turn the copy's path back into the user's. A command may have written down where it ran."""
         return content if b"\0" in content else content.replace(os.fsencode(self.new), os.fsencode(self.old))
 
     @cached_property

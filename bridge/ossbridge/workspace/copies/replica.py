@@ -26,7 +26,7 @@ from ossbridge.workspace.ignore import Ignores
 
 
 class Replica:
-    """Every method blocks. Nothing is on disk before `fill`, unless a killed task left it there.
+    """One copy on disk. Every method blocks. Nothing is there before `fill`, unless a killed task left it.
 
     `folder` is in the cache, and belongs to one session. `sources` is a folder whose files stand in for those of `root`
     that are not ignored, such as an old tree. Then the copy has no `.git`.
@@ -47,7 +47,7 @@ class Replica:
         self._abilities = Abilities()
         self._mirror: Mirror | None = None
         self._selection: Selection | None = None
-        """Of the sources, at the last `fill`."""
+        """The sources as the last `fill` found them."""
 
     def fill(self, abilities: Abilities, checkpoint: Checkpoint) -> str:
         """Make it hold the user's files as they are now and nothing else, and return their fingerprint."""
@@ -90,7 +90,7 @@ class Replica:
         return False
 
     def before_command(self) -> None:
-        """An overlaid `target/` shows what the user builds meanwhile, which would pass for built from our files."""
+        """Touch the changed sources, so that what the user builds in an overlaid `target/` counts as older."""
         if all(overlay.folder.name in PACKAGES for overlay in self.layout.overlays):
             return
         for folder, found in Selection(self._tree, self._ours, lambda: None).sources.items():

@@ -33,7 +33,7 @@ def size_of(found: Listing) -> int:
 
 
 class Selection:
-    """One walk of `root`, which blocks. `ours` are ossbridge's state and cache folders, which are never copied."""
+    """Sorts the files of `root` in one walk, which blocks. `ours` are ossbridge's own folders, which are left out."""
 
     def __init__(self, root: Path, ours: tuple[Path, Path], checkpoint: Checkpoint) -> None:
         self.root = root

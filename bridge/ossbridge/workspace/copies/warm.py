@@ -18,7 +18,7 @@ from ossbridge.trees import listing, remove
 from ossbridge.workspace.copies.mirror import Mirror
 
 MOST_BYTES = 10_000_000_000
-"""For all projects together. They also keep to a tenth of the free space."""
+"""The copies of all projects together keep to this, and to a tenth of the free space."""
 KEPT_SECONDS = 14 * 86_400
 FILES, _STAMPS, _ABOUT = "files", "stamps", "about.json"
 
@@ -83,7 +83,7 @@ class WarmCopy:
 
 
 def make_cache_folder(folder: Path) -> None:
-    """Backups, and the change tracker of a workspace around it, pass over a folder with this tag."""
+    """Make a folder with the tag by which backups, and the tracker of a workspace around it, pass over it."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (tag := folder / "CACHEDIR.TAG").exists():
         tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")

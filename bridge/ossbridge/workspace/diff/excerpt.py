@@ -15,14 +15,14 @@ from ossbridge.workspace.diff.lines import differences, split
 WHOLE_CHARACTERS = 16_000
 """A file up to this size is kept whole."""
 MAX_CHARACTERS = 60_000
-"""For each side of an excerpt."""
+"""Each side of an excerpt is cut to this length."""
 CONTEXT_LINES = 3
 CONTEXT_CHARACTERS = 1_000
 SECONDS = 0.2
 
 
 async def for_the_log(started: ToolStarted) -> ToolStarted | None:
-    """None if the event can be stored as it is."""
+    """Return the event with excerpts in place of its long diffs, or None if it can be stored as it is."""
     if not any(map(_is_long, started.diffs)):
         return None
     return replace(started, diffs=await to_thread.run_sync(lambda: tuple(map(_excerpt, started.diffs))))
@@ -44,7 +44,7 @@ def _excerpt(diff: FileDiff) -> FileDiff:
 
 
 def _changed_lines(old: Sequence[bytes], new: Sequence[bytes]) -> tuple[str, str]:
-    """The same note stands on both sides for each run of lines that is left out."""
+    """Return both sides with only the changed lines. The same note stands on both for each run that is left out."""
     before: list[bytes] = []
     after: list[bytes] = []
     done = 0
@@ -64,7 +64,7 @@ def _context(same: Sequence[bytes], head: int, tail: int) -> Sequence[bytes]:
 
 
 def _changed_characters(old: str, new: str) -> tuple[str, str]:
-    """For very long lines, as in a minified file."""
+    """Cut the start and the end that both sides share. This is for very long lines, as in a minified file."""
     start = _needless(old, new)
     old, new = old[start:], new[start:]
     end = _needless(old[::-1], new[::-1])
@@ -73,5 +73,5 @@ def _changed_characters(old: str, new: str) -> tuple[str, str]:
 
 
 def _needless(old: str, new: str) -> int:
-    """How many leading characters are the same, and too far from a change to be its context."""
+    """Return how many leading characters are the same, and too far from a change to be its context."""
     return max(sum(takewhile(bool, map(operator.eq, old, new))) - CONTEXT_CHARACTERS, 0)

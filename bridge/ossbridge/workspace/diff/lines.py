@@ -23,12 +23,12 @@ class Span(NamedTuple):
 
 
 def split(content: bytes) -> list[bytes]:
-    """As git does: only a line feed ends a line."""
+    """Split into lines as git does, where only a line feed ends one."""
     return io.BytesIO(content).readlines()
 
 
 def differences(old: Sequence[bytes], new: Sequence[bytes], deadline: float) -> list[Span]:
-    """A patience diff. Past the `time.thread_time` deadline it is still right, but no longer short."""
+    """Return a patience diff. Past the `time.thread_time` deadline it is still right, but no longer short."""
     found: list[Span] = []
     open_spans = [Span(0, len(old), 0, len(new))]
     while open_spans:
@@ -57,7 +57,7 @@ def differences(old: Sequence[bytes], new: Sequence[bytes], deadline: float) -> 
 
 
 def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]]:
-    """The longest run, in order on both sides, of lines that occur equally often on each, the rarest that do."""
+    """Return the longest run, in order on both sides, of lines that occur equally often on each, the rarest that do."""
     in_old, in_new = Counter(old), Counter(new)
     rarity = min((count for line, count in in_old.items() if in_new[line] == count), default=0)
     places: dict[bytes, list[int]] = {}
@@ -79,7 +79,7 @@ def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]
 
 
 def merge(base: bytes, one: bytes, other: bytes, unite: bool = False) -> bytes | None:
-    """`base` with the edits of both sides, or None if they overlap or touch.
+    """Return `base` with the edits of both sides, or None if they overlap or touch.
 
     Edits that touch may depend on each other: a line added to a function that the other side deletes would end up in
     the function above. With `unite`, lines that both only add at one place are all kept, those of `one` first.

@@ -66,7 +66,7 @@ def patch(path: str, old: Version | None, new: Version | None, deadline: float) 
 
 
 def with_view(found: FilePatch, old: str, new: str, deadline: float) -> FilePatch:
-    """For a file that is read in another form than its bytes. `git apply` passes over the lines that this adds."""
+    """Add the change as the file reads, such as a notebook's cells. `git apply` passes over the added lines."""
     old_lines, new_lines = split(old.encode(errors="replace")), split(new.encode(errors="replace"))
     spans = differences(old_lines, new_lines, deadline)
     if not spans:

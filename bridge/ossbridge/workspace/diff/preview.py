@@ -10,7 +10,7 @@ SECONDS = 0.2
 
 
 def unified_diff(change: FileDiff) -> str:
-    """For reading, not for applying. It takes bounded time, whatever the file."""
+    """Return a diff for reading, and not for applying. It takes bounded time, whatever the file."""
     from ossbridge.workspace.diff.patch import Version, patch
 
     # With a NUL in it, the text would be hidden in a binary patch.

@@ -27,7 +27,7 @@ class FileEntry:
 
 
 def load(path: Path) -> FileEntry | None:
-    """None if there is no such file."""
+    """Read a file or a link. Return None if there is none."""
     try:
         mode = path.lstat().st_mode
     except FileNotFoundError:
@@ -126,7 +126,7 @@ def _staged(path: Path, entry: FileEntry) -> Iterator[Callable[[], None]]:
 
 
 def _tell_apart(descriptor: int, replaced: Path) -> None:
-    """Python takes a file of the same size, written in the same second, for the one that it compiled."""
+    """Change the file's time if Python would take it for the one that it compiled: same size, same second."""
     with suppress(OSError):
         new, old = os.fstat(descriptor), replaced.stat()
         if (new.st_size, int(new.st_mtime)) == (old.st_size, int(old.st_mtime)):
@@ -134,7 +134,7 @@ def _tell_apart(descriptor: int, replaced: Path) -> None:
 
 
 def _open_nameless(folder: Path) -> int | None:
-    """A file that vanishes if we are killed while we write it. Only Linux has them, and not on every file system."""
+    """Open a file that vanishes if we are killed. Only Linux has them, and not on every file system."""
     if (flag := getattr(os, "O_TMPFILE", None)) and os.path.isdir(_OPEN_FILES):
         with suppress(OSError):
             return os.open(folder, flag | os.O_WRONLY, 0o666)

@@ -29,7 +29,7 @@ class Unreadable(ToolError):
 
 
 def read_bytes(path: Path | str) -> bytes:
-    """A regular file of bounded size. `path` is resolved, so a link at its end is refused, like a FIFO or a device."""
+    """Read a regular file of bounded size. `path` is resolved, so a link is refused, like a FIFO or a device."""
     status = os.lstat(path)
     if stat.S_ISDIR(status.st_mode):
         raise Unreadable("is a folder, not a file.")
@@ -48,7 +48,7 @@ def read_bytes(path: Path | str) -> bytes:
 
 
 def normalised(text: str) -> str:
-    """With every line ending as LF, and U+FFFD for each stray byte."""
+    """Return the text with every line ending as LF, and U+FFFD for each stray byte."""
     return scrub(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
 
 
@@ -85,7 +85,7 @@ class Text:
         return cls(raw, encoding, encoding == "utf-8" or raw.encode(encoding, "ignore") == data)
 
     def encode(self) -> bytes:
-        """Raises `ToolError`, whose message continues a sentence that begins with the file's name."""
+        """Return the bytes to save. Raises `ToolError`, whose message continues a sentence after the file's name."""
         cure = "Change it with a command, or convert it with one, such as iconv."
         if not self.is_exact:
             raise ToolError(f"is taken to be in {self.encoding}, and saving it would change other bytes. {cure}")
@@ -97,7 +97,7 @@ class Text:
 
     @cached_property
     def shown(self) -> str:
-        """What the model sees, and writes its edits against."""
+        """Return what the model sees, and writes its edits against."""
         return normalised(self.raw.removeprefix(BOM))
 
     @cached_property
@@ -106,13 +106,13 @@ class Text:
 
     @cached_property
     def newline(self) -> str:
-        """The commonest line ending, which new lines get."""
+        """Return the commonest line ending, which new lines get."""
         pairs = self.raw.count("\r\n")
         counts = {"\n": self.raw.count("\n") - pairs, "\r\n": pairs, "\r": self.raw.count("\r") - pairs}
         return max(counts, key=counts.__getitem__)
 
     def spliced(self, splices: Iterable[Splice]) -> "Text":
-        """`splices` are in order and do not overlap. Every byte outside them stays."""
+        """Return the edited text. `splices` are in order and do not overlap, and every byte outside them stays."""
         mark = int(self.raw.startswith(BOM))
         pairs = [found.start() - mark - count for count, found in enumerate(re.finditer("\r\n", self.raw))]
         pieces, done = [], 0
@@ -123,11 +123,11 @@ class Text:
         return replace(self, raw=_joined([*pieces, self.raw[done:]]))
 
     def rewritten(self, new: str) -> "Text":
-        """All new text, in this file's conventions."""
+        """Return all new text, with this file's encoding and line endings."""
         return self.spliced([Splice(0, len(self.shown), new.removeprefix(BOM))])
 
     def _fitted(self, new: str, old: str) -> str:
-        """Models repeat lines that they do not change, and those keep their bytes."""
+        """Give `new` this file's line endings. Lines that a model only repeats keep their bytes."""
         new = normalised(new)
         if self.newline == "\n" and "\r" not in old and "\ufffd" not in new:
             return new
@@ -160,7 +160,7 @@ def _encoding_of(data: bytes) -> str:
 
 
 def _joined(pieces: Iterable[str]) -> str:
-    """A lone CR that came to stand before an LF would make one line ending of two."""
+    """Join the pieces, and keep a lone CR before an LF from making one line ending of two."""
     kept: list[str] = []
     for piece in filter(None, pieces):
         kept.append("\r" + piece if kept and kept[-1].endswith("\r") and piece.startswith("\n") else piece)

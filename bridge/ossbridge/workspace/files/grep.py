@@ -28,7 +28,7 @@ from ossbridge.workspace.ignore import IGNORE_FILES, Ignores
 
 SEARCH_SECONDS = 60
 REGEX_SECONDS = 1
-"""For each file, and as much again for each megabyte of it."""
+"""A pattern gets this long for each file, and as long again for each megabyte of it."""
 MAX_REPEATS = 10_000
 MAX_LISTING_BYTES = 32_000_000
 FEW_FILES = 2000
@@ -60,11 +60,11 @@ class MatchedLine:
 
 @dataclass(frozen=True)
 class Matches:
-    """Of one file."""
+    """The matching lines of one file."""
 
     path: str
     hits: list[MatchedLine]
-    """The first ones."""
+    """The first of the `count` lines that match."""
     count: int
 
 
@@ -106,7 +106,7 @@ class Query:
 async def search(
     roots: Roots, start: Path, text: str, count: int, content: str | None = None, include: Filter = bool
 ) -> list[Matches]:
-    """The files that match, under the folder `start` or else in its `content`.
+    """Return the files that match, under the folder `start` or else in its `content`.
 
     It stops once they have more than `count` lines, where no file counts for more than `FAIR_SHARE`.
     """
@@ -126,7 +126,7 @@ async def search(
 
 
 def _readings(text: str) -> list[Query]:
-    """Code such as `[tool.ruff]` is a regex too, and one that matches nearly everything, so text comes first."""
+    """Return the queries to try. Plain text comes first: as a regex, `[tool.ruff]` matches nearly everything."""
     if _SURELY_REGEX.search(text):
         readings = [Query(text, text)]
     elif _PERHAPS_REGEX.search(text) and "||" not in text:
@@ -164,7 +164,7 @@ def _excerpt(line: str, column: int) -> str:
 
 
 def _texts(ignores: Ignores, listing: bytes | None, include: Filter) -> Iterator[tuple[str, str]]:
-    """The path and text of each file in ripgrep's `listing`, or without one of every file."""
+    """Return the path and text of each file in ripgrep's `listing`, or without one of every file."""
     if listing is None:
         paths = ignores.walk()
     else:
@@ -185,7 +185,7 @@ def _is_marked_utf16(data: bytes) -> bool:
 
 
 async def _ripgrep(roots: Roots, ignores: Ignores, queries: list[Query]) -> bytes | None:
-    """None if there is no ripgrep, or it does not take this query."""
+    """Return the files that ripgrep names, or None if there is no ripgrep or it does not take the queries."""
     program = shutil.which("rg")
     # It runs outside the sandbox, so it must not be one that a command could have planted, say in `.venv/bin`.
     if not program or any(

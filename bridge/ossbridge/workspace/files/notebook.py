@@ -39,7 +39,7 @@ class Notebook:
 
     @classmethod
     def of(cls, path: str, text: Text) -> "Notebook | None":
-        """None for any other file, and for a notebook so damaged that it must be mended as text."""
+        """Parse a notebook. Return None for any other file, and for one so damaged that it must be mended as text."""
         if path.lower().endswith(SUFFIX):
             with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 notebook = cls(text, json.loads(text.shown))
@@ -54,7 +54,7 @@ class Notebook:
 
     @cached_property
     def view(self) -> Text:
-        """Each cell is a header line, in the style of Jupytext, and its source."""
+        """Return the notebook as text. Each cell is a header line, in the style of Jupytext, and its source."""
         lines = []
         for number, cell in enumerate(self.content["cells"], 1):
             outputs = one_line("; ".join(map(_summary, cell.get("outputs") or ())), OUTPUT_CHARACTERS)
@@ -64,7 +64,7 @@ class Notebook:
         return Text("".join(lines))
 
     def edited(self, view: str) -> Text:
-        """The JSON for a changed view. Only the cells that were added, removed or changed are written."""
+        """Return the JSON for a changed view. Only the cells that were added, removed or changed are written."""
         shown = self.text.shown
         array = [member for member in _members(shown, shown.index("{")) if member.key == "cells"][-1]
         spans = list(_members(shown, array.start))
@@ -115,12 +115,12 @@ class Notebook:
 
 
 def seen(path: str, text: Text) -> Text:
-    """What the model reads, searches and edits of any file."""
+    """Return what the model reads, searches and edits of any file."""
     return notebook.view if (notebook := Notebook.of(path, text)) else text
 
 
 def readable(path: str, data: bytes) -> str | None:
-    """The text of a notebook, or of a file that is not UTF-8. None for any other: its bytes can be read as they are."""
+    """Return the text of a notebook, or of a file that is not UTF-8. Any other can be read as it is, so gives None."""
     with suppress(Unreadable):
         text = Text.decode(data)
         if (view := seen(path, text)) is not text or not text.is_utf8:
@@ -148,7 +148,7 @@ def _summary(output: dict[str, Any]) -> str:
 
 
 def _cells(view: str) -> Iterator[tuple[int, str | None, str]]:
-    """Each cell's former number or 0, its kind if that is given, and its source."""
+    """Yield each cell's former number or 0, its kind if that is given, and its source."""
     lines = lines_of(view)
     headers = [(index, found) for index, line in enumerate(lines) if (found := HEADER.fullmatch(line))]
     starts = [*(index for index, _ in headers), len(lines)]
@@ -159,7 +159,7 @@ def _cells(view: str) -> Iterator[tuple[int, str | None, str]]:
 
 
 def _members(text: str, start: int) -> Iterator[_JsonValue]:
-    """Of the object or array at `start`, in text that is known to be JSON."""
+    """Yield the members of the object or array at `start`, in text that is known to be JSON."""
 
     def skip(position: int) -> int:
         return found.end() if (found := _PUNCTUATION.match(text, position)) else position

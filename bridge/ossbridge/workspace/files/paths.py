@@ -42,7 +42,7 @@ class Roots:
         return self.root != self.disk
 
     def on_disk(self, path: Path) -> Path:
-        """Where the file at the resolved `path` is. In an overlay that may be the user's own: never write there."""
+        """Return where the resolved `path` is on disk. In an overlay that may be the user's own: never write there."""
         if not (self.is_copy and self.holds(path)):
             return path
         own = self.disk / path.relative_to(self.root)
@@ -82,12 +82,12 @@ class Roots:
         return found
 
     def resolve_entry(self, path: str) -> Path:
-        """Like `resolve`, but a link at the end is not followed: deleting a link must spare its target."""
+        """Do as `resolve` does, but follow no link at the end, since deleting a link must spare its target."""
         written = self._absolute(path)
         return self.resolve(path) if written.name == ".." else self.resolve(str(written.parent)) / written.name
 
     def is_protected(self, path: Path) -> bool:
-        """Whether an edit of the resolved `path` counts as outside the workspace."""
+        """Return whether an edit of the resolved `path` counts as outside the workspace."""
         if not self.holds(path) or any(part.casefold() in PROTECTED for part in path.relative_to(self.root).parts):
             return True
         # With `.claude -> config/claude`, the agent's settings go by an innocent name.
@@ -115,12 +115,12 @@ class Roots:
         return stored
 
     def _is_top(self, path: Path) -> bool:
-        """Either folder may go by another name: in another case, or through a bind mount."""
+        """Return whether the path is `root` or `disk`, even in another case or through a bind mount."""
         with suppress(OSError):
             return path == self.disk or (not self.holds(path) and any(map(path.samefile, (self.root, self.disk))))
         return False
 
 
 def show(root: Path, path: Path) -> str:
-    """Relative where possible: the model mistypes long paths."""
+    """Return the path from `root` where possible, since the model mistypes long paths."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)

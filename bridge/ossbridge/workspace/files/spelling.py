@@ -19,12 +19,12 @@ _TO_ASCII = LOOKALIKES | dict.fromkeys(map(ord, INVISIBLE))
 
 
 def folded(text: str) -> str:
-    """Texts that look the same are equal in this form."""
+    """Return the text in a form in which texts that look the same are equal."""
     return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_TO_ASCII))).strip()
 
 
 def stored_name(folder: Path, name: str) -> str:
-    """`name`, or if `folder` has no such entry, the name of its only entry that is shown the same way."""
+    """Return `name`, or if `folder` has no such entry, the name of its only entry that is shown the same way."""
     if os.path.lexists(folder / name):
         return name
     wanted, alike = folded(name), []

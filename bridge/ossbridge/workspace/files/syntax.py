@@ -37,7 +37,7 @@ class SyntaxFault:
 
 
 def fault(path: str, text: str) -> SyntaxFault | None:
-    """The first one. None also for a file that is empty, too large, or in a language that has no parser here."""
+    """Return the first fault. An empty file, a very large one and one in an unknown language have none."""
     text = normalised(text.removeprefix(BOM))
     if text.strip() and len(text) <= MAX_CHARACTERS and (parser := _parser(path, text)):
         with suppress(RecursionError, MemoryError, ValueError):
@@ -47,7 +47,7 @@ def fault(path: str, text: str) -> SyntaxFault | None:
 
 
 def breakage(path: str, before: str, after: str) -> SyntaxFault | None:
-    """The fault of a file that parsed before, or is new."""
+    """Return the fault of a file that parsed before, or is new."""
     found = fault(path, after)
     if not found or len(before) > MAX_CHARACTERS or fault(path, before):
         return None
@@ -56,7 +56,7 @@ def breakage(path: str, before: str, after: str) -> SyntaxFault | None:
 
 
 def still_broken(texts: Mapping[str, tuple[str, str]]) -> list[TaskWarning]:
-    """The receipt's warning, from each changed file's text before and after the task. Call it in a thread."""
+    """Return the receipt's warning, from each changed file's text before and after the task. Call it in a thread."""
     deadline = time.thread_time() + REPORT_SECONDS
     moved = {before for before, _ in texts.values()}
     places = [

@@ -40,7 +40,7 @@ class Gateway:
             self._proxy = await Listener.open(network, 0, Proxy(self._hosts, self._refuse).serve, self._background)
 
     async def forward(self, inside: Network, more: Collection[int] = ()) -> None:
-        """The named ports, and `more` in place of those that were last given."""
+        """Forward the named ports into the sandbox, and `more` in place of those that were last given."""
         for port in self._forwarded.keys() - {*self.ports, *more}:
             self._forwarded.pop(port).close()
         for port in {*self.ports, *more} - self._forwarded.keys():
@@ -49,12 +49,12 @@ class Gateway:
                 self._forwarded[port] = await Listener.open(inside, port, partial(self._relay, port), self._background)
 
     def refused(self) -> dict[Endpoint, Endpoint | None]:
-        """Since this was last asked: each host, and the private address if that was the reason."""
+        """Return the hosts refused since the last call, each with its private address if that was the reason."""
         found, self._refused = self._refused, {}
         return found
 
     def warnings(self) -> list[TaskWarning]:
-        """Since this was last asked. A client sees only a connection that closes."""
+        """Warn of the ports that did not answer since the last call. A client sees only a connection that closes."""
         found, self._silent = self._silent & self.ports, set()
         return [
             TaskWarning("port_silent", f"Port {port} is open to commands, but nothing listens there on this machine.")

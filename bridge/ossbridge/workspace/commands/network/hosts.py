@@ -18,7 +18,7 @@ class Endpoint:
 
     @classmethod
     def of(cls, host: str, port: int) -> "Endpoint":
-        """In the one spelling by which it is compared."""
+        """Return the endpoint in the one spelling by which it is compared."""
         try:
             return cls(str(ipaddress.ip_address(host)), port)
         except ValueError:
@@ -29,7 +29,7 @@ class Endpoint:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def __str__(self) -> str:
-        """As the setting would name it."""
+        """Spell it as the setting would."""
         return self.authority.removesuffix(f":{self.port}") if self.port in WEB_PORTS else self.authority
 
 
@@ -49,10 +49,10 @@ class Hosts:
         )
 
     def admits(self, address: Endpoint) -> bool:
-        """Whether a named host may lead there: into the user's own network only if the address is written out."""
+        """Return whether a named host may lead there. An address in the user's own network must be written out."""
         local = address.host in _LOCAL and Endpoint("localhost", address.port) in self._named
         return local or address in self._named or is_public(address.host)
 
     def local_ports(self) -> set[int]:
-        """Clients do not ask a proxy for these."""
+        """Return the named ports of localhost, for which clients do not ask a proxy."""
         return {each.port for each in self._named if each.host in _LOCAL}

@@ -47,7 +47,7 @@ class _Request:
         return [value for its, value in self.fields if its.lower() == name]
 
     def head(self, upstream: SplitResult | None) -> bytes:
-        """Written anew, so that the next hop cannot read another host in it than we did."""
+        """Write the request's head anew, so that the next hop cannot read another host in it than we did."""
         authority = self.target.authority if self.tunnels else self.target.authority.removesuffix(":80")
         target = authority if self.tunnels else f"http://{authority}{self.path}" if upstream else self.path
         lines = [f"{self.method} {target} {self.version}", f"Host: {authority}"]
@@ -80,7 +80,7 @@ class Proxy:
             await client.send(refusal.response)
 
     async def _connect(self, target: Endpoint, upstream: SplitResult | None) -> BareSocket:
-        """To the very address that was screened, so that the name cannot change in between."""
+        """Connect to the very address that was screened, so that the name cannot lead elsewhere in between."""
         addresses = await _resolve(target.host)
         found = [Endpoint.of(address, target.port) for address in addresses]
         admitted = [each.host for each in found if self.hosts.admits(each)]
@@ -145,7 +145,7 @@ async def _tunnel(request: _Request, client: BareSocket, server: BareSocket, ups
 
 
 async def _forward(request: _Request, client: BareSocket, server: BareSocket, upstream: SplitResult | None) -> None:
-    """One request only: a second on the same connection could name another host to the user's proxy."""
+    """Pass on one request only. A second on the same connection could name another host to the user's proxy."""
     lengths = request.values("content-length") or ["0"]
     if request.values("transfer-encoding") or len(lengths) > 1 or not re.fullmatch("[0-9]{1,15}", lengths[0]):
         raise _ProxyRefusal(HTTPStatus.LENGTH_REQUIRED, "a body over plain HTTP needs one Content-Length.")

@@ -17,7 +17,7 @@ Handler = Callable[[BareSocket], Awaitable[None]]
 
 LOOPBACK = ("127.0.0.1", "::1")
 MOST_CONNECTIONS = 128
-"""For one listener. More wait their turn, so that a command cannot use up our descriptors."""
+"""One listener takes so many. More wait their turn, so that a command cannot use up our descriptors."""
 _SECONDS_TO_CONNECT = 10
 
 
@@ -26,7 +26,7 @@ async def ours(family: socket.AddressFamily) -> BareSocket:
 
 
 def listening_ports(process: int | str) -> set[int]:
-    """In the network of that entry of /proc. None are found on macOS."""
+    """Return the ports that are listened on in the network of that entry of /proc. None are found on macOS."""
     found: set[int] = set()
     for table in ("tcp", "tcp6"):
         with suppress(OSError):
@@ -36,7 +36,7 @@ def listening_ports(process: int | str) -> set[int]:
 
 
 async def dial(network: Network, addresses: Sequence[str], port: int) -> BareSocket:
-    """To the first address that answers."""
+    """Connect to the first address that answers."""
     failures: list[OSError] = []
     for address in addresses:
         try:
@@ -54,7 +54,7 @@ async def dial(network: Network, addresses: Sequence[str], port: int) -> BareSoc
 
 
 async def splice(one: BareSocket, other: BareSocket) -> None:
-    """Until both have ended, or one fails."""
+    """Pass bytes both ways until both connections have ended, or one fails."""
 
     async def pour(source: BareSocket, sink: BareSocket) -> None:
         try:
@@ -71,7 +71,7 @@ async def splice(one: BareSocket, other: BareSocket) -> None:
 
 
 class Listener:
-    """On the loopback only. Closing it also ends its connections."""
+    """Accepts connections on the loopback only. Closing it also ends its connections."""
 
     def __init__(self, sockets: Sequence[BareSocket], handle: Handler, background: TaskGroup) -> None:
         self.port: int = sockets[0].raw.getsockname()[1]
@@ -83,7 +83,7 @@ class Listener:
 
     @classmethod
     async def open(cls, network: Network, port: int, handle: Handler, background: TaskGroup) -> "Listener":
-        """Port 0 is any free one. Raises `OSError` if it is taken."""
+        """Listen on the port, where 0 is any free one. Raises `OSError` if it is taken."""
         sockets = [await _listen(network, LOOPBACK[0], port)]
         with suppress(OSError), anyio.move_on_after(_SECONDS_TO_CONNECT, shield=True):  # There may be no IPv6.
             sockets.append(await _listen(network, LOOPBACK[1], sockets[0].raw.getsockname()[1]))

@@ -39,7 +39,7 @@ class Bubblewrap(Mechanism):
 
     @contextmanager
     def launch(self, plan: SandboxPlan, argv: Sequence[str]) -> Iterator[Launch]:
-        """`argv` is the init, which the kernel lets end only after the last process below it."""
+        """Make `argv` the sandbox's init, which the kernel lets end only after the last process below it."""
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", *_mounts(plan), *_isolation(plan)]
         options += ["--die-with-parent", "--chdir", "/", "--as-pid-1"]
         yield Launch([self.program, *options, "--", *argv])
@@ -80,7 +80,7 @@ def _entries(source: Path, folder: Path, rights: Mapping[Path, Right]) -> Iterat
 
 
 def _isolation(plan: SandboxPlan) -> list[str]:
-    """There is no `--new-session`: each child has its own already, and with it no terminal."""
+    """Return the options for namespaces. `--new-session` is not needed: each child has one, and so no terminal."""
     options = ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
     if not plan.network:
         options.append("--unshare-net")
@@ -91,7 +91,7 @@ def _isolation(plan: SandboxPlan) -> list[str]:
 
 
 def _rights(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> dict[Path, Right]:
-    """The plan's, and more is hidden: a read-only mount does not stop a connection to a Unix socket on it."""
+    """Return the plan's rights with more hidden: a read-only mount does not stop a connection to a Unix socket."""
     rights: dict[Path, Right] = {path: "hidden" for path in existing([TMP, RUN]) if plan.right(path) != "write"}
     for path in _needed(plan, argv, workdir, env):
         if plan.right(path) == "read" and os.path.exists(plan.source(path)):
@@ -106,7 +106,7 @@ def _rights(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[
 
 
 def _needed(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> set[Path]:
-    """What must show through the covers on /tmp and /run: the project's surroundings, and programs."""
+    """Return what must show through the covers on /tmp and /run: the project's surroundings, and programs."""
     programs = [Path(folder) for folder in os.get_exec_path(env) if folder.startswith(("/tmp/", "/run/"))]
     named = [Path(found) for text in (*argv, *env.values()) if "/tmp/" in text for found in _UNDER_TMP.findall(text)]
     links = [plan.root / "node_modules", *programs, *(Path(folder, "python") for folder in os.get_exec_path(env)[:2])]
@@ -123,7 +123,7 @@ def _needed(plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[
 
 
 def _private_tmp(plan: SandboxPlan) -> Path:
-    """What the command sees as /tmp. It lasts from one command to the next."""
+    """Return what the command sees as /tmp. It lasts from one command to the next."""
     folder = plan.scratch / "slash-tmp"
     folder.mkdir(exist_ok=True)
     for name in {path.parts[2] for path in plan.rights if within(path, TMP) and path != TMP}:

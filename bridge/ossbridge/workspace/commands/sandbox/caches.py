@@ -62,7 +62,7 @@ def _lend(users: Path, private: Path) -> None:
 
 
 def _lend_descriptions(installed: Path, users: Path, private: Path) -> None:
-    """Even for an installed tool, npx reads the registry's description of it, and rewrites that entry of its index."""
+    """Link the registry's description of an installed tool. npx reads it even so, and rewrites its index entry."""
     packages = json.loads(text(installed / "package-lock.json"))["packages"]
     for name in packages[""]["dependencies"]:
         registry = packages[f"node_modules/{name}"]["resolved"].partition(f"/{name}/-/")[0]

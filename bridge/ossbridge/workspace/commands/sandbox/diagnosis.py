@@ -88,7 +88,7 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Of one command that failed."""
+    """What is known of one command that failed in the sandbox."""
 
     plan: SandboxPlan
     """As the command really met it."""
@@ -126,7 +126,7 @@ class Diagnosis:
         return self._closed_socket(lines)
 
     def _closed_socket(self, lines: list[str]) -> Obstacle | None:
-        """Python's error names no path, so the socket is looked for in the traceback, or is Docker's usual one."""
+        """Look for a closed socket. Python's error names none, so it is in the traceback, or is Docker's usual one."""
         failures = [line for line in lines if re.search(r"Error\b", line) and _UNREACHABLE.search(line)]
         named = _SOCKET.findall(self.output) if failures else []
         if any("docker" in line.lower() for line in failures):
@@ -202,7 +202,7 @@ class Diagnosis:
 
 
 def refused_hosts(refused: Mapping[Endpoint, Endpoint | None]) -> tuple[str, str]:
-    """Their names, and the cure."""
+    """Return the names of the refused hosts, and a sentence with the cure."""
     names = (
         f"{host} (at the private address {private.host})" if private else str(host) for host, private in refused.items()
     )
@@ -222,6 +222,6 @@ def _folder_to_open(path: Path, nearest: Path) -> Path:
 
 
 def _last_path(line: str) -> list[str]:
-    """The last, because a message begins with the name of the program that gives it."""
+    """Return the last path in the line, if any. The first is often the program that gives the message."""
     line = re.sub(r'^Exception in thread "[^"]*"', "", line)
     return (_QUOTED.findall(line) or _BARE_PATH.findall(line))[-1:] if "\0" not in line else []

@@ -94,12 +94,12 @@ class _History:
 
 
 class ConfigurationGuard:
-    """What it displaces may be the user's own edit, and so is kept in `set_aside`. Close it after use."""
+    """Puts configuration back. What it displaces may be the user's edit, and so is kept in `set_aside`."""
 
     def __init__(self, root: Path, set_aside: Path, *, is_copy: bool) -> None:
         self.root = root
         self.commands: set[str] = set()
-        """The text of those that ran while it was on guard."""
+        """The text of the commands that ran while it was on guard."""
         self._set_aside = set_aside
         self._is_copy = is_copy
         self._killed_at = math.inf
@@ -122,7 +122,7 @@ class ConfigurationGuard:
         return marshal.dumps((str(self.root), [*self.commands], self._top.plain()))
 
     def cover(self, paths: Iterable[Path], git_folders: Iterable[Path]) -> None:
-        """As they are now. What is covered already keeps its state, which a running job could otherwise slip past."""
+        """Guard these as they are now. What is guarded already keeps its state, or a running job could slip past."""
         self._histories |= {folder: _History(folder) for folder in git_folders if folder not in self._histories}
         for path in paths:
             if path not in self._covered:
@@ -149,7 +149,7 @@ class ConfigurationGuard:
             entry = entry.children[name]
 
     def put_back(self) -> list[TaskWarning]:
-        """Returns the warnings, the gravest first."""
+        """Restore all that has changed, and return the warnings, the gravest first."""
         self._kept_in, self._restored, self._failed = None, [], []
         lost = [folder for folder, history in self._histories.items() if history.is_lost()]
         moved = [folder for folder, history in self._histories.items() if folder not in lost and history.has_moved()]

@@ -15,7 +15,7 @@ Exposure = Callable[[bool], tuple[Collection[Path], Collection[Path]]]
 class GuardedFolder:
     def __init__(self, root: Path, set_aside: Path, leftovers: Leftovers, *, is_copy: bool) -> None:
         self.commands = 0
-        """How many run now. What is found meanwhile is theirs to report."""
+        """How many commands run now. What is found meanwhile is theirs to report."""
         self._root = root
         self._set_aside = set_aside
         self._leftovers = leftovers
@@ -31,7 +31,7 @@ class GuardedFolder:
         return not (self._sandboxes or self._found or self.commands or self._excuses)
 
     def join(self, exposure: Exposure, command: str) -> None:
-        """Before the command runs in that sandbox."""
+        """Guard what this sandbox leaves open. Call it before the command runs there."""
         if exposure not in self._sandboxes:
             self._sandboxes.append(exposure)
         self._guard = self._guard or ConfigurationGuard(self._root, self._set_aside, is_copy=self._is_copy)
@@ -55,7 +55,7 @@ class GuardedFolder:
         return found
 
     def hold(self, warnings: Collection[TaskWarning]) -> None:
-        """For the next task to `take`."""
+        """Keep the warnings for the next task to `take`."""
         self._found += warnings
 
     def take(self) -> list[TaskWarning]:
@@ -64,7 +64,7 @@ class GuardedFolder:
 
     @contextmanager
     def excusing(self, paths: Collection[Path]) -> Iterator[None]:
-        """Around a change to these paths, or below them, that is not a sandbox's."""
+        """Wrap a change to these paths, or below them, that is not a sandbox's and so is to stay."""
         self.hold(self.sweep())
         self._excuses += 1
         self._save()
@@ -95,7 +95,7 @@ class GuardedFolder:
 
 
 class GuardedFolders:
-    """Tasks and previews in one folder share a watch: with two, each would put back what the other had removed."""
+    """Tasks and previews in one folder share a guard. With two, each would put back what the other had removed."""
 
     def __init__(self, set_aside: Path, leftovers: Leftovers) -> None:
         self._set_aside = set_aside
@@ -103,7 +103,7 @@ class GuardedFolders:
         self._folders: dict[Path, GuardedFolder] = {}
 
     def of(self, root: Path, *, is_copy: bool = False) -> GuardedFolder:
-        """Ask anew after each wait: an idle one may have been dropped."""
+        """Return the folder's guard. Ask anew after each wait, since an idle one may have been dropped."""
         if root not in self._folders:
             self._folders = {
                 path: guarded_folder for path, guarded_folder in self._folders.items() if not guarded_folder.idle

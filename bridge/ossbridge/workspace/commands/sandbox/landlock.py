@@ -80,7 +80,7 @@ class Landlock(Mechanism):
             os.close(ruleset)
 
     def _enter(self, ruleset: kernel.RulesetFd, instructions: bytes) -> None:
-        """Runs between fork and exec, so it imports nothing and takes no lock."""
+        """Confine the forked child. This runs between fork and exec, so it imports nothing and takes no lock."""
         # Root keeps only the right to write in another user's checkout, as in many containers.
         header, capabilities = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
         self._libc.capget(header, capabilities)
@@ -126,7 +126,7 @@ def _allow(ruleset: kernel.RulesetFd, path: Path | str, access: int) -> None:
 
 
 def _socket_filter(*, network: bool, unix: bool) -> bytes:
-    """A classic BPF program. `unix` says that Landlock itself keeps the user's Unix sockets closed.
+    """Return a classic BPF program. `unix` says that Landlock itself keeps the user's Unix sockets closed.
 
     Its refusals read "Network is down" and "Socket type not supported", which ordinary failures hardly ever do.
     """

@@ -14,7 +14,7 @@ from ossbridge.workspace.commands.sandbox.bubblewrap import Bubblewrap
 
 
 class Mounts:
-    """Two mounts of one overlay would not see each other's writes. So one process holds them, and all others join it.
+    """One process holds a copy's overlays and all others join it: two mounts would not see each other's writes.
 
     Joining nests user namespaces, which some systems forbid. Only overlays need it, and a copy can do without those.
     """
@@ -26,14 +26,14 @@ class Mounts:
         self._held = AsyncExitStack()
 
     async def entry(self, bubblewrap: Bubblewrap) -> tuple[str, ...]:
-        """What to put before a program, so that it finds the overlays in the copy's own folder."""
+        """Return what to put before a program, so that it finds the overlays in the copy's own folder."""
         async with self._mounting:
             if self._layout.overlays and not self._entry:
                 self._entry = await self._mount(bubblewrap)
         return self._entry
 
     async def around(self, bubblewrap: Bubblewrap, argv: Sequence[str], workdir: Path) -> list[str]:
-        """`argv`, so that it finds the copy at the user's path, and all else as it is."""
+        """Return `argv` wrapped so that it finds the copy at the user's path, and all else as it is."""
         seen, disk = self._layout.tops
         options = ["--dev-bind", "/", "/", "--bind", str(disk), str(seen)]
         for each in self._layout.borrowed:

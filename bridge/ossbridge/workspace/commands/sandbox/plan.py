@@ -51,14 +51,14 @@ class SandboxPlan:
     """For resolved paths that exist. The deepest entry above a path decides, and the rest is read-only."""
     network: bool = False
     ports: frozenset[int] = frozenset()
-    """Of the user's loopback, which are open although the network is not."""
+    """The ports of the user's loopback that are open although the network is not."""
     proxy: int | None = None
     """The port of our proxy, if there is one."""
     sources: Mapping[Path, Path] = field(default_factory=dict)
     """Folders that are mounted from elsewhere. The deepest decides."""
 
     def source(self, path: Path) -> Path:
-        """Where it really is."""
+        """Return where the path really is, outside the sandbox."""
         above = next((each for each in (path, *path.parents) if each in self.sources), None) if self.sources else None
         return self.sources[above] / path.relative_to(above) if above else path
 
@@ -68,11 +68,11 @@ class SandboxPlan:
 
     @cached_property
     def _rights_by_parts(self) -> dict[tuple[str, ...], Right]:
-        """Making a path's parents costs more than the rest of a command's planning."""
+        """Index the rights by parts. Making a path's parents costs more than the rest of a command's planning."""
         return {path.parts: right for path, right in self.rights.items()}
 
     def can_leave_out(self, path: Path) -> bool:
-        """Whether this hidden file's folder can be made anew without it, from a mount for each of the others."""
+        """Return whether this hidden file's folder can be made anew without it, from a mount for each of the others."""
         source = self.source(path)
         if len(path.parts) < 3 or self.right(path.parent) != "read" or not os.path.isfile(source):
             return False
@@ -94,7 +94,7 @@ class Launch:
 
 
 class Mechanism(ABC):
-    """Making one raises `OSError` if this machine lacks it."""
+    """A way in which the system confines commands. Making one raises `OSError` if this machine lacks it."""
 
     name: str
     nests: bool
@@ -107,7 +107,7 @@ class Mechanism(ABC):
     """A pattern for the error that a forbidden write gets."""
 
     def fit(self, plan: SandboxPlan, argv: Sequence[str], workdir: Path, env: Mapping[str, str]) -> SandboxPlan:
-        """With what this mechanism must also hide, or show for this command."""
+        """Return the plan with what this mechanism must also hide, or show for this command."""
         return plan
 
     @abstractmethod
@@ -119,7 +119,7 @@ def real_path(path: Path | str) -> Path:
 
 
 def within(path: Path, folder: Path) -> bool:
-    """As `is_relative_to`, at a fraction of its cost: this is asked hundreds of times for each command."""
+    """Do as `is_relative_to` does, at a fraction of its cost. This is asked hundreds of times for each command."""
     return path.parts[: len(folder.parts)] == folder.parts
 
 
@@ -132,7 +132,7 @@ def outermost_first(rights: Mapping[Path, Right]) -> list[tuple[Path, Right]]:
 
 
 def private_paths(settings: Settings) -> list[Path]:
-    """The user's credentials, and our settings, sessions and copies: also in the usual place, if we use another."""
+    """Return the user's credentials and our own folders. The usual places count too, if we use others."""
     home = Path.home()
     configs = {home / ".config", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")}
     return [

@@ -23,7 +23,7 @@ Signature = frozenset[tuple[str, str, int]]
 
 
 class Planner:
-    """Works with paths on disk, and moves them last."""
+    """Makes plans from the settings. It works with paths on disk, and turns them into the user's paths last."""
 
     def __init__(self, layout: Layout, settings: Settings, *, writing: bool, logs: Path | None) -> None:
         self._layout = layout
@@ -82,14 +82,14 @@ class Planner:
 
 
 def held_to_copy(layout: Layout) -> SandboxPlan:
-    """For an approved command where the copy cannot be mounted: it may do anything but reach the user's folder."""
+    """Plan for an approved command where the copy cannot be mounted: it may reach all but the user's folder."""
     rights: dict[Path, Right] = {Path("/"): "write", layout.tops[0]: "hidden", layout.tops[1]: "write"}
     read_only: dict[Path, Right] = dict.fromkeys(existing(each.source for each in layout.borrowed), "read")
     return SandboxPlan(layout.disk, layout.tops[1], rights | read_only, network=True)
 
 
 def signature(plan: SandboxPlan) -> Signature:
-    """A sandbox serves any plan whose signature is part of its own. Its rules hold for files, not for their names."""
+    """Return the plan's rights by inode. A running sandbox serves any plan whose signature is part of its own."""
     found = set()
     for path, right in plan.rights.items():
         with suppress(OSError):

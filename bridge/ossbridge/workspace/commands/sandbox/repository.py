@@ -27,7 +27,7 @@ class ConfigurationPaths:
     """
 
     def compared(self) -> Iterator[Path]:
-        """All that can make something run. The rest of a git folder is too large to compare."""
+        """Return all that can make something run. The rest of a git folder is too large to compare."""
         yield from self.entries
         for folder in self.git_folders:
             for each in (folder, *folder.glob("worktrees/*")):
@@ -49,12 +49,12 @@ def controls(root: Path) -> ConfigurationPaths:
 
 @lru_cache(maxsize=64)
 def _protected_in(root: Path) -> tuple[Path, ...]:
-    """A `Path` parses itself at its first use, and each command uses all of these several times."""
+    """Return cached paths, since a `Path` parses itself at its first use, and each command uses all of these."""
     return tuple(root / name for name in PROTECTED)
 
 
 def _named_by(repository: Repository) -> Iterator[Path]:
-    """The pattern keeps the hooks safe where we have no git to ask, and the user's editor brings its own."""
+    """Yield the hook folders and included files. The pattern finds hooks where only the user's editor has a git."""
     configuration = repository.configuration()
     hooks = [configuration.values.get("core.hookspath"), *_HOOKS_PATH.findall(_text(repository.common / "config"))]
     yield from (repository.top / os.path.expanduser(path) for path in hooks if path)

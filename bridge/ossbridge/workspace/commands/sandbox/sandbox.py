@@ -38,7 +38,7 @@ class Sandbox:
         self._overlays: bool | None = None
 
     async def mechanism(self) -> Mechanism | None:
-        """The first that passes a real trial: some distributions ship a bubblewrap that may not run."""
+        """Return the first that passes a real trial: some distributions ship a bubblewrap that may not run."""
         if self._chosen:
             return self._chosen
         async with self._choosing:
@@ -61,7 +61,7 @@ class Sandbox:
 
     @property
     def bubblewrap_cure(self) -> str:
-        """Why bubblewrap is not in use, and how to get it. It may end with a command, so put it last."""
+        """Return why bubblewrap is not in use, and how to get it. It may end with a command, so put it last."""
         return bubblewrap_cure(self.faults.get("bubblewrap"))
 
     def gap(self, mechanism: Mechanism, settings: Settings) -> str:
@@ -111,7 +111,7 @@ async def _tried(mechanism: Mechanism, *, network: bool) -> Mechanism:
 
 
 async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
-    """Tried where copies are kept, since not every file system can hold one."""
+    """Try an overlay in the folder where copies are kept, since not every file system can hold one."""
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="trial-", dir=cache, ignore_cleanup_errors=True) as folder:

@@ -52,7 +52,7 @@ class Seatbelt(Mechanism):
 
 
 def options(plan: SandboxPlan) -> list[str]:
-    """Paths go in as parameters, so that no file name can be read as a rule."""
+    """Return the options of sandbox-exec. Paths are parameters, so that no file name can be read as a rule."""
     rules = [_BASE, _TERMINALS, _MKTEMP, _ONLINE if plan.network else _OFFLINE]
     rules.append('(allow network* (subpath (param "SCRATCH")))')
     ports = sorted(filter(None, {*plan.ports, plan.proxy}))

@@ -35,7 +35,7 @@ NOT_PROXIED = ("no_proxy", "NO_PROXY", "npm_config_noproxy")
 
 
 def variables(plan: SandboxPlan, workdir: Path, env: Mapping[str, str], *, private_tmp: bool) -> dict[str, str]:
-    """`env` as a command in the sandbox gets it."""
+    """Return `env` as a command in the sandbox gets it."""
     found = {name: str(plan.scratch / "cache" / folder) for name, folder in CACHES.items()}
     found |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(plan.scratch / "tmp"))
     found |= {"GIT_OPTIONAL_LOCKS": "0", "npm_config_update_notifier": "false"}
@@ -58,7 +58,7 @@ def variables(plan: SandboxPlan, workdir: Path, env: Mapping[str, str], *, priva
 
 
 def private_lfs(scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """For a read-only git folder. To compare a large file, git LFS first stores it."""
+    """Return the variables that give git LFS a writable store. To compare a large file, it first stores it."""
     count = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
     return {
         "GIT_CONFIG_COUNT": str(count + 1),
@@ -68,7 +68,7 @@ def private_lfs(scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _private_cargo_output(plan: SandboxPlan, workdir: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Were cargo let write to a folder outside the project, a rejected task's binary would become the user's."""
+    """Redirect cargo's output if it lies outside the project, or a rejected task's binary would become the user's."""
     home = Path(env.get("CARGO_HOME") or Path.home() / ".cargo")
     folders = [*(plan.source(folder) / ".cargo" for folder in (workdir, *workdir.parents)), home]
     configured = "\n".join(text(folder / "config.toml") for folder in folders)
@@ -82,6 +82,6 @@ def _private_cargo_output(plan: SandboxPlan, workdir: Path, env: Mapping[str, st
 
 
 def _has_packages(plan: SandboxPlan, folder: Path) -> bool:
-    """In a private copy they may come from an overlay, and so be missing from its source."""
+    """Return whether the folder has a filled `.venv`. In a copy that may be an overlay, and missing from its source."""
     places = (each for each in {folder, plan.source(folder)} if os.path.isdir(f"{each}/.venv"))
     return any(any(each.glob(".venv/lib/*/site-packages/[!_]*")) for each in places)
