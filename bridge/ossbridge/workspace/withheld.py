@@ -29,7 +29,8 @@ _NOT_READ = re.compile(r"\.(?:md|rst|lock|png|jpe?g|svg|[mp]o)$|^\.(?:github|cir
 async def withheld_warning(settings: Settings, folder: Path, command: str, output: str) -> TaskWarning | None:
     """Warn of the variables that a failed check in `folder` may need. It gives names, and never a value."""
     names = withheld(settings)
-    if not names or not (found := await anyio.to_thread.run_sync(_mentions, names, folder, command, output)):
+    found = await anyio.to_thread.run_sync(_mentions, names, folder, command, output) if names else {}
+    if not found:
         return None
     listed = first_few([f"{name} (named in {place})" for name, place in found.items()])
     return TaskWarning(

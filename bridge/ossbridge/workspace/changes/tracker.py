@@ -145,7 +145,8 @@ class Tracker:
             return ledger
 
         with anyio.CancelScope(shield=True):
-            if ledger := await self._end(read):
+            ledger = await self._end(read)
+            if ledger:
                 await to_thread.run_sync(ledger.delete)
 
     async def record(self, changes: ChangeSet) -> None:
@@ -174,7 +175,8 @@ class Tracker:
     async def restore(self, paths: Collection[str] | None = None) -> Restored:
         """Put the task's files back, or only those in or below `paths`, or raise `UndoRefused`."""
         await self.settle_dead()
-        if (ledger := await to_thread.run_sync(self._ledger)) is None:
+        ledger = await to_thread.run_sync(self._ledger)
+        if ledger is None:
             raise UndoRefused(
                 "The task's earlier file contents were pruned to make room for newer ones. "
                 "Revert it by hand from its diff. A higher undo_megabytes keeps more."

@@ -188,6 +188,7 @@ async def open_shell(context: ShellContext, confinement: Confinement, logs: Path
     """Return a shell of this confinement. It starts nothing before its first command."""
     if confinement == "none":
         return Shell(context, await context.sandbox.mechanism() if context.layout.is_copy else None)
-    if not (mechanism := await context.sandbox.mechanism()):
+    mechanism = await context.sandbox.mechanism()
+    if not mechanism:
         raise OSError("no sandbox works here (see `ossbridge doctor`)")
     return ConfinedShell(context, confinement, logs, mechanism)

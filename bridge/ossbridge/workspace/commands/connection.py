@@ -44,7 +44,8 @@ class BareSocket:
         """Read up to and including `mark`. The result lacks it if the stream ended, or `most` bytes came, first."""
         taken = b""
         while not taken.endswith(mark) and len(taken) < most:
-            if not (ahead := await self._read(lambda: self.raw.recv(most, socket.MSG_PEEK))):
+            ahead = await self._read(lambda: self.raw.recv(most, socket.MSG_PEEK))
+            if not ahead:
                 break
             before, found, _ = (taken + ahead).partition(mark)
             taken += self.raw.recv(len(before + found) - len(taken))

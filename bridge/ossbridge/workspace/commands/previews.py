@@ -129,7 +129,8 @@ class Preview:
         listening = await anyio.to_thread.run_sync(self.shell.listening)
         for port in sorted(listening, key=lambda port: (printed[port].start() if port in printed else 1 << 30, port)):
             scheme, _, path = printed[port].groups("/") if port in printed else ("http", "", "/")
-            if address := await self._answers(port, tls=scheme == "https"):
+            address = await self._answers(port, tls=scheme == "https")
+            if address:
                 self.port = await self._open(port) if self.shell.isolated else port
                 host = "[::1]" if address == "::1" and not self.shell.isolated else "127.0.0.1"
                 self.url = f"{scheme}://{host}:{self.port}{path.rstrip('.')}"

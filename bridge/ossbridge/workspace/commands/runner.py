@@ -118,7 +118,8 @@ class CommandRunner:
         with anyio.CancelScope(shield=True):
             await self._jobs.stop()
             for shell in self._shells.values():
-                if found := await shell.settle(thoroughly=True):
+                found = await shell.settle(thoroughly=True)
+                if found:
                     self.context.guarded_folder.hold(found)
         return tuple(self.context.guarded_folder.take())
 
@@ -229,7 +230,8 @@ class Commands:
 
     async def sandbox_gaps(self) -> list[str]:
         """Return what the settings, of any project, ask for and this sandbox cannot give."""
-        if not (mechanism := await self._sandbox.mechanism()):
+        mechanism = await self._sandbox.mechanism()
+        if not mechanism:
             return []
         settings = self._settings
         tables = [settings, *(settings.for_project(real_path(path)) for path in settings.projects)]

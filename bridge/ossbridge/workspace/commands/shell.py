@@ -63,7 +63,8 @@ class ShellContext:
         """Return `argv` wrapped so that it reaches a private copy. Raises `BadInput` if it cannot be held to one."""
         if not self.layout.is_copy:
             return argv
-        if isinstance(mechanism := await self.sandbox.mechanism(), Bubblewrap):
+        mechanism = await self.sandbox.mechanism()
+        if isinstance(mechanism, Bubblewrap):
             return await self.mounts.around(mechanism, argv, self.layout.as_seen(workdir))
         raise BadInput(
             "Only bubblewrap can hold another agent to a private copy, and it is not in use here. Use apply direct, "

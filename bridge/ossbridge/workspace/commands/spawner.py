@@ -167,7 +167,8 @@ class Spawner:
     async def socket(self, family: socket.AddressFamily) -> BareSocket:
         """Return a TCP socket in the commands' network."""
         with self._ask(b"4" if family == socket.AF_INET else b"6") as line:
-            if descriptors := await line.receive_descriptors():
+            descriptors = await line.receive_descriptors()
+            if descriptors:
                 return BareSocket(socket.socket(family, fileno=descriptors[0]))
         raise OSError("the sandbox gave no socket")
 
@@ -201,7 +202,8 @@ async def spawner(launch: Launch, background: TaskGroup) -> AsyncIterator[Spawne
             assert process.stderr
             complaint, ready = b"it hung", b""
             with anyio.move_on_after(_SECONDS_TO_START):
-                if not (ready := await requests.receive(1)):
+                ready = await requests.receive(1)
+                if not ready:
                     complaint = b"".join([chunk async for chunk in process.stderr]).strip() or b"it ended at once"
             if not ready:
                 raise NotStarted(complaint.decode(errors="replace").splitlines()[-1])

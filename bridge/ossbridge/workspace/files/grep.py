@@ -119,7 +119,8 @@ async def search(
             enough = query is queries[-1] or (widest is not None and widest.count(0) <= FEW_FILES)
             listing = widest if enough else await _ripgrep(roots, ignores, [query])
             files = _texts(ignores, listing, include) if content is None else [(str(ignores.start), content)]
-            if hits := await anyio.to_thread.run_sync(_first_hits, query, files, count, abandon_on_cancel=True):
+            hits = await anyio.to_thread.run_sync(_first_hits, query, files, count, abandon_on_cancel=True)
+            if hits:
                 return hits
         return []
     raise ToolError(f"The search was stopped after {SEARCH_SECONDS} s. Search in a smaller folder.")

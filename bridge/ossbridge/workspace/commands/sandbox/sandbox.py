@@ -52,7 +52,8 @@ class Sandbox:
         return self._chosen
 
     async def abilities(self) -> Abilities:
-        if not isinstance(mechanism := await self.mechanism(), Bubblewrap):
+        mechanism = await self.mechanism()
+        if not isinstance(mechanism, Bubblewrap):
             return Abilities()
         async with self._choosing:
             if self._overlays is None:
