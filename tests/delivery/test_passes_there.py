@@ -1,7 +1,12 @@
 """What is `completed` passes in the user's folder, and what only the check wrote is not the task's work."""
 
+import os
+import py_compile
 import subprocess
+import sys
+import time
 
+import anyio
 import pytest
 
 from ossbridge import Host, events
@@ -166,3 +171,15 @@ async def test_a_user_who_never_pauses_holds_up_only_the_files_they_edit(bridge,
     sh(project, "touch other")
     receipt = await bridge.apply(session, host=(host := Editing()))
     assert (host.runs, receipt.status) == (runs, status)
+
+
+async def test_python_does_not_take_a_merged_or_restored_file_for_the_one_that_it_compiled(bridge, task, project):
+    fill(project, {"value.py": "print(1)\n"})
+    receipt = await task("echo 'print(2)' > value.py", apply="manual")
+    for step, printed in ((bridge.apply, b"2\n"), (bridge.undo, b"1\n")):
+        # Python goes by the size and the whole seconds.
+        await anyio.sleep(1.02 - time.time() % 1)
+        os.utime(project / "value.py")
+        py_compile.compile(project / "value.py", invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+        await step(receipt.session_id)
+        assert sh(project, f"{sys.executable} -c 'import value'") == printed

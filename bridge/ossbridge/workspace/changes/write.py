@@ -142,6 +142,7 @@ def _create(place: Path, state: State, blobs: Blobs, replacing: Path | None = No
             os.fchmod(file.fileno(), stat.S_IMODE(state.mode))
             pour(source, file)
             if replacing:
+                atomic.tell_apart(file.fileno(), replacing)
                 os.fsync(file.fileno())
 
 

@@ -113,7 +113,7 @@ def _staged(path: Path, entry: FileEntry) -> Iterator[Callable[[], None]]:
                 os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
             file.write(entry.data)
             file.flush()
-            _tell_apart(file.fileno(), path)
+            tell_apart(file.fileno(), path)
             os.fsync(file.fileno())
 
         def publish() -> None:
@@ -125,7 +125,7 @@ def _staged(path: Path, entry: FileEntry) -> Iterator[Callable[[], None]]:
         yield publish
 
 
-def _tell_apart(descriptor: int, replaced: Path) -> None:
+def tell_apart(descriptor: int, replaced: Path) -> None:
     """Change the file's time if Python would take it for the one that it compiled: same size, same second."""
     with suppress(OSError):
         new, old = os.fstat(descriptor), replaced.stat()
