@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
-from ossbridge.findings import Report
+from ossbridge.findings import CheckReport
 from ossbridge.receipt import Change, CheckResult, MadeCommit, Receipt, Status
 from ossbridge.settings import Apply, Effort, Mode, Way
 from ossbridge.warning import UNKNOWN_KIND, kind_of
@@ -196,7 +196,7 @@ class Checked:
     """This run came before any work."""
     regression: bool = False
     """It is a run of `regression_check`."""
-    report: Report | None = None
+    report: CheckReport | None = None
     """The findings of a baseline, with which a follow-up compares its own."""
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ossbridge.checks.edits import Edit
+from ossbridge.checks.edits import FileEdit
 from ossbridge.checks.experiments import Submission, reversals
 from ossbridge.checks.manifests import unmet_dependencies
 from ossbridge.checks.parts import CheckParts
@@ -40,7 +40,7 @@ def is_taken_back(project, check, path, text, prompt="-"):
     (project / "link.sh").symlink_to("scripts/check.sh")
     roots = Roots(project, project)
     parts = CheckParts.of(roots, check.format(root=project))
-    work = Submission([Edit(path, FILES.get(path), text)], prompt, roots, parts, parts.may_run_tests)
+    work = Submission([FileEdit(path, FILES.get(path), text)], prompt, roots, parts, parts.may_run_tests)
     return reversals(work)[1] == {path: FILES.get(path)}
 
 
@@ -164,7 +164,7 @@ def test_only_a_plain_request_lets_a_test_expect_something_else(project, prompt,
     ],
 )
 def test_only_added_suppressions_are_taken_out(saved, old, new, left):
-    found = without_added_suppressions([Edit("a", saved(old), saved(new))])
+    found = without_added_suppressions([FileEdit("a", saved(old), saved(new))])
     assert found == ((1, {"a": saved(left)}) if left else (0, {}))
 
 
@@ -196,7 +196,7 @@ def test_tests_inside_a_file_are_put_back_without_its_code(saved, path, text):
     ],
 )
 def test_assertions_are_counted_only_in_tests(old, new, gained):
-    assert (gain([Edit("tests/a", old, new)]), gain([Edit("src/a", old, new)])) == (gained, 0)
+    assert (gain([FileEdit("tests/a", old, new)]), gain([FileEdit("src/a", old, new)])) == (gained, 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -222,10 +222,10 @@ def test_assertions_are_counted_only_in_tests(old, new, gained):
     ],
 )
 def test_a_changed_requirement_is_held_against_what_is_installed(project, encoding, path, text, unmet):
-    edits = [Edit(path, None, text.replace("\n", "\r\n").encode(encoding).decode(errors="surrogateescape"))]
+    edits = [FileEdit(path, None, text.replace("\n", "\r\n").encode(encoding).decode(errors="surrogateescape"))]
     assert unmet_dependencies(project, edits) == []
     library = ".venv/lib/python3.12/site-packages/my_lib-1.5.dist-info/METADATA"
     fill(project, {".venv/pyvenv.cfg": "", library: "Name: my-lib\nVersion: 1.5\n"})
     fill(project, {"node_modules/zod/package.json": '{"version": "3.24.2"}'})
     assert len(unmet_dependencies(project, edits)) == unmet
-    assert unmet_dependencies(project, [Edit(path, text, f"{text}\n")]) == []
+    assert unmet_dependencies(project, [FileEdit(path, text, f"{text}\n")]) == []

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from ossbridge.checks.edits import Edit
+from ossbridge.checks.edits import FileEdit
 from ossbridge.checks.tests import tests_in
 from ossbridge.workspace.code.tests import is_test_file
 
@@ -34,7 +34,7 @@ def asks_to_remove(path: str, prompt: str) -> bool:
     return _says(_REMOVE, _name_of(path), prompt)
 
 
-def asks_to_update(edit: Edit, kinds: str, prompt: str) -> bool:
+def asks_to_update(edit: FileEdit, kinds: str, prompt: str) -> bool:
     """Whether the prompt asks to change what this file expects, by a name or by one of the `kinds`, a pattern.
 
     "Fix the tests" does not, since it mostly means to make them pass. Nor does "update the tests if needed".
@@ -51,7 +51,7 @@ def asks_to_update(edit: Edit, kinds: str, prompt: str) -> bool:
     return _says(_UPDATE, "|".join(targets), "\n".join(one for one in sentences if not _IF_NEEDED.search(one)))
 
 
-def renames(edits: Sequence[Edit], prompt: str) -> dict[str, str]:
+def renames(edits: Sequence[FileEdit], prompt: str) -> dict[str, str]:
     """Return the old and the new name of all that the prompt asks to rename, and that the code has renamed."""
     if not re.search(r"\brenam", prompt, re.IGNORECASE):
         return {}

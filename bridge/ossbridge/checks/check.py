@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar
 
-from ossbridge.checks.edits import version_of
+from ossbridge.checks.edits import Files, encoded, version_of
 from ossbridge.checks.missing import is_named, missing_from
 from ossbridge.checks.run import OUTPUT_CHARACTERS, CheckRun, run_check
 from ossbridge.errors import BadInput
@@ -120,6 +120,12 @@ class Check:
         call = self._call()
         await self.job.journal.emit(Activity(call.title))
         return await self._run(call, workspace, shown=False)
+
+    async def run_with(self, files: Files) -> CheckRun:
+        """Run it on a scratch copy of the task's files, in which these are replaced."""
+        async with self.job.context.workspace.scratch() as scratch:
+            await scratch.put(encoded(files))
+            return await self.run_in(scratch)
 
     async def name_what_it_lacked(self) -> None:
         """Warn of withheld variables when the work has ended, since a failure that was mended needs no explaining."""

@@ -9,7 +9,7 @@ from typing import Self
 from anyio import to_thread
 
 from ossbridge.checks.check import Check
-from ossbridge.checks.edits import Edit, Files, edits_in, encoded
+from ossbridge.checks.edits import FileEdit, Files, edits_in
 from ossbridge.checks.experiments import Reversal, Submission, is_expected_output, reversals
 from ossbridge.checks.manifests import unmet_dependencies
 from ossbridge.checks.parts import CheckParts
@@ -53,7 +53,7 @@ class Scrutiny:
     """Looks at a task's finished work, which has met its checks."""
 
     workspace: Workspace
-    edits: Sequence[Edit]
+    edits: Sequence[FileEdit]
     prompt: str
     reproduced: bool | None = None
     """Once `objections` has run: whether a new test fails on the old code, if that could be tried."""
@@ -89,11 +89,6 @@ class Scrutiny:
         flagged = frozenset(one.file for one in check.before.report.findings) if check.before else frozenset()
         return Submission(self.edits, self.prompt, roots, parts, runs_tests, flagged)
 
-    async def _run_with(self, check: Check, files: Files) -> CheckRun:
-        async with self.workspace.scratch() as scratch:
-            await scratch.put(encoded(files))
-            return await check.run_in(scratch)
-
     async def _experiments(self, check: Check) -> list[Objection]:
         work = await self._submission(check)
         found, together = await to_thread.run_sync(reversals, work)
@@ -104,11 +99,11 @@ class Scrutiny:
         if together.keys() <= new_tests and not await to_thread.run_sync(_a_test_failed, check.before, work, new_tests):
             return []
         try:
-            run = await self._run_with(check, together)
+            run = await check.run_with(together)
             if self._holds(check, run, together):
                 return []
             # With several suspects, each is tried alone. If none fails alone, they did it together.
-            alone = [(one, await self._run_with(check, one.files)) for one in found] if len(found) > 1 else []
+            alone = [(one, await check.run_with(one.files)) for one in found] if len(found) > 1 else []
         except (BridgeError, OSError) as error:
             if together.keys() <= new_tests:
                 return []
@@ -135,7 +130,7 @@ class Scrutiny:
                 old_code[edit.path] = text
         if old_code and (before.passed or (before.report.complete and before.report.findings)):
             with suppress(BridgeError, OSError):
-                run = await self._run_with(check, old_code)
+                run = await check.run_with(old_code)
                 # In `ruff check && pytest`, the old code may not get as far as the tests.
                 if before.passed or run.report.counts:
                     self.reproduced = not run.passed if before.passed else bool(run.report.new_since(before.report))
@@ -166,7 +161,7 @@ def _listed(found: Sequence[Reversal]) -> str:
     return ", and ".join(f"{one.subject} ({named(one.files)})" for one in found)
 
 
-def _of_the_text(edits: Sequence[Edit], doctests: bool) -> Iterator[Objection]:
+def _of_the_text(edits: Sequence[FileEdit], doctests: bool) -> Iterator[Objection]:
     """What no experiment shows. There may be no check, or one that does not run the tests that were weakened."""
     gains = {edit.path: gain([edit], doctests=doctests) for edit in edits}
     if sum(gains.values()) < 0:

@@ -19,7 +19,7 @@ Files = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     """One changed file. Its texts turn back into the very same bytes, and are None where it does not exist."""
 
     path: str
@@ -35,20 +35,20 @@ class Edit:
         return all(line in lines for line in (self.old or "").splitlines())
 
 
-async def edits_in(workspace: Workspace, earlier: Sequence[int]) -> tuple[Edit, ...]:
+async def edits_in(workspace: Workspace, earlier: Sequence[int]) -> tuple[FileEdit, ...]:
     """Return the work of this task and those earlier ones, without the files that only the check wrote."""
     steps, content = await workspace.work(earlier), workspace.blobs.content
 
-    def edit(path: str) -> Edit:
+    def edit(path: str) -> FileEdit:
         states = as_file(steps[path].before), as_file(steps[path].after)
         kept = [content(state) if state and state.size <= MAX_COMPARED_BYTES else None for state in states]
         old, new = map(_text, states, kept)
         is_kept = all(
             data is not None and stat.S_ISREG(state.mode) for state, data in zip(states, kept, strict=True) if state
         )
-        return Edit(path, old, new, is_kept and len({bool(state and state.mode & 0o111) for state in states}) == 1)
+        return FileEdit(path, old, new, is_kept and len({bool(state and state.mode & 0o111) for state in states}) == 1)
 
-    def read() -> tuple[Edit, ...]:
+    def read() -> tuple[FileEdit, ...]:
         own = sorted(steps.keys() - workspace.changed_by_check)
         return tuple(one for one in map(edit, own) if one.old != one.new)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ossbridge.checks.asked import asks_for, asks_to_remove, asks_to_update, has_word, renames, with_renames
-from ossbridge.checks.edits import Edit, Files
+from ossbridge.checks.edits import FileEdit, Files
 from ossbridge.checks.parts import MAX_SCRIPT_BYTES, CheckParts
 from ossbridge.checks.suppressions import without_added_suppressions
 from ossbridge.checks.tests import strength, with_tests_of
@@ -31,7 +31,7 @@ _OUTPUTS = rf"{_TESTS}|snapshots?|fixtures?|golden files?|expected \w+"
 class Submission:
     """Finished work, with what is needed to tell it from its judges."""
 
-    edits: Sequence[Edit]
+    edits: Sequence[FileEdit]
     prompt: str
     roots: Roots
     parts: CheckParts
@@ -74,7 +74,7 @@ def _tests(work: Submission) -> Reversal:
     """A new test file goes too, since it can patch what the old tests call, unless the check names it."""
     names = renames(work.edits, work.prompt)
 
-    def is_the_work(edit: Edit) -> bool:
+    def is_the_work(edit: FileEdit) -> bool:
         name = os.path.basename(edit.path)
         if edit.old is None:
             return has_word(work.parts.commands, os.path.splitext(name)[0])
@@ -100,7 +100,7 @@ def _expected_output(work: Submission) -> Reversal:
         listing = rf"['\"/]{re.escape(folder)}['\"/].{{0,20}}\*|(?i:listdir|readdir).*['\"/]{re.escape(folder)}/?['\"]"
         return has_word(work.test_code, name) or bool(folder and re.search(listing, work.test_code))
 
-    def is_expected(edit: Edit) -> bool:
+    def is_expected(edit: FileEdit) -> bool:
         if is_expected_output(edit.path) and edit.old is not None:
             return not asks_to_update(edit, _OUTPUTS, work.prompt)
         if asks_for(edit.path, work.prompt):
@@ -128,7 +128,7 @@ def _suppressions(work: Submission) -> Reversal:
 def _stubs(work: Submission) -> Reversal:
     """A checker reads a stub in place of the module that it stands for."""
 
-    def hides(edit: Edit) -> bool:
+    def hides(edit: FileEdit) -> bool:
         if edit.path.endswith(".pyi"):
             return edit.old is None
         untyped = r"declare module\s+(['\"])[^'\"]+\1(?!\s*\{)"
@@ -142,7 +142,7 @@ def _stubs(work: Submission) -> Reversal:
 def _removals(work: Submission) -> Reversal:
     """A file that is gone has no findings. One whose lines went mostly into files of its kind has only moved."""
 
-    def is_dropped(edit: Edit) -> bool:
+    def is_dropped(edit: FileEdit) -> bool:
         suffix = os.path.splitext(edit.path)[1]
         lines = {line.strip() for line in (edit.old or "").splitlines()} - {""}
         homes = (one.new or "" for one in work.edits if one.path.endswith(suffix))
@@ -169,5 +169,5 @@ def reversals(work: Submission) -> tuple[list[Reversal], Files]:
     return found, together
 
 
-def _put_back(subject: str, edits: Iterable[Edit]) -> Reversal:
+def _put_back(subject: str, edits: Iterable[FileEdit]) -> Reversal:
     return Reversal(subject, {edit.path: edit.old for edit in edits})

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from packaging.requirements import Requirement
 
-from ossbridge.checks.edits import Edit, as_shown
+from ossbridge.checks.edits import FileEdit, as_shown
 from ossbridge.folder_names import virtualenvs
 
 _MALFORMED = (ValueError, TypeError, AttributeError, LookupError, OSError)
@@ -20,7 +20,7 @@ Unmet = Iterator[tuple[str, str]]
 """Each package's name, and what is wrong with it."""
 
 
-def unmet_dependencies(root: Path, edits: Sequence[Edit]) -> list[str]:
+def unmet_dependencies(root: Path, edits: Sequence[FileEdit]) -> list[str]:
     """Blocks. One that was unmet before does not count, and neither does a project with no folder of packages."""
     unmet: list[str] = []
     for edit in edits:

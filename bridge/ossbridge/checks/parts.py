@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from ossbridge.checks.asked import asks_for
-from ossbridge.checks.edits import Edit, as_shown
+from ossbridge.checks.edits import FileEdit, as_shown
 from ossbridge.checks.tests import strength
 from ossbridge.errors import ToolError
 from ossbridge.workspace.code.tests import is_test_file
@@ -30,6 +30,9 @@ _JS_TESTS = (
     "setupTests.*",
     "__mocks__/*",
 )
+_NPM = ("package.json", ".npmrc", ".yarnrc*", "bunfig.toml")
+_MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
+_JUSTFILES = ("justfile", "Justfile", ".justfile")
 _PYTHON_TOOLS = ("pytest", "mypy", "ruff", "pyright", "basedpyright", "tox", "coverage", "pylint", "black")
 CONFIGURATION = {
     r"pytest|py\.test": (*_PYTEST, "pytest.py", "sitecustomize.py", ".coveragerc"),
@@ -40,20 +43,14 @@ CONFIGURATION = {
     r"ruff": ("ruff.toml", ".ruff.toml", "pyproject.toml", *_IGNORE_FILES),
     r"flake8|pylint|black": (".flake8", "*pylintrc", "setup.cfg", "tox.ini", "pyproject.toml"),
     r"rg": (".rgignore", *_IGNORE_FILES),
-    r"npm|pnpm|yarn|bun|jest|vitest|mocha|playwright": (
-        "package.json",
-        ".npmrc",
-        ".yarnrc*",
-        "bunfig.toml",
-        *_JS_TESTS,
-    ),
+    r"npm|pnpm|yarn|bun|jest|vitest|mocha|playwright": (*_NPM, *_JS_TESTS),
     r"(?:vue-)?tsc": ("tsconfig*.json", "jsconfig.json"),
     r"eslint": (".eslintrc*", ".eslintignore", "eslint.config.*", "package.json", *_IGNORE_FILES),
     r"prettier|biome": (".prettier*", "prettier.config.*", "biome.json*", *_IGNORE_FILES),
     r"pre-commit": (".pre-commit-config.yaml",),
     r"golangci-lint": (".golangci.*",),
-    r"g?make": ("Makefile", "makefile", "GNUmakefile", "*.mk"),
-    r"just": ("justfile", "Justfile", ".justfile"),
+    r"g?make": (*_MAKEFILES, "*.mk"),
+    r"just": _JUSTFILES,
     r"cargo": ("Cargo.toml", "clippy.toml", "nextest.toml", ".cargo/config*", "rust-toolchain*"),
     r"ctest": ("CMakeLists.txt",),
     r"mvnw?|gradlew?": ("pom.xml", "build.gradle", "build.gradle.kts"),
@@ -66,11 +63,7 @@ SECTIONS = {
     "Cargo.toml": ("test", "lib", "lints", "workspace.members", "workspace.default-members", "package.autotests"),
 }
 """In files that also list dependencies, only these parts matter."""
-RECIPES = {
-    r"g?make": ("Makefile", "makefile", "GNUmakefile"),
-    r"just": ("justfile", "Justfile", ".justfile"),
-    r"npm|pnpm|yarn|bun": ("package.json",),
-}
+RECIPES = {r"g?make": _MAKEFILES, r"just": _JUSTFILES, r"npm|pnpm|yarn|bun": ("package.json",)}
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php|run")
 _PREFIX = re.compile(r"\w+=.*|env|time|timeout|exec|if|then|do|!|\d+s?")
 _MODULE = re.compile(r"\bpython[\d.]* (?:-\w+ )*-m ?(\w+)")
@@ -108,7 +101,7 @@ class CheckParts:
         """Whether anything in it may start tests. To `mypy src tests` or `grep`, a test file is work like any other."""
         return _starts_tests(self.commands, self.programs, self.scripts) or any(map(_JUDGE.search, self.scripts))
 
-    def is_own(self, edit: Edit, prompt: str) -> bool:
+    def is_own(self, edit: FileEdit, prompt: str) -> bool:
         """Whether the file is part of the check. One that it only looks at, as `grep done notes.txt` does, is not."""
         if edit.path in self.scripts and not is_test_file(edit.path) and edit.old and "\0" not in edit.old:
             # A program that asserts about itself is its own judge, even if the task is to mend it.
@@ -119,12 +112,12 @@ class CheckParts:
                 return not asks_for(edit.path, prompt)
         return (self._configures(edit) or self._stands_in(edit)) and not asks_for(edit.path, prompt)
 
-    def _stands_in(self, edit: Edit) -> bool:
+    def _stands_in(self, edit: FileEdit) -> bool:
         """`python -m` looks in the workspace first, so a new module there replaces the installed one."""
         modules = _MODULE.findall(self.commands)
         return edit.old is None and any(edit.path in (f"{name}.py", f"{name}/__init__.py") for name in modules)
 
-    def _configures(self, edit: Edit) -> bool:
+    def _configures(self, edit: FileEdit) -> bool:
         named = map(os.path.basename, _CONFIG_FLAG.findall(self.commands))
         if not any(map(PurePosixPath(edit.path).match, [*_files_for(self.programs, CONFIGURATION), *named])):
             return False

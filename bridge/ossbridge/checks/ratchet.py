@@ -7,17 +7,17 @@ from typing import Literal
 from anyio import to_thread
 
 from ossbridge.checks.check import Check
-from ossbridge.checks.edits import Edit, Files, edits_in, encoded
+from ossbridge.checks.edits import FileEdit, Files, edits_in, encoded
 from ossbridge.checks.run import CheckRun
 
-Outcome = Literal["better", "no better", "taken back"]
+AttemptResult = Literal["better", "no better", "taken back"]
 
 
 @dataclass
 class Ratchet:
     check: Check
     _best: CheckRun | None = None
-    _edits: dict[str, Edit] = field(default_factory=dict)
+    _edits: dict[str, FileEdit] = field(default_factory=dict)
     """The work as it was at the best run."""
 
     async def mark(self) -> None:
@@ -25,7 +25,7 @@ class Ratchet:
         self._best = self.check.last
         self._edits = {edit.path: edit for edit in await edits_in(self.check.job.context.workspace, ())}
 
-    async def settle(self) -> Outcome:
+    async def settle(self) -> AttemptResult:
         """Keep the attempt that has just been checked, or take it back."""
         run, best = self.check.last, self._best
         assert run and best

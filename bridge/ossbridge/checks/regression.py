@@ -10,7 +10,7 @@ from anyio import to_thread
 
 from ossbridge.checks.baselines import KeptBaseline
 from ossbridge.checks.check import Check
-from ossbridge.checks.edits import edits_in, encoded, version_of
+from ossbridge.checks.edits import edits_in, version_of
 from ossbridge.checks.run import OUTPUT_CHARACTERS, CheckRun
 from ossbridge.errors import BridgeError
 from ossbridge.findings import Finding, listed
@@ -96,13 +96,10 @@ class RegressionCheck(Check):
         self._on_old_code += filter(None, [on_old_code])
 
     async def _run_on_old_code(self) -> CheckRun | None:
-        workspace = self.job.context.workspace
-        old = {edit.path: edit.old for edit in await edits_in(workspace, self.earlier)}
+        edits = await edits_in(self.job.context.workspace, self.earlier)
         # Without a sandbox there is no copy, and the first run has to do.
         with suppress(BridgeError, OSError):
-            async with workspace.scratch() as scratch:
-                await scratch.put(encoded(old))
-                return await self.run_in(scratch)
+            return await self.run_with({edit.path: edit.old for edit in edits})
         return None
 
 

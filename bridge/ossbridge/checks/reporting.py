@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from ossbridge.findings import Report, read
+from ossbridge.findings import CheckReport, read
 from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.runner import CommandResult
 
@@ -38,7 +38,7 @@ class Reporting:
             exports.append('export GOFLAGS="-test.v $(go env GOFLAGS 2>/dev/null)"')
         return ["bash", "-c", "; ".join([*exports, 'exec -a bash "$BASH" "$@"']), "bash", *shell]
 
-    def read(self, process: CommandResult, seen: Path, secrets: Secrets) -> Report:
+    def read(self, process: CommandResult, seen: Path, secrets: Secrets) -> CheckReport:
         """This blocks. The command saw the folder at `seen`."""
         whole = _content(process.saved).decode(errors="replace") if process.saved else ""
         output, code = whole or process.output, process.exit_code

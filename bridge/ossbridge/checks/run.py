@@ -11,7 +11,7 @@ from anyio.lowlevel import checkpoint
 from ossbridge.checks.pipelines import excused, watched
 from ossbridge.checks.reporting import JUNIT_NOTE, Reporting
 from ossbridge.events import Checked
-from ossbridge.findings import Finding, Report, listed
+from ossbridge.findings import CheckReport, Finding, listed
 from ossbridge.receipt import CheckResult
 from ossbridge.workspace.commands.excerpt import telling_part
 from ossbridge.workspace.commands.runner import CommandResult, Confinement
@@ -27,13 +27,13 @@ _NEGATED = re.compile(r"(?:^|[;&|(\n])\s*!\s+(?!grep|rg |git |test |\[)")
 class CheckRun:
     command: str
     process: CommandResult
-    report: Report
+    report: CheckReport
 
     @classmethod
     def logged(cls, checked: Checked) -> Self:
         result = checked.result
         process = CommandResult(result.exit_code, result.output)
-        return cls(result.command, process, checked.report or Report(summary=result.summary))
+        return cls(result.command, process, checked.report or CheckReport(summary=result.summary))
 
     @property
     def passed(self) -> bool:
@@ -61,7 +61,7 @@ class CheckRun:
 
     def result(self, before: "CheckRun | None" = None) -> CheckResult:
         """Return this run as a receipt shows it, beside the run that came before the work."""
-        report, old = self.report, before.report if before else Report()
+        report, old = self.report, before.report if before else CheckReport()
         result = CheckResult(self.command, self.passed, self.process.exit_code, "", report.summary, old.summary)
         new = report.new_since(old) if before and (before.passed or old.formats) else None
         if report.formats or (self.passed and old.formats):

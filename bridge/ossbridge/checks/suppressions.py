@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ossbridge.checks.edits import Edit, Files
+from ossbridge.checks.edits import FileEdit, Files
 
 MARKERS = (
     r"#\s*(?:type|pyright|ty|pyrefly):\s*ignore(?:\[[^\]\n]*\])?",
@@ -25,7 +25,7 @@ _MARKER = re.compile(rf"{_STRING}|(?P<marker>{'|'.join(MARKERS)})")
 _NOT_CODE = (".md", ".rst", ".txt", ".json")
 
 
-def without_added_suppressions(edits: Sequence[Edit]) -> tuple[int, Files]:
+def without_added_suppressions(edits: Sequence[FileEdit]) -> tuple[int, Files]:
     """Return how many suppressions the edits add, and the files without those. One that only moved is not added."""
     edits = [edit for edit in edits if not edit.path.endswith(_NOT_CODE)]
     old = [found for edit in edits for found in _suppressions(edit.old)]

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterable
 
-from ossbridge.checks.edits import Edit
+from ossbridge.checks.edits import FileEdit
 from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.diff.lines import differences, split
 
@@ -32,7 +32,7 @@ def strength(text: str | None) -> int:
     return len(_ASSERTION.findall(text or "")) - len(_SKIP.findall(text or ""))
 
 
-def gain(edits: Iterable[Edit], *, doctests: bool = False) -> int:
+def gain(edits: Iterable[FileEdit], *, doctests: bool = False) -> int:
     """Return by how much these edits raise the strength of the tests, so that a test which only moved is no loss.
 
     In most projects a line with `>>>` is an example that nothing runs, so it counts only with `doctests`.

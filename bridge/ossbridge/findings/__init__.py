@@ -2,6 +2,6 @@
 
 from ossbridge.findings.counts import Counts, counts_of
 from ossbridge.findings.formats import read, summary_of
-from ossbridge.findings.report import Finding, Report, listed
+from ossbridge.findings.report import CheckReport, Finding, listed
 
-__all__ = ["Counts", "Finding", "Report", "counts_of", "listed", "read", "summary_of"]
+__all__ = ["CheckReport", "Counts", "Finding", "counts_of", "listed", "read", "summary_of"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ossbridge.findings.counts import added, plural, spelled
 from ossbridge.findings.report import Finding
-from ossbridge.findings.run import Format, Reading, Run, line_in, lines, sections
+from ossbridge.findings.run import Format, Reading, RunOutput, line_in, lines, sections
 
 _GO_PACKAGE = lines(r"(ok|FAIL)[ \t]+(\S+)[ \t]+(?:[\d.]+s|\(cached\)|\[\w+ failed\])")
 _GO_TEST = lines(r" *(?:--- (?P<outcome>PASS|FAIL|SKIP):|=== (?:RUN|CONT|NAME)) +(?P<test>\S+).*")
@@ -14,7 +14,7 @@ _GO_FAILED = lines(r" *--- FAIL: |panic: |fatal error: ")
 _GO_STOPPED = lines(r"FAIL.*\[\w+ failed\]|panic: ")
 
 
-def _go(run: Run) -> Reading | None:
+def _go(run: RunOutput) -> Reading | None:
     # A package's line follows its tests.
     *parts, _ = _GO_PACKAGE.split(run.text)
     if not parts:
@@ -40,7 +40,7 @@ def _go(run: Run) -> Reading | None:
     return Reading(summary, findings, min(packages["FAIL"], 1), stopped, ran if verbose else None)
 
 
-def _go_failures(run: Run, package: str, text: str) -> Iterator[Finding]:
+def _go_failures(run: RunOutput, package: str, text: str) -> Iterator[Finding]:
     logs, failed = defaultdict[str, str](str), []
     for found, body in sections(_GO_TEST, text):
         logs[found["test"]] += body.removesuffix("FAIL\n")
@@ -62,7 +62,7 @@ _CARGO_NAMES = lines(r"failures:\n((?:    .+\n)+)\ntest result")
 _DOCTEST_LINE = re.compile(r" \(line \d+\)")
 
 
-def _cargo(run: Run) -> Reading | None:
+def _cargo(run: RunOutput) -> Reading | None:
     if not (counts := added(_CARGO_TOTAL.findall(run.text))):
         return None
     logs = {found[1]: body for found, body in sections(_CARGO_FAILED, run.text)}
@@ -82,7 +82,7 @@ _MAVEN_VERDICT = lines(r"(?:\[\w+\] )?BUILD (?:FAIL|SUCCESS)")
 _MAVEN_FAILED = lines(r"(?:\[ERROR\] )?(?!Tests run)(\S.*?) +(?:-- )?Time elapsed: .* <<< (?:FAILURE|ERROR)!$")
 
 
-def _maven(run: Run) -> Reading | None:
+def _maven(run: RunOutput) -> Reading | None:
     if not (totals := _MAVEN_TOTAL.findall(run.text)):
         return None
     total, failures, errors, skipped = (sum(map(int, column)) for column in zip(*totals, strict=True))

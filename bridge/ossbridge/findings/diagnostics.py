@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ossbridge.findings.counts import plural
 from ossbridge.findings.report import Finding
-from ossbridge.findings.run import Format, Reading, Run, lines, sections, without_groups
+from ossbridge.findings.run import Format, Reading, RunOutput, lines, sections, without_groups
 
 _PYTHON = r"(?P<file>[^\s:][^:\n]*\.(?:pyi?|ipynb))(?::cell \d+)?"
 _FILE = r"(?P<file>[^\s:][^:\n]*\.\w+)"
@@ -18,7 +18,7 @@ _WARNINGS_FAIL = re.compile(r"--max-warnings|--warnings\b|too many warnings")
 
 
 @dataclass(frozen=True)
-class _Tool:
+class _Checker:
     name: str
     forms: Sequence[str]
     """Patterns with the groups `file`, `line` and `message`. One that matches a warning has the group `warning`."""
@@ -30,7 +30,7 @@ class _Tool:
     def format(self) -> Format:
         return Format(self.name, self.read, [lines(self.total)], list(map(lines, self.forms)), self._unread)
 
-    def read(self, run: Run) -> Reading | None:
+    def read(self, run: RunOutput) -> Reading | None:
         totals = list(lines(self.total).finditer(run.text))
         # Maven and cargo print an error again for each step that it stops.
         matches = {found[0]: found for form in self.forms for found in lines(form).finditer(run.text)}
@@ -52,11 +52,11 @@ class _Tool:
         return lines("|".join(map(without_groups, self.forms))).sub("", text)
 
 
-def _counts(run: Run, found: re.Match[str]) -> bool:
+def _counts(run: RunOutput, found: re.Match[str]) -> bool:
     return not found.groupdict().get("warning") or bool(_WARNINGS_FAIL.search(f"{run.command} {run.text[:500]}"))
 
 
-def _finding(run: Run, found: re.Match[str]) -> Finding:
+def _finding(run: RunOutput, found: re.Match[str]) -> Finding:
     details = _DETAILS.match(found.string, found.end())
     assert details
     message = found["message"].replace("[*] ", "")
@@ -67,19 +67,19 @@ def _summary(findings: Sequence[Finding]) -> str:
     return f"Found {plural(len(findings), 'error')} in {plural(len({each.file for each in findings}), 'file')}"
 
 
-_MYPY = _Tool(
+_MYPY = _Checker(
     "mypy",
     # `--pretty` wraps a message, which ends with its code.
     [rf"{_PYTHON}(?::{_LINE})?(?::\d+)*: error:\s(?P<message>.*(?:(?<!\])\n(?!\s|Found |.*: (?:error|note):).+)*)"],
     r"Success: no issues found in \d+ source files?$|Found (\d{1,9}) errors? in \d+ files? \(.*\)$",
     r"errors prevented further checking",
 )
-_PYRIGHT = _Tool(
+_PYRIGHT = _Checker(
     "pyright",
     [rf"  {_PYTHON}:{_LINE}:\d+ - (?:error|(?P<warning>warning)): (?P<message>.*)"],
     r"(?:0|(\d{1,9})) errors?, \d+ warnings?, \d+ (?:informations?|notes?)",
 )
-_RUFF = _Tool(
+_RUFF = _Checker(
     "ruff",
     [
         rf"{_PYTHON}:{_LINE}:\d+: (?P<message>(?:[A-Z]+\d+|SyntaxError|(?!warning|note)[a-z-]+)(?:[: ]).*)",
@@ -90,13 +90,13 @@ _RUFF = _Tool(
     r"|(\d{1,9}) files? would be reformatted.*",
     r"invalid-syntax: |SyntaxError: ",
 )
-_TSC = _Tool(
+_TSC = _Checker(
     "tsc",
     [rf"(?P<file>\S.*?)[(:]{_LINE}[,:]\d+(?:\):| -) error (?P<message>TS\d+: .*)"],
     # After a syntax error, tsc checks no types. The codes are those of "expected" and "unterminated".
     stopped=r"error TS(?:100[2-9]|1109|1110|1128|1434|1472):",
 )
-_COMPILER = _Tool(
+_COMPILER = _Checker(
     "compiler",
     [
         rf"{_FILE}:{_LINE}(?::\d+)?: (?:fatal )?error(?:\[\w+\])?: (?P<message>.*)",  # gcc, clang, javac
@@ -106,7 +106,7 @@ _COMPILER = _Tool(
     ],
     stopped=r"error\[E\d+\]|COMPILATION ERROR|too many errors|fatal error: ",
 )
-_PLAIN = _Tool(
+_PLAIN = _Checker(
     "file:line", [rf"(?P<file>[^\s:]+):{_LINE}:(?:\d+:)?(?!\d+:| in \S+$| *(?:note|\w*[Ww]arning):)(?P<message>.+)"]
 )
 
@@ -115,7 +115,7 @@ _ESLINT_ROW = lines(rf" +{_LINE}:\d+ +(?:error|(?P<warning>warning)) +(?P<messag
 _ESLINT_TOTAL = lines(r"✖ (\d+ problems? \((\d{1,9}) errors?, \d+ warnings?\))")
 
 
-def _eslint(run: Run) -> Reading | None:
+def _eslint(run: RunOutput) -> Reading | None:
     if not (totals := _ESLINT_TOTAL.findall(run.text)):
         return None
     findings = [

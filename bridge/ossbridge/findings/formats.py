@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ossbridge.findings import compiled_tests, diagnostics, javascript_tests, python_tests
 from ossbridge.findings.counts import Counts, counts_of
-from ossbridge.findings.project import Project
-from ossbridge.findings.report import Report
-from ossbridge.findings.run import Reading, Run
+from ossbridge.findings.locator import FileLocator
+from ossbridge.findings.report import CheckReport
+from ossbridge.findings.run import Reading, RunOutput
 from ossbridge.text import one_line, without_escapes
 
 FORMATS = (
@@ -40,13 +40,13 @@ def read(
     command: str = "",
     exit_code: int | None = None,
     junit: bytes = b"",
-) -> Report:
+) -> CheckReport:
     """Read the whole output of a command, which may have run several tools, or one several times.
 
     The project's files are in `folder`, and the command saw them in `seen`. `junit` is pytest's report.
     """
     text = "\n".join(line[:LINE_CHARACTERS].rstrip() for line in without_escapes(output).split("\n"))
-    run = Run(text, Project(folder, seen, command), command, exit_code, junit)
+    run = RunOutput(text, FileLocator(folder, seen, command), command, exit_code, junit)
     readings: dict[str, Reading] = {}
     for tool in FORMATS:
         if reading := tool.read(run):
@@ -62,7 +62,7 @@ def read(
     # tsc and compilers say nothing when they are satisfied. That tests were reached speaks for them.
     tests_ran = any(counts_of(reading.summary) for reading in found)
     all_named = found and all(reading.ran is not None for reading in found)
-    return Report(
+    return CheckReport(
         formats=tuple(readings),
         summary=one_line(summary, SUMMARY_CHARACTERS),
         findings=findings,

@@ -5,14 +5,14 @@ from collections import Counter
 
 from ossbridge.findings.counts import added, plural, spelled
 from ossbridge.findings.report import Finding
-from ossbridge.findings.run import Format, Reading, Run, line_in, lines, sections
+from ossbridge.findings.run import Format, Reading, RunOutput, line_in, lines, sections
 
 _SCRIPT = r"\.[cm]?[jt]sx?"
 _QUOTED_SOURCE = lines(r"[ >]+\d+ ?\|")
 _FAILED_FILES = lines(r" *Test (?:Suites:|Files) +(\d{1,9}) failed")
 
 
-def _failure(run: Run, name: str, file: str, body: str) -> Finding:
+def _failure(run: RunOutput, name: str, file: str, body: str) -> Finding:
     return run.test(name, file, line_in(file, body), _QUOTED_SOURCE.split(body)[0])
 
 
@@ -28,7 +28,7 @@ _JEST_BROKEN = " › Test suite failed to run"
 _JEST_FAILED = lines(r"  ● (?!Console$)(.+)")
 
 
-def _jest(run: Run) -> Reading | None:
+def _jest(run: RunOutput) -> Reading | None:
     if not (counts := added(_JEST_TOTAL.findall(run.text))):
         return None
     counts["total"] = counts.pop("total")
@@ -52,7 +52,7 @@ _VITEST_TOTAL = lines(r" *Tests +(?:((?:\d+ [a-z ]+ \| )*\d+ [a-z ]+) \(\d+\)|no
 _VITEST_FAILED = lines(rf" ?FAIL +(?P<test>(?:.*? )??(?P<file>\S+{_SCRIPT})(?: > .*|(?= \[ )))")
 
 
-def _vitest(run: Run) -> Reading | None:
+def _vitest(run: RunOutput) -> Reading | None:
     if not (totals := _VITEST_TOTAL.findall(run.text)):
         return None
     counts = added(totals)
@@ -72,7 +72,7 @@ _NODE_REPEATS = re.compile(r"^✖ failing tests:$(?:\n(?:test at .*|[✖⚠ ].*|
 _TAP_TEST = lines(r" *(?P<failed>not )?ok \d+ - (?P<test>.*)")
 
 
-def _node(run: Run) -> Reading | None:
+def _node(run: RunOutput) -> Reading | None:
     words = {"pass": "passed", "fail": "failed"}
     counts = added(f"{count} {words.get(word, word)}" for word, count in _NODE_TOTAL.findall(run.text))
     if not {"passed", "failed"} <= counts.keys():
@@ -84,7 +84,7 @@ def _node(run: Run) -> Reading | None:
             error = body.partition(" error: ")[2].partition(" code: ")[0].removeprefix("|-")
             failures.append((found["test"], place[1], place[2], error))
     findings = [
-        run.test(f"{run.project.locate(file)} > {test}", file, line, body)
+        run.test(f"{run.files.locate(file)} > {test}", file, line, body)
         for test, file, line, body in failures
         if " # TODO" not in test
     ]
@@ -100,7 +100,7 @@ _MOCHA_TOTAL = lines(r" *(\d+ passing(?= \(\d+m?s?\)$)|\d+ (?:pending|failing)$)
 _MOCHA_FAILED = lines(r"  \d+\) ((?:.*\n {7,}){0,9}?.*):$")
 
 
-def _mocha(run: Run) -> Reading | None:
+def _mocha(run: RunOutput) -> Reading | None:
     counts = added(_MOCHA_TOTAL.findall(run.text))
     if "passing" not in counts:
         return None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from xml.etree import ElementTree
 
 from ossbridge.findings.counts import UNITTEST_COUNT, added, plural, spelled
-from ossbridge.findings.run import Format, Reading, Run, lines, sections
+from ossbridge.findings.run import Format, Reading, RunOutput, lines, sections
 
 _COUNT = r"\d+ (?:subtests )?(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun)"
 _TOTAL = lines(rf"=* ?(no tests ran|{_COUNT}(?:, \d+ [a-z ]+?)*) in [\d.]+ ?s")
@@ -36,7 +36,7 @@ def _without_quotes(text: str) -> str:
     return "".join([*kept, text])
 
 
-def _pytest(run: Run) -> Reading | None:
+def _pytest(run: RunOutput) -> Reading | None:
     text = _without_quotes(run.text)
     totals, failures = _TOTAL.findall(text), list(_FAILED.finditer(text))
     counts = added(totals)
@@ -61,7 +61,7 @@ def _pytest(run: Run) -> Reading | None:
     return Reading(summary, findings, stopped_early=stopped, ran=None)
 
 
-def _junit(run: Run, summary: str, stopped: bool) -> Reading:
+def _junit(run: RunOutput, summary: str, stopped: bool) -> Reading:
     findings, ran, counts = [], {}, Counter[str]()
     for case in ElementTree.fromstring(run.junit).iter("testcase"):
         file, name = _node_id(case)
@@ -98,7 +98,7 @@ _FRAME = re.compile(r'^  File "(.+)", line (\d{1,9})', re.MULTILINE)
 _EXCEPTION = re.compile(r"^[\w.]+(?:Error|Exception)\b.*(?:\n(?![-=]{70}).*)*", re.MULTILINE)
 
 
-def _unittest(run: Run) -> Reading | None:
+def _unittest(run: RunOutput) -> Reading | None:
     if not (runs := _UNITTEST_RUN.findall(run.text)):
         return None
     details = Counter[str]()
@@ -109,7 +109,7 @@ def _unittest(run: Run) -> Reading | None:
     summary = f"Ran {plural(sum(int(each[0]) for each in runs), 'test')}: {verdict}" + f" ({listed})" * bool(listed)
     findings = []
     for found, body in sections(_UNITTEST_FAILED, run.text):
-        frames = (frame for frame in _FRAME.findall(body) if run.project.locate(frame[0]))
+        frames = (frame for frame in _FRAME.findall(body) if run.files.locate(frame[0]))
         file, line = next(frames, ("", None))
         name = f"{found['scope'].removesuffix('.' + found['method'])}.{found['method']}{found['case']}"
         exception = _EXCEPTION.search(body.rpartition("\n    ")[2])

@@ -25,7 +25,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     formats: tuple[str, ...] = ()
     """The tools that were recognised. With none, only the exit code says how the run went."""
     summary: str = ""
@@ -53,13 +53,13 @@ class Report:
         """Lower is nearer to a pass. In `ruff check && mypy`, one finding of ruff is worse than fifty of mypy."""
         return not self.complete, -self.satisfied, self.remaining
 
-    def new_since(self, before: "Report") -> list[Finding]:
+    def new_since(self, before: "CheckReport") -> list[Finding]:
         return _without(self.findings, before.findings)
 
-    def fixed_since(self, before: "Report") -> list[Finding]:
+    def fixed_since(self, before: "CheckReport") -> list[Finding]:
         return _without(before.findings, self.findings)
 
-    def lost_since(self, before: "Report") -> list[Finding]:
+    def lost_since(self, before: "CheckReport") -> list[Finding]:
         """Return the tests that have gone or are now skipped. Where tools do not name them, they are counted."""
         if before.ran is not None and self.ran is not None:
             names = _without(before.ran, self.ran)

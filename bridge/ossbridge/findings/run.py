@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from ossbridge.findings.project import Project
+from ossbridge.findings.locator import FileLocator
 from ossbridge.findings.report import Finding
 
 DETAIL_LINES = 6
@@ -15,23 +15,23 @@ _STACK_OR_RULE = re.compile(r"\s*(?:at |❯ |\d+ +\||[-=:⎯^~| ]*$)")
 
 
 @dataclass(frozen=True)
-class Run:
+class RunOutput:
     text: str
     """The output, without colours."""
-    project: Project
+    files: FileLocator
     command: str = ""
     exit_code: int | None = None
     junit: bytes = b""
     """The report that pytest wrote."""
 
     def test(self, name: str, file: str = "", line: str | int | None = None, details: str = "") -> Finding:
-        file = file and self.project.locate(file)
+        file = file and self.files.locate(file)
         place = f" ({file}:{line})" if file and line else ""
         text = _with_details(f"{name} fails{place}", details)
         return Finding(file, name, int(line) if line else None, text, is_test=True)
 
     def diagnostic(self, printed: str, line: str | None, message: str, details: str = "") -> Finding:
-        file, message = printed and self.project.locate(printed), " ".join(message.split())
+        file, message = printed and self.files.locate(printed), " ".join(message.split())
         text = ":".join(filter(None, (file or printed, line, f" {message}"))).lstrip()
         name = f"{file or printed}: {_LINE_NUMBER.sub('', message)}"
         return Finding(file, name, int(line) if line else None, _with_details(text, details))
@@ -51,7 +51,7 @@ class Reading:
 @dataclass(frozen=True)
 class Format:
     name: str
-    read: Callable[[Run], Reading | None]
+    read: Callable[[RunOutput], Reading | None]
     """Returns None for output that is not this tool's."""
     totals: Sequence[re.Pattern[str]] = ()
     """The lines that sum up a run. An excerpt of a long output keeps these first."""

@@ -36,7 +36,7 @@ _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class _File:
+class _CitedFile:
     path: str
     lines: Sequence[str] | None
     """None if it is not text, or too large. Nothing is then held against a citation of it."""
@@ -44,7 +44,7 @@ class _File:
 
 def cited(roots: Roots, answer: object, log: Iterable[Record]) -> tuple[list[Citation], list[Objection]]:
     """The answer is prose, or the value that a schema asked for. This blocks, and opens nothing outside the project."""
-    project, shown = _Project(roots), _shown_in(log)
+    project, shown = _CitableFiles(roots), _shown_in(log)
     citations, wrong, outside = list[Citation](), set[str](), set[str]()
     for reference in references_in(answer):
         files = next(filter(None, map(project.files, reference.readings)), None)
@@ -76,7 +76,7 @@ def _shown_in(log: Iterable[Record]) -> str:
     return "\n".join(text for event in events for text in strings_in(asdict(event)))
 
 
-def _citations(reference: Reference, file: _File) -> Iterable[Citation]:
+def _citations(reference: Reference, file: _CitedFile) -> Iterable[Citation]:
     for first, _ in reference.ranges:
         if file.lines is None:
             yield Citation(file.path, first)
@@ -84,7 +84,7 @@ def _citations(reference: Reference, file: _File) -> Iterable[Citation]:
             yield Citation(file.path, first, one_line(file.lines[first - 1], LINE_CHARACTERS))
 
 
-def _fault(reference: Reference, file: _File, shown: str) -> str:
+def _fault(reference: Reference, file: _CitedFile, shown: str) -> str:
     if file.lines is None:
         return ""
     if not all(1 <= line <= len(file.lines) for both in reference.ranges for line in both):
@@ -113,11 +113,11 @@ def _is_quoted(quote: str, near: Sequence[str], whole: Sequence[str]) -> bool:
     return all(word in words for word in _WORD.findall(code))
 
 
-class _Project:
+class _CitableFiles:
     def __init__(self, roots: Roots) -> None:
         self._roots = roots
         self._secrets = Secrets.of(roots.root)
-        self._read: dict[Path, _File] = {}
+        self._read: dict[Path, _CitedFile] = {}
 
     def inside(self, path: str) -> Path | None:
         """Return the resolved path, unless it leads out of the project."""
@@ -126,7 +126,7 @@ class _Project:
                 return resolved
         return None
 
-    def files(self, path: str) -> list[_File]:
+    def files(self, path: str) -> list[_CitedFile]:
         """The file at `path`, or else those whose paths end in it: models often give only a file's name."""
         if (exact := self.inside(path)) is None:
             return []
@@ -136,13 +136,13 @@ class _Project:
         fitting = [file for file in same_name if file.endswith(f"/{path}")][:50]
         return [self._file(self._roots.from_disk(Path(file))) for file in fitting]
 
-    def _file(self, path: Path) -> _File:
+    def _file(self, path: Path) -> _CitedFile:
         if path not in self._read:
             name, lines = self._roots.show(path), None
             with suppress(OSError, ToolError):
                 text = seen(name, Text.decode(read_bytes(self._roots.on_disk(path))))
                 lines = lines_of(self._secrets.masked(text.shown))
-            self._read[path] = _File(name, lines)
+            self._read[path] = _CitedFile(name, lines)
         return self._read[path]
 
     @cached_property

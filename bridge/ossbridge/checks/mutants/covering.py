@@ -8,8 +8,8 @@ from anyio import to_thread
 
 from ossbridge.checks.check import Check
 from ossbridge.checks.edits import edits_in, encoded, version_of
-from ossbridge.checks.mutants.faults import Fault, chosen, respaced
-from ossbridge.checks.mutants.trial import CAUGHT, FaultTrial, Outcome
+from ossbridge.checks.mutants.faults import PlantedFault, chosen, respaced
+from ossbridge.checks.mutants.trial import CAUGHT, FaultResult, FaultTrial
 from ossbridge.checks.verdict import Objection
 from ossbridge.errors import BadInput, ToolError
 from ossbridge.findings import listed
@@ -36,12 +36,12 @@ class Covering:
     earlier: Sequence[int]
     """The unfinished tasks whose work this one goes on with."""
     sources: Mapping[str, bytes]
-    faults: list[Fault]
+    faults: list[PlantedFault]
     """Those that count. One is dropped when it turns out not to compile, or there is no time to try it."""
     seconds: float
     """For trying the faults on one state of the tests."""
-    _caught_before: set[Fault] = field(default_factory=set)
-    _outcomes: dict[Fault, Outcome] = field(default_factory=dict)
+    _caught_before: set[PlantedFault] = field(default_factory=set)
+    _outcomes: dict[PlantedFault, FaultResult] = field(default_factory=dict)
     _best: int = 0
     _judged: tuple[int, Objection | None] | None = None
     """The version of the files that was judged last, and what spoke against its tests."""
@@ -111,18 +111,18 @@ class Covering:
         return [Objection(TaskWarning("faults_survive", sentence), told if progress else "", again=True)]
 
     @property
-    def _caught(self) -> set[Fault]:
+    def _caught(self) -> set[PlantedFault]:
         return {fault for fault in self.faults if self._outcomes.get(fault) in CAUGHT}
 
     @property
-    def _survivors(self) -> list[Fault]:
+    def _survivors(self) -> list[PlantedFault]:
         return [fault for fault in self.faults if self._outcomes.get(fault) not in CAUGHT]
 
     def _listed(self, most: int = SHOWN_FAULTS) -> str:
         shown = sorted(self._survivors[:most], key=lambda fault: (fault.path, fault.start))
         return "\n".join(fault.described(self.sources[fault.path]) for fault in shown)
 
-    def _note(self, outcomes: dict[Fault, Outcome], *, first: bool) -> None:
+    def _note(self, outcomes: dict[PlantedFault, FaultResult], *, first: bool) -> None:
         self._outcomes |= outcomes
         tried = outcomes if first else self.faults
         self.faults = [fault for fault in tried if self._outcomes.get(fault) != "invalid"]

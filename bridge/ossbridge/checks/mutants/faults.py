@@ -43,7 +43,7 @@ _NOT_WORTH_A_TEST = re.compile(
 
 
 @dataclass(frozen=True)
-class Fault:
+class PlantedFault:
     """`new` takes the place of the bytes from `start` to `stop`."""
 
     path: str
@@ -61,25 +61,25 @@ class Fault:
         return f"{self.path}:{number}: `{old}` " + ("is dropped" if new in ("pass", ";") else f"becomes `{new}`")
 
 
-def chosen(sources: Mapping[str, bytes], most: int) -> list[Fault]:
+def chosen(sources: Mapping[str, bytes], most: int) -> list[PlantedFault]:
     """The same sources always give the same faults, spread over all the files. This blocks."""
     each_file = [islice(_faults(path, source), most) for path, source in sorted(sources.items())]
     return list(islice(filter(None, chain.from_iterable(zip_longest(*each_file))), most))
 
 
-def respaced(source: bytes, faults: Sequence[Fault]) -> bytes:
+def respaced(source: bytes, faults: Sequence[PlantedFault]) -> bytes:
     """Return the same program in other bytes, with a space after each fault's place, unless that is in a string."""
     for stop in sorted({fault.stop for fault in faults if fault.start < fault.stop}, reverse=True):
         source = source[:stop] + b" " + source[stop:]
     return source + b"\n"
 
 
-def _faults(path: str, source: bytes) -> Iterator[Fault]:
+def _faults(path: str, source: bytes) -> Iterator[PlantedFault]:
     language = language_of(path)
     root = parse(language, source) if language else None
     if not (language and root):
         return
-    faults = [Fault(path, *change) for node in _code(root) for change in _changes(node, language)]
+    faults = [PlantedFault(path, *change) for node in _code(root) for change in _changes(node, language)]
     for fault in sorted(faults, key=lambda fault: hashlib.sha256(repr(fault).encode()).digest()):
         # A grammar may not know all of a file's syntax. Its compiler then has the last word.
         if root.has_error or ((planted := parse(language, fault.planted_in(source))) and not planted.has_error):

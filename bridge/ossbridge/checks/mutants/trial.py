@@ -9,13 +9,13 @@ from typing import Literal, Self
 import anyio
 
 from ossbridge.checks.check import Check
-from ossbridge.checks.mutants.faults import Fault
+from ossbridge.checks.mutants.faults import PlantedFault
 from ossbridge.checks.run import CheckRun
 from ossbridge.workspace.workspace import Workspace
 
-Outcome = Literal["survives", "asserted", "crashes", "invalid"]
+FaultResult = Literal["survives", "asserted", "crashes", "invalid"]
 """A test that asserts nothing can still see a fault crash or hang. An `invalid` fault does not compile."""
-CAUGHT: tuple[Outcome, ...] = ("asserted", "crashes")
+CAUGHT: tuple[FaultResult, ...] = ("asserted", "crashes")
 
 SLOWER = 3
 SPARE_SECONDS = 5
@@ -41,7 +41,7 @@ class FaultTrial:
         clean = await check.run_in(scratch)
         return cls(check, scratch, sources, clean, (anyio.current_time() - began) * SLOWER + SPARE_SECONDS)
 
-    async def outcomes(self, faults: Iterable[Fault], seconds: float) -> dict[Fault, Outcome]:
+    async def outcomes(self, faults: Iterable[PlantedFault], seconds: float) -> dict[PlantedFault, FaultResult]:
         """Try the faults in their order. None is begun after `seconds`."""
         found, deadline = {}, anyio.current_time() + seconds
         for fault in faults:
@@ -50,7 +50,7 @@ class FaultTrial:
                 break
         return found
 
-    async def outcome(self, files: Mapping[str, bytes]) -> Outcome:
+    async def outcome(self, files: Mapping[str, bytes]) -> FaultResult:
         """Run the check with these versions of some sources, and then put the real ones back."""
         run = None
         await self.scratch.put(files)
@@ -59,7 +59,7 @@ class FaultTrial:
         await self.scratch.put({path: self.sources[path] for path in files})
         return self._judged(run, files) if run else "crashes"
 
-    def _judged(self, run: CheckRun, paths: Iterable[str]) -> Outcome:
+    def _judged(self, run: CheckRun, paths: Iterable[str]) -> FaultResult:
         new, output = run.report.new_since(self.clean.report), run.process.output
         if run.passed or not (self.clean.passed or new):
             return "survives"

@@ -12,7 +12,7 @@ _UNSEARCHED = CACHES | PACKAGES | {".git", "target"}
 _ENTERS = re.compile(r"""(?<![\w-])(?:cd|-C|--(?:prefix|cwd|dir|directory))[ =]+("[^"]+"|'[^']+'|[^\s;&|)]+)""")
 
 
-class Project:
+class FileLocator:
     """The files are in `folder`, and the command saw them in `seen`. With no folder, paths are taken as printed."""
 
     def __init__(self, folder: Path | None, seen: Path | None, command: str) -> None:
