@@ -136,3 +136,11 @@ async def test_the_check_of_the_whole_must_be_able_to_run_and_its_pass_must_be_e
         assert ("there is no `pytestt`" in refused.error, model.requests) == (True, [])
     receipt = await bridge.run("-", cwd=project, subtasks=[step("a")], check="sh check.sh")
     assert (receipt.status, sorted(picture(project))) == ("needs_review", ["check.sh"])
+
+
+async def test_a_subtask_that_is_a_batch_and_breaks_the_whole_is_redone_as_one_task(bridge, model, project):
+    fill(project, {"needed": ""})
+    plays(model, lambda name, prompts: shell("touch needed" if name == "{item}" else f"echo 1 > {name}; rm -f needed"))
+    subtasks = [step("{item}", each=["x", "y"], best_of=2)]
+    receipt = await bridge.run("-", cwd=project, subtasks=subtasks, check="cat needed")
+    assert (receipt.status, sorted(picture(project)), len(model.requests)) == ("completed", ["needed", "x", "y"], 6)

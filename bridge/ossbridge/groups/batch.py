@@ -37,7 +37,7 @@ class Batch(GroupKind):
             )
         glob = options.get("each_file")
         items = _files(self.root, glob, self.request.base) if glob else dict.fromkeys(options.get("each") or ())
-        self._children = [Child(item, request_for(item, prompt, options, self.root)) for item in items]
+        self._children = [Child(item, request_for(item, prompt, self.shared, self.root)) for item in items]
 
     async def run(self, group: Group, task: Task, delivery: Delivery) -> Verdict:
         joiner = await Joiner.begin(group, self.request, delivery, [child.name for child in self._children])

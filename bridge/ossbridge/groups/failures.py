@@ -58,7 +58,7 @@ class EachFailure(GroupKind):
         return await joiner.deliver(replace(verdict, status=status, error=f"{left} {verdict.error}".strip()))
 
     def _child(self, path: str, imports: list[str], check: Check) -> Child:
-        request = request_for(path, self.request.prompt, self.request.options | {"check": check.command}, self.root)
+        request = request_for(path, self.request.prompt, self.shared | {"check": check.command}, self.root)
         return Child(path, replace(request, progress=path), tuple(imports), needs_success=False)
 
 

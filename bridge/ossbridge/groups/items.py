@@ -20,9 +20,6 @@ def request_for(item: str, prompt: str, options: TaskOptions, root: Path) -> Tas
         # A program would take the bare name for an option, or for a file of options.
         check = _AT_WORD_START.sub(f"./{MARK}", check)
     own: TaskOptions = {
-        "each": None,
-        "each_file": None,
-        "each_failure": None,
         "check": filled(check, MARK, [item]),
         "files": [name.replace(MARK, item) for name in options.get("files") or ()],
         "covers": [name.replace(MARK, item) for name in options.get("covers") or ()],

@@ -20,9 +20,8 @@ from ossbridge.groups.commits import CommitPlan
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.outcome import FirstFailures
 from ossbridge.groups.whole import Piece, WholeCheck, stacked
-from ossbridge.options import TaskOptions
 from ossbridge.receipt import CheckResult, Receipt, Status
-from ossbridge.receipts.items import is_group, item_checks
+from ossbridge.receipts.items import item_checks
 from ossbridge.store.exports.facts import total
 from ossbridge.store.sessions import TaskId
 from ossbridge.tasks.delivery import Delivery
@@ -39,17 +38,6 @@ from ossbridge.workspace.survey import survey
 SUITE_HEAD_START = 2
 """In seconds."""
 NOT_STORED = ("cwd", "session_id", "mode", "detach", "each", "each_file")
-AS_ONE_TASK: TaskOptions = {
-    "each": None,
-    "each_file": None,
-    "each_failure": None,
-    "check": None,
-    "files": None,
-    "allowed_paths": None,
-    "covers": None,
-    "inherit": False,
-}
-"""An item that is a group itself has nothing left to run, so its redo is one task on all of its work."""
 
 Prepare = Callable[[Child], Awaitable[TaskRequest | None]]
 """Returns a child's request just before it starts, or None if it has nothing to do any more."""
@@ -218,12 +206,11 @@ class Joiner:
         """Run the child, in its own session if it has had one. Return its receipt if it is completed."""
         group, why_not_kept = self.group, self._why_not_kept(child)
         is_new = not group.items[child.name].session_id
-        options = request.options | {"apply": "manual"}
         if why_not_kept:
-            options |= AS_ONE_TASK if is_group(group.keeper.store, group.items[child.name].session_id) else {}
             request = replace(
                 request, prompt=f"{request.prompt}\n\nYour work so far was not kept. {why_not_kept}\nMend that."
             )
+        options = request.options | {"apply": "manual"}
         session_id = await group.session_for(child.name)
         tasks_before = group.keeper.store.get(session_id).tasks
         try:

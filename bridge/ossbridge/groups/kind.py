@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from ossbridge.checks.verdict import Verdict
 from ossbridge.errors import BadInput
@@ -22,9 +23,16 @@ class GroupKind(ABC):
 
     request: TaskRequest
     """For a follow-up, it is the first request with the new one laid over it."""
+    option: str
+    """The option that asks for this kind."""
     root: Path
     default_check: str | None
     """The check that the task has if the request names none."""
+
+    @property
+    def shared(self) -> TaskOptions:
+        """The options that hold for the children, which would else be groups of this kind again."""
+        return self.request.options | cast(TaskOptions, {self.option: None})
 
     @property
     def own_request(self) -> TaskRequest:

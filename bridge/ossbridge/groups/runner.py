@@ -56,7 +56,7 @@ class GroupRunner:
             raise BadInput(f"Give `{with_items[0]}` or `{with_items[1]}`, not both.")
         if not request.options.get("question"):
             request = self.in_private_copy(request, host)
-        kind = await to_thread.run_sync(KINDS[names[0]], request, root, default_check)
+        kind = await to_thread.run_sync(KINDS[names[0]], request, names[0], root, default_check)
 
         async def work(task: Task, delivery: Delivery) -> Verdict:
             journal = delivery.job.journal
@@ -106,6 +106,10 @@ class GroupRunner:
             return request
         if bool(request.options.get("question")) != bool(plan.options.get("question")):
             raise BadInput("A group either asks or edits. Follow up in an item's session, or start a new group.")
+        if names_items and request.is_item and session.status == "completed":
+            # An item that is a group itself has nothing left to run, so its redo is one task on all of its work.
+            as_one_task = dict.fromkeys((*KINDS, "check", "files", "allowed_paths", "covers"))
+            return replace(request, options=request.options | cast(TaskOptions, as_one_task) | {"inherit": False})
         if names_items:
             # It may be the same call, sent again after a kill.
             return replace(request, resumes=request.is_item or request.prompt == plan.prompt)

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from ossbridge.checks.check import Check
 from ossbridge.checks.verdict import Verdict
+from ossbridge.delivery import DESTINATIONS
 from ossbridge.errors import BadInput
 from ossbridge.groups.group import Child, Group
 from ossbridge.groups.joiner import Joiner
@@ -19,7 +20,7 @@ from ossbridge.tasks.task import Task
 from ossbridge.text import one_line
 from ossbridge.workspace.changes import named
 
-OF_THE_WHOLE = ("cwd", "session_id", "mode", "apply", "branch", "detach", "subtasks", "regression_check")
+OF_THE_WHOLE = ("cwd", "session_id", "mode", "apply", "detach", "subtasks", "regression_check", *DESTINATIONS)
 """The options that no subtask can have of its own."""
 
 
@@ -76,7 +77,7 @@ class Subtasks(GroupKind):
         for name in subtask.keys() - known:
             raise BadInput(f"`{one_line(name, 40)}` is not known. A subtask takes {', '.join(known)}.")
         own = {name: value for name, value in subtask.items() if name not in ("prompt", "after") and value is not None}
-        shared = self.request.options | {"subtasks": None, "check": None}
+        shared = self.shared | {"check": None}
         request = TaskRequest.of(subtask.get("prompt", ""), cast(TaskOptions, {**shared, **own}))
         self.require_check(request.options, "best_of")
         self.require_check(request.options, "each_failure")
