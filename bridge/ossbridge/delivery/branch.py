@@ -32,7 +32,6 @@ from ossbridge.text import one_line
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import ChangeSet, named
 from ossbridge.workspace.changes.changeset import NO_CHANGES
-from ossbridge.workspace.changes.report import report
 from ossbridge.workspace.changes.unapplied import Held, Merging
 from ossbridge.workspace.commits import Git
 from ossbridge.workspace.workspace import Origin
@@ -165,13 +164,7 @@ class Branch(Destination):
         if merging.commits and tip != merging.commits[-1].id:
             await self.save(replace(held, merging=None))
             return
-        if merging.changes:
-            await self.workspaces.record(self.session.cwd, self.session.id, held.seq, merging.changes)
-        found = await to_thread.run_sync(report, merging.changes, self.workspaces.unapplied(self.session.id).blobs)
-        await journal.emit(
-            Applied(held.seq, found.changes, commits=merging.commits, is_new_branch=merging.is_new_branch)
-        )
-        await self.save(held.without(merging.settles))
+        await self.log_landed(journal, held, merging.commits, is_new_branch=merging.is_new_branch)
 
     def _last_check(self, journal: Journal, held: Held) -> CheckResult | None:
         events = (
