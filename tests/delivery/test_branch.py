@@ -216,3 +216,9 @@ async def test_items_that_are_applied_later_are_a_commit_each(model, bridge, pro
     assert b"The check passed: sh c.sh" in sh(project, "git log -1 work")
     await bridge.undo(session)
     sh(project, "! git rev-parse -q --verify work")
+
+
+async def test_a_commit_of_progress_says_what_is_left(model, bridge, project):
+    plays(model, lambda path, _: write(path, "mended\n"))
+    await bridge.run("Mend <<{item}>>", cwd=project, check="! grep -Hnx '[ab]' a b", each_failure=True, branch="work")
+    assert git(project, "log --format=%b main..work").count("The check has 1 finding left: ! grep") in (1, 2)

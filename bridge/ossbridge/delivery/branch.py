@@ -10,6 +10,7 @@ from anyio import to_thread
 
 from ossbridge.delivery.destination import (
     REDO,
+    SUBJECT_CHARACTERS,
     Commit,
     Destination,
     Landing,
@@ -24,6 +25,7 @@ from ossbridge.delivery.destination import (
 )
 from ossbridge.errors import BadInput, UndoRefused
 from ossbridge.events import Applied, Checked, Notice, TaskStarted, Undone
+from ossbridge.findings.counts import plural
 from ossbridge.receipt import CheckResult, MadeCommit, Receipt
 from ossbridge.receipts.stored import merges
 from ossbridge.store.journal import Journal
@@ -35,8 +37,6 @@ from ossbridge.workspace.changes.changeset import NO_CHANGES
 from ossbridge.workspace.changes.unapplied import Held, Merging
 from ossbridge.workspace.commits import Git
 from ossbridge.workspace.workspace import Origin
-
-SUBJECT_CHARACTERS = 72
 
 
 class Branch(Destination):
@@ -214,5 +214,10 @@ def _is_own(store: Sessions, session_id: str, name: str) -> bool:
 def _body(check: CheckResult | None) -> str:
     if check is None:
         return "No check was run."
-    outcome = "passed" if check.passed else f"failed with exit code {check.exit_code}"
+    if check.passed:
+        outcome = "passed"
+    elif check.fixed and check.remaining:
+        outcome = f"has {plural(check.remaining, 'finding')} left"
+    else:
+        outcome = f"failed with exit code {check.exit_code}"
     return f"The check {outcome}: {one_line(check.command, 500)}\n{check.summary}".rstrip()

@@ -24,6 +24,7 @@ from ossbridge.workspace.workspace import USERS_FILES, Origin, Waiter
 from ossbridge.workspace.workspaces import Workspaces
 
 REDO = "The work is kept: continue the session to have it redone."
+SUBJECT_CHARACTERS = 72
 OPPOSITE: Mapping[Kind, Kind] = {"added": "deleted", "deleted": "added", "modified": "modified"}
 
 Verify = Callable[[], Awaitable[CheckResult]]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ossbridge.delivery.destination import Commit, commits_of_items
+from ossbridge.delivery.destination import SUBJECT_CHARACTERS, Commit, commits_of_items
 from ossbridge.groups.whole import Piece
 from ossbridge.store.journal import Journal
 from ossbridge.workspace.changes import ChangeSet
@@ -19,7 +19,8 @@ class CommitPlan:
         """A later pass over a file goes into the commit of the earlier one, unless another has touched it since."""
         name, line = piece.child.name, piece.child.request.prompt.strip().partition("\n")[0]
         # An item's name must survive the cut of a long subject. A subtask's name is that line itself.
-        is_named = name in line[:60] or name.startswith(line[:60])
+        kept = line[: SUBJECT_CHARACTERS - 1]
+        is_named = name in kept or name.startswith(kept)
         commit = Commit(line if is_named else f"{name}: {line}", piece.check, changes)
         for index, earlier in reversed(list(enumerate(self.in_order))):
             if earlier.subject == commit.subject and piece.child.request.progress:
