@@ -253,3 +253,41 @@ async def test_a_method_that_is_left_out_goes_only_if_the_task_removes_something
     model.play(block("calc.py", f"class Till:\n    rate = 2\n\n{NEW_TOTAL}"))
     await bridge.run(prompt, cwd=project)
     assert (NEW_TOTAL in calc.read_text(), "def open" in calc.read_text()) == (True, keeps)
+
+
+DOCUMENTED = 'def add(a, b):\n    """Adds.\n\n    Really.\n    """\n    return a - b\n'
+
+
+@pytest.mark.parametrize(("filler", "heading"), [("", "calc.py"), (FILLER, "calc.py: add")], ids=["whole", "part"])
+@pytest.mark.parametrize(
+    ("prompt", "reply", "expected"),
+    [
+        ("Fix add.", FIXED, DOCUMENTED.replace("a - b", "a + b")),
+        ("Fix add.", *['def add(a, b):\n    """Sums."""\n    return a + b\n'] * 2),
+        ("Fix add, and drop its docstring.", FIXED, FIXED),
+    ],
+)
+async def test_a_docstring_that_is_left_out_stays(
+    bridge, model, project, calc, filler, heading, prompt, reply, expected
+):
+    calc.write_text(filler + DOCUMENTED)
+    model.play(block(heading, reply))
+    receipt = await bridge.run(prompt, cwd=project, check=CHECK)
+    assert (receipt.status, calc.read_text()) == ("completed", filler + expected)
+
+
+async def test_code_that_the_check_quotes_is_shown_once(bridge, model, project):
+    fill(project, {"test_calc.py": TESTS.replace("(self):", "(self):\n        first = 1\n        second = 2")})
+    model.play(block("calc.py", FIXED))
+    await bridge.run("A test fails.", cwd=project, check=f"{sys.executable} -B -m pytest -q -p no:cacheprovider")
+    assert model.last_message().count("first = 1") == 1
+    assert ">       self.assertEqual(add(1, 1), 2)" in model.last_message()
+
+
+async def test_a_task_that_covers_a_source_is_offered_only_tests(bridge, model, project, calc):
+    fill(project, {"calc.py": FIXED, "other.py": "def sub(a, b):\n    return a - b\n"})
+    (project / "test_calc.py").unlink()
+    model.play(block("Create test_calc.py", TESTS.replace("add(1, 1), 2", "add(2, 3), 5")))
+    receipt = await bridge.run("Write tests.", cwd=project, check=CHECK, covers=["calc.py"])
+    assert (receipt.status, receipt.strategy) == ("completed", "rewrite")
+    assert FIXED in model.last_message() and "Code that you may change" not in model.last_message()

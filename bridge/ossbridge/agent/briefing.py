@@ -12,6 +12,7 @@ from ossbridge.store.journal import USER_ADDS, Journal, conversation, latest_tas
 from ossbridge.text import clip, fenced
 from ossbridge.workspace.code.clues import Clues
 from ossbridge.workspace.code.finder import Found
+from ossbridge.workspace.code.sources import Source
 
 EARLIER_PROMPTS = 3
 EARLIER_CHARACTERS = 1_000
@@ -79,17 +80,22 @@ class Briefing:
     @property
     def may_need_new_files(self) -> bool:
         """A small model that is told it may add files adds some that nobody wants."""
-        return bool(_NEW_FILE.search(f"{self.started.prompt}\n{self.terms}"))
+        return bool(self.started.covers or _NEW_FILE.search(f"{self.started.prompt}\n{self.terms}"))
 
-    def is_about_test(self, path: str) -> bool:
-        """Whether the caller wants this test file changed, and does not only want it to pass."""
-        prompt = self.started.prompt
+    def wants_changed(self, source: Source) -> bool:
+        """Whether the task may be about changing this file. A test is only to pass, unless the task says more."""
+        if self.started.covers:
+            return source.is_test
+        if not source.is_test:
+            return True
+        prompt, path = self.started.prompt, source.path
         is_named = path.rpartition("/")[2] in prompt
         is_allowed_by_name = path in (pattern.removeprefix("/") for pattern in self.started.allowed_paths)
         return is_allowed_by_name or (bool(is_named or _ABOUT_TESTS.search(prompt)) and not _TO_PASS.search(prompt))
 
     def clues(self, news: str) -> Clues:
-        return Clues(self.task, news, [_RANGE.sub(r":\1", block.heading) for block in self.given])
+        given = [_RANGE.sub(r":\1", block.heading) for block in self.given]
+        return Clues(self.task, news, [*given, *self.started.covers])
 
     def given_text(self, found: Found) -> str:
         """Those of the caller's `files` and `texts` that are not among the code that was found."""

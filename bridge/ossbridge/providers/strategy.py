@@ -60,8 +60,9 @@ class LocalWorker:
         if strategy == "rewrite":
             return ("rewrite",)
         # Only a failing check would notice that a change left out the places that were not shown.
-        fits = found.is_known and (briefing.check_fails or found.is_complete) and self.rewriter.offer(found)[1]
-        if not (fits and briefing.wants_a_change):
+        fits = found.is_known and (briefing.check_fails or found.is_complete)
+        has_a_place = self.rewriter.offer(found)[1] or briefing.started.covers
+        if not (fits and has_a_place and briefing.wants_a_change):
             return ("tools",)
         # GPT-OSS was trained on its tools.
         tools_first = self.agent.metered.model.is_gpt_oss != job.options.get("other_way_first", False)

@@ -17,6 +17,7 @@ from ossbridge.workspace.code.parsing import language_of
 
 NEW_FILE = "Create "
 """A small model takes "New file" for the new text of an old one."""
+MOST_NEW_FILES = 3
 
 _FENCE = re.compile(r"(?P<indent> {0,8})(?P<fence>`{3,}|~{3,})(?P<label>[^`]*)")
 
@@ -69,17 +70,26 @@ def grammar(units: Sequence[Unit], *, cause_first: bool, new_files: bool) -> str
     """The GBNF rules of a `reply` that holds only changes to these units, and perhaps new files.
 
     There are none for code with a fence in it, since they could not tell that fence from the block's end.
+    A small model tends to repeat its block or to explain it. So the blocks come in the order shown, starting at any
+    one, and a line that opens no further block is the reply's last.
     """
     if any("```" in unit.code for unit in units):
         return ""
     openings = [json.dumps(f"{unit.heading}\n```{unit.language}\n", ensure_ascii=False) for unit in units]
     if new_files or not units:
-        openings.append(rf'"{NEW_FILE}" [a-zA-Z0-9_] [a-zA-Z0-9_./-]+ "\n```" [a-z]* "\n"')
+        openings += [rf'"{NEW_FILE}" [a-zA-Z0-9_] [a-zA-Z0-9_./-]+ "\n```" [a-z]* "\n"'] * MOST_NEW_FILES
+    blocks = [f"block{number}" for number in range(len(openings))]
+    orders = [
+        " ".join([first, *(f"(gap {later})?" for later in (*blocks[number + 1 :], *blocks[:number]))])
+        for number, first in enumerate(blocks[: len(units) + 1])
+    ]
     cause = r'"Cause: " [^\n]{10,260} "\nFix: " [^\n]{10,200} "\n\n" ' if cause_first else ""
+    longest = max((len(unit.heading) for unit in units), default=1)
     return "\n".join(
         [
-            rf'reply ::= {cause}block ("\n" "\n"? block){{0,{len(units) + 2 * new_files - bool(units)}}} "\n"?',
-            f'block ::= ({" | ".join(openings)}) line* "```"',
+            rf"reply ::= {cause}({' | '.join(orders)}) (gap [^`\n]{{0,{longest}}})?",
+            *(f'{block} ::= {opening} line* "```"' for block, opening in zip(blocks, openings, strict=True)),
+            r'gap ::= "\n" "\n"?',
             r'line ::= "`"{0,2} ([^`\n] [^\n]*)? "\n"',
         ]
     )

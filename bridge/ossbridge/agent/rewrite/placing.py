@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ossbridge.agent.rewrite.form import NEW_FILE, Block, Unit
-from ossbridge.agent.rewrite.splicing import spliced
+from ossbridge.agent.rewrite.splicing import spliced, with_docstrings
 from ossbridge.agent.unusable import BadRewrite
 from ossbridge.errors import ToolError
 from ossbridge.text import one_line
@@ -40,9 +40,11 @@ def changes_in(blocks: Sequence[Block], units: Sequence[Unit], folder: Path, pro
         source = excerpt.source
         written = [(unit.part, code) for unit, codes in of_unit.items() if unit.excerpt == excerpt for code in codes]
         if excerpt.is_whole and _is_whole(source, written[-1][1], prompt):
-            changes[source.path] = Change(source.text, written[-1][1])
+            text = written[-1][1]
         else:
-            changes[source.path] = Change(source.text, spliced(excerpt, written))
+            text = spliced(excerpt, written)
+        is_about_docs = "docstring" in prompt.lower()
+        changes[source.path] = Change(source.text, text if is_about_docs else with_docstrings(source, text))
     if not changes:
         raise BadRewrite("held no code that may be changed")
     changes = {path: one for path, one in changes.items() if one.old is None or _bare(one.old) != _bare(one.new)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from ossbridge.agent.briefing import Briefing
 from ossbridge.agent.rewrite import form
@@ -65,7 +66,7 @@ class Question:
             *_section("For reference, not to be changed:", self.fixed),
             *_section("Code that you may change:", self.free),
             self.given,
-            telling_part(self.news, NEWS_CHARACTERS),
+            telling_part(_without_code(self.news, (*self.fixed, *self.free)), NEWS_CHARACTERS),
             briefing.task,
             NEW_FILES if new_files else "",
             f"This is attempt {self.number}. {self.fault}".strip() if self.number > 1 else "",
@@ -83,3 +84,13 @@ def _section(title: str, units: Sequence[Unit]) -> Iterator[str]:
         if unit.part and unit.part == excerpt.parts[0] and excerpt.outline and not excerpt.source.is_test:
             yield f"({unit.path} also has: {excerpt.outline})"
         yield str(unit)
+
+
+def _without_code(output: str, units: Sequence[Unit]) -> str:
+    """A test runner quotes whole functions. Of a quotation from code that is shown anyway, only the last line stays."""
+    shown = {line.strip() for unit in units for line in unit.code.split("\n")}
+    kept: list[str] = []
+    for is_shown, group in groupby(output.split("\n"), lambda line: line.strip() in shown and line[:1].isspace()):
+        lines = list(group)
+        kept += lines[-1:] if is_shown else lines
+    return "\n".join(kept)

@@ -89,8 +89,8 @@ class Rewriter:
         free: list[Unit] = []
         for excerpt in found.excerpts:
             path = excerpt.source.path
-            is_a_judge = excerpt.source.is_test and not (path in self._written or self.briefing.is_about_test(path))
-            (free if self.may_change(path) and not is_a_judge else fixed).extend(units_of(excerpt))
+            is_wanted = path in self._written or self.briefing.wants_changed(excerpt.source)
+            (free if is_wanted and self.may_change(path) else fixed).extend(units_of(excerpt))
         return fixed, free
 
     async def _try(self, approach: Approach, fault: str) -> str:

@@ -19,6 +19,20 @@ def spliced(excerpt: Excerpt, written: Sequence[tuple[Part | None, str]]) -> str
     return splicer.text()
 
 
+def with_docstrings(old: Source, text: str) -> str:
+    """The file's new `text`, with each docstring back in its place that the model did not trouble to copy."""
+    new = Source(old.path, text)
+    docstrings = {part.full_name: part.docstring for part in old.parts}
+    lines = list(new.lines)
+    for part in reversed(new.parts):
+        lost = docstrings.get(part.full_name)
+        if lost and part.docstring == range(0):
+            at = part.docstring.start
+            indent = _indent_of(next(filter(str.strip, new.lines[at:])))
+            lines[at:at] = _indented(old.lines[lost.start : lost.stop], indent)
+    return text if lines == new.lines else "".join(f"{line}\n" for line in lines)
+
+
 @dataclass
 class _Splicer:
     file: Source

@@ -47,6 +47,8 @@ class Part:
     """The class that it is in, such as `Outer.Inner`."""
     header: int = 0
     """The index of the line that names it."""
+    docstring: range | None = None
+    """Its lines, in Python. It is empty, at the start of the body, for a definition that has none."""
 
     @property
     def full_name(self) -> str:
@@ -84,8 +86,8 @@ def _parts_of_statement(node: "Node", lines: range, owner: str) -> Iterator[Part
         return
     if receiver := node.child_by_field_name("receiver"):  # Go names a method's type there.
         owner = "".join(re.findall(r"\w+", _text(receiver).partition("[")[0])[-1:])
-    part = Part(kind, lines, re.split(r"[<\s]", _text(named))[0], owner, named.start_point.row)
     body = node.child_by_field_name("body")
+    part = Part(kind, lines, re.split(r"[<\s]", _text(named))[0], owner, named.start_point.row, _docstring(body))
     members = list(_parts_in(body, part.full_name)) if kind == "class" and body else []
     first = next((index for index, member in enumerate(members) if member.name), None)
     if first is None or members[first].lines.start <= part.header:
@@ -93,6 +95,17 @@ def _parts_of_statement(node: "Node", lines: range, owner: str) -> Iterator[Part
     else:
         yield replace(part, lines=range(lines.start, members[first].lines.start))
         yield from members[first:]
+
+
+def _docstring(body: "Node | None") -> range | None:
+    colon = body.prev_sibling if body else None
+    while colon and colon.type == "comment":
+        colon = colon.prev_sibling
+    if not (body and colon and colon.type == ":" and colon.end_point.row < body.start_point.row):
+        return None
+    first = body.named_children[0] if body.named_children else body
+    is_text = [child.type for child in first.named_children] == ["string"] and first.type == "expression_statement"
+    return _lines(first) if is_text else range(colon.end_point.row + 1, colon.end_point.row + 1)
 
 
 def _paragraphs(text: str) -> Iterator[Part]:
