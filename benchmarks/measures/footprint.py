@@ -1,6 +1,7 @@
 """What each harness costs: prompt tokens, time for a round, memory, and time to start."""
 
 import json
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -9,6 +10,7 @@ from statistics import median
 
 from figures import Comparison, Findings, Target
 from measures import idle
+from ossbridge.agent.shown_code import HEADING
 from rig.harnesses import CODEX, FAST_AGENT, FAST_AGENT_MCP, HARNESSES, OURS, OURS_ACP, OURS_MCP, PI, Harness
 from rig.install import CACHE
 from rig.isolation import fresh_room
@@ -93,11 +95,12 @@ def _did_every_step(trial: Trial) -> bool:
 
 
 def _prompt(body: Json) -> str:
-    """All that the first request gives the model to read, but the task."""
+    """All that the first request gives the model to read, but the task and the code that ossbridge shows for it."""
     contents = [message.get("content") or "" for message in body.get("messages") or body["input"]]
     texts = [one if isinstance(one, str) else "".join(part.get("text", "") for part in one) for one in contents]
     tools = json.dumps(body["tools"], separators=(",", ":"), ensure_ascii=False)
-    return "".join([body.get("instructions", ""), *texts, tools]).replace(TASK, "")
+    whole = "".join([body.get("instructions", ""), *texts, tools])
+    return re.sub(f"(?s)(?:{re.escape(HEADING)}.*?)?{re.escape(TASK)}", "", whole)
 
 
 def _tokens(text: str) -> int:
