@@ -11,6 +11,7 @@ def test_config_names_the_source_that_wins_in_this_folder(here, home, project, m
     (home / ".env").write_text("OSSBRIDGE_SLOTS=2\nOSSBRIDGE_EFFORT=medium\n")
     monkeypatch.setenv("OSSBRIDGE_EFFORT", "high")
     monkeypatch.setenv("OSSBRIDGE_SLOTS", "")
+    monkeypatch.delenv("OSSBRIDGE_APPLY")
     expected = {
         "model": ["a", "config.toml"],
         "slots": [2, "OSSBRIDGE_SLOTS in .env"],

@@ -22,7 +22,7 @@ CALLS = [
     (call("edit_file", path="huge", old_string="a", new_string="b"), "larger than 10 MB"),
     (call("open_file", path="fifo"), "pipe"),
     (call("write_file", path="fifo", content="a"), "pipe"),
-    (call("open_file", path="loop"), "in a loop"),
+    (call("open_file", path="loop"), "too many symbolic links"),
     (call("search", path=".", query="needle"), "found.txt"),
     (call("search", path="letters", query=r"^(a+)\1$"), "No matches"),
     (call("search", path="letters", query="^(a|aa)+$"), "takes too long"),

@@ -18,6 +18,7 @@ def example(name, *arguments, **variables):
     )
 
 
+@pytest.mark.auto_strategy
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
 def test_the_demo_falls_back_to_a_scripted_model_and_says_so(sandbox):
     done = example("demo.py", OSSBRIDGE_SANDBOX=sandbox)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -45,7 +46,7 @@ def test_good_items_land_while_the_user_edits_and_one_undo_takes_them_back(model
     needs_sandbox(sandbox)
 
     def worker(body):
-        name, last = body["messages"][1]["content"].split()[1], body["messages"][-1]
+        name, last = re.search(r"Review (\w+) now", body["messages"][1]["content"])[1], body["messages"][-1]
         if len(body["messages"]) == 2:
             return shell(f"echo 'REVIEWED = {name != FAILING}' >> src/click/{name}.py")
         if name == MERGED:
@@ -65,9 +66,8 @@ def test_good_items_land_while_the_user_edits_and_one_undo_takes_them_back(model
         return [json.JSONDecoder().raw_decode(text, text.index("{"))[0] for text in claude.results]
 
     before, seen, model.otherwise = picture(package), {}, worker
-    ours = {name: os.environ[name] for name in ("OSSBRIDGE_HOME", "GPT_OSS_SERVER_URL")} | {
-        "OSSBRIDGE_SANDBOX": sandbox
-    }
+    ours = {name: os.environ[name] for name in ("OSSBRIDGE_HOME", "OSSBRIDGE_STRATEGY", "GPT_OSS_SERVER_URL")}
+    ours["OSSBRIDGE_SANDBOX"] = sandbox
     servers = json.dumps({"mcpServers": {"ossbridge": {"command": str(OSSBRIDGE), "args": ["mcp"], "env": ours}}})
     with ScriptedOrchestrator() as claude:
         batch = {"prompt": "Review {item} now", "cwd": str(project), "each": MODULES, "check": CHECK}

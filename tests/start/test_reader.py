@@ -8,6 +8,7 @@ from ossbridge import BadInput, Bridge, SessionReader, Settings, UnknownSession
 from support.scripted import hang, say, write
 
 
+@pytest.mark.direct
 async def test_it_reads_ended_tasks_as_the_bridge_does_and_leaves_the_rest_to_it(model, project):
     model.play(write("a.txt", "a\n"), say("Written."), say("Second."), hang())
     async with Bridge() as bridge:
@@ -25,3 +26,11 @@ async def test_it_reads_ended_tasks_as_the_bridge_does_and_leaves_the_rest_to_it
                 reader.receipt(session, task=9)
             await bridge.start("Three", session_id=session)
             assert reader.receipt(session) is None
+
+
+@pytest.mark.parametrize("apply", ["on_success", "manual"])
+async def test_it_reads_work_that_was_merged_and_not_work_that_is_held(bridge, model, project, apply):
+    model.play(write("a.txt", "a\n"), say("Written."))
+    session = (await bridge.run("One", cwd=project, mode="acceptEdits", apply=apply)).session_id
+    with closing(SessionReader(Settings.load())) as reader:
+        assert reader.receipt(session) == (None if apply == "manual" else await bridge.wait(session))

@@ -42,10 +42,10 @@ class SessionReader:
     def receipt(self, session_id: str, *, task: int | None = None) -> Receipt | None:
         """Return what `Bridge.wait` would, or None where the log alone cannot tell.
 
-        That is for a task without an ending, a session in use, a batch, and a private copy, whose merge may be cut off.
+        That is for a task without an ending, a session in use, a batch, and held work, whose merge may be cut off.
         """
         session = self._store.get(session_id)
         if self._store.lock(session.id).is_taken() or is_group(self._store, session.id):
             return None
         found = stored_receipt(self._store, self._store.task(session, task))
-        return found if found and found.applied is None else None
+        return found if found and found.applied is not False else None

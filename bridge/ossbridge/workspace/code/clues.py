@@ -15,7 +15,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _ENDING = re.compile(r"(?<=...)(?:ations?|ing|ed|es|e|s)$")
 _PLACE = r"""(?:(?:["']?, line |[:(])(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?)?"""
 _WRITTEN_AS_CODE = re.compile(
-    r"`[^`\n]+`|\w+(?:\.\w+)+|\w+\(|\w*(?:_|[a-z][A-Z]|[A-Z]{2})\w*|(?<=[a-z,] )[A-Z]\w+"
+    r"`[^`\n]+`|\b(?:\w++(?:\.\w+)+|\w++\(|\w*(?:_|[a-z][A-Z]|[A-Z]{2})\w*)|(?<=[a-z,] )[A-Z]\w+"
     r"|\b(?:function|method|class|constant|variable|argument|parameter|field) \w+"
 )
 
