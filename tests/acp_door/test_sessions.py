@@ -45,9 +45,10 @@ def test_a_task_delegated_over_mcp_opens_with_its_whole_history(model, start, pr
     assert (listed["sessionId"], listed["cwd"], listed["title"]) == (session, str(project), "Make a")
     assert datetime.fromisoformat(listed["updatedAt"]).tzinfo
     calls = ["tool_call", "tool_call_update"] * 2
-    assert kinds(editor) == ["user_message_chunk", "agent_thought_chunk", *calls, "agent_message_chunk"]
+    assert kinds(editor) == ["user_message_chunk", "agent_thought_chunk", *calls, *["agent_message_chunk"] * 3]
     said = [editor.said(f"{kind}_chunk") for kind in ("user_message", "agent_thought", "agent_message")]
-    assert said == ["Make a", "Write it.", "Written."]
+    ending = "\n\n*Applied: a*\n\n\n\n**The work was merged into your files.**\n\n"
+    assert said == ["Make a", "Write it.", f"Written.{ending}"]
     assert editor.updates("tool_call")[0]["content"][0]["newText"] == "1\n"
     assert "1\n" in editor.updates("tool_call_update")[1]["_meta"]["terminal_output"]["data"]
     assert len(editor.updates("usage_update")) == 1

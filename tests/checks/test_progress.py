@@ -40,7 +40,7 @@ def attempts(model, *texts, path="calc.py"):
         ("{ echo 1; sleep 0.3; trap '' PIPE; echo 2 2>&-; } | head -n 1", True),
         ("{ echo 1; sleep 0.3; echo 2; false; } | head -1", False),
         ("ls *.py | while read name; do head -1 $name; done | wc -l | grep -q 2", True),
-        (f"{sys.executable} -c 'while True: print(1)' | head -1", True),
+        (f"{sys.executable} -c 'while True: print(10**999)' | head -1", True),
         ("! grep -n old calc.py | grep name", True),
         ("test $(grep old calc.py | wc -l) = 0", True),
         (f"! {UNITTEST}", True),

@@ -63,7 +63,7 @@ async def _chosen(mechanism, monkeypatch, run):
 @pytest.mark.parametrize("make", [uv_project, npm_project, cargo_project])
 async def test_a_check_fails_for_its_own_reason_and_then_passes(_chosen, bridge, model, project, git, make):
     model.play(shell("echo new > a.txt; git diff a.txt"), say("Done."))
-    receipt = await bridge.run("Renew it", cwd=project, check=make(project), mode="auto")
+    receipt = await bridge.run("Update a.txt", cwd=project, check=make(project), mode="auto")
     assert (receipt.status, receipt.check.passed) == ("completed", True)
     assert "-old\n+new" in model.last_message()
     assert not [warning for warning in receipt.warnings if "sandbox" in warning or "before any work" in warning]
