@@ -44,8 +44,8 @@ def _row(set: str, harness: str, outcomes: Sequence[Outcome]) -> str:
 @click.option("--set", "sets", type=click.Choice(SETS), multiple=True, default=("suite", "held-out"), show_default=True)
 @click.option("--harness", "harnesses", type=click.Choice(HARNESSES), multiple=True, default=HARNESSES[:2])
 @click.option("--only", default="", help="A pattern that a task's id must match.")
-@click.option("--tokens", default=1_500, show_default=True, help="Output tokens that a task may use.")
-@click.option("--requests", default=8, show_default=True, help="Requests that a task may make.")
+@click.option("--tokens", default=1_000, show_default=True, help="Output tokens that a task may use.")
+@click.option("--requests", default=4, show_default=True, help="Requests that a task may make.")
 @click.option("--parallel", default=4, show_default=True)
 @click.option("--name", default="latest", help="The run to go on with, or a new name to begin afresh.")
 def main(
