@@ -90,7 +90,8 @@ def real(request, home, tmp_path, project, monkeypatch):
     name = request.param
     with ExitStack() as stack:
         model, environment, mode, calls = {"claude": claude, "codex": codex, "pi": pi}[name](tmp_path, project, stack)
-        for variable in set(os.environ) - {"OSSBRIDGE_HOME", "OSSBRIDGE_APPLY", "GPT_OSS_SERVER_URL", "CI", "PYTEST_CURRENT_TEST"}:
+        kept = {"OSSBRIDGE_HOME", "OSSBRIDGE_APPLY", "GPT_OSS_SERVER_URL", "CI", "PYTEST_CURRENT_TEST"}
+        for variable in set(os.environ) - kept:
             monkeypatch.delenv(variable)
         for variable, value in environment.items():
             monkeypatch.setenv(variable, value)
