@@ -46,6 +46,8 @@ def shop(home, tmp_path, monkeypatch):
     git(shop, "config", "user.email", "me@example.com")
     git(shop, "add", ".")
     git(shop, "commit", "-qm", "Start")
+    # A check does not get the virtualenv that `uv run` made active for ossbridge itself.
+    monkeypatch.delenv("UV", raising=False)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     command = [sys.executable, REPOSITORY / "examples/scripted_model.py", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
