@@ -101,7 +101,9 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        data = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        data = self.rfile.read(length := int(self.headers["Content-Length"] or 0))
+        if len(data) < length:  # The client gave up between its headers and its body.
+            return
         seen = Seen(self.path.partition("?")[0], dict(self.headers), data, self.client_address[1])
         self.server.seen.append(seen)
         answer = self.server.routes.get(seen.path, Answer(["404 page not found"], 404, "text/plain"))
