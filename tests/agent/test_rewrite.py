@@ -49,6 +49,7 @@ async def test_a_small_file_comes_back_whole_and_is_written_as_a_tools_edit(brid
     assert [one.diffs[0].new for one in watcher.of(ToolStarted) if one.diffs] == [FIXED]
     fixed, free = model.last_message().split("Code that you may change:")
     assert TESTS in fixed and BROKEN in free and "AssertionError: 0 != 2" in free
+    assert "new import" not in json.dumps(model.requests[0])
     await bridge.undo(receipt.session_id)
     assert calc.read_text() == BROKEN
 
@@ -59,6 +60,7 @@ async def test_in_a_large_file_only_one_function_is_shown_and_replaced(bridge, m
     model.play(block("calc.py: add", f"import operator\n\n{FIXED}"), block("calc.py: add", "unused"))
     receipt = await bridge.run("A test fails.", cwd=project, check=CHECK, apply="on_success")
     assert receipt.status == "completed" and len(model.last_message()) < 3_000
+    assert "new import" in model.last_message()
     assert calc.read_bytes() == saved(LARGE.replace(BROKEN, FIXED).replace("os\n", "os\nimport operator\n")).encode()
 
 

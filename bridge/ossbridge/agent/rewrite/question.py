@@ -12,6 +12,8 @@ from ossbridge.workspace.commands.excerpt import telling_part
 
 NEWS_CHARACTERS = 1_400
 NEW_FILES = f'To add a file that does not exist yet, use the heading "{NEW_FILE}" and its path.'
+IMPORTS = "If your change needs a new import, put it at the top of the piece."
+"""Only for parts of a file. Told of imports, a small model invents some, or replies with nothing else."""
 NO_CHANGE = "No change is needed"
 WAYS_OUT = f'If the code is right as it is, reply "{NO_CHANGE}" and why. If the task needs more than this code, say so.'
 CAUSE_FIRST = 'Begin with "Cause:" and one short sentence on what is wrong, then "Fix:" and one on what to change.'
@@ -65,6 +67,7 @@ class Question:
         paragraphs = (
             *_section("For reference, not to be changed:", self.fixed),
             *_section("Code that you may change:", self.free),
+            IMPORTS if any(unit.part for unit in self.free) else "",
             self.given,
             telling_part(_without_code(self.news, (*self.fixed, *self.free)), NEWS_CHARACTERS),
             briefing.task,
