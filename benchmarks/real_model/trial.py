@@ -18,7 +18,7 @@ from rig.isolation import Room, fresh_room
 PORT = "18080"
 URL = f"http://127.0.0.1:{PORT}"
 SECONDS = 3_600
-"""Only for a harness that hangs."""
+"""Only for a harness that hangs. Both wait so long for a reply, since a busy processor can be silent for minutes."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class Trial:
 
     def _ossbridge(self, harness: str) -> list[str]:
         task, strategy = self.task, harness.partition(":")[2]
-        variables = [f"GPT_OSS_SERVER_URL={URL}", *([f"OSSBRIDGE_STRATEGY={strategy}"] if strategy else [])]
+        variables = [f"GPT_OSS_SERVER_URL={URL}", f"OSSBRIDGE_STALL_SECONDS={SECONDS}"]
+        variables += [f"OSSBRIDGE_STRATEGY={strategy}"] if strategy else []
         job = ["run", task.prompt, "--check", task.check] if task.check else ["ask", task.prompt]
         limit = ["--max-turns", str(self.meter.most_requests)]
         return ["env", *variables, sys.executable, "-m", "ossbridge_cli", *job, *limit, "--model", self.model, "--json"]
