@@ -69,6 +69,24 @@ NEW_TOTAL = "    def total(self):\n        return 1\n"
 
 
 @pytest.mark.parametrize(
+    "code",
+    [
+        f"@cache\n{NEW_TOTAL}",
+        f"    @cache\n{NEW_TOTAL}",
+        "@cache\ndef total(self):\n    return 1\n",
+        NEW_TOTAL.lstrip(),
+    ],
+    ids=["first line bare", "as shown", "all dedented", "no decorator"],
+)
+async def test_a_method_is_indented_as_it_was_however_it_comes_back(bridge, model, project, calc, code):
+    decorator = "    @cache\n" * ("@" in code)
+    calc.write_text(LARGE.replace(TOTAL, decorator + TOTAL))
+    model.play(block("calc.py: Till.total", code))
+    await bridge.run("Change `total`.", cwd=project)
+    assert calc.read_text() == LARGE.replace(TOTAL, decorator + NEW_TOTAL)
+
+
+@pytest.mark.parametrize(
     ("reply", "old", "new"),
     [
         (f"calc.py: Till.total\n```python\n{NEW_TOTAL}```", TOTAL, NEW_TOTAL),

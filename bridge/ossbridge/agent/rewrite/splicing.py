@@ -15,8 +15,17 @@ def spliced(excerpt: Excerpt, written: Sequence[tuple[Part | None, str]]) -> str
     """The file's new text. Each block of code comes with the part that its heading names, if it names one."""
     splicer = _Splicer(excerpt.source, excerpt.parts)
     for named, code in written:
-        splicer.add(named, Source(excerpt.source.path, code))
+        shown = excerpt.source.text_of(named) if named else ""
+        splicer.add(named, Source(excerpt.source.path, _lost_indent(shown, code) + code))
     return splicer.text()
+
+
+def _lost_indent(shown: str, code: str) -> str:
+    """A model may begin right after its fence, and then indent every later line as it was shown."""
+    (old, *old_rest), (new, *new_rest) = ([*filter(str.strip, text.split("\n"))] or [""] for text in (shown, code))
+    margins = {min(map(_indent_of, rest), default=None) for rest in (old_rest, new_rest)}
+    is_lost = old.split()[:1] == new.split()[:1] and not _indent_of(new) and len(margins) == 1
+    return _indent_of(old) if is_lost else ""
 
 
 def with_docstrings(old: Source, text: str) -> str:

@@ -144,7 +144,7 @@ def _first_error(node: "Node") -> SyntaxFault:
 
 def _python_faults(root: "Node") -> Iterator[SyntaxFault]:
     """The grammar overlooks wrong indentation. Our own compiler would not, but the project's Python may be newer."""
-    for block in (node for node in descendants(root) if node.type in ("module", "block")):
+    for block in (node for node in descendants(root) if node.type in ("module", "block", "decorated_definition")):
         statements = [node for node in block.named_children if not node.is_extra]
         if not statements and block != root:
             yield SyntaxFault(block.start_point.row + 1, "an indented block must follow")
