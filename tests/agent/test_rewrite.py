@@ -64,6 +64,27 @@ async def test_in_a_large_file_only_one_function_is_shown_and_replaced(bridge, m
     assert calc.read_bytes() == saved(LARGE.replace(BROKEN, FIXED).replace("os\n", "os\nimport operator\n")).encode()
 
 
+@pytest.mark.parametrize(
+    ("name", "function", "trace"),
+    [
+        (
+            "big.py",
+            "def {}(x):\n    return x\n\n\n",
+            'File "big.py", line 6, in outer\nFile "big.py", line 2, in inner',
+        ),
+        ("big.js", "function {}(x) {{\n  return x;\n}}\n\n", "at inner (big.js:2:3)\nat outer (big.js:6:3)"),
+    ],
+    ids=["python", "javascript"],
+)
+async def test_the_function_that_raised_is_shown_after_its_callers(bridge, model, project, name, function, trace):
+    names = ["inner", "outer", *(f"other{n}" for n in range(300))]
+    fill(project, {name: "".join(map(function.format, names)), "trace": trace})
+    model.otherwise = say("No.")
+    await bridge.run("A test fails.", cwd=project, check="cat trace; false", max_turns=1)
+    asked = model.requests[0]["messages"][-1]["content"]
+    assert asked.index(f"{name}: outer") < asked.index(f"{name}: inner")
+
+
 TOTAL = "    def total(self):\n        return 0\n"
 NEW_TOTAL = "    def total(self):\n        return 1\n"
 

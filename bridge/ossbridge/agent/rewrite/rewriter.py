@@ -91,6 +91,9 @@ class Rewriter:
             path = excerpt.source.path
             is_wanted = path in self._written or self.briefing.wants_changed(excerpt.source)
             (free if is_wanted and self.may_change(path) else fixed).extend(units_of(excerpt))
+        if failing := found.failing:
+            # Of several functions, a small model takes the last that it read, even if that only passed the error on.
+            free.sort(key=lambda unit: (unit.excerpt.source, unit.part) == (failing.source, failing.part))
         return fixed, free
 
     async def _try(self, approach: Approach, fault: str) -> str:

@@ -42,6 +42,13 @@ class Mention:
     path: str
     lines: range
     """Indexes from 0. It is empty if the whole file is meant."""
+    at: int
+    """Its place in the text."""
+
+    @property
+    def depth(self) -> int:
+        """Orders the frames of a stack trace. Python prints the innermost last, and other languages print it first."""
+        return self.at if self.path.endswith(".py") else -self.at
 
 
 def mentions(text: str, root: Path, paths: Iterable[str]) -> Iterator[Mention]:
@@ -56,7 +63,8 @@ def mentions(text: str, root: Path, paths: Iterable[str]) -> Iterator[Mention]:
             written = found["path"]
             if written == path or (written not in candidates and path.endswith(f"/{written}")):
                 first = int(found["first"] or 0)
-                yield Mention(path, range(first - 1, int(found["last"] or first)) if first else range(0))
+                lines = range(first - 1, int(found["last"] or first)) if first else range(0)
+                yield Mention(path, lines, found.start())
 
 
 def terms_of(text: str) -> Counter[str]:

@@ -11,7 +11,7 @@ from ossbridge.settings import Settings
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.workspace.code.clues import Clues, mentions, terms_of
 from ossbridge.workspace.code.excerpt import OUTLINE_CHARACTERS, Excerpt
-from ossbridge.workspace.code.ranking import Scores, rank
+from ossbridge.workspace.code.ranking import CodePiece, Scores, rank
 from ossbridge.workspace.code.sources import Source, is_code, project_paths, read_sources
 from ossbridge.workspace.files.content import lines_of
 from ossbridge.workspace.files.paths import Roots
@@ -35,6 +35,8 @@ class Found:
     """Whether the task points at this code, and does not merely share some words with it."""
     is_complete: bool
     """Whether all that the caller points at is among it."""
+    failing: CodePiece | None
+    """The innermost frame of the check's failure, other than a test."""
 
 
 @dataclass
@@ -62,7 +64,10 @@ class Finder:
         shown = {(excerpt.source, part) for excerpt in excerpts for part in excerpt.parts}
         is_complete = all((piece.source, piece.part) in shown for piece in ranking.asked_for)
         is_complete &= named <= {excerpt.source.path for excerpt in excerpts}
-        return Found(excerpts, bool(excerpts) and (ranking.is_pointed or is_tiny), is_complete)
+        frames = sorted(failed, key=lambda mention: -mention.depth)
+        code = [piece for piece in likely if not piece.source.is_test and (piece.source, piece.part) in shown]
+        failing = next((piece for frame in frames for piece in code if piece.is_at(frame)), None)
+        return Found(excerpts, bool(excerpts) and (ranking.is_pointed or is_tiny), is_complete, failing)
 
     def holds(self, path: str, text: str) -> bool:
         """Whether a file has that text now. Blocks."""
