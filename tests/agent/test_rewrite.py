@@ -85,6 +85,22 @@ async def test_the_function_that_raised_is_shown_after_its_callers(bridge, model
     assert asked.index(f"{name}: outer") < asked.index(f"{name}: inner")
 
 
+@pytest.mark.parametrize(("padding", "is_asked"), [(0, False), (700, True)])
+async def test_the_cause_is_asked_for_at_once_only_if_the_code_is_long(bridge, model, project, calc, padding, is_asked):
+    calc.write_text(f"{BROKEN}#{'-' * padding}\n")
+    model.play(block("calc.py", FIXED))
+    await bridge.run("A test fails.", cwd=project, check=CHECK)
+    assert ('"Cause:"' in model.last_message()) == is_asked
+
+
+@pytest.mark.parametrize(("said", "is_offered"), [("No type for `write`", False), ("No module named util", True)])
+async def test_a_check_invites_new_files_only_if_it_misses_one(bridge, model, project, said, is_offered):
+    fill(project, {"said": f"calc.py:1: {said}\n"})
+    model.otherwise = say("No.")
+    await bridge.run("Fix calc.py.", cwd=project, check="cat said; false", max_turns=1)
+    assert ("does not exist yet" in model.last_message()) == is_offered
+
+
 TOTAL = "    def total(self):\n        return 0\n"
 NEW_TOTAL = "    def total(self):\n        return 1\n"
 

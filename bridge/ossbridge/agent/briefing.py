@@ -21,10 +21,9 @@ _ABOUT_TESTS = re.compile(
     r"\b(?:add|write|update|port|migrate|convert|rewrite|rename|annotate)\b[^.]{0,60}\btests?\b", re.I
 )
 _NEW_FILE = re.compile(
-    r"\b(?:create|write|extract|split)\b|\b(?:add|new|own)\b[^.]{0,30}\b(?:file|module|script|test)s?\b"
-    r"|no module named|cannot find module|no such file",
-    re.IGNORECASE,
+    r"\b(?:create|write|extract|split)\b|\b(?:add|new|own)\b[^.]{0,30}\b(?:file|module|script|test)s?\b", re.I
 )
+_MISSING_FILE = re.compile(r"no module named|cannot find module|no such file", re.IGNORECASE)
 _RANGE = re.compile(r", lines (\d+-\d+) of \d+$")
 _TO_PASS = re.compile(r"\b(?:pass|fail)", re.IGNORECASE)
 
@@ -80,7 +79,8 @@ class Briefing:
     @property
     def may_need_new_files(self) -> bool:
         """A small model that is told it may add files adds some that nobody wants."""
-        return bool(self.started.covers or _NEW_FILE.search(f"{self.started.prompt}\n{self.terms}"))
+        prompt = self.started.prompt
+        return bool(self.started.covers or _NEW_FILE.search(prompt) or _MISSING_FILE.search(f"{prompt}\n{self.terms}"))
 
     def wants_changed(self, source: Source) -> bool:
         """Whether the task may be about changing this file. A test is only to pass, unless the task says more."""

@@ -11,6 +11,8 @@ from ossbridge.model.messages import Request, User
 from ossbridge.workspace.commands.excerpt import telling_part
 
 NEWS_CHARACTERS = 1_400
+COPIED_CHARACTERS = 600
+"""A small model copies back code of this length unchanged, unless it has first said what is wrong with it."""
 NEW_FILES = f'To add a file that does not exist yet, use the heading "{NEW_FILE}" and its path.'
 IMPORTS = "If your change needs a new import, put it at the top of the piece."
 """Only for parts of a file. Told of imports, a small model invents some, or replies with nothing else."""
@@ -58,7 +60,8 @@ class Question:
 
     def request(self, system: str, *, takes_schema: bool) -> Request:
         """A reply is constrained only if the check fails. Otherwise the model must be free to change nothing."""
-        briefing, cause_first = self.briefing, self.approach.cause_first
+        briefing, is_long = self.briefing, sum(len(unit.code) for unit in self.free) > COPIED_CHARACTERS
+        cause_first = self.approach.cause_first or (is_long and briefing.check_fails)
         new_files = briefing.may_need_new_files
         grammar = form.grammar(self.free, cause_first=cause_first, new_files=new_files) if briefing.check_fails else ""
         # Code is harder to write inside JSON, so a schema waits until a reply could not be used.
