@@ -76,13 +76,15 @@ async def test_in_a_large_file_only_one_function_is_shown_and_replaced(bridge, m
     ],
     ids=["python", "javascript"],
 )
-async def test_the_function_that_raised_is_shown_after_its_callers(bridge, model, project, name, function, trace):
+async def test_the_function_that_raised_is_offered_before_its_callers(bridge, model, project, name, function, trace):
     names = ["inner", "outer", *(f"other{n}" for n in range(300))]
-    fill(project, {name: "".join(map(function.format, names)), "trace": trace})
+    fill(project, {name: "".join(map(function.format, names)), "trace": f"test_calc.py:6\n{trace}", "lint": trace})
     model.otherwise = say("No.")
-    await bridge.run("A test fails.", cwd=project, check="cat trace; false", max_turns=1)
-    asked = model.requests[0]["messages"][-1]["content"]
-    assert asked.index(f"{name}: outer") < asked.index(f"{name}: inner")
+    for output, turns in (("trace", 3), ("lint", 1)):
+        await bridge.run("A test fails.", cwd=project, check=f"cat {output}; false", max_turns=turns)
+    offers = [request["messages"][-1]["content"].partition("you may change:")[2] for request in model.requests]
+    assert all(f"{name}: inner" in offer for offer in offers)
+    assert [f"{name}: outer" in offer for offer in offers] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(("padding", "is_asked"), [(0, False), (700, True)])

@@ -32,11 +32,13 @@ class Approach:
     cause_first: bool = False
     afresh: bool = False
     """The edits that gained nothing are taken back first."""
+    narrow: bool = False
+    """Only the function that raised may change. A small model rather takes a caller, whose name the tests repeat."""
 
 
 APPROACHES = (
-    Approach(0.2, 3_000, 0.5),
-    Approach(0.8, 3_000, 0.5, cause_first=True),
+    Approach(0.2, 3_000, 0.5, narrow=True),
+    Approach(0.8, 3_000, 0.5, cause_first=True, narrow=True),
     Approach(0.9, 6_000, 0.3, cause_first=True, afresh=True),
     Approach(1.0, 12_000, 0, cause_first=True),
 )

@@ -83,7 +83,7 @@ class Rewriter:
         if standing:
             await self._write({path: Change(one.new, one.old) for path, one in standing.items()})
 
-    def offer(self, found: Found) -> tuple[list[Unit], list[Unit]]:
+    def offer(self, found: Found, *, narrow: bool = False) -> tuple[list[Unit], list[Unit]]:
         """The code that may only be read, and the code that may change."""
         fixed: list[Unit] = []
         free: list[Unit] = []
@@ -91,9 +91,11 @@ class Rewriter:
             path = excerpt.source.path
             is_wanted = path in self._written or self.briefing.wants_changed(excerpt.source)
             (free if is_wanted and self.may_change(path) else fixed).extend(units_of(excerpt))
-        if failing := found.failing:
-            # Of several functions, a small model takes the last that it read, even if that only passed the error on.
-            free.sort(key=lambda unit: (unit.excerpt.source, unit.part) == (failing.source, failing.part))
+        failing = found.failing if narrow else None
+        if only := [
+            one for one in free if failing and (one.excerpt.source, one.part) == (failing.source, failing.part)
+        ]:
+            return [one for one in (*fixed, *free) if one not in only], only
         return fixed, free
 
     async def _try(self, approach: Approach, fault: str) -> str:
@@ -124,7 +126,8 @@ class Rewriter:
         enough = approach.enough if briefing.check_fails else math.inf
         found = await to_thread.run_sync(self.finder.find, briefing.clues(news), enough, approach.least)
         self._requests += 1
-        return Question(briefing, approach, *self.offer(found), briefing.given_text(found), news, self._requests, fault)
+        fixed, free = self.offer(found, narrow=approach.narrow)
+        return Question(briefing, approach, fixed, free, briefing.given_text(found), news, self._requests, fault)
 
     async def _ask(self, request: Request) -> Reply:
         size, window = estimate(request.system + request.messages[0].text), self.metered.window or 10**9

@@ -13,6 +13,7 @@ from ossbridge.workspace.code.clues import Clues, mentions, terms_of
 from ossbridge.workspace.code.excerpt import OUTLINE_CHARACTERS, Excerpt
 from ossbridge.workspace.code.ranking import CodePiece, Scores, rank
 from ossbridge.workspace.code.sources import Source, is_code, project_paths, read_sources
+from ossbridge.workspace.code.tests import is_test_file
 from ossbridge.workspace.files.content import lines_of
 from ossbridge.workspace.files.paths import Roots
 
@@ -36,7 +37,7 @@ class Found:
     is_complete: bool
     """Whether all that the caller points at is among it."""
     failing: CodePiece | None
-    """The innermost frame of the check's failure, other than a test."""
+    """Where a test's error was raised, if the caller points at no code."""
 
 
 @dataclass
@@ -64,7 +65,8 @@ class Finder:
         shown = {(excerpt.source, part) for excerpt in excerpts for part in excerpt.parts}
         is_complete = all((piece.source, piece.part) in shown for piece in ranking.asked_for)
         is_complete &= named <= {excerpt.source.path for excerpt in excerpts}
-        frames = sorted(failed, key=lambda mention: -mention.depth)
+        is_trace = not ranking.asked_for and any(is_test_file(mention.path) for mention in failed)
+        frames = sorted(failed, key=lambda mention: -mention.depth) if is_trace else []
         code = [piece for piece in likely if not piece.source.is_test and (piece.source, piece.part) in shown]
         failing = next((piece for frame in frames for piece in code if piece.is_at(frame)), None)
         return Found(excerpts, bool(excerpts) and (ranking.is_pointed or is_tiny), is_complete, failing)
