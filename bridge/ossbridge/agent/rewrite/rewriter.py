@@ -83,7 +83,7 @@ class Rewriter:
         if standing:
             await self._write({path: Change(one.new, one.old) for path, one in standing.items()})
 
-    def offer(self, found: Found, *, narrow: bool = False) -> tuple[list[Unit], list[Unit]]:
+    def offer(self, found: Found) -> tuple[list[Unit], list[Unit]]:
         """The code that may only be read, and the code that may change."""
         fixed: list[Unit] = []
         free: list[Unit] = []
@@ -91,11 +91,6 @@ class Rewriter:
             path = excerpt.source.path
             is_wanted = path in self._written or self.briefing.wants_changed(excerpt.source)
             (free if is_wanted and self.may_change(path) else fixed).extend(units_of(excerpt))
-        failing = found.failing if narrow else None
-        if only := [
-            one for one in free if failing and (one.excerpt.source, one.part) == (failing.source, failing.part)
-        ]:
-            return [one for one in (*fixed, *free) if one not in only], only
         return fixed, free
 
     async def _try(self, approach: Approach, fault: str) -> str:
@@ -126,7 +121,11 @@ class Rewriter:
         enough = approach.enough if briefing.check_fails else math.inf
         found = await to_thread.run_sync(self.finder.find, briefing.clues(news), enough, approach.least)
         self._requests += 1
-        fixed, free = self.offer(found, narrow=approach.narrow)
+        fixed, free = self.offer(found)
+        if approach.narrow and (failing := found.failing):
+            only = [unit for unit in free if (unit.excerpt.source, unit.part) == (failing.source, failing.part)]
+            if only:
+                fixed, free = [unit for unit in (*fixed, *free) if unit not in only], only
         return Question(briefing, approach, fixed, free, briefing.given_text(found), news, self._requests, fault)
 
     async def _ask(self, request: Request) -> Reply:
