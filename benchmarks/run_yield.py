@@ -62,8 +62,7 @@ def main(
     aider = environment("aider", "aider-chat==0.86.2") / "aider"
     programs = environment("tasks", "pytest>=9,<10", "pyyaml", "ruff>=0.17,<0.18")
     with nullcontext(url.rstrip("/").removesuffix("/v1")) if url else serving() as address:
-        listed = httpx2.get(f"{address}/v1/models", trust_env=False).raise_for_status()
-        chosen = model or listed.json()["data"][0]["id"]
+        chosen = model or httpx2.get(f"{address}/v1/models", trust_env=False).raise_for_status().json()["data"][0]["id"]
         folder = CACHE / "yield" / re.sub(r"[^\w.-]", "_", f"{name}-{Path(chosen).name}-{tokens}-{requests}")
         folder.mkdir(parents=True, exist_ok=True)
 
