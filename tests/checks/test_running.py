@@ -15,7 +15,8 @@ class Approver(Watcher):
 
 async def test_only_the_first_run_may_ask_to_leave_the_sandbox(model, project):
     fill(project, {"run.sh": "false\n"})
-    model.play(write("run.sh", "echo 'touch: /usr/x: Read-only file system'; exit 1\n"), say("Done."))
+    as_bubblewrap_and_landlock = "printf 'touch: /usr/x: %s\\n' 'Read-only file system' 'Permission denied'"
+    model.play(write("run.sh", f"{as_bubblewrap_and_landlock}; exit 1\n"), say("Done."))
     async with Bridge(Settings.load(check_attempts=1)) as bridge:
         receipt = await bridge.run("Mend run.sh", cwd=project, check="sh run.sh", host=(host := Approver()))
     assert ([warning.kind for warning in receipt.warnings], host.questions) == (["sandbox_blocked"], [])

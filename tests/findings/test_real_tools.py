@@ -21,6 +21,7 @@ def reports(bridge, model, project, monkeypatch):
     """Runs a task whose model does nothing, and returns the report of its first check."""
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("CI", raising=False)
+    monkeypatch.delenv("UV", raising=False)  # Or a check would not get the virtualenv that `uv run` made active.
     seen, real = [], checking.run_check
 
     async def watched(*arguments, **keywords):
