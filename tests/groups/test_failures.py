@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from ossbridge import BadInput, Bridge, Settings, events
+from ossbridge import BadInput, Bridge, Settings, brief, events
 from ossbridge.workspace.code.imports import in_import_order
 from support.hosts import Watcher
 from support.items import plays, statuses
-from support.scripted import shell
+from support.scripted import say, shell
 from support.workspaces import fill, picture
 
 TASK = {
@@ -63,6 +63,18 @@ async def test_a_suppression_and_a_rise_are_not_kept_and_the_progress_is_deliver
     assert (receipt.check.remaining, receipt.error.startswith("4 of 6 findings are left.")) == (4, True)
     plays(model, lambda path, _: shell(f"sed -i '/def g/d; s/():.*/() -> int:/' {path}"))
     assert (await bridge.run("Use no noqa", session_id=receipt.session_id)).status == "completed"
+
+
+async def test_the_receipt_of_a_failed_job_says_each_thing_once(bridge, model, project):
+    fill(project, {f"{name}.py": module(4) for name in "abc"})
+    model.otherwise = lambda body: say("These findings are in the file. " * 50)
+    receipt = await bridge.run(**TASK, cwd=project)
+    short = brief(receipt)
+    assert short.error == "12 of 12 findings are left. 3 of 3 items are not done."
+    assert [item.error for item in short.items] == ["The check failed: Found 12 errors."] * 3
+    assert (short.check.remaining, short.check.output.count("a.py:1:")) == (12, 1)
+    assert len(short.to_json()) < 3_500
+    assert receipt.items[0].answer.strip() in bridge.page(receipt, "transcript").transcript
 
 
 async def test_a_slow_suite_runs_a_few_times_and_its_culprit_is_left_out(model, project, tmp_path):

@@ -23,6 +23,8 @@ from ossbridge.text import one_line, tail
 from ossbridge.workspace.changes import ChangeSet
 from ossbridge.workspace.code.imports import in_import_order
 
+LISTED_CHARACTERS = 1_000
+
 
 @dataclass
 class EachFailure(GroupKind):
@@ -50,7 +52,9 @@ class EachFailure(GroupKind):
             before, now = now, await count.run()
             if not now.improves_on(before):
                 break
-        await joiner.log(check, now)
+        # The receipt says what is left. The excerpts and hints around that were for the items' agents.
+        output = listed(now.report.findings, LISTED_CHARACTERS) or now.process.output
+        await joiner.log(check, replace(now, process=replace(now.process, output=output)))
         if now.passed:
             return await joiner.deliver(Verdict("completed"), check)
         verdict, left = verdict_on(group), f"{now.report.remaining} of {first.report.remaining} findings are left."
@@ -97,7 +101,7 @@ class _FindingsTracker:
         """Return why the work that leads to `base` is not kept, or nothing if it lowers the total."""
         before, after = await self.run(), await self.joiner.whole.run(self.check, base)
         if not after.improves_on(before):
-            new = listed(after.report.new_since(before.report), 1_000)
+            new = listed(after.report.new_since(before.report), LISTED_CHARACTERS)
             return f"With the work of the other items, it does not lower the count of findings.\n{new}".strip()
         self.latest, self.latest_on = after, base
         return ""

@@ -58,6 +58,7 @@ class _Room:
 
 def brief(receipt: Receipt) -> Receipt:
     """Fit the receipt into `LIMIT`. A long diff becomes a digest, and the parts give way in the order of `_cuts`."""
+    receipt = _without_repeats(receipt)
     is_long_job = receipt.applied is not None and len(receipt.items) > FEW_ITEMS
     if len(receipt.diff) <= INLINE_DIFF and _fits(receipt) and not is_long_job:
         return receipt
@@ -78,6 +79,21 @@ def brief(receipt: Receipt) -> Receipt:
             return _largest(partial(within, part), LIMIT, least, getattr(room, part))
         room = room.given(part, least)
     return _shrunk(receipt, room, short)
+
+
+def _without_repeats(receipt: Receipt) -> Receipt:
+    """A few items are all shown, so the group's `error` need not quote them. A failed check outweighs an answer."""
+    if not 0 < len(receipt.items) <= FEW_ITEMS:
+        return receipt
+    texts = (text for item in receipt.items for text in (item.error, *item.warnings) if text)
+    reasons = tuple(one_line(text.partition("\n")[0], 200) for text in texts)
+    count, *causes = receipt.error.split("\n")
+    error = "\n".join((count, *(cause for cause in causes if not cause.endswith(reasons))))
+    items = (
+        replace(item, answer=clip(item.answer, 300, f"use {SEE_TRANSCRIPT}")) if item.status == "check_failed" else item
+        for item in receipt.items
+    )
+    return replace(receipt, error=error, items=tuple(items))
 
 
 def _cuts(receipt: Receipt) -> Iterator[tuple[str, int]]:
