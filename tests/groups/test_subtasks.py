@@ -35,6 +35,13 @@ async def test_a_failure_skips_only_what_follows_it_and_a_follow_up_resumes_ther
     assert len(model.requests) == 4
 
 
+async def test_no_step_is_lost_because_its_number_makes_its_name_that_of_another(bridge, model, project):
+    plays(model, lambda name, _: shell("echo line >> log"))
+    subtasks = [{"prompt": prompt} for prompt in ("<<a>> (3)", "<<a>>", "<<a>>")]
+    receipt = await bridge.run("-", cwd=project, subtasks=subtasks)
+    assert (len(receipt.items), (project / "log").read_text()) == (3, "line\n" * 3)
+
+
 async def test_independent_subtasks_run_side_by_side_and_may_follow_a_later_one(bridge, model, project):
     go, started = threading.Event(), []
     plays(

@@ -43,8 +43,10 @@ class Subtasks(GroupKind):
             raise BadInput(f"The subtasks follow each other in a circle: {circle}. Correct their `after`.") from None
         names: dict[int, str] = {}
         for number, request in requests.items():
-            line = one_line(request.prompt.strip().splitlines()[0], 200)
-            names[number] = f"{line} ({number})" if line in names.values() else line
+            name = one_line(request.prompt.strip().splitlines()[0], 200)
+            while name in names.values():
+                name += f" ({number})"
+            names[number] = name
         self._children = [Child(names[n], requests[n], tuple(names[one] for one in after[n])) for n in requests]
 
     async def run(self, group: Group, task: Task, delivery: Delivery) -> Verdict:
