@@ -11,7 +11,7 @@ import anyio
 from ossbridge.detached import start_detached
 from ossbridge.doctor import Doctor, Finding
 from ossbridge.errors import BridgeError, ServerError, ungrouped
-from ossbridge.events import Compacted, Record
+from ossbridge.events import Compacted
 from ossbridge.groups.backlog import Backlog
 from ossbridge.groups.evaluation.results import Evaluation, Setting
 from ossbridge.groups.item_work import take_over, undo_group
@@ -27,18 +27,16 @@ from ossbridge.receipts.brief import Part, page
 from ossbridge.receipts.items import is_group, with_items
 from ossbridge.receipts.parts import text_of
 from ossbridge.receipts.trajectory import trajectory
-from ossbridge.sessions.access import Access
 from ossbridge.sessions.compact import SessionContext
 from ossbridge.sessions.keeper import SessionKeeper
+from ossbridge.sessions.reader import NOBODY, SessionReader
 from ossbridge.sessions.removal import Removal, remove
 from ossbridge.sessions.session_diff import with_session_diff
 from ossbridge.sessions.undo import undo
 from ossbridge.settings import McpServer, Mode, Settings
-from ossbridge.store.database import Database
 from ossbridge.store.exports import ExportFormat
 from ossbridge.store.queues import Queues
-from ossbridge.store.sessions import Session, Sessions
-from ossbridge.store.stats import Stats
+from ossbridge.store.sessions import Session
 from ossbridge.tasks.control import OnActivity, TaskControl
 from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
@@ -46,8 +44,6 @@ from ossbridge.tasks.scheduler import Scheduler
 from ossbridge.tools.attached.offers import AttachedPrompt
 from ossbridge.tools.attached.pool import AttachedServers
 from ossbridge.workspace.workspaces import Workspaces
-
-NOBODY = Host()
 
 
 @dataclass(frozen=True)
@@ -59,7 +55,7 @@ class Catalog:
     error: str = ""
 
 
-class Bridge(anyio.AsyncContextManagerMixin):
+class Bridge(SessionReader, anyio.AsyncContextManagerMixin):
     """Use it in `async with`. Tasks belong to it: those that still run when it closes are left `interrupted`.
 
     A request that is wrong raises `BadInput`. A task that has started reports through its receipt. `host` is who
@@ -69,13 +65,12 @@ class Bridge(anyio.AsyncContextManagerMixin):
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = with_nesting(settings or Settings.load())
         check_agents(self.settings)
+        super().__init__(self.settings)
 
     @asynccontextmanager
     async def __asynccontextmanager__(self) -> AsyncIterator[Self]:
         """Entering touches neither disk nor network."""
-        settings, database = self.settings, Database(self.settings.state_dir)
-        self._store = Sessions(database)
-        self._access = Access(settings, self._store)
+        settings, database = self.settings, self._store.database
         self._queues = Queues(database, nested=settings.nested)
         with ungrouped():
             async with anyio.create_task_group() as background:
@@ -96,7 +91,7 @@ class Bridge(anyio.AsyncContextManagerMixin):
                     with anyio.CancelScope(shield=True):
                         await self._providers.aclose()
                         await self._workspaces.aclose()
-                        database.close()
+                        self.close()
                     background.cancel_scope.cancel()
 
     async def run(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> Receipt:
@@ -242,10 +237,6 @@ class Bridge(anyio.AsyncContextManagerMixin):
         grid = list(dict.fromkeys(settings))
         return await Evaluator(self.settings, root, check or "", commits, tasks, grid, limits, host).run(open_with)
 
-    def stats(self, cwd: str | Path | None = None, since: float = 0, *, host: Host = NOBODY) -> Stats:
-        """Sums up the tasks that ended after the Unix time `since`, in `cwd` and below it."""
-        return self._access.stats(cwd, since, host)
-
     def backlog(self, cwd: str | Path, *, host: Host = NOBODY) -> Backlog:
         return Backlog(self._runner, self._queues, self._access.root(cwd, host))
 
@@ -267,26 +258,9 @@ class Bridge(anyio.AsyncContextManagerMixin):
     async def new_session(self, cwd: str | Path, *, host: Host = NOBODY) -> Session:
         return await self._keeper.create(self._access.root(cwd, host))
 
-    def session(self, session_id: str, *, host: Host = NOBODY) -> Session:
-        return self._access.session(session_id, host)
-
-    def sessions(
-        self, cwd: str | Path | None = None, limit: int = 100, offset: int = 0, *, host: Host = NOBODY
-    ) -> list[Session]:
-        """Return the sessions that have had a task, the most recently active first."""
-        return self._access.recent(cwd, limit, offset, host)
-
-    def matching_sessions(self, prefix: str, *, host: Host = NOBODY) -> list[Session]:
-        """Return the sessions whose id begins with `prefix`, a batch's items included, the latest active first."""
-        return [one for one in self._store.matching(prefix) if self._access.allows(one.cwd, host)]
-
     def idle_sessions(self, since: float, *, host: Host = NOBODY) -> list[Session]:
         """Return the sessions in which nothing has happened since that Unix time. A batch counts as one."""
         return [one for one in self._store.idle_since(since) if self._access.allows(one.cwd, host)]
-
-    def records(self, session_id: str, *, task: int | None = None, host: Host = NOBODY) -> list[Record]:
-        """Return the whole log, or with `task` that task's part. `conversation` leaves out what was rewound."""
-        return self._store.log(self._access.session(session_id, host), task)
 
     def export(self, session_id: str, format: ExportFormat = "rlog", *, host: Host = NOBODY) -> str:
         """Return the session as a trajectory. Known secrets are redacted, except in `jsonl`, which is lossless."""

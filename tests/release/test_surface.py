@@ -55,7 +55,7 @@ def members(name, value):
         return
     yield from (f"{name} is a {base.__name__}" for base in value.__mro__[1:] if issubclass(base, ossbridge.BridgeError))
     yield from (f"{name}.{field}" for field in inspect.get_annotations(value) if not field.startswith("_"))
-    for member, inner in vars(value).items():
+    for member, inner in inspect.getmembers_static(value):
         if not member.startswith(("_", "model_")) and isinstance(inner, (property, classmethod, type(members))):
             yield from members(f"{name}.{member}", getattr(value, member))
 

@@ -1,6 +1,5 @@
 """What a host may reach: which folders, which sessions and which modes. Every way in asks here."""
 
-import itertools
 import logging
 import os
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from ossbridge.errors import BadInput
 from ossbridge.host import Host
 from ossbridge.settings import MODES, Mode, Settings
 from ossbridge.store.sessions import Session, Sessions
-from ossbridge.store.stats import Stats, stats
 from ossbridge.text import one_line
 
 logger = logging.getLogger(__name__)
@@ -55,14 +53,6 @@ class Access:
         """Refuse a session that `host` may not reach. One that does not exist is no error here."""
         if host.remote and self.store.exists(session_id):
             self.session(session_id, host)
-
-    def recent(self, cwd: str | Path | None, limit: int, offset: int, host: Host) -> list[Session]:
-        found = self.store.recent(Path(os.path.realpath(cwd)) if cwd else None)
-        return list(itertools.islice((one for one in found if self.allows(one.cwd, host)), offset, offset + limit))
-
-    def stats(self, cwd: str | Path | None, since: float, host: Host) -> Stats:
-        folder = Path(os.path.realpath(cwd or "/"))
-        return stats(self.store.database, since, lambda root: root.is_relative_to(folder) and self.allows(root, host))
 
     def mode(self, asked: Mode | None, host: Host) -> Mode:
         """Return the mode to use. Above a remote caller's `max_mode`, a default is lowered and a request refused."""

@@ -164,10 +164,6 @@ class Sessions:
         """Return the records from the task's start up to the next task's."""
         return self.records(task.session_id, self.start_of(task), self.end_of(task), kinds)
 
-    def log(self, session: Session, number: int | None = None) -> list[Record]:
-        """Return the whole log, or the part of the task of that number."""
-        return self.records(session.id) if number is None else self.task_records(self.task(session, number))
-
     def starts(self, session_id: str) -> Iterator[TaskStarted]:
         """Yield the start of each task, the latest first. One is read only when it is asked for."""
         for (seq,) in self.database.execute("SELECT seq FROM tasks WHERE session_id = ? ORDER BY seq DESC", session_id):
