@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
-from ossbridge.errors import BridgeError, ungrouped
+from ossbridge.errors import BridgeError
 from ossbridge.events import Compacted
 from ossbridge.host import Host
 from ossbridge.options import TaskOptions
@@ -14,16 +15,16 @@ from ossbridge.providers.base import Job
 from ossbridge.providers.local import ContextUsage, context_usage
 from ossbridge.providers.registry import ProviderRegistry
 from ossbridge.providers.slot import Slot
+from ossbridge.racing import race
 from ossbridge.sessions.access import Access
 from ossbridge.sessions.defaults import with_defaults
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.settings import LOCAL_AGENT
 from ossbridge.store.control import Control
+from ossbridge.store.journal import COMPACTING
 from ossbridge.store.queues import Queues
 from ossbridge.store.sessions import Session, Sessions
 from ossbridge.tools.policy import Permissions
-
-COMPACTING = "Compacting the conversation"
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,25 @@ class SessionContext:
             return context_usage((await self.providers.local.open(job)).agent)
 
     async def compact(self, session: Session, instruction: str, host: Host) -> Compacted:
-        async with self._next_job(session, {}, host) as job, _stoppable(_control(self.keeper.store, session.id)):
+        control = _control(self.keeper.store, session.id)
+
+        async def work(job: Job) -> Compacted:
             worker = await self.providers.get(job.options.get("agent") or LOCAL_AGENT).open(job)
             async with Slot(self.queues, job.journal.emit).among(worker.slots):
                 return await worker.compact(instruction)
-        raise BridgeError("The compaction was cancelled. Nothing was lost, and the session can go on.")
+
+        async def cancelled() -> Compacted:
+            await control.until_cancelled(lambda: COMPACTING)
+            raise BridgeError("The compaction was cancelled. Nothing was lost, and the session can go on.")
+
+        async with self._next_job(session, {}, host) as job:
+            await control.clear()
+            await control.publish(COMPACTING)
+            try:
+                return await race(partial(work, job), cancelled)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await control.clear()
 
     @asynccontextmanager
     async def _next_job(self, session: Session, options: TaskOptions, host: Host) -> AsyncIterator[Job]:
@@ -65,22 +80,3 @@ def compaction(store: Sessions, session_id: str) -> Control | None:
 
 def _control(store: Sessions, session_id: str) -> Control:
     return Control(store.database, session_id, "compaction")
-
-
-@asynccontextmanager
-async def _stoppable(control: Control) -> AsyncIterator[None]:
-    async def watch() -> None:
-        await control.until_cancelled(lambda: COMPACTING)
-        group.cancel_scope.cancel()
-
-    await control.clear()
-    await control.publish(COMPACTING)
-    try:
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                group.start_soon(watch)
-                yield
-                group.cancel_scope.cancel()
-    finally:
-        with anyio.CancelScope(shield=True):
-            await control.clear()

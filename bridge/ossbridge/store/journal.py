@@ -24,6 +24,7 @@ from ossbridge.text import one_line, scrub
 
 logger = logging.getLogger(__name__)
 
+COMPACTING = "Compacting the conversation"
 USER_ADDS = "The user adds, while you work:\n"
 
 
@@ -91,7 +92,7 @@ def activity_of(event: Event) -> str | None:
         case Activity(text=text) | ToolStarted(title=text):
             return one_line(text, 200)
         case CompactionStarted():
-            return "Compacting the conversation"
+            return COMPACTING
     return None
 
 

@@ -14,9 +14,10 @@ from ossbridge.receipt import Receipt
 from ossbridge.receipts.from_log import receipt_so_far
 from ossbridge.receipts.items import current_receipt, with_items
 from ossbridge.receipts.steps import steps_of
-from ossbridge.sessions.compact import COMPACTING, compaction
+from ossbridge.sessions.compact import compaction
 from ossbridge.sessions.keeper import SessionKeeper
 from ossbridge.store.control import Control
+from ossbridge.store.journal import COMPACTING
 from ossbridge.store.sessions import Session, TaskId
 from ossbridge.tasks.task import Task
 
