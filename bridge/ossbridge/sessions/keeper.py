@@ -84,7 +84,7 @@ class SessionKeeper:
         """Delete the sessions with their items, tries and unapplied work, and then what was kept for them."""
         for session in sessions:
             await self.delete_log(session, force=True)
-        await self.prune()
+        await self.workspaces.changes.prune()
 
     async def delete_log(self, session: Session, *, force: bool) -> None:
         """Delete the session with its items and tries, all or none. Without `force`, unapplied work is `BadInput`."""
@@ -103,10 +103,6 @@ class SessionKeeper:
                     raise BadInput(f"Session {session.id} has unapplied work{where}. {cure}")
                 for one in (*children, session):
                     self.store.delete(one.id)
-
-    async def prune(self) -> None:
-        """Drop what was kept for sessions that are gone."""
-        await self.workspaces.changes.prune()
 
     async def sweep(self) -> None:
         """Settle each session whose process was killed while it had a private copy, or was merging one."""

@@ -35,7 +35,7 @@ async def remove(keeper: SessionKeeper, sessions: Sequence[Session], *, force: b
             problems.append(str(error))
     if removed:
         try:
-            await keeper.prune()
+            await keeper.workspaces.changes.prune()
             await keeper.store.database.shrink()
         except StoreError as error:
             problems.append(f"The space was not given back. {error}")

@@ -173,14 +173,10 @@ class Sessions:
         """Return the task's status. It is `interrupted` if its process has died and no ending is logged yet."""
         if status := self.logged_status(task):
             return status
-        lock = self.lock(task.session_id)
-        if not lock.try_acquire(shared=True):
+        if self.lock(task.session_id).is_taken():
             return "running"
-        try:
-            # Read again under the lock: the task may have ended meanwhile.
-            return self.logged_status(task) or "interrupted"
-        finally:
-            lock.release()
+        # Read again: the task may have ended meanwhile.
+        return self.logged_status(task) or "interrupted"
 
     def logged_status(self, task: TaskId) -> Status | None:
         sql = "SELECT status FROM tasks WHERE session_id = ? AND number = ?"

@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -68,17 +67,12 @@ class Stats:
 
 def stats(database: Database, since: float, counts: Callable[[Path], bool]) -> Stats:
     """Sum up the tasks that ended after the Unix time `since`, in the projects for which `counts` is true."""
-
-    @cache
-    def project(cwd: bytes) -> str | None:
-        return scrub(os.fsdecode(cwd)) if counts(Path(os.fsdecode(cwd))) else None
-
     found, sessions = Stats(), {row[0]: row[1:] for row in database.execute(_OF_REAL_USE)}
     for session_id, rows in groupby(database.execute(_EVENTS, since), key=lambda row: row[0]):
         cwd, parent = sessions.get(session_id, (None, None))
-        if cwd and (name := project(cwd)):
+        if cwd and counts(Path(os.fsdecode(cwd))):
             events = [(kind, json.loads(fields), start) for _, _, kind, fields, start in rows]
-            _add_session(found, session_id, name, events, is_item=bool(parent))
+            _add_session(found, session_id, scrub(os.fsdecode(cwd)), events, is_item=bool(parent))
     return found
 
 
