@@ -40,7 +40,7 @@ from ossbridge.store.sessions import Session
 from ossbridge.tasks.control import OnActivity, TaskControl
 from ossbridge.tasks.delivery import apply_task
 from ossbridge.tasks.request import TaskRequest
-from ossbridge.tasks.scheduler import Scheduler
+from ossbridge.tasks.scheduler import Scheduler, until_done
 from ossbridge.tools.attached.offers import AttachedPrompt
 from ossbridge.tools.attached.pool import AttachedServers
 from ossbridge.workspace.workspaces import Workspaces
@@ -98,7 +98,8 @@ class Bridge(SessionReader, anyio.AsyncContextManagerMixin):
         """Run one task to its end. Cancelling this call cancels the task, unless it is detached."""
         if options.get("detach"):
             return await self.wait(await self.start(prompt, host=host, **options), host=host)
-        return (await self._runner.run(TaskRequest.of(prompt, options), host)).receipt
+        task = await self._runner.start(TaskRequest.of(prompt, options), host)
+        return (await until_done(task)).receipt
 
     async def start(self, prompt: str, *, host: Host = NOBODY, **options: Unpack[TaskOptions]) -> str:
         """Start a task, and return its session's id."""

@@ -152,14 +152,10 @@ class Joiner:
             await to_thread.run_sync(workspace.unapplied.save, checked)
         commands = [*self._item_checks(), *([check.command] if check else ())]
         refusal = await self.delivery.land_checked_by(commands, self._commits.in_order)
-        if refusal:
-            return replace(
-                verdict,
-                status=refusal.status,
-                error=f"{refusal.reason} {verdict.error}".strip(),
-                conflicts=refusal.paths,
-            )
-        return verdict
+        if not refusal:
+            return verdict
+        error = f"{refusal.reason} {verdict.error}".strip()
+        return replace(verdict, status=refusal.status, error=error, conflicts=refusal.paths)
 
     @asynccontextmanager
     async def _beside_the_suites_first_run(self) -> AsyncIterator[None]:
@@ -187,10 +183,10 @@ class Joiner:
                 base, built_on = (self._start, frozenset[str]()) if is_alone else (self.base, frozenset(self._pieces))
                 joined_before = len(self._pieces)
             receipt = self.group.finished(child.name)
-            if not receipt and request is None:
-                await self.group.settle(child.name, "completed")
-                return
-            if not receipt and request:
+            if not receipt:
+                if request is None:
+                    await self.group.settle(child.name, "completed")
+                    return
                 # A first run that all items share was made on the files that the group started from.
                 baseline = request.baseline if is_alone or request.progress else None
                 receipt = await self._run(child, replace(request, base=base, baseline=baseline))

@@ -46,7 +46,7 @@ class GroupRunner:
         if session and session.tasks:
             request = self._resumed(request, session)
             # The session is not held yet, so its latest task may still run, or have died without an ending.
-            latest = self.keeper.started(session.id, self.keeper.store.start_of(self.keeper.store.task(session)))
+            latest = next(self.keeper.store.starts(session.id))
             default_check = (session.status != "completed" and latest.check) or default_check
         names = [name for name in KINDS if request.options.get(name)]
         if not names:
@@ -66,12 +66,8 @@ class GroupRunner:
 
         return await self.scheduler.start(kind.own_request, host, parent, work)
 
-    async def run(self, request: TaskRequest, host: Host) -> Task:
-        """Return the task once it has ended. Cancelling this cancels it."""
-        return await until_done(await self.start(request, host))
-
     async def run_in(self, session_id: str, request: TaskRequest, host: Host, parent: Parent | None = None) -> Task:
-        """As `run`, in a session that is kept ready for no follow-up."""
+        """Run a task to its end, in a session that is kept ready for no follow-up. Cancelling this cancels it."""
         request = replace(request, options=request.options | {"session_id": session_id, "cwd": None})
         try:
             return await until_done(await self.start(request, host, parent))
