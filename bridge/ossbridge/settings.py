@@ -241,8 +241,6 @@ class Settings(Strict):
 
     def for_project(self, root: Path) -> Self:
         """These settings as they hold in the resolved `root`."""
-        if not self.projects:
-            return self
         table = self.project(root)
         update = {name: value for name, value in table if value is not None and name in type(self).model_fields}
         return self.model_copy(update=update)

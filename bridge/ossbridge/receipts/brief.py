@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from ossbridge.errors import BadInput
 from ossbridge.receipt import CheckResult, Item, Receipt
@@ -151,16 +151,9 @@ def page(receipt: Receipt, part: Part, text: str, offset: int) -> Receipt:
         end = offset + size
         if end < len(text) and (line_end := text.rfind("\n", offset + (part != "steps") * size * 9 // 10, end)) >= 0:
             end = line_end + 1
-        paged = replace(head, next_offset=end if end < len(text) else None)
-        match part:
-            case "diff":
-                return replace(paged, diff=text[offset:end])
-            case "transcript":
-                return replace(paged, transcript=text[offset:end])
-            case "answer":
-                return replace(paged, answer=text[offset:end])
-            case "steps":
-                return replace(paged, steps=tuple(filter(None, text[offset:end].split("\n"))))
+        piece = text[offset:end]
+        shown: dict[str, Any] = {part: tuple(filter(None, piece.split("\n"))) if part == "steps" else piece}
+        return replace(head, next_offset=end if end < len(text) else None, **shown)
 
     return _largest(cut, LIMIT)
 
@@ -208,9 +201,8 @@ def _shrunk(receipt: Receipt, room: _Room, short: Digest) -> Receipt:
         warnings=_shrunk_warnings(receipt.warnings, size),
         items=_shrunk_items(receipt.items, room),
         digest=short.text(room.digest) or clip(receipt.digest, room.digest) if room.digest else "",
-    )
-    shown = replace(
-        shown, check=_cut_check(receipt.check, size), regression_check=_cut_check(receipt.regression_check, size)
+        check=_cut_check(receipt.check, size),
+        regression_check=_cut_check(receipt.regression_check, size),
     )
     if test := receipt.last_test:
         shown = replace(shown, last_test=replace(test, command=clip(test.command, size // 4)))

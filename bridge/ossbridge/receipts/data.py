@@ -60,18 +60,15 @@ def value_of(answer: str, schema: Mapping[str, Any]) -> Any:
     # With an empty registry no `$ref` is fetched.
     validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     try:
-        value = json.loads(fenced[0] if len(fenced) == 1 else answer, parse_constant=_no_constant)
-        faults = [f"at {fault.json_path}, {one_line(fault.message, 200)}" for fault in validator.iter_errors(value)]
+        value = json.loads(fenced[0] if len(fenced) == 1 else answer)
+        # Python also reads NaN and Infinity, which are not JSON.
         json.dumps(value, allow_nan=False)
+        faults = [f"at {fault.json_path}, {one_line(fault.message, 200)}" for fault in validator.iter_errors(value)]
     except (ValueError, RecursionError) as error:
         raise Misfit(f"The answer is not one JSON value: {error}.") from None
     if faults:
         raise Misfit(f"The answer does not fit the schema: {'; '.join(faults[:FAULTS_SHOWN])}.")
     return value
-
-
-def _no_constant(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
 
 
 def _references(part: object) -> Iterator[str]:

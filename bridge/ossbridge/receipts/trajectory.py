@@ -14,11 +14,8 @@ from ossbridge.workspace.git import Repository
 
 
 def trajectory(session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings) -> str:
-    def commit() -> str:
-        repository = Repository.around(session.cwd, session.cwd)
-        return repository.commit_at(session.created) if repository else ""
-
-    return export(session, records, format, settings, commit)
+    repository = Repository.around(session.cwd, session.cwd) if format == "rlog" else None
+    return export(session, records, format, settings, repository.commit_at(session.created) if repository else "")
 
 
 def save_trajectory(settings: Settings, session: Session, records: Sequence[Record], receipt: Receipt) -> Receipt:

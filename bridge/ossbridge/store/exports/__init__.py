@@ -1,7 +1,7 @@
 """A session's log in formats that other programs read."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
 from ossbridge.errors import BadInput
@@ -18,9 +18,7 @@ from ossbridge.version import __version__
 ExportFormat = Literal["rlog", "atif", "jsonl"]
 
 
-def export(
-    session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings, commit: Callable[[], str]
-) -> str:
+def export(session: Session, records: Sequence[Record], format: ExportFormat, settings: Settings, commit: str) -> str:
     """Write the whole log, with what was compacted, rewound or undone. Only `jsonl` keeps secrets."""
     if format not in get_args(ExportFormat):
         raise BadInput(f"There is no format {format!r}. The formats are: {', '.join(get_args(ExportFormat))}.")
@@ -30,7 +28,7 @@ def export(
         return "".join(json.dumps(line) + "\n" for line in _lossless(session, records))
     redact = Redactor(settings)
     if format == "rlog":
-        return scrub(rlog(session, records, redact, commit()))
+        return scrub(rlog(session, records, redact, commit))
     return scrub(json.dumps(atif(session, records, redact), ensure_ascii=False, indent=2)) + "\n"
 
 
