@@ -164,7 +164,9 @@ class Branch(Destination):
         if merging.commits and tip != merging.commits[-1].id:
             await self.save(replace(held, merging=None))
             return
-        await self.log_landed(journal, held, merging.commits, is_new_branch=merging.is_new_branch)
+        if held.changes:
+            await self.workspaces.record(self.session.cwd, self.session.id, held.seq, held.changes)
+        await self.log_landed(journal, held)
 
     def _last_check(self, journal: Journal, held: Held) -> CheckResult | None:
         events = (

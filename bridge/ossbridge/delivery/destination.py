@@ -10,7 +10,7 @@ from anyio import to_thread
 
 from ossbridge.errors import BadInput
 from ossbridge.events import Applied, Notice, TaskStarted
-from ossbridge.receipt import Change, CheckResult, MadeCommit, Receipt, Status
+from ossbridge.receipt import Change, CheckResult, Receipt, Status
 from ossbridge.receipts.items import item_states, work_receipt
 from ossbridge.store.journal import Journal
 from ossbridge.store.sessions import Session, Sessions
@@ -122,15 +122,17 @@ class Destination(ABC):
     async def settle(self, journal: Journal, held: Held) -> None:  # noqa: B027
         """Finish or take back a landing that was cut off before it was logged, and that `held` has as `merging`."""
 
-    async def log_landed(
-        self, journal: Journal, held: Held, commits: tuple[MadeCommit, ...] = (), *, is_new_branch: bool = False
-    ) -> None:
-        """Log that all of the work has landed elsewhere than in the user's files, keep its diff, and let go of it."""
-        if held.changes:
-            await self.workspaces.record(self.session.cwd, self.session.id, held.seq, held.changes)
-        found = await to_thread.run_sync(report, held.changes, self.workspaces.unapplied(self.session.id).blobs)
-        await journal.emit(Applied(held.seq, found.changes, commits=commits, is_new_branch=is_new_branch))
-        await self.save(held.without(tuple(held.changes)))
+    async def log_landed(self, journal: Journal, held: Held) -> None:
+        """Log that `held.merging` has landed, and take what it settles out of the unapplied work."""
+        merging = held.merging
+        assert merging
+        rest, blobs = held.without(merging.settles), self.workspaces.unapplied(self.session.id).blobs
+        changes = (await to_thread.run_sync(report, merging.changes, blobs)).changes
+        applied = Applied(
+            held.seq, changes, partial=bool(rest.changes), commits=merging.commits, is_new_branch=merging.is_new_branch
+        )
+        await journal.emit(applied)
+        await self.save(rest)
 
     async def save(self, held: Held) -> None:
         await to_thread.run_sync(self.workspaces.unapplied(self.session.id).save, held)

@@ -19,14 +19,13 @@ from ossbridge.delivery.destination import (
     undo_receipt,
 )
 from ossbridge.errors import BadInput, BridgeError, NothingToUndo, SessionBusy, UndoRefused
-from ossbridge.events import Applied, Undone
+from ossbridge.events import Undone
 from ossbridge.receipt import Change, Receipt
 from ossbridge.store.journal import Journal
 from ossbridge.text import scrub
 from ossbridge.workspace.changes import ChangeSet, named
 from ossbridge.workspace.changes.merge import rebase
 from ossbridge.workspace.changes.moves import and_above
-from ossbridge.workspace.changes.report import report
 from ossbridge.workspace.changes.state import as_file, same
 from ossbridge.workspace.changes.unapplied import Held, Merging
 from ossbridge.workspace.changes.write import written
@@ -157,10 +156,7 @@ class Folder(Destination):
                 f"Nothing was applied, because {error.filename} could not be written: {error.strerror}.",
                 cure="The work is kept: mend that, and apply it again.",
             ) from error
-        rest, landed = held.without(held.merging.settles), held.merging.changes
-        changes = (await to_thread.run_sync(report, landed, folder.blobs)).changes
-        await journal.emit(Applied(held.seq, changes, partial=bool(rest.changes)))
-        await self.save(rest)
+        await self.log_landed(journal, held)
 
 
 def _needs_consent(held: Held, changes: ChangeSet, undo_room: int) -> Refusal | None:
