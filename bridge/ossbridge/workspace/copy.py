@@ -21,10 +21,8 @@ from ossbridge.workspace.workspace import Lease, Workspace
 class CopyWorkspace(Workspace):
     """A workspace in a copy of the user's files. It has no files before `fill`."""
 
-    is_private = True
-
     def __init__(self, lease: Lease, *, is_scratch: bool) -> None:
-        self._replica = lease.services.copies.replica(lease.root, lease.session_id, lease.origin.sources, is_scratch)
+        self._replica = lease.copies.replica(lease.root, lease.session_id, lease.origin.sources, is_scratch)
         super().__init__(lease, self._replica.layout)
         self.base = Rebased()
         """What the last `fill` laid over the user's files. Where that conflicts, the copy has it as it was given."""
@@ -39,12 +37,12 @@ class CopyWorkspace(Workspace):
                 "A private copy needs a sandbox, or its check could run on the original files. "
                 "None works here (see `ossbridge doctor`): mend that, or set `apply` to direct."
             )
-        abilities = await self._commands.abilities()
+        abilities = await self._lease.commands.abilities()
         await self.stop_jobs()
         await self.runner.aclose()
 
         def work() -> None:
-            copies, replica = self._lease.services.copies, self._replica
+            copies, replica = self._lease.copies, self._replica
             self.copied = copies.between_merges(lambda: replica.fill(abilities, from_thread.check_cancelled))
             if self.origin.commit:
                 Git.around(self.root).reset_copy(self.disk, self.origin.commit)
@@ -55,11 +53,11 @@ class CopyWorkspace(Workspace):
 
         await to_thread.run_sync(work)
         self.layout = self._replica.layout
-        self.runner = self._commands.runner(self.layout, self._lease.session_id)
+        self.runner = self._lease.commands.runner(self.layout, self._lease.session_id)
 
     async def fingerprint(self) -> str:
         """Return a digest of the user's files now, to compare with `copied`."""
-        abilities = await self._commands.abilities()
+        abilities = await self._lease.commands.abilities()
         return await to_thread.run_sync(self._replica.fingerprint, abilities, from_thread.check_cancelled)
 
     async def report_since(self, earlier: Sequence[int]) -> ChangeReport:
@@ -83,10 +81,6 @@ class CopyWorkspace(Workspace):
         """Return the folder with the files that change sets are fitted to. A commit's are only in the copy itself."""
         return self.disk if self.origin.commit else self.origin.sources or self.root
 
-    async def _before_command(self) -> None:
-        if self.layout.overlays:
-            await to_thread.run_sync(self._replica.before_command)
-
     async def _laid_over(self) -> ChangeSet:
         """Return all that the copy has beyond the user's files."""
         return self.base.changes
@@ -103,7 +97,7 @@ class ScratchWorkspace(CopyWorkspace):
 
     @asynccontextmanager
     async def watching(self, *, is_check: bool = False) -> AsyncIterator[WatchedAction]:
-        await self._before_command()
+        await to_thread.run_sync(self._replica.before_command)
         yield WatchedAction()
 
     async def work(self, earlier: Sequence[int] = ()) -> ChangeSet:

@@ -25,8 +25,6 @@ def being_written(root: Path) -> SessionBusy:
 
 
 class DirectWorkspace(Workspace):
-    is_private = False
-
     def __init__(self, lease: Lease, queues: Queues, waiter: Waiter | None) -> None:
         super().__init__(lease, Layout(lease.root, lease.root))
         self._queues = queues
@@ -76,7 +74,7 @@ class DirectWorkspace(Workspace):
         """Write changes from a private copy, all or none, and count them as the task's. Raises `OSError`."""
 
         def work() -> None:
-            with self._lease.services.copies.merging(self._lease.session_id):
+            with self._lease.copies.merging(self._lease.session_id):
                 write(self.root, changes, self.blobs)
 
         await self._tracker.settle_dead()

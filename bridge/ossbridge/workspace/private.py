@@ -42,7 +42,7 @@ class PrivateWorkspace(CopyWorkspace):
     def __init__(self, lease: Lease) -> None:
         super().__init__(lease, is_scratch=False)
         self._seq = lease.seq
-        self._in_users_folder = lease.services.changes.tracker(lease.root, lease.session_id, lease.seq)
+        self._in_users_folder = lease.changes.tracker(lease.root, lease.session_id, lease.seq)
         self._nothing_held = Held(lease.seq)
         self._warnings: list[TaskWarning] = []
         self._is_refilled = False
@@ -100,7 +100,7 @@ class PrivateWorkspace(CopyWorkspace):
 
     @asynccontextmanager
     async def watching(self, *, is_check: bool = False) -> AsyncIterator[WatchedAction]:
-        await self._before_command()
+        await to_thread.run_sync(self._replica.before_command)
         async with super().watching(is_check=is_check) as watched:
             yield watched
         self._by_last_check = watched.changes if is_check else self._by_last_check

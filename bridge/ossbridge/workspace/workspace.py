@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import anyio
 from anyio import to_thread
@@ -40,19 +40,12 @@ USERS_FILES = Origin()
 
 
 @dataclass(frozen=True)
-class Services:
-    """What all workspaces of a Bridge share."""
+class Lease:
+    """Which folder a workspace stands for, and for which task: the one that began at `seq` in the session's log."""
 
     commands: Commands
     changes: ChangeStore
     copies: Copies
-
-
-@dataclass(frozen=True)
-class Lease:
-    """Which folder a workspace stands for, and for which task: the one that began at `seq` in the session's log."""
-
-    services: Services
     root: Path
     session_id: str
     seq: int = 0
@@ -71,16 +64,15 @@ class Waiter(Protocol):
 class Workspace(ABC):
     """What the user's own folder and a private copy have in common. Get one from `Workspaces`."""
 
-    is_private: ClassVar[bool]
-
     def __init__(self, lease: Lease, layout: Layout) -> None:
         self.root = layout.seen
         """The resolved path that the model sees, and that receipts name."""
         self.disk = layout.disk
         """Where its files are."""
+        self.is_private = self.disk != self.root
         self.layout = layout
         self.origin = lease.origin
-        self.unapplied = lease.services.changes.unapplied(lease.session_id)
+        self.unapplied = lease.changes.unapplied(lease.session_id)
         self.blobs = self.unapplied.blobs
         """The contents of its change sets."""
         self.revision = 0
@@ -92,9 +84,8 @@ class Workspace(ABC):
         self._untold: list[TaskWarning] = []
         self._watching_jobs = AsyncExitStack()
         copy_of = self.root if self.is_private else None
-        self._tracker = lease.services.changes.tracker(self.disk, lease.session_id, lease.seq, copy_of)
-        self._commands = lease.services.commands
-        self.runner = self._commands.runner(layout, lease.session_id, self._tracker.nested_repositories)
+        self._tracker = lease.changes.tracker(self.disk, lease.session_id, lease.seq, copy_of)
+        self.runner = lease.commands.runner(layout, lease.session_id, self._tracker.nested_repositories)
         """Ask it what still runs. Commands go through `run`."""
 
     @property
@@ -143,7 +134,7 @@ class Workspace(ABC):
 
     async def sandboxed(self) -> bool:
         """Return whether a command can be confined."""
-        return await self._commands.sandbox() is not None
+        return await self._lease.commands.sandbox() is not None
 
     async def run(
         self,

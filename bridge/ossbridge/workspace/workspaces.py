@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
+from functools import partial
 from pathlib import Path
 
 from anyio import to_thread
@@ -19,7 +20,7 @@ from ossbridge.workspace.copies.copies import Copies
 from ossbridge.workspace.copy import ScratchWorkspace
 from ossbridge.workspace.direct import DirectWorkspace
 from ossbridge.workspace.private import PrivateWorkspace
-from ossbridge.workspace.workspace import USERS_FILES, Lease, Origin, Services, Waiter
+from ossbridge.workspace.workspace import USERS_FILES, Lease, Origin, Waiter
 
 
 class Workspaces:
@@ -32,27 +33,26 @@ class Workspaces:
         self.commands = Commands(settings, background, Sessions(database).exists)
         self.changes = ChangeStore(settings, database)
         self._copies = Copies(settings)
-        self._services = Services(self.commands, self.changes, self._copies)
+        self._lease = partial(Lease, self.commands, self.changes, self._copies)
         self._queues = queues
 
     def lease(
         self, root: Path, session_id: str, seq: int, waiter: Waiter | None = None, allowed_paths: Sequence[str] = ()
     ) -> AbstractAsyncContextManager[DirectWorkspace]:
         """Lend the user's own folder."""
-        lease = Lease(self._services, root, session_id, seq, allowed_paths)
-        return aclosing(DirectWorkspace(lease, self._queues, waiter))
+        return aclosing(DirectWorkspace(self._lease(root, session_id, seq, allowed_paths), self._queues, waiter))
 
     def lease_private(
         self, root: Path, session_id: str, seq: int, allowed_paths: Sequence[str] = (), origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager[PrivateWorkspace]:
         """Lend the session's private copy. It has no files yet, unless a killed task left them."""
-        return aclosing(PrivateWorkspace(Lease(self._services, root, session_id, seq, allowed_paths, origin)))
+        return aclosing(PrivateWorkspace(self._lease(root, session_id, seq, allowed_paths, origin)))
 
     def lease_scratch(
         self, root: Path, session_id: str, origin: Origin = USERS_FILES
     ) -> AbstractAsyncContextManager[ScratchWorkspace]:
         """Lend a copy in which nothing is kept. It has no files yet."""
-        return aclosing(ScratchWorkspace(Lease(self._services, root, session_id, origin=origin)))
+        return aclosing(ScratchWorkspace(self._lease(root, session_id, origin=origin)))
 
     def unapplied(self, session_id: str) -> Unapplied:
         return self.changes.unapplied(session_id)
