@@ -24,7 +24,7 @@ from ossbridge.workspace.workspace import USERS_FILES, Lease, Origin, Waiter
 
 
 class Workspaces:
-    """Lends workspaces. A Bridge has one, and creating it touches neither disk nor network.
+    """Lends workspaces. A Bridge has one, and creating it opens no file and no connection.
 
     `seq` is that of a task's `TaskStarted`. A workspace is leased while the task runs, or later, to act on its work.
     """

@@ -52,8 +52,9 @@ class UndoPlan:
             touched = {end for end in self.ends if end in above or lies_in(end, ends)}
             moves = tuple(move for move in self.moves if move.origin in touched or move.place in touched)
             if moves == chosen.moves:
-                return UndoPlan(self._steps_in(paths, ends), moves)
+                break
             chosen = UndoPlan(NO_CHANGES, moves)
+        return UndoPlan(self.steps.narrow(lambda path: path in paths or lies_in(path, ends)), moves)
 
     def under(self, paths: Collection[str]) -> "UndoPlan":
         """Return the plan for all in these paths, spelt as in a receipt, and for the folders made or removed above."""
@@ -66,6 +67,3 @@ class UndoPlan:
 
     def without(self, other: "UndoPlan") -> "UndoPlan":
         return UndoPlan(self.steps.without(other.steps), tuple(move for move in self.moves if move not in other.moves))
-
-    def _steps_in(self, paths: Collection[str], folders: Collection[str]) -> ChangeSet:
-        return self.steps.narrow(lambda path: path in paths or lies_in(path, folders))

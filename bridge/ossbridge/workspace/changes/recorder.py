@@ -104,20 +104,17 @@ class Recorder:
             update.notes += [("damaged", path) for path in ignored.damaged]
             update.notes += [("created", path) for path in ignored.created]
             update.notes += [("moved", f"{m.origin} to {m.place}") for m in ignored.moves if not is_routine(m.origin)]
-            update.notes += [("head", path) for path in self._scope().moved_heads()]
-            update.notes += [("checked_out", path) for path in self.ledger.paths() & set(self._scope().checked_out())]
+            update.notes += [("head", path) for path in self.scope().moved_heads()]
+            update.notes += [("checked_out", path) for path in self.ledger.paths() & set(self.scope().checked_out())]
             if self._is_taken_over:
                 update.notes += [("uncertain", move.origin) for move in ignored.moves]
             self.ledger.write(update)
 
     def ignored_changes(self) -> IgnoredChanges:
         """Find what became of the ignored paths since the task's first command."""
-        inventory = self._scope().inventory
+        inventory = self.scope().inventory
         written = [path for path, step in self.ledger.changes().items() if step.after] if inventory.marks else []
         return inventory.compare(self._root, self.ledger.notes(appeared=True)["appeared"], written, self.ledger.paths())
-
-    def nested_repositories(self) -> list[Path]:
-        return self._scope().nested_repositories()
 
     def end(self, *, prunable: bool = True) -> None:
         """Leave the snapshot to the next task."""
@@ -133,7 +130,7 @@ class Recorder:
         if self._snapshot:
             self._snapshot.close()
 
-    def _scope(self) -> Scope:
+    def scope(self) -> Scope:
         if self._snapshot:
             return self._snapshot.scope
         return Scope(self._root, self._vault.folder.parent.resolve(), self._saved_scope)
@@ -173,7 +170,7 @@ class Recorder:
         return {path: Step(before[path], state) for path, state in update.files.items()}
 
     def _open_snapshot(self) -> Snapshot:
-        scope = self._scope()
+        scope = self.scope()
         if cached := self._snapshots.take(self.ledger.claim_snapshot(self._snapshot_key)):
             scope.follow(cached.scope)
             cached.scope = scope

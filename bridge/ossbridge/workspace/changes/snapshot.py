@@ -110,7 +110,7 @@ class Snapshot:
                 raise TooManyPaths
 
     def _list(self, folder: str) -> None:
-        watched, known = self._inotify and self._inotify.watch(folder), self._folders.get(folder, _NOTHING)
+        watched, known = self._inotify and self._inotify.watch(folder), self._folders.get(folder, {})
         settled = {name for name in known if len(known[name]) > DIGEST_OFFSET} if folder in self._quiet else ()
         try:
             listing = _listing(f"{self.root}/{folder}", settled)
@@ -140,7 +140,7 @@ class Snapshot:
                 self._compare(folder, name, status)
 
     def _compare(self, folder: str, name: str, status: os.stat_result) -> None:
-        known, is_folder = self._folders.get(folder, _NOTHING).get(name), stat.S_ISDIR(status.st_mode)
+        known, is_folder = self._folders.get(folder, {}).get(name), stat.S_ISDIR(status.st_mode)
         surveying = self.scope.surveying
         if not is_trackable(status.st_mode) or (
             (surveying or not known) and not self.scope.admits(folder, name, is_folder)
@@ -167,9 +167,6 @@ class Snapshot:
         while gone:
             self._suspects[path := gone.pop()] = None
             gone += (f"{path}/{child}" for child in self._folders.get(path, ()))
-
-
-_NOTHING: Mapping[str, bytes] = {}
 
 
 def _listing(folder: str, settled: Container[str]) -> dict[str, os.stat_result | None]:

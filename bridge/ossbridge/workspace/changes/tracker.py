@@ -94,7 +94,7 @@ class Tracker:
 
     def nested_repositories(self) -> list[Path]:
         """Return those that the first command found. Their history is not recorded, so undo cannot restore it."""
-        return self._recorder.nested_repositories() if self._recorder else []
+        return self._recorder.scope().nested_repositories() if self._recorder else []
 
     async def preload(self) -> None:
         """Do now what would hold up the process's first command. That command reports any failure."""

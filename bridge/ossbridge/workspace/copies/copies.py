@@ -5,7 +5,6 @@ import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,10 +19,13 @@ T = TypeVar("T")
 
 
 class Copies:
-    """The copies of a Bridge. Creating this touches no disk. Only whoever holds a session touches its copies."""
+    """The copies of a Bridge. Only whoever holds a session touches its copies."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._folder = Path(os.path.realpath(settings.cache_dir / "copies"))
+        # Two stores may share one cache folder, and neither may take the other's copies for abandoned.
+        self._prefix = f"{hashlib.sha256(os.fsencode(os.path.realpath(settings.state_dir))).hexdigest()[:6]}-"
 
     def replica(self, root: Path, session_id: str, sources: Path | None, is_scratch: bool = False) -> Replica:
         """Return the session's one copy to work in, or a new scratch copy."""
@@ -63,12 +65,3 @@ class Copies:
         filled = fill()
         with FileLock(self._folder / "writing").held():
             return filled if text(self._folder / "merged") == last_merge else fill()
-
-    @cached_property
-    def _folder(self) -> Path:
-        return Path(os.path.realpath(self._settings.cache_dir / "copies"))
-
-    @cached_property
-    def _prefix(self) -> str:
-        """Two stores may share one cache folder, and neither may take the other's copies for abandoned."""
-        return f"{hashlib.sha256(os.fsencode(os.path.realpath(self._settings.state_dir))).hexdigest()[:6]}-"

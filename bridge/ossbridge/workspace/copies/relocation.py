@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from ossbridge.trees import Stamp
@@ -36,7 +35,8 @@ class Relocation:
         if size > MAX_BYTES or not _HOLDS_PATHS.search(path):
             return False
         data = contents(Path(path))
-        moved = self._old.sub(lambda _: os.fsencode(self.new), data)
+        whole_path = rb"(?<![\w.-])" + re.escape(os.fsencode(self.old)) + rb"(?![\w.-])"
+        moved = re.sub(whole_path, lambda _: os.fsencode(self.new), data)
         if b"\0" in data or moved == data:
             return False
         os.chmod(path, 0o600)
@@ -48,7 +48,3 @@ class Relocation:
     def reversed(self, content: bytes) -> bytes:
         """Turn the copy's path back into the user's. A command may have written down where it ran."""
         return content if b"\0" in content else content.replace(os.fsencode(self.new), os.fsencode(self.old))
-
-    @cached_property
-    def _old(self) -> re.Pattern[bytes]:
-        return re.compile(rb"(?<![\w.-])" + re.escape(os.fsencode(self.old)) + rb"(?![\w.-])")
