@@ -15,8 +15,10 @@ from ossbridge.text import scrub
 from ossbridge.warning import TaskWarning
 from ossbridge.workspace.changes import AllowedPaths, ChangeReport, ChangeSet, ChangeStore, WatchedAction
 from ossbridge.workspace.changes.blobs import Blobs
+from ossbridge.workspace.changes.changeset import Step
+from ossbridge.workspace.changes.merge import rebase
 from ossbridge.workspace.changes.state import State, look
-from ossbridge.workspace.changes.write import overwrite
+from ossbridge.workspace.changes.write import overwrite, write
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.masking import Secrets
 from ossbridge.workspace.commands.runner import CommandResult, Commands, Confinement
@@ -128,7 +130,12 @@ class Workspace(ABC):
                 now = look(self.disk / path)
                 mode = now.mode if now and stat.S_ISREG(now.mode) else stat.S_IFREG | 0o644
                 states[path] = None if content is None else blobs.keep(State(mode), content)
-            overwrite(self.disk, states, blobs)
+            if self.is_private:
+                overwrite(self.disk, states, blobs)
+                return
+            # These are the user's own files, which a kill or a full disk must leave whole.
+            steps = {path: Step(blobs.take(self.disk / path), state) for path, state in states.items()}
+            write(self.disk, rebase(ChangeSet(steps), self.disk, blobs).changes, blobs)
 
         await to_thread.run_sync(work)
 

@@ -92,3 +92,22 @@ def test_nothing_is_written_through_a_folder_that_has_become_a_link(project, tmp
         writing.write(project, changes, blobs)
     blobs.vault.close()
     assert (picture(tmp_path / "elsewhere"), list(picture(project))) == ({}, ["folder"])
+
+
+async def test_taking_an_attempt_back_on_a_full_disk_leaves_the_users_files_whole(bridge, project, monkeypatch):
+    def full(source, target):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fill(project, {"a": "worse\n", "b": "worse\n"})
+    before, best = picture(project), {"a": None, "b": b"best\n", "gone/c": b"best\n"}
+    async with bridge._workspaces.lease(project, "session", 0) as workspace:
+        with monkeypatch.context() as patch:
+            patch.setattr(writing, "pour", full)
+            with pytest.raises(OSError, match="No space"):
+                await workspace.put(best)
+        assert picture(project) == before
+        await workspace.put(best)
+    assert {path: content for path, (_, content) in picture(project).items() if content} == {
+        "b": b"best\n",
+        "gone/c": b"best\n",
+    }
