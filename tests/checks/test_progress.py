@@ -53,6 +53,13 @@ async def test_a_failure_is_not_hidden_by_what_follows_it(model, project, check,
         assert (await bridge.run("Look", cwd=project, check=check)).check.passed == passes
 
 
+async def test_head_does_not_wait_long_for_endless_short_lines(model, project):
+    model.otherwise = say("Done.")
+    check = f'{sys.executable} -c \'for n in range(1_000_000): print()\nopen("reached", "w")\' | head -1'
+    async with Bridge(Settings.load(check_attempts=1)) as bridge:
+        assert (await bridge.run("Look", cwd=project, check=f"{check} && test ! -e reached")).check.passed
+
+
 async def test_attempts_that_lower_the_count_are_free(bridge, model, project):
     fill(project, {"calc.py": unused(5)})
     attempts(model, *map(unused, (4, 3, 2, 1, 0)))

@@ -12,7 +12,9 @@ from ossbridge.workspace.commands.runner import CommandResult
 NOTE = "[A part of a pipeline failed.]"
 _WATCH = (
     # pytest exits with 1 when its reader leaves, so a `head` that names no file reads on, up to a bound for `yes`.
-    'head() { command head "$@" && case "$*" in *[!0-9nc\\ -]*) ;; *) command head -c 16000000 >/dev/null;; esac; }; '
+    # Bytes alone would take minutes in short, unbuffered lines. A bound in seconds would excuse a slow test's failure.
+    "_read_on() { command head -c 16000000 | command head -n 200000 >/dev/null || true; }; "
+    'head() { command head "$@" && case "$*" in *[!0-9nc\\ -]*) ;; *) _read_on;; esac; }; '
     # The arguments are the exit codes of a pipeline's parts. 141 and 120 come from a reader that stopped reading.
     '_piped() { [ "${!#}" != 0 ] || for _code; do case $_code in 0|120|141) ;; *) _failed=$_code;; esac; done; }; '
     '_ended() { _piped "${@:2}"; '
