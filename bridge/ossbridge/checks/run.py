@@ -8,8 +8,8 @@ from typing import Self
 from anyio import to_thread
 from anyio.lowlevel import checkpoint
 
-from ossbridge.checks.pipelines import excused, watched
-from ossbridge.checks.reporting import JUNIT_NOTE, Reporting
+from ossbridge.checks.pipelines import excused
+from ossbridge.checks.reporting import JUNIT_NAME, JUNIT_NOTE, report_of, with_variables
 from ossbridge.events import Checked
 from ossbridge.findings import CheckReport, Finding, listed
 from ossbridge.receipt import CheckResult
@@ -86,9 +86,8 @@ async def run_check(
     on_output: Callable[[str], Awaitable[None]] = lambda text: checkpoint(),
 ) -> CheckRun:
     with workspace.runner.temp_folder() as temp:
-        reporting = Reporting(command, workspace.disk, temp)
         process = await workspace.run(
-            reporting.wrap(["-c", watched(command)]),
+            with_variables(command, workspace.disk, temp / JUNIT_NAME),
             workdir=workspace.root,
             confinement=confinement,
             seconds=seconds,
@@ -97,5 +96,5 @@ async def run_check(
             is_check=True,
         )
         process = excused(process)
-        report = await to_thread.run_sync(reporting.read, process, workspace.root, workspace.secrets)
+        report = await to_thread.run_sync(report_of, command, process, workspace, temp / JUNIT_NAME)
     return CheckRun(command, replace(process, output=JUNIT_NOTE.sub("", process.output)), report)
