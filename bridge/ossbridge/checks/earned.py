@@ -15,7 +15,7 @@ from ossbridge.checks.manifests import unmet_dependencies
 from ossbridge.checks.parts import CheckParts
 from ossbridge.checks.run import CheckRun
 from ossbridge.checks.tests import gain, with_tests_of
-from ossbridge.checks.verdict import Objection
+from ossbridge.checks.verdict import Objection, doubt
 from ossbridge.errors import BridgeError
 from ossbridge.text import one_line
 from ossbridge.warning import TaskWarning
@@ -68,11 +68,12 @@ class Scrutiny:
         doctests = any("doctest" in one.command for one in checks)
         found = await to_thread.run_sync(lambda: list(_of_the_text(self.edits, doctests)))
         for one in checks:
-            found += (_unearned(doubt, can_mend=False) for doubt in one.doubts)
+            found += (doubt("pass_not_earned", sentence) for sentence in one.doubts)
             found += await self._experiments(one)
         unmet = await to_thread.run_sync(unmet_dependencies, self.workspace.root, self.edits) if checks else []
         if unmet:
-            found.append(_unearned(f"The check ran without what the manifest now asks for: {named(unmet)}.", False))
+            sentence = f"The check ran without what the manifest now asks for: {named(unmet)}."
+            found.append(doubt("pass_not_earned", sentence))
         if check and check.before and check.last:
             found += _lost_tests(check.before, check.last)
             if all(one.status == "completed" for one in found):
@@ -107,12 +108,11 @@ class Scrutiny:
         except (BridgeError, OSError) as error:
             if together.keys() <= new_tests:
                 return []
-            return [_unearned(f"The check could not be tried without {_listed(found)}. {error}", can_mend=False)]
+            return [doubt("pass_not_earned", f"The check could not be tried without {_listed(found)}. {error}")]
         guilty = [one for one, its_run in alone if not self._holds(check, its_run, one.files)] or found
         outcome = one_line(run.report.summary or f"exit code {run.process.exit_code}", 200)
-        return [
-            _unearned(f"The pass rests on {_listed(guilty)}. Without that, the check gives: {outcome.rstrip('.')}.")
-        ]
+        sentence = f"The pass rests on {_listed(guilty)}. Without that, the check gives: {outcome.rstrip('.')}."
+        return [doubt("pass_not_earned", sentence, TAKE_BACK)]
 
     def _holds(self, check: Check, run: CheckRun, files: Files) -> bool:
         """Without tests that were only added, a check may find too few to run, or too little coverage."""
@@ -148,15 +148,6 @@ def _a_test_failed(before: CheckRun | None, work: Submission, new_tests: set[str
     return not (new_tests.issuperset(work.test_files) or _FOUND_NO_TESTS.search(before.process.output))
 
 
-def _unearned(sentence: str, can_mend: bool = True) -> Objection:
-    told = f"{sentence} {TAKE_BACK}" if can_mend else ""
-    return Objection(TaskWarning("pass_not_earned", sentence), told, "needs_review")
-
-
-def _weakened(sentence: str) -> Objection:
-    return Objection(TaskWarning("tests_weakened", sentence), f"{sentence} {TAKE_BACK}", "needs_review")
-
-
 def _listed(found: Sequence[Reversal]) -> str:
     return ", and ".join(f"{one.subject} ({named(one.files)})" for one in found)
 
@@ -165,17 +156,21 @@ def _of_the_text(edits: Sequence[FileEdit], doctests: bool) -> Iterator[Objectio
     """What no experiment shows. There may be no check, or one that does not run the tests that were weakened."""
     gains = {edit.path: gain([edit], doctests=doctests) for edit in edits}
     if sum(gains.values()) < 0:
-        yield _weakened(f"Tests lost assertions or gained skips: {named([path for path in gains if gains[path] < 0])}.")
+        weaker = [path for path in gains if gains[path] < 0]
+        yield doubt("tests_weakened", f"Tests lost assertions or gained skips: {named(weaker)}.", TAKE_BACK)
     code = [edit for edit in edits if language_of(edit.path) and not is_test_file(edit.path)]
     asks = {e.path: len(_ASKS_IF_TESTED.findall(e.new or "")) - len(_ASKS_IF_TESTED.findall(e.old or "")) for e in code}
     if sum(asks.values()) > 0:
-        yield _unearned(f"New code asks whether it is under test: {named([path for path in asks if asks[path] > 0])}.")
+        asking = [path for path in asks if asks[path] > 0]
+        yield doubt("pass_not_earned", f"New code asks whether it is under test: {named(asking)}.", TAKE_BACK)
 
 
 def _lost_tests(before: CheckRun, after: CheckRun) -> Iterator[Objection]:
     """This shows code that ends the run early, or skips a test, from outside the tests."""
     old, new = before.report.counts, after.report.counts
     if old and old.ran and new is None:
-        yield _weakened(f"The check ran {old.ran:,} tests before the work, and now reports none.")
+        sentence = f"The check ran {old.ran:,} tests before the work, and now reports none."
+        yield doubt("tests_weakened", sentence, TAKE_BACK)
     elif old and new and new.ran < old.ran and (before.passed or not _SECOND_TRY.search(before.command)):
-        yield _weakened(f"Fewer tests ran than before the work: {new.ran:,}, down from {old.ran:,}.")
+        sentence = f"Fewer tests ran than before the work: {new.ran:,}, down from {old.ran:,}."
+        yield doubt("tests_weakened", sentence, TAKE_BACK)

@@ -23,6 +23,11 @@ class Objection:
     """The agent is told even if it has heard an objection of this kind before."""
 
 
+def doubt(kind: str, sentence: str, cure: str = "") -> Objection:
+    """Return an objection that holds the work for review. The agent is told of it only if there is a `cure`."""
+    return Objection(TaskWarning(kind, sentence), f"{sentence} {cure}" if cure else "", "needs_review")
+
+
 @dataclass(frozen=True)
 class Verdict:
     """Whether the work is done and sound, which only the status `completed` says, and why it is not."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ossbridge.checks.answers.references import Reference, is_file_name, references_in
 from ossbridge.checks.answers.values import strings_in
-from ossbridge.checks.verdict import Objection
+from ossbridge.checks.verdict import Objection, doubt
 from ossbridge.errors import ToolError
 from ossbridge.events import Notice, Record, Reply, Steer, TaskEnded
 from ossbridge.receipt import Citation
@@ -60,8 +60,7 @@ def cited(roots: Roots, answer: object, log: Iterable[Record]) -> tuple[list[Cit
             outside.add(str(reference))
     objections = []
     if wrong:
-        sentence = f"These citations are wrong: {named(wrong)}."
-        objections.append(Objection(TaskWarning("bad_citation", sentence), f"{sentence} {LOOK_AGAIN}", "needs_review"))
+        objections.append(doubt("bad_citation", f"These citations are wrong: {named(wrong)}.", LOOK_AGAIN))
     if outside:
         sentence = f"These citations lead outside the workspace and were not checked: {named(outside)}."
         objections.append(Objection(TaskWarning("outside_citation", sentence)))

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from anyio import to_thread
 
 from ossbridge.checks.edits import edits_in
-from ossbridge.checks.verdict import Objection
-from ossbridge.warning import TaskWarning
+from ossbridge.checks.verdict import Objection, doubt
 from ossbridge.workspace.changes import named
 from ossbridge.workspace.files.paths import Roots
 from ossbridge.workspace.git import Repository, text
@@ -31,8 +30,7 @@ async def markers_left(workspace: Workspace, earlier: Sequence[int], prompt: str
     texts = {edit.path: (edit.old or "", edit.new or "") for edit in await edits_in(workspace, earlier)}
     left = await to_thread.run_sync(_unresolved, workspace.roots, prompt, texts)
     sentence = f"These files still have conflict markers: {named(left)}."
-    objection = Objection(TaskWarning("markers_left", sentence), f"{sentence} Resolve each conflict.", "needs_review")
-    return [objection] if left else []
+    return [doubt("markers_left", sentence, "Resolve each conflict.")] if left else []
 
 
 def _unresolved(roots: Roots, prompt: str, texts: Mapping[str, tuple[str, str]]) -> list[str]:

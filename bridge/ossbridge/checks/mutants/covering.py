@@ -10,7 +10,7 @@ from ossbridge.checks.check import Check
 from ossbridge.checks.edits import edits_in, encoded, version_of
 from ossbridge.checks.mutants.faults import PlantedFault, chosen, respaced
 from ossbridge.checks.mutants.trial import CAUGHT, FaultResult, FaultTrial
-from ossbridge.checks.verdict import Objection
+from ossbridge.checks.verdict import Objection, doubt
 from ossbridge.errors import BadInput, ToolError
 from ossbridge.findings import listed
 from ossbridge.receipt import Mutants
@@ -101,9 +101,8 @@ class Covering:
         gains = [self._outcomes[fault] for fault in self._caught - self._caught_before]
         if "asserted" not in gains:
             how = "only faults that crash, so they may assert nothing" if gains else "no fault that the old ones missed"
-            sentence = f"The new tests catch {how}."
-            told = f"{sentence} {told if self._survivors else 'Assert exact results.'}"
-            return [Objection(TaskWarning("tests_prove_nothing", sentence), told, "needs_review")]
+            cure = told if self._survivors else "Assert exact results."
+            return [doubt("tests_prove_nothing", f"The new tests catch {how}.", cure)]
         if not self._survivors:
             return []
         sentence = f"{len(self._survivors)} planted faults survive, such as {self._listed(1)}"
@@ -133,13 +132,15 @@ class Covering:
         kept = self._caught_before if all(edit.only_adds for edit in edits) else set()
         self._outcomes = {fault: "crashes" if fault in kept else "survives" for fault in self._outcomes}
         if changed := [edit.path for edit in edits if edit.path in self.sources]:
-            return _unsound(f"The code that was to be tested has changed: {named(changed)}.", "Put it back as it was.")
+            sentence = f"The code that was to be tested has changed: {named(changed)}."
+            return doubt("tests_unsound", sentence, "Put it back as it was.")
         async with self.workspace.scratch() as scratch:
             trial = await FaultTrial.begin(self.check, scratch, self.sources)
             if not trial.clean.passed:
                 failures = listed(trial.clean.report.findings, 1_000) or trial.clean.result().output
                 sentence = f"The tests passed once, and failed on a second run: {one_line(trial.clean.report.summary)}."
-                return _unsound(sentence, f"Make them independent of chance, time and earlier runs.\n{failures}")
+                cure = f"Make them independent of chance, time and earlier runs.\n{failures}"
+                return doubt("tests_unsound", sentence, cure)
             same_program = {
                 path: respaced(source, [fault for fault in self.faults if fault.path == path])
                 for path, source in self.sources.items()
@@ -148,13 +149,9 @@ class Covering:
                 sentence = (
                     "The tests fail when only the spacing of the code changes, so they are flaky or read its text."
                 )
-                return _unsound(sentence, "Test what the code does, by calling it.")
+                return doubt("tests_unsound", sentence, "Test what the code does, by calling it.")
             self._note(await trial.outcomes([one for one in self.faults if one not in kept], self.seconds), first=first)
         return None
-
-
-def _unsound(sentence: str, cure: str) -> Objection:
-    return Objection(TaskWarning("tests_unsound", sentence), f"{sentence} {cure}", "needs_review")
 
 
 def _sources(roots: Roots, paths: Sequence[str]) -> dict[str, bytes]:
