@@ -96,6 +96,8 @@ def _maven(run: RunOutput) -> Reading | None:
     return Reading(spelled(+counts) or "no tests ran", findings, ran=None)
 
 
-GO = Format("go", _go, [_GO_PACKAGE], [_GO_FAILED])
-CARGO = Format("cargo", _cargo, [_CARGO_TOTAL], [_CARGO_FAILED, _CARGO_PANIC])
-MAVEN = Format("maven", _maven, [_MAVEN_TOTAL, _MAVEN_VERDICT], [_MAVEN_FAILED])
+FORMATS = (
+    Format("cargo", _cargo, [_CARGO_TOTAL], [_CARGO_FAILED, _CARGO_PANIC]),
+    Format("go", _go, [_GO_PACKAGE], [_GO_FAILED]),
+    Format("maven", _maven, [_MAVEN_TOTAL, _MAVEN_VERDICT], [_MAVEN_FAILED]),
+)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ossbridge.findings.counts import plural
 from ossbridge.findings.report import Finding
@@ -106,9 +106,10 @@ _COMPILER = _Checker(
     ],
     stopped=r"error\[E\d+\]|COMPILATION ERROR|too many errors|fatal error: ",
 )
-_PLAIN = _Checker(
+PLAIN = _Checker(
     "file:line", [rf"(?P<file>[^\s:]+):{_LINE}:(?:\d+:)?(?!\d+:| in \S+$| *(?:note|\w*[Ww]arning):)(?P<message>.+)"]
 )
+"""Any line that begins with a file of the project and a line number, as `grep -n` and many linters print them."""
 
 _ESLINT_FILE = lines(r"(/.+)\n(?= +\d+:\d+ +(?:error|warning) )")
 _ESLINT_ROW = lines(rf" +{_LINE}:\d+ +(?:error|(?P<warning>warning)) +(?P<message>.*)")
@@ -128,7 +129,5 @@ def _eslint(run: RunOutput) -> Reading | None:
     return Reading(summary, findings, sum(int(errors) for _, errors in totals), " Parsing error: " in run.text)
 
 
-MYPY, PYRIGHT, RUFF, TSC, COMPILER = (tool.format() for tool in (_MYPY, _PYRIGHT, _RUFF, _TSC, _COMPILER))
-ESLINT = Format("eslint", _eslint, [_ESLINT_TOTAL], [_ESLINT_ROW])
-PLAIN = replace(_PLAIN.format(), failures=())
-"""Any line that begins with a file of the project and a line number, as `grep -n` and many linters print them."""
+_ESLINT = Format("eslint", _eslint, [_ESLINT_TOTAL], [_ESLINT_ROW])
+FORMATS = (_MYPY.format(), _PYRIGHT.format(), _RUFF.format(), _TSC.format(), _ESLINT, _COMPILER.format())

@@ -10,23 +10,7 @@ from ossbridge.findings.report import CheckReport
 from ossbridge.findings.run import Reading, RunOutput
 from ossbridge.text import one_line, without_escapes
 
-FORMATS = (
-    python_tests.PYTEST,
-    python_tests.UNITTEST,
-    javascript_tests.JEST,
-    javascript_tests.VITEST,
-    javascript_tests.NODE,
-    javascript_tests.MOCHA,
-    compiled_tests.CARGO,
-    compiled_tests.GO,
-    compiled_tests.MAVEN,
-    diagnostics.MYPY,
-    diagnostics.PYRIGHT,
-    diagnostics.RUFF,
-    diagnostics.TSC,
-    diagnostics.ESLINT,
-    diagnostics.COMPILER,
-)
+FORMATS = (*python_tests.FORMATS, *javascript_tests.FORMATS, *compiled_tests.FORMATS, *diagnostics.FORMATS)
 SUMMARY_CHARACTERS = 200
 LINE_CHARACTERS = 1_000
 """The rest of a longer line is not read."""

@@ -112,7 +112,9 @@ def _mocha(run: RunOutput) -> Reading | None:
     return Reading(spelled(counts), findings, ran=None)
 
 
-JEST = Format("jest", _jest, [_JEST_TOTAL, _FAILED_FILES], [_JEST_FAILED])
-VITEST = Format("vitest", _vitest, [_VITEST_TOTAL], [_VITEST_FAILED])
-NODE = Format("node", _node, [_NODE_TOTAL], [lines(r"\s*(?:[✕✖×✗] |not ok \d)")])
-MOCHA = Format("mocha", _mocha, [_MOCHA_TOTAL])
+FORMATS = (
+    Format("jest", _jest, [_JEST_TOTAL, _FAILED_FILES], [_JEST_FAILED]),
+    Format("vitest", _vitest, [_VITEST_TOTAL], [_VITEST_FAILED]),
+    Format("node", _node, [_NODE_TOTAL], [lines(r"\s*(?:[✕✖×✗] |not ok \d)")]),
+    Format("mocha", _mocha, [_MOCHA_TOTAL]),
+)

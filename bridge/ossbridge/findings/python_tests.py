@@ -117,5 +117,7 @@ def _unittest(run: RunOutput) -> Reading | None:
     return Reading(summary, findings, stopped_early="._FailedTest" in run.text, ran=None)
 
 
-PYTEST = Format("pytest", _pytest, [_TOTAL], [_FAILED, _HEADING], _without_quotes)
-UNITTEST = Format("unittest", _unittest, [_RAN, _VERDICT], [_UNITTEST_FAILED])
+FORMATS = (
+    Format("pytest", _pytest, [_TOTAL], [_FAILED, _HEADING], _without_quotes),
+    Format("unittest", _unittest, [_RAN, _VERDICT], [_UNITTEST_FAILED]),
+)
