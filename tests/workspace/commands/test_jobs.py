@@ -34,6 +34,13 @@ async def test_a_job_lasts_and_a_later_command_reads_its_log_and_kills_it(run, p
     assert (*second.jobs, *(await run("true")).jobs) == (f"Job 1 has ended. Its output is in {log}",)
 
 
+@pytest.mark.parametrize("mechanism", ["off"])
+async def test_a_log_that_cannot_be_made_costs_neither_the_result_nor_the_job(run):
+    run.runner.logs.rmdir()
+    result = await run("echo started; sleep 300 &")
+    assert (result.exit_code, result.output, run.runner.has_jobs) == (0, "started\n", True)
+
+
 async def test_stopping_ends_every_kind_of_job_and_no_other_process(run, project):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         await run("nohup sleep 300 >/dev/null & (env -i setsid sleep 300 &); (trap '' TERM; exec sleep 300) &")

@@ -1,6 +1,5 @@
 """What commands leave running."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,10 +25,11 @@ class BackgroundJob:
     log: Path
     done: anyio.Event = field(default_factory=anyio.Event)
 
-    def start(self, background: TaskGroup) -> None:
-        self.log.write_bytes(b"")
-        self.running.read_on()
-        background.start_soon(self._keep_log)
+    def describe(self) -> str:
+        return (
+            f"{self.name} keeps running until the check or the end of the task ({self.running.left_running}). "
+            f"Unless redirected, its output goes to {self.log}"
+        )
 
     async def stop(self) -> None:
         await self.running.stop()
@@ -37,7 +37,7 @@ class BackgroundJob:
             await self.done.wait()
         await self.running.aclose()
 
-    async def _keep_log(self) -> None:
+    async def keep_log(self) -> None:
         try:
             with suppress(anyio.ClosedResourceError):
                 async for data in self.running:
@@ -66,41 +66,33 @@ class Jobs:
         self._jobs: list[BackgroundJob] = []
         self._started = 0
 
-    def __iter__(self) -> Iterator[BackgroundJob]:
-        """Yield the jobs that still run."""
-        return (job for job in self._jobs if not job.running.ended.is_set())
-
-    def __bool__(self) -> bool:
-        return any(self)
+    @property
+    def running(self) -> list[BackgroundJob]:
+        return [job for job in self._jobs if not job.running.ended.is_set()]
 
     async def adopt(self, running: RunningCommand, logs: Path) -> str:
-        if len(list(self)) >= MOST_JOBS:
+        if len(self.running) >= MOST_JOBS:
             await running.aclose()
             return f"What it left running was stopped: {MOST_JOBS} jobs run already. End some with kill."
         self._started += 1
         job = BackgroundJob(f"Job {self._started}", running, logs / f"job-{self._started}.log")
-        job.start(self._background)
+        with suppress(OSError):
+            job.log.touch()
+        running.read_on()
+        self._background.start_soon(job.keep_log)
         self._jobs.append(job)
-        return _described(job)
+        return job.describe()
 
-    def describe(self) -> list[str]:
-        return [_described(job) for job in self]
-
-    def ended(self) -> list[BackgroundJob]:
-        """Return the jobs that ended since the last call. The caller stops them, which frees what they hold."""
+    async def clear_ended(self) -> list[str]:
+        """Free what the jobs that have ended since the last call still hold, and tell of each."""
         gone = [job for job in self._jobs if job.running.ended.is_set()]
-        self._jobs = [job for job in self._jobs if job not in gone]
-        return gone
+        self._jobs = self.running
+        for job in gone:
+            await job.stop()
+        return [f"{job.name} has ended. Its output is in {job.log}" for job in gone]
 
     async def stop(self) -> None:
         with anyio.CancelScope(shield=True):
             async with anyio.create_task_group() as group:
                 for job in self._jobs:
                     group.start_soon(job.stop)
-
-
-def _described(job: BackgroundJob) -> str:
-    return (
-        f"{job.name} keeps running until the check or the end of the task ({job.running.left_running}). "
-        f"Unless redirected, its output goes to {job.log}"
-    )

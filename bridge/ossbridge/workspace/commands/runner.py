@@ -68,11 +68,11 @@ class CommandRunner:
 
     @property
     def has_jobs(self) -> bool:
-        return bool(self._jobs)
+        return bool(self._jobs.running)
 
     def still_running(self) -> list[str]:
         """Return a sentence for the model about each job and preview."""
-        return [*self._jobs.describe(), *self.previews.describe()]
+        return [each.describe() for each in self._jobs.running] + self.previews.describe()
 
     async def run(
         self,
@@ -87,11 +87,10 @@ class CommandRunner:
     ) -> CommandResult:
         """Run a command. Failing to start is a result too. What it leaves running is a job, unless it is stopped.
 
-        `alone` is for a check, which must lean on no leftover: it meets no job and no preview, and leaves no job.
+        `alone` is for a check, before which the caller stops all jobs: it meets no preview, and leaves no job.
         """
         if refusal := unstartable(argv, self.context.layout.disk):
             return refusal
-        earlier = await self.stop_jobs() if alone else ()
         output = Output(limit, on_output, self.logs)
         try:
             if confinement not in self._shells:
@@ -108,8 +107,8 @@ class CommandRunner:
         if running.exit.code < 0:
             result = not_started(argv, workdir, -running.exit.code, running.exit.detail)
         # A task that only reads may run beside one that writes, whose warnings these would be.
-        warnings = (*earlier, *(self.context.guarded_folder.take() if confinement != "read" else ()))
-        ended = [] if alone else await self._ended_jobs()
+        warnings = tuple(self.context.guarded_folder.take()) if confinement != "read" else ()
+        ended = [] if alone else await self._jobs.clear_ended()
         result = replace(result, warnings=warnings, jobs=(*ended, *result.jobs))
         return shell.explain(result, argv, workdir)
 
@@ -119,8 +118,7 @@ class CommandRunner:
             await self._jobs.stop()
             for shell in self._shells.values():
                 found = await shell.settle(thoroughly=True)
-                if found:
-                    self.context.guarded_folder.hold(found)
+                self.context.guarded_folder.hold(found)
         return tuple(self.context.guarded_folder.take())
 
     def editing(self, paths: Collection[Path]) -> AbstractContextManager[None]:
@@ -154,7 +152,7 @@ class CommandRunner:
         with anyio.CancelScope(shield=True):
             found = await shell.settle()
             # If a job did it, it could do it again as soon as we look away.
-            if self._jobs and any(warning.kind.startswith("configuration") for warning in found):
+            if self.has_jobs and any(warning.kind.startswith("configuration") for warning in found):
                 found += await self.stop_jobs()
         self.context.guarded_folder.hold(found)
 
@@ -192,21 +190,12 @@ class CommandRunner:
         code = SIGNALLED + signal.SIGKILL if output.flooded else running.exit.code
         return CommandResult(code, output.text() + note, saved=output.saved, jobs=tuple(jobs))
 
-    async def _ended_jobs(self) -> list[str]:
-        ended = self._jobs.ended()
-        for job in ended:
-            await job.stop()
-        return [f"{job.name} has ended. Its output is in {job.log}" for job in ended]
-
 
 class Commands:
     """Gives out command runners, and knows the sandbox. A Bridge has one, and `background` lives as long."""
 
     def __init__(
-        self,
-        settings: Settings,
-        background: TaskGroup,
-        session_exists: Callable[[str], bool] = lambda _: True,
+        self, settings: Settings, background: TaskGroup, session_exists: Callable[[str], bool] = lambda _: True
     ) -> None:
         self._session_exists = session_exists
         self._settings = settings
