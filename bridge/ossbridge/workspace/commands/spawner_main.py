@@ -14,17 +14,11 @@ import errno
 import marshal
 import os
 import select
+import signal
+import socket
 import sys
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-    import socket
-else:
-    # The modules around these take longer to import than the interpreter takes to start.
-    import _signal as signal
-    import _socket as socket
+from contextlib import suppress
 
 GRACE_SECONDS = 0.2
 """Enough for git to remove its lock files."""
@@ -94,11 +88,9 @@ class ProcessTree:
         """Send the signal to all of them, and return whether any got it."""
         reached = False
         for pid in self.members(deep=True):
-            try:
+            with suppress(OSError):
                 os.kill(pid, number)
                 reached = True
-            except OSError:
-                continue
         return reached
 
     def outlasts(self, seconds: float) -> bool:
@@ -189,20 +181,19 @@ def monitor(line: int, output: int) -> None:
 
 
 def lend_socket(family: int, line: int) -> None:
-    try:
-        made, reply = socket.socket(family), socket.socket(fileno=os.dup(line))
-        reply.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, made.fileno().to_bytes(4, sys.byteorder))])
-    except OSError:
-        return
+    with suppress(OSError), socket.socket(family) as made, socket.socket(fileno=os.dup(line)) as reply:
+        socket.send_fds(reply, [b"."], [made.fileno()])
 
 
-def serve(requests: "socket.socket") -> None:
-    while (message := requests.recvmsg(1, socket.CMSG_SPACE(8)))[0]:
-        descriptors = [each for _, _, data in message[1] for each in memoryview(data).cast("i")]
+def serve(requests: socket.socket) -> None:
+    while True:
+        request, descriptors, _, _ = socket.recv_fds(requests, 1, 2)
+        if not request:
+            return
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
-        if message[0] != b"r":
-            lend_socket(socket.AF_INET if message[0] == b"4" else socket.AF_INET6, *descriptors)
+        if request != b"r":
+            lend_socket(socket.AF_INET if request == b"4" else socket.AF_INET6, *descriptors)
         elif not os.fork():
             try:
                 requests.close()
