@@ -62,19 +62,9 @@ class ConfinedShell(Shell):
         warnings = [*result.warnings, *(each for each, told in self._gaps.items() if not told)]
         warnings += self._gateway.warnings() if self._gateway else []
         self._gaps = dict.fromkeys(self._gaps, True)
-        code, workdir = result.exit_code, self._inside(workdir)
-        diagnosis = Diagnosis(
-            self._plan,
-            self.mechanism,
-            self.context.layout,
-            self.context.sandbox,
-            argv,
-            workdir,
-            code,
-            result.output,
-            refused,
-        )
-        if code and (obstacle := diagnosis.obstacle()):
+        layout, sandbox, workdir = self.context.layout, self.context.sandbox, self._inside(workdir)
+        diagnosis = Diagnosis(self._plan, self.mechanism, layout, sandbox, argv, workdir, result, refused)
+        if result.exit_code and (obstacle := diagnosis.obstacle()):
             result = replace(
                 result, blocked=f"{obstacle.cause} {obstacle.cure}", advice=f"{obstacle.cause} {obstacle.advice}"
             )
@@ -142,10 +132,10 @@ class ConfinedShell(Shell):
             await gateway.open_proxy(self._spawner.socket)
             plan = replace(plan, proxy=gateway.proxy_port)
         self._plan = replace(plan, rights=launch.rights or plan.rights)
-        lacking = (
-            [TaskWarning("sandbox_gap", said)] if (said := context.sandbox.gap(mechanism, context.settings)) else []
-        )
-        self._gaps = dict.fromkeys([*launch.warnings, *lacking], False) | self._gaps
+        for warning in launch.warnings:
+            self._gaps.setdefault(warning, False)
+        if lacking := context.sandbox.gap(mechanism, context.settings):
+            self._gaps.setdefault(TaskWarning("sandbox_gap", lacking), False)
 
     def _pin(self, plan: SandboxPlan) -> None:
         """Note what the mechanism keeps read-only. Deeper down, the folder above it could be renamed and made anew."""

@@ -33,7 +33,7 @@ def environment(settings: Settings) -> dict[str, str]:
 
 def command_environment(settings: Settings) -> dict[str, str]:
     """Return the environment of the model's commands and of the check, which also get what `pass_env` names."""
-    passed = _passable(settings) if settings.pass_env else {}
+    passed = _passable(settings)
     return {name: passed[name] for name in settings.pass_env if name in passed} | environment(settings)
 
 

@@ -45,10 +45,8 @@ class Thinner:
         self._open = text[start:]
 
     def text(self) -> str:
-        """Return what was kept, with a note in the place of each cut."""
+        """Return what was kept, with a note in the place of each cut. Call it once, at the end."""
         self._keep(self._previous + "".join(self._tail) + self._open)
-        self._previous, self._open, self._tail_characters = "", "", 0
-        self._tail.clear()
         return "".join(self._kept)
 
     def _thin(self, block: str) -> None:

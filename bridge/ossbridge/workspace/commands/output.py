@@ -47,10 +47,10 @@ class Output:
                 try:
                     self._add(await stream.receive())
                 except anyio.EndOfStream:
-                    return self._add(b"")
+                    self._add(b"")
+                    return
             if anyio.current_time() >= self._next_showing:
                 await self.show()
-        return None
 
     async def show(self) -> None:
         text, self._unshown = self._unshown, ""
@@ -60,10 +60,9 @@ class Output:
             await self._on_output(text if self._shown < _LIVE_TOTAL else f"{text}\n[... the rest is not shown ...]\n")
 
     def text(self) -> str:
-        """Call it when the command has ended."""
+        """Call it once, when the command has ended."""
         self._keep(self._open_line)
-        self._open_line = ""
-        self.saved = self.saved or self._file.finish()
+        self.saved = self._file.finish()
         return telling_part(self._thinner.text(), self._limit)
 
     def _add(self, data: bytes) -> None:

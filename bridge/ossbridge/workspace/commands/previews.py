@@ -205,8 +205,7 @@ class Previews:
         """Start a preview, in place of one of the same name. Raises `ToolError` if there is no room for it."""
         mechanism = await context.sandbox.mechanism() if confinement != "none" else None
         if mechanism and (lacking := context.sandbox.no_previews(mechanism, context.settings)):
-            advice = "This sandbox cannot serve a page."
-            return CommandResult(1, "", blocked=lacking, advice=advice)
+            return CommandResult(1, "", blocked=lacking, advice="This sandbox cannot serve a page.")
         if refusal := unstartable(argv, context.layout.disk):
             return refusal
         if earlier := self._table.get((self._session_id, name)):

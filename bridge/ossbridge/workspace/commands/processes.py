@@ -204,26 +204,23 @@ class ChildProcess(AsyncResource):
             try:
                 if self._grace:
                     self._grace_ends = time.monotonic() + self._grace
-                    self.terminate()
+                    self._signal(signal.SIGTERM)
                     with anyio.move_on_after(self._grace):
                         await self.wait()
                 self.kill()
                 with anyio.move_on_after(_SECONDS_TO_DIE):
                     await self.wait()
             finally:
-                self.send_signal(signal.SIGKILL)
+                self._signal(signal.SIGKILL)
                 for pipe in (self.stdout, self.stderr, self._ended):
                     if pipe:
                         await pipe.aclose()
 
-    def send_signal(self, signal: signal.Signals) -> None:
+    def _signal(self, number: signal.Signals) -> None:
         """Signal the whole group, as a terminal does, since the program may be a mere launcher."""
         if self.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal)
-
-    def terminate(self) -> None:
-        self.send_signal(signal.SIGTERM)
+                os.killpg(self.pid, number)
 
     def kill(self) -> None:
         assert self._watchdog.stdin

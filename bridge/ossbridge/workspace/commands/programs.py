@@ -100,7 +100,7 @@ def _usable(virtualenv: Path) -> bool:
 
 
 def _on_disk(path: Path, root: Path, disk: Path | None) -> Path:
-    return disk / path.relative_to(root) if disk and disk != root and path.is_relative_to(root) else path
+    return disk / path.relative_to(root) if disk and path.is_relative_to(root) else path
 
 
 def _find(name: str, folders: Sequence[str]) -> str | None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from ossbridge.workspace.commands.layout import Layout
 from ossbridge.workspace.commands.network.hosts import Endpoint
 from ossbridge.workspace.commands.network.relay import listening_ports
+from ossbridge.workspace.commands.result import CANNOT_RUN, CommandResult
 from ossbridge.workspace.commands.sandbox.plan import Mechanism, SandboxPlan, real_path
 from ossbridge.workspace.commands.sandbox.sandbox import Sandbox
 from ossbridge.workspace.git import top_of
@@ -68,13 +69,11 @@ _BARE_PATH = re.compile(r"(?<![\w.-])/[\w.][^\s:,'\"`)]*|[^\s:]+(?=: (?:Read-onl
 _GAVE_UP_AT_THE_PROXY = re.compile(
     r"No matching distribution|tunnel|ProxyError|\bE?403\b|sandbox_hosts|fetch failed", re.IGNORECASE
 )
-_NOT_RUNNABLE = 126
 _WHOLE_NETWORK = "set sandbox_network = true (OSSBRIDGE_SANDBOX_NETWORK=1)"
 _WITHOUT_GIT = (
     "Git can only read here, and nothing needs staging or committing. "
     "Use mv for git mv, rm for git rm, and `git show :./FILE > FILE` for git restore FILE."
 )
-_DO_WITHOUT = "Use what is here, or say what is missing."
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Obstacle:
     cause: str
     cure: str
     """For the user, with the setting."""
-    advice: str
+    advice: str = "Use what is here, or say what is missing."
     """For the model, which can change no setting."""
 
 
@@ -97,25 +96,23 @@ class Diagnosis:
     sandbox: Sandbox
     argv: Sequence[str]
     workdir: Path
-    exit_code: int
-    output: str
+    result: CommandResult
     refused: Mapping[Endpoint, Endpoint | None]
 
     def obstacle(self) -> Obstacle | None:
-        lines = [line[:1000] for line in _CAPTURED.sub("", self.output).splitlines() if not _ASIDE.search(line)]
+        lines = [line[:1000] for line in _CAPTURED.sub("", self.result.output).splitlines() if not _ASIDE.search(line)]
         if self.refused and any(map(_GAVE_UP_AT_THE_PROXY.search, lines)):
             hosts, cure = refused_hosts(self.refused)
-            return Obstacle(f"It needs {hosts}, which the sandbox does not let through.", cure, _DO_WITHOUT)
+            return Obstacle(f"It needs {hosts}, which the sandbox does not let through.", cure)
         if self.mechanism.name == "landlock" and any(map(_NO_UNIX_SOCKET.search, lines)):
             return Obstacle(
                 "It needs a Unix socket, which Landlock cannot allow safely before Linux 7.1.",
                 f"Approve it outside the sandbox, or use bubblewrap. {self.sandbox.bubblewrap_cure}",
-                _DO_WITHOUT,
             )
-        if not self.plan.network and not _STAGED.search(self.output) and (found := self._network(lines)):
+        if not self.plan.network and not _STAGED.search(self.result.output) and (found := self._network(lines)):
             return found
         for number, line in enumerate(lines):
-            refused = re.search(self.mechanism.refusal, line, re.IGNORECASE) and self.exit_code != _NOT_RUNNABLE
+            refused = re.search(self.mechanism.refusal, line, re.IGNORECASE) and self.result.exit_code != CANNOT_RUN
             refused = refused or bool(_NOT_MADE.search(line))
             if refused or _UNREACHABLE.search(line):
                 # Rust programs name the path a few lines above the cause.
@@ -128,24 +125,24 @@ class Diagnosis:
     def _closed_socket(self, lines: list[str]) -> Obstacle | None:
         """Look for a closed socket. Python's error names none, so it is in the traceback, or is Docker's usual one."""
         failures = [line for line in lines if re.search(r"Error\b", line) and _UNREACHABLE.search(line)]
-        named = _SOCKET.findall(self.output) if failures else []
+        named = _SOCKET.findall(self.result.output) if failures else []
         if any("docker" in line.lower() for line in failures):
             named.append(os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://"))
         sockets = (real_path(path) for path in named if os.path.exists(path) and Path(path).is_socket())
         return next(filter(None, (self._about(path, refused=False) for path in sockets)), None)
 
     def _network(self, lines: list[str]) -> Obstacle | None:
-        if any(map(_NO_NETWORK.search, lines)) or (_PIP_GAVE_UP.search(self.output) and not self.plan.proxy):
+        if any(map(_NO_NETWORK.search, lines)) or (_PIP_GAVE_UP.search(self.result.output) and not self.plan.proxy):
             if self.plan.proxy:
                 cause = "It needs the network, and did not use the proxy that leads to the allowed hosts."
                 return Obstacle(cause, f"Have it use $https_proxy, or {_WHOLE_NETWORK}.", "Have it use $https_proxy.")
             if not self.mechanism.isolates and any(map(_OWN_PORT.search, lines)):
                 cause = f"It needs a port of its own, which {self.mechanism.name.title()} cannot open alone."
                 cure = f"Either {_WHOLE_NETWORK}, or use bubblewrap. {self.sandbox.bubblewrap_cure}"
-                return Obstacle(cause, cure, _DO_WITHOUT)
+                return Obstacle(cause, cure)
             hosts = ", name its hosts in sandbox_hosts" if self.mechanism.opens_ports else ""
             cure = f"Install what it fetches beforehand{hosts}, or {_WHOLE_NETWORK}."
-            return Obstacle("It needs the network, which the sandbox does not allow.", cure, _DO_WITHOUT)
+            return Obstacle("It needs the network, which the sandbox does not allow.", cure)
         # The command has a loopback of its own, where the user's servers are not.
         if any(map(_REFUSED.search, lines)) and (port := next(self._users_ports(), None)):
             return Obstacle(
@@ -156,18 +153,16 @@ class Diagnosis:
         return None
 
     def _users_ports(self) -> Iterator[int]:
-        text = f"{' '.join(self.argv)}\n{self.output}"
+        text = f"{' '.join(self.argv)}\n{self.result.output}"
         for port in sorted(listening_ports("thread-self") - self.plan.ports):
             if port >= 1024 and re.search(rf"(?:[:,=]|port|-p) ?{port}\b", text):
                 yield port
 
     def _about(self, path: Path, *, refused: bool) -> Obstacle | None:
         plan, right = self.plan, self.plan.right(path)
-        allow = "add it to the sandbox_writable setting"
+        to_open = "To open it, add it to the sandbox_writable setting."
         if os.path.exists(path) and path.is_socket() and right != "write":
-            return Obstacle(
-                f"It needs the socket {path}, which the sandbox closes.", f"To open it, {allow}.", _DO_WITHOUT
-            )
+            return Obstacle(f"It needs the socket {path}, which the sandbox closes.", to_open)
         if right == "hidden" and plan.root != self.layout.seen and path.is_relative_to(self.layout.tops[0]):
             return Obstacle(
                 f"It reaches for {path} in the user's folder, and this task works in a private copy.",
@@ -175,13 +170,13 @@ class Diagnosis:
                 "Use a path from the top of the project.",
             )
         if right == "hidden" and os.access(path, os.R_OK):
-            return Obstacle(f"It needs {path}, which the sandbox hides.", f"To open it, {allow}.", _DO_WITHOUT)
+            return Obstacle(f"It needs {path}, which the sandbox hides.", to_open)
         nearest = next(above for above in (path, *path.parents) if os.path.exists(above))
         if not refused or right == "write" or not os.access(nearest, os.W_OK):
             return None
         if any(map(path.is_relative_to, self.layout.uncopied)):
             cause = f"It writes to {path}, which is too large to copy and so is read-only in a private copy."
-            return Obstacle(cause, "Use apply direct.", _DO_WITHOUT)
+            return Obstacle(cause, "Use apply direct.")
         temp = "Write under $TMPDIR"
         if not path.is_relative_to(plan.root) and ".git" not in path.parts:
             folder = _folder_to_open(path, nearest)

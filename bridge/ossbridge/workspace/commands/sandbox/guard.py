@@ -64,11 +64,6 @@ class _History:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._objects: int | None = None
-        self.renew()
-
-    def renew(self) -> None:
-        self.close()
         self._times = self._changed_at()
         # Held open, so that a folder that is made anew cannot get its inode.
         self._objects = os.open(self.folder / "objects", os.O_RDONLY) if self._has_objects() else None
@@ -154,7 +149,8 @@ class ConfigurationGuard:
         lost = [folder for folder, history in self._histories.items() if history.is_lost()]
         moved = [folder for folder, history in self._histories.items() if folder not in lost and history.has_moved()]
         for folder in (*lost, *moved):
-            self._histories[folder].renew()
+            self._histories[folder].close()
+            self._histories[folder] = _History(folder)
         if not self.root.is_dir():
             return []
         self._restore(self.root, self._top)

@@ -37,8 +37,6 @@ class Planner:
 
     def controls(self) -> ConfigurationPaths:
         found = controls(self._layout.disk)
-        if not self._layout.is_copy:
-            return found
         return replace(found, entries=tuple(dict.fromkeys(map(self._layout.on_disk, found.entries))))
 
     def plan(self, scratch: Path, found: ConfigurationPaths, nested: list[Path], *, moved: bool) -> SandboxPlan:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from ossbridge.workspace.commands.sandbox.plan import real_path
@@ -40,17 +39,11 @@ def controls(root: Path) -> ConfigurationPaths:
     repositories = [repository for checkout in checkouts if (repository := Repository.at(checkout, root))]
     git_folders = (folder for repository in repositories for folder in (repository.private, repository.common))
     folders = list(dict.fromkeys(real_path(folder) for folder in git_folders if os.path.isfile(folder / "HEAD")))
-    entries = [*_protected_in(root), *(checkout / ".git" for checkout in checkouts)]
+    entries = [*(root / name for name in PROTECTED), *(checkout / ".git" for checkout in checkouts)]
     entries += [real_path(entry) for entry in entries if os.path.islink(entry)]
     named = (real_path(path) for repository in repositories for path in _named_by(repository))
     entries += [path for path in named if root in path.parents]
     return ConfigurationPaths(tuple(folders), tuple(entry for entry in dict.fromkeys(entries) if entry not in folders))
-
-
-@lru_cache(maxsize=64)
-def _protected_in(root: Path) -> tuple[Path, ...]:
-    """Return cached paths, since a `Path` parses itself at its first use, and each command uses all of these."""
-    return tuple(root / name for name in PROTECTED)
 
 
 def _named_by(repository: Repository) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from contextlib import aclosing
 from pathlib import Path
 
 import anyio
@@ -98,12 +99,8 @@ async def _tried(mechanism: Mechanism, *, network: bool) -> Mechanism:
         scratch = real_path(folder)
         inside, outside = scratch / "tmp/trial", scratch / "trial"
         inside.parent.mkdir()
-        await _try(
-            mechanism,
-            SandboxPlan(scratch, scratch, {scratch: "read", inside.parent: "write"}, network),
-            inside,
-            outside,
-        )
+        plan = SandboxPlan(scratch, scratch, {scratch: "read", inside.parent: "write"}, network)
+        await _try(mechanism, plan, inside, outside)
         if not inside.exists():
             raise OSError("it did not run a trial command")
         if outside.exists():
@@ -120,14 +117,10 @@ async def _overlays_work(mechanism: Bubblewrap, cache: Path) -> bool:
             lower, upper, work = top / "user/ignored", top / "copy/ignored", top / "work"
             for each in (lower / "inner", upper, work):
                 each.mkdir(parents=True)
-            mounts = Mounts(
-                Layout(lower.parent, upper.parent, overlays=(Overlay(Path("ignored"), lower, upper, work),))
-            )
-            try:
+            layout = Layout(lower.parent, upper.parent, overlays=(Overlay(Path("ignored"), lower, upper, work),))
+            async with aclosing(Mounts(layout)) as mounts:
                 plan = SandboxPlan(top, top, {top: "read", upper.parent: "write"})
                 await _try(mechanism, plan, upper / "inner/trial", top / "trial", await mounts.entry(mechanism))
-            finally:
-                await mounts.aclose()
             return (upper / "inner/trial").exists()
     except (OSError, subprocess.SubprocessError):
         return False
