@@ -203,3 +203,10 @@ def test_without_a_script_the_command_is_the_interpreter(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     ours = entry("zed", setup("zed").stdout)
     assert [ours["command"], *ours["args"]] == [sys.executable, "-P", "-m", "ossbridge_cli", "acp"]
+
+
+@pytest.mark.parametrize("url", ["http://me:hush@localhost/find", "http://localhost/find?key=hush"])
+def test_a_url_that_may_hold_a_key_is_not_copied(url, monkeypatch):
+    monkeypatch.setenv("OSSBRIDGE_SEARCH_URL", url)
+    printed = setup("claude-code")
+    assert "hush" not in printed.output and "OSSBRIDGE_SEARCH_URL" in printed.stderr

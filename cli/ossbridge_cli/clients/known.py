@@ -104,5 +104,10 @@ def variables() -> tuple[dict[str, str], list[str]]:
     if os.environ.get("OPENAI_BASE_URL") and not found.keys() & {"GPT_OSS_SERVER_URL", "OSSBRIDGE_SERVER_URL"}:
         found |= {name: os.environ.get(name, "") for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY")}
     found = {name: value for name, value in sorted(found.items()) if value}
-    secret = [name for name, value in found.items() if name in SECRET or (name.endswith("_URL") and "@" in value)]
+    secret = [name for name, value in found.items() if _is_secret(name, value)]
     return {name: value for name, value in found.items() if name not in secret}, secret
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """A URL may hold a key as its password or in its query."""
+    return name in SECRET or (name.endswith("_URL") and ("@" in value or "?" in value))
