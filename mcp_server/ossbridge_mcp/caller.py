@@ -1,21 +1,21 @@
-"""The client behind one request: what it can do, how long it waits, and where it works."""
+"""The client behind one call: what it sent, what it can do, how long it waits, and where it works."""
 
 import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from mcp import MCPError
 from mcp.server import ServerRequestContext
 from mcp.shared.message import ServerMessageMetadata
-from mcp_types import ClientCapabilities, ListRootsRequest, ListRootsResult, Root
+from mcp_types import CallToolRequestParams, ClientCapabilities, ListRootsRequest, ListRootsResult, Root
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from ossbridge import BadInput
+from ossbridge_mcp.progress import ProgressReporter
 
 TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
 ROOTS_SECONDS = 10
@@ -31,11 +31,16 @@ SCRIPT = "mcp"
 """The name of a client that is written with the Python SDK, which has no limit unless its author sets one."""
 
 
-@dataclass(frozen=True)
 class Caller:
-    context: ServerRequestContext
-    local: bool
-    """It started this process, so our folder and environment are its own."""
+    def __init__(self, context: ServerRequestContext, params: CallToolRequestParams, *, local: bool) -> None:
+        session = context.session
+        self.context = context
+        self.params = params
+        self.progress = ProgressReporter(context)
+        self._local = local
+        """It started this process, so our folder and environment are its own."""
+        self._name = session.client_params.client_info.name if session.client_params else ""
+        self._capabilities = session.client_capabilities or ClientCapabilities()
 
     @property
     def modern(self) -> bool:
@@ -48,10 +53,6 @@ class Caller:
         return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
     @property
-    def has_roots(self) -> bool:
-        return self._capabilities.roots is not None
-
-    @property
     def polls_tasks(self) -> bool:
         """Some clients announce the extension on a handshake too, where its results cannot be sent."""
         return self.modern and TASKS_EXTENSION in (self._capabilities.extensions or {})
@@ -59,19 +60,25 @@ class Caller:
     @property
     def patience(self) -> float:
         """How many seconds a call may take before this client gives up on it."""
-        name = self._name
         milliseconds = os.environ.get("MCP_TOOL_TIMEOUT", "")
-        if name == "claude-code" and self.local and milliseconds.isdecimal():
-            return min(WAITS[name], int(milliseconds) / 1000 * 0.8)
-        return WAITS.get(name, USUAL_WAIT)
+        if self._name == "claude-code" and self._local and milliseconds.isdecimal():
+            return min(WAITS[self._name], int(milliseconds) / 1000 * 0.8)
+        return WAITS.get(self._name, USUAL_WAIT)
 
     @property
     def longest_wait(self) -> float:
         """A model may ask for a wait that its client would break off, and would then never learn the session's id."""
         return math.inf if self._name == SCRIPT else self.patience
 
-    async def roots(self) -> Sequence[Root]:
-        """Those of a client of the handshake era. One that fails to list them has none."""
+    async def roots(self) -> Sequence[Root] | None:
+        """None if a modern client has yet to be asked, and to call again. One that fails to list them has none."""
+        if self._capabilities.roots is None:
+            return ()
+        if self.modern:
+            if self.params.input_responses is None:
+                return None
+            answer = self.params.input_responses.get("roots")
+            return answer.roots if isinstance(answer, ListRootsResult) else ()
         related = ServerMessageMetadata(related_request_id=self.context.request_id)
         try:
             listed = await self.context.session.send_request(
@@ -94,15 +101,6 @@ class Caller:
             yield unquote(urlsplit(str(root.uri)).path, errors="surrogateescape")
         if project := os.environ.get("CLAUDE_PROJECT_DIR"):
             yield project
-        if self.local:
+        if self._local:
             with suppress(FileNotFoundError):
                 yield os.getcwd()
-
-    @property
-    def _name(self) -> str:
-        params = self.context.session.client_params
-        return params.client_info.name if params else ""
-
-    @property
-    def _capabilities(self) -> ClientCapabilities:
-        return self.context.session.client_capabilities or ClientCapabilities()

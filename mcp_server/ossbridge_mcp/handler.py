@@ -1,7 +1,7 @@
 """The tools: each call becomes a call on the Bridge."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, cast
@@ -10,15 +10,7 @@ from weakref import WeakValueDictionary
 import anyio
 from mcp import MCPError
 from mcp.server import ServerRequestContext
-from mcp_types import (
-    INVALID_PARAMS,
-    CallToolRequestParams,
-    CallToolResult,
-    InputRequiredResult,
-    ListRootsRequest,
-    ListRootsResult,
-    Root,
-)
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, InputRequiredResult, ListRootsRequest
 
 from ossbridge import BadInput, Bridge, BridgeError, Receipt, TaskOptions, brief, narrowed
 from ossbridge.text import one_line
@@ -37,7 +29,6 @@ from ossbridge_mcp.catalog import (
     UndoTask,
     parse,
 )
-from ossbridge_mcp.progress import ProgressReporter
 from ossbridge_mcp.questions import McpHost
 from ossbridge_mcp.tasks import TasksExtension
 from ossbridge_mcp.waiting import Wait, WaitState
@@ -45,13 +36,6 @@ from ossbridge_mcp.waiting import Wait, WaitState
 SESSIONS_LISTED = 20
 
 Outcome = CallToolResult | InputRequiredResult | dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Call:
-    params: CallToolRequestParams
-    caller: Caller
-    progress: ProgressReporter
 
 
 @dataclass(frozen=True)
@@ -70,21 +54,21 @@ class ToolHandler:
     async def call_tool(self, context: ServerRequestContext, params: CallToolRequestParams) -> Outcome:
         if not (tool := TOOLS.get(params.name)):
             raise MCPError(INVALID_PARAMS, f"There is no tool {one_line(params.name)!r}. Use: {', '.join(TOOLS)}.")
-        call = Call(params, Caller(context, self.local), ProgressReporter(context))
+        caller = Caller(context, params, local=self.local)
         try:
             arguments = parse(tool, params.arguments or {})
-            return await call.progress.during(tool.title, partial(self._dispatch, call, arguments))
+            return await caller.progress.during(tool.title, partial(self._dispatch, caller, arguments))
         except BridgeError as error:
             return results.of_error(error)
 
-    async def _dispatch(self, call: Call, arguments: Arguments) -> Outcome:
+    async def _dispatch(self, caller: Caller, arguments: Arguments) -> Outcome:
         match arguments:
             case Delegation():
-                return await self._run(call, arguments)
+                return await self._run(caller, arguments)
             case GetTask(session_id=None):
                 return results.of_sessions(self.bridge.sessions(limit=SESSIONS_LISTED, host=McpHost()))
             case GetTask(session_id=str(session_id)):
-                return await self._get(call, session_id, arguments)
+                return await self._get(caller, session_id, arguments)
             case SteerTask(session_id=session_id, message=message):
                 return results.of_receipt(brief(await self.bridge.steer(session_id, message, host=McpHost())))
             case ApplyTask(session_id=session_id, paths=paths):
@@ -102,47 +86,48 @@ class ToolHandler:
             case _:
                 return results.of_catalog(await self.bridge.models())
 
-    async def _run(self, call: Call, arguments: Delegation) -> Outcome:
-        if call.params.request_state:
-            state = WaitState.of(call.params.request_state)
+    async def _run(self, caller: Caller, arguments: Delegation) -> Outcome:
+        if caller.params.request_state:
+            state = WaitState.of(caller.params.request_state)
         else:
             options = cast(TaskOptions, arguments.model_dump(by_alias=True, exclude={"prompt", "wait_seconds"}))
             options["question"] = isinstance(arguments, Ask)
             if not (options["cwd"] or options["session_id"]):
-                if (roots := await _roots(call)) is None:
+                if (roots := await caller.roots()) is None:
                     return InputRequiredResult(input_requests={"roots": ListRootsRequest()})
-                options["cwd"] = call.caller.workspace(roots)
-            host = McpHost(attended=call.caller.can_elicit)
+                options["cwd"] = caller.workspace(roots)
+            host = McpHost(attended=caller.can_elicit)
             # Shielded, so that a task never starts without our learning which one to cancel.
             with anyio.CancelScope(shield=True):
                 session_id = await self.bridge.start(arguments.prompt, host=host, **options)
             self.hosts[session_id] = host
             task = self.bridge.session(session_id, host=host).tasks
-            if call.caller.polls_tasks and arguments.wait_seconds is None:
+            if caller.polls_tasks and arguments.wait_seconds is None:
                 return self.tasks.handle(session_id, task)
-            state = self._wait_state(call, session_id, task, arguments.wait_seconds)
-        limit = time.time() + call.caller.patience
+            state = self._wait_state(caller, session_id, task, arguments.wait_seconds)
+        limit = time.time() + caller.patience
         try:
-            await call.progress.report(f"Session {state.session_id}")
-            outcome = await self._wait(call, state)
+            await caller.progress.report(f"Session {state.session_id}")
+            outcome = await Wait(self.bridge, caller, state, self.hosts).outcome()
         except anyio.get_cancelled_exc_class():
             # That late, it is the client's time-out that cancels, and `wait_seconds` promises that the task goes on.
             timed_out = arguments.wait_seconds is not None and time.time() > limit
-            if not (timed_out or (call.params.arguments or {}).get("detach")):
+            if not (timed_out or (caller.params.arguments or {}).get("detach")):
                 self.abandon(state.session_id, state.task)
             raise
         return results.of_receipt(brief(outcome)) if isinstance(outcome, Receipt) else outcome
 
-    async def _get(self, call: Call, session_id: str, arguments: GetTask) -> Outcome:
+    async def _get(self, caller: Caller, session_id: str, arguments: GetTask) -> Outcome:
         if arguments.offset and not arguments.include:
             raise BadInput("`offset` needs `include`. Say which part it is a page of.")
-        if call.params.request_state:
-            state = WaitState.of(call.params.request_state)
+        if caller.params.request_state:
+            state = WaitState.of(caller.params.request_state)
         else:
             latest = self.bridge.session(session_id, host=McpHost()).tasks or None
             task = latest if arguments.task is None else arguments.task
-            state = self._wait_state(call, session_id, task, arguments.wait_seconds)
-        if not isinstance(outcome := await self._wait(call, state), Receipt):
+            state = self._wait_state(caller, session_id, task, arguments.wait_seconds)
+        outcome = await Wait(self.bridge, caller, state, self.hosts).outcome()
+        if not isinstance(outcome, Receipt):
             return outcome
         if (part := arguments.include) == "session_diff":
             outcome, part = await self.bridge.session_diff(outcome, host=McpHost()), "diff"
@@ -151,27 +136,10 @@ class ToolHandler:
             return results.of_receipt(brief(outcome))
         return results.of_receipt(self.bridge.page(outcome, part, arguments.offset or 0, host=McpHost()))
 
-    def _wait_state(self, call: Call, session_id: str, task: int | None, asked: float | None) -> WaitState:
-        configured, caller = self.bridge.settings.wait_seconds, call.caller
+    def _wait_state(self, caller: Caller, session_id: str, task: int | None, asked: float | None) -> WaitState:
+        configured = self.bridge.settings.wait_seconds
         if asked is not None:
             seconds = min(asked, max(caller.longest_wait, configured or 0))
         else:
             seconds = caller.patience if configured is None else configured
         return WaitState(session_id=session_id, task=task, until=time.time() + seconds)
-
-    async def _wait(self, call: Call, state: WaitState) -> Receipt | InputRequiredResult:
-        if host := self.hosts.get(state.session_id):
-            host.deliver(call.params.input_responses)
-        return await Wait(self.bridge, call.caller, call.progress, state, host).outcome()
-
-
-async def _roots(call: Call) -> Sequence[Root] | None:
-    """None if the client has yet to be asked, and to call again."""
-    if not call.caller.has_roots:
-        return ()
-    if not call.caller.modern:
-        return await call.caller.roots()
-    if call.params.input_responses is None:
-        return None
-    listed = call.params.input_responses.get("roots")
-    return listed.roots if isinstance(listed, ListRootsResult) else ()

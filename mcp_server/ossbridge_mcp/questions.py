@@ -94,5 +94,5 @@ class McpHost(Host):
 
     def deliver(self, responses: Mapping[str, object] | None) -> None:
         """A response to an earlier question settles nothing."""
-        if (question := self.question) and question.id in (responses or {}):
-            question.settle((responses or {})[question.id])
+        if responses and self.question and self.question.id in responses:
+            self.question.settle(responses[self.question.id])

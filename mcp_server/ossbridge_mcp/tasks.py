@@ -29,17 +29,14 @@ class _StoredTask:
     number: int
     log: list[events.Record]
 
-    @property
-    def end(self) -> events.Record | None:
-        return next((record for record in self.log if isinstance(record.event, events.TaskEnded)), None)
-
     def state(self, status: str, message: str) -> dict[str, Any]:
+        last = next((record for record in self.log if isinstance(record.event, events.TaskEnded)), self.log[-1])
         return {
             "taskId": f"{self.session_id}.{self.log[0].seq}",
             "status": status,
             "statusMessage": scrub(f"Session {self.session_id}: {message}"),
             "createdAt": _moment(self.log[0]),
-            "lastUpdatedAt": _moment(self.end or self.log[-1]),
+            "lastUpdatedAt": _moment(last),
             "ttlMs": None,
             "pollIntervalMs": POLL_MILLISECONDS,
         }
@@ -75,8 +72,8 @@ class TasksExtension:
         return {}
 
     async def cancel(self, context: ServerRequestContext, params: TaskParams) -> dict[str, Any]:
-        if not (task := self._find(params.task_id)).end:
-            await self.bridge.cancel(task.session_id, task=task.number, host=McpHost())
+        task = self._find(params.task_id)
+        await self.bridge.cancel(task.session_id, task=task.number, host=McpHost())
         return {}
 
     def _find(self, task_id: str) -> _StoredTask:

@@ -1,6 +1,7 @@
 """One call's wait for a task, with the questions that the task asks meanwhile."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ossbridge import BadInput, Bridge, Receipt
 from ossbridge.racing import race
 from ossbridge_mcp.caller import Caller
-from ossbridge_mcp.progress import ProgressReporter
 from ossbridge_mcp.questions import McpHost, OpenQuestion
 
 MAX_ROUNDS = 8
@@ -42,15 +42,16 @@ class WaitState(BaseModel):
 class Wait:
     bridge: Bridge
     caller: Caller
-    progress: ProgressReporter
     state: WaitState
-    host: McpHost | None
-    """None if the task is not one of this server's."""
+    hosts: Mapping[str, McpHost]
+    """By session. A task that is not one of this server's has none."""
 
     async def outcome(self) -> Receipt | InputRequiredResult:
+        if host := self.hosts.get(self.state.session_id):
+            host.deliver(self.caller.params.input_responses)
         # A person may think for longer than the model meant to wait, but not for longer than the client will.
         hang_up = max(self.state.until, time.time() + self.caller.patience)
-        while isinstance(news := await self._news(), OpenQuestion):
+        while isinstance(news := await self._news(host), OpenQuestion):
             if self.caller.modern and self.state.rounds < MAX_ROUNDS:
                 state = self.state.model_copy(update={"rounds": self.state.rounds + 1}).model_dump_json()
                 return InputRequiredResult(input_requests={news.id: news.request()}, request_state=state)
@@ -60,18 +61,17 @@ class Wait:
                 return await self.bridge.wait(self.state.session_id, 0, task=self.state.task, host=McpHost())
         return news
 
-    async def _news(self) -> Receipt | OpenQuestion:
-        host = self.host if self.caller.can_elicit else None
-        if host and host.question:
+    async def _news(self, host: McpHost | None) -> Receipt | OpenQuestion:
+        if not (host and self.caller.can_elicit):
+            return await self._receipt()
+        if host.question:
             return host.question
+        return await race(self._receipt, host.next_question)
 
-        async def receipt() -> Receipt | OpenQuestion:
-            state, seconds = self.state, max(self.state.until - time.time(), 0)
-            return await self.bridge.wait(
-                state.session_id, seconds, self.progress.report, task=state.task, host=McpHost()
-            )
-
-        return await race(receipt, host.next_question) if host else await receipt()
+    async def _receipt(self) -> Receipt:
+        state, report = self.state, self.caller.progress.report
+        seconds = max(state.until - time.time(), 0)
+        return await self.bridge.wait(state.session_id, seconds, report, task=state.task, host=McpHost())
 
     async def _put(self, question: OpenQuestion, seconds: float) -> None:
         """Show the form until it is answered, here or elsewhere. After `seconds`, the next call shows it again."""
