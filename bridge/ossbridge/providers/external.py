@@ -18,7 +18,6 @@ from ossbridge.providers.handoff import handoff
 from ossbridge.providers.process import AgentProcess, answering
 from ossbridge.providers.profiles import Profile
 from ossbridge.settings import Settings
-from ossbridge.store.exports.redaction import Redactor
 from ossbridge.store.journal import conversation
 from ossbridge.store.queues import Slots
 
@@ -147,11 +146,7 @@ class ExternalProvider:
         return child
 
     async def _begin(self, job: Job, basis: Record | None, native_id: str | None) -> LiveAgent:
-        profile, root = self.profile, job.workspace.root
-        env = profile.environment(self._settings)
-        env |= profile.restrain(env)
-        argv = await job.workspace.runner.unconfined(profile.command, root)
-        process = await AgentProcess.start(profile, argv, root, env, Redactor(self._settings), self._background)
+        process = await AgentProcess.start(self.profile, self._settings, job.workspace, self._background)
         child = self._children[job.journal.session_id] = LiveAgent(process, _driver(process), job, basis)
         async with answering(process, START_SECONDS):
             child.blank = not await child.driver.begin(job, native_id)

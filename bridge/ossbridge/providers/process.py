@@ -3,10 +3,9 @@
 import json
 import math
 import secrets
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -16,9 +15,11 @@ from pydantic import BaseModel, ValidationError
 from ossbridge.errors import AgentError, explain
 from ossbridge.events import Notice
 from ossbridge.providers.profiles import Profile
+from ossbridge.settings import Settings
 from ossbridge.store.exports.redaction import Redactor
 from ossbridge.text import clip, scrub, tail
 from ossbridge.workspace.commands.processes import ChildProcess, child
+from ossbridge.workspace.workspace import Workspace
 
 Message = dict[str, Any]
 M = TypeVar("M", bound=BaseModel)
@@ -49,25 +50,20 @@ class AgentProcess:
         self._stopped = anyio.Event()
 
     @classmethod
-    async def start(
-        cls,
-        profile: Profile,
-        argv: Sequence[str],
-        root: Path,
-        env: Mapping[str, str],
-        redact: Redactor,
-        owner: TaskGroup,
-    ) -> "AgentProcess":
+    async def start(cls, profile: Profile, settings: Settings, workspace: Workspace, owner: TaskGroup) -> Self:
+        env = profile.environment(settings)
+        env |= profile.restrain(env)
+        argv = await workspace.runner.unconfined(profile.command, workspace.root)
         mark = f"_OSSBRIDGE_AGENT_{secrets.token_hex(8)}"
 
         async def keep(*, task_status: TaskStatus[AgentProcess]) -> None:
-            async with child(argv, cwd=root, env={**env, mark: "1"}, grace=GRACE_SECONDS) as process:
-                link = cls(profile, process, redact, mark)
+            async with child(argv, cwd=workspace.root, env={**env, mark: "1"}, grace=GRACE_SECONDS) as process:
+                link = cls(profile, process, Redactor(settings), mark)
                 task_status.started(link)
                 await link._live()
 
         try:
-            started: AgentProcess = await owner.start(keep)
+            started: Self = await owner.start(keep)
         except (OSError, ValueError) as error:
             why = error.strerror if isinstance(error, OSError) else error
             raise AgentError(

@@ -1,6 +1,7 @@
 """What an ACP tool call is, in our terms."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ class AgentCall:
     roots: Roots
     state: schema.ToolCallUpdate
     hides_moves: bool
+    mask: Callable[[str], str]
+    """The filter of its live output. What that holds back at the end is in the call's result."""
     shown: bool = False
     asked: bool = False
     ended: bool = False

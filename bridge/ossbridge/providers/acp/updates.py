@@ -1,7 +1,6 @@
 """Turns what an ACP agent sends during one prompt into our events, and answers its questions."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from acp import schema
@@ -29,8 +28,6 @@ class Updates:
     estimate: int = 0
     """The tokens of the rounds so far, by the size of their context. The true counts come only at the end."""
     _calls: dict[str, AgentCall] = field(default_factory=dict)
-    _masks: dict[str, Callable[[str], str]] = field(default_factory=dict)
-    """For each call, the filter of its live output. What that holds back at the end is in the call's result."""
     _in_round: bool = False
     _round_seen: bool = False
     _message_id: str | None = None
@@ -103,7 +100,7 @@ class Updates:
             await self.exchange.end_message()
             state = schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
             roots, hides_moves = self.exchange.job.workspace.roots, self.exchange.process.profile.hides_moves
-            call = AgentCall(secrets.token_hex(6), roots, state, hides_moves)
+            call = AgentCall(secrets.token_hex(6), roots, state, hides_moves, self.exchange.secrets.text_stream())
             self._calls[update.tool_call_id] = call
         call.merge(update)
         return call
@@ -121,8 +118,7 @@ class Updates:
         piece = (update.field_meta or {}).get("terminal_output_delta")
         if isinstance(piece, dict) and isinstance(text := piece.get("data"), str):
             call.streamed = (call.streamed + text)[-OUTPUT_CHARACTERS:]
-            mask = self._masks.setdefault(call.id, self.exchange.secrets.text_stream())
-            if text and (shown := mask(text)):
+            if text and (shown := call.mask(text)):
                 await self.exchange.job.journal.emit(OutputDelta(call.id, shown))
         if call.state.status == "in_progress":
             return
