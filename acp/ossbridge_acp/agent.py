@@ -1,9 +1,11 @@
 """The methods of an ACP agent, for one connection."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+import anyio
 from acp import PROTOCOL_VERSION, RequestError, schema
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, ValidationError
@@ -84,7 +86,7 @@ class AcpAgent:
         return to_wire(result) if isinstance(result, BaseModel) else {} if result is None else result
 
     async def _initialize(self, request: schema.InitializeRequest) -> Result:
-        self.client.capabilities = request.client_capabilities or schema.ClientCapabilities()
+        self.client.capabilities = to_wire(request.client_capabilities or schema.ClientCapabilities())
         response = schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_capabilities=CAPABILITIES,
@@ -132,10 +134,8 @@ class AcpAgent:
 
     async def _delete(self, request: schema.DeleteSessionRequest) -> None:
         await self._forget(request.session_id)
-        try:
+        with suppress(UnknownSession):  # The protocol asks that deleting twice succeeds.
             await self._bridge.delete(request.session_id, host=self._caller)
-        except UnknownSession:
-            return  # The protocol asks that deleting twice succeeds.
 
     async def _set_mode(self, request: schema.SetSessionModeRequest) -> None:
         opened = self._open_session(request.session_id)
@@ -191,6 +191,20 @@ class AcpAgent:
                 "Open it with session/load or session/resume, or start one with session/new."
             )
         return self._open_sessions[session_id]
+
+
+@asynccontextmanager
+async def open_agent(bridge: Bridge, transport: Transport, *, remote: bool) -> AsyncIterator[AcpAgent]:
+    """An agent whose connection and background work end with the block."""
+    async with anyio.create_task_group() as background:
+        agent = AcpAgent(bridge, transport, background, remote=remote)
+        try:
+            yield agent
+        finally:
+            # A transport that is broken may fail to close, and that must not end a server.
+            with anyio.CancelScope(shield=True), suppress(Exception):
+                await agent.client.connection.close()
+        background.cancel_scope.cancel()
 
 
 def _parse(model: type[BaseModel], params: object) -> BaseModel:

@@ -4,12 +4,12 @@ import logging
 from contextlib import suppress
 from typing import TypeVar
 
-from acp import RequestError, schema
+from acp import RequestError
 from acp.connection import Connection, MethodHandler
 from pydantic import BaseModel, ValidationError
 
 from ossbridge.text import scrub
-from ossbridge_acp.transport import GuardedTransport, Transport, to_wire
+from ossbridge_acp.transport import GuardedTransport, Message, Transport, to_wire
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class AcpClient:
     def __init__(self, handler: MethodHandler, transport: Transport) -> None:
         self.transport = GuardedTransport(transport)
         self.connection = Connection(handler, self.transport, listening=False)
-        self.capabilities = schema.ClientCapabilities()
+        self.capabilities: Message = {}
 
     @property
     def gone(self) -> bool:
@@ -28,7 +28,7 @@ class AcpClient:
 
     def has(self, capability: str) -> bool:
         """Whether the client announced it, by its dotted path on the wire: `fs.readTextFile`."""
-        found: object = to_wire(self.capabilities)
+        found: object = self.capabilities
         for key in capability.split("."):
             found = found.get(key) if isinstance(found, dict) else None
         return found is not None and found is not False
@@ -45,6 +45,3 @@ class AcpClient:
         except (RequestError, ConnectionError, ValidationError, RecursionError) as error:
             logger.info("The client did not answer %s: %s", method, type(error).__name__)
             return None
-
-    async def close(self) -> None:
-        await self.connection.close()

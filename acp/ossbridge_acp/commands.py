@@ -148,11 +148,11 @@ async def _apply(opened: OpenSession, rest: str) -> str:
 async def _check(opened: OpenSession, command: str) -> str:
     if command:
         await opened.options.remember("check", "" if command == "off" else command)
-    if not opened.options.check and (standing := opened.options.project_check):
-        return f"A task is done only when this passes. It is set under `[projects]` in config.toml.\n{fenced(standing)}"
-    if not opened.options.check:
-        return "No check is set. Send `/check COMMAND` to set one."
-    return f"A task is done only when this passes. `/check off` removes it.\n{fenced(opened.options.check)}"
+    if check := opened.options.check:
+        return f"A task is done only when this passes. `/check off` removes it.\n{fenced(check)}"
+    if check := opened.options.project_check:
+        return f"A task is done only when this passes. It is set under `[projects]` in config.toml.\n{fenced(check)}"
+    return "No check is set. Send `/check COMMAND` to set one."
 
 
 COMMANDS = {

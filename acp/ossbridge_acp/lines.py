@@ -8,7 +8,7 @@ import anyio
 import pydantic_core
 
 from ossbridge import Bridge
-from ossbridge_acp.agent import AcpAgent
+from ossbridge_acp.agent import open_agent
 from ossbridge_acp.transport import Message, refusal
 
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -19,16 +19,10 @@ Send = Callable[[bytes], Awaitable[None]]
 
 async def serve_lines(bridge: Bridge, lines: AsyncIterator[bytes], send: Send) -> None:
     """Serve the editor that started this process, until `lines` ends. `send` raises ConnectionError if it has gone."""
-    async with anyio.create_task_group() as background:
-        agent = AcpAgent(bridge, LineTransport(lines, send), background, remote=False)
-        try:
-            await agent.client.connection.main_loop()
-            with anyio.move_on_after(DRAIN_SECONDS):
-                await agent.client.transport.drain()
-        finally:
-            with anyio.CancelScope(shield=True):
-                await agent.client.close()
-        background.cancel_scope.cancel()
+    async with open_agent(bridge, LineTransport(lines, send), remote=False) as agent:
+        await agent.client.connection.main_loop()
+        with anyio.move_on_after(DRAIN_SECONDS):
+            await agent.client.transport.drain()
 
 
 class LineTransport:

@@ -1,6 +1,7 @@
 """A session's config options: what may be chosen, what is, and what that means for its next task."""
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from acp import schema
@@ -39,7 +40,8 @@ APPLY_NAMES: dict[Apply, tuple[str, str]] = {
     "on_success": ("Apply if it passes", "Works in a private copy, and merges it if the task completes."),
     "manual": ("Apply by hand", "Works in a private copy, and waits for `/apply`."),
 }
-TRIES = {"1": "One try", "2": "Up to 2 tries", "4": "Up to 4 tries", "8": "Up to 8 tries"}
+TRIES_NOTE = "Counts once `/check` is set. Tries work in private copies."
+TRIES = {str(count): (f"Up to {count} tries" if count > 1 else "One try", TRIES_NOTE) for count in (1, 2, 4, 8)}
 PERCENTAGES = (50, 60, 70, 80, 90)
 
 
@@ -55,7 +57,7 @@ class Options:
         self._root = session.cwd
         self._host = host
         self._chosen = dict(session.preferences)
-        self._inherited = _last_used(past)
+        self._values = ChainMap(self._chosen, _last_used(past))
         self._shown: list[schema.SessionConfigOptionSelect] = []
 
     @property
@@ -65,7 +67,7 @@ class Options:
 
     @property
     def agent(self) -> str:
-        agent = self._chosen.get("agent") or self._inherited.get("agent")
+        agent = self._values.get("agent")
         return agent if agent in self._bridge.agents else LOCAL_AGENT
 
     @property
@@ -105,7 +107,7 @@ class Options:
     async def choose(self, option: str, value: str) -> None:
         if option == "model" and value not in self._model_names:
             await self._models.look()
-        offered = {select.id: _values(select) for select in self._selects()}
+        offered = {select.id: _offered(select) for select in self._selects()}
         if option not in offered:
             raise BadInput(f"There is no option {one_line(option)!r}. The options are: {', '.join(offered)}.")
         if option == "mode":
@@ -136,25 +138,18 @@ class Options:
         return self._selects() != self._shown
 
     def _selects(self) -> list[schema.SessionConfigOptionSelect]:
-        modes = [_choice(mode, *MODE_NAMES[mode]) for mode in self._modes]
+        modes = {mode: MODE_NAMES[mode] for mode in self._modes}
         selects = [_select("mode", "Mode", "mode", self.mode, modes)]
         if len(self._bridge.agents) > 1:
-            agents = [_choice(name, f"{name} agent", _where(name)) for name in self._bridge.agents]
+            agents = {name: (f"{name} agent", _where(name)) for name in self._bridge.agents}
             selects.append(_select("agent", "Agent", "_agent", self.agent, agents))
-        models = [_choice(*entry) for entry in self._model_names.items()]
-        selects.append(_select("model", "Model", "model", self._model, models))
+        selects.append(_select("model", "Model", "model", self._model, self._model_names))
         if self.agent == LOCAL_AGENT:
-            efforts = [_choice(*entry) for entry in EFFORT_NAMES.items()]
-            selects += [_select("effort", "Reasoning effort", "thought_level", self._effort, efforts), self._compaction]
-        places = [_choice(apply, *names) for apply, names in APPLY_NAMES.items()]
-        tries = [
-            _choice(*entry, "Counts once `/check` is set. Tries work in private copies.") for entry in TRIES.items()
-        ]
-        return [
-            *selects,
-            _select("apply", "Changes", "_apply", self._apply, places),
-            _select("best_of", "Tries", "_best_of", self._tries, tries),
-        ]
+            selects.append(_select("effort", "Reasoning effort", "thought_level", self._effort, EFFORT_NAMES))
+            selects.append(self._compaction)
+        selects.append(_select("apply", "Changes", "_apply", self._apply, APPLY_NAMES))
+        selects.append(_select("best_of", "Tries", "_best_of", self._tries, TRIES))
+        return selects
 
     @property
     def _apply(self) -> str:
@@ -192,14 +187,13 @@ class Options:
     def _compaction(self) -> schema.SessionConfigOptionSelect:
         configured = self._bridge.settings.auto_compact
         percentages = sorted({*PERCENTAGES, *([] if configured == "off" else [configured])})
-        choices = [*(_choice(str(p), f"Compact at {p}%") for p in percentages), _choice("off", "Never compact")]
+        choices = {str(p): f"Compact at {p}%" for p in percentages} | {"off": "Never compact"}
         current = self._chosen.get("auto_compact", str(configured))
         return _select("auto_compact", "Auto-compact", "_compaction", current, choices)
 
     def _own(self, option: str) -> str | None:
         """Each agent has its own model and effort."""
-        key = f"{option}:{self.agent}"
-        return self._chosen.get(key) or self._inherited.get(key)
+        return self._values.get(f"{option}:{self.agent}")
 
 
 def _last_used(past: Sequence[events.Record]) -> dict[str, str]:
@@ -217,17 +211,18 @@ def _where(agent: str) -> str:
     return "Runs on your own model server." if agent == LOCAL_AGENT else "May cost money and send code elsewhere."
 
 
-def _choice(value: str, name: str, description: str | None = None) -> schema.SessionConfigSelectOption:
-    return schema.SessionConfigSelectOption(value=value, name=name, description=description)
-
-
 def _select(
-    option: str, name: str, category: str, current: str, choices: list[schema.SessionConfigSelectOption]
+    option: str, name: str, category: str, current: str, choices: Mapping[Any, str | tuple[str, str]]
 ) -> schema.SessionConfigOptionSelect:
+    """`choices` has each value's name, or its name and description."""
+    options = []
+    for value, words in choices.items():
+        title, description = (words, None) if isinstance(words, str) else words
+        options.append(schema.SessionConfigSelectOption(value=value, name=title, description=description))
     return schema.SessionConfigOptionSelect(
-        id=option, name=name, category=category, current_value=current, options=choices
+        id=option, name=name, category=category, current_value=current, options=options
     )
 
 
-def _values(select: schema.SessionConfigOptionSelect) -> list[str]:
+def _offered(select: schema.SessionConfigOptionSelect) -> list[str]:
     return [choice.value for choice in select.options if isinstance(choice, schema.SessionConfigSelectOption)]

@@ -27,17 +27,9 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Mention:
-    """Where a mention points."""
-
-    name: str
-    first: int | None = None
-    last: int | None = None
-
-    def __str__(self) -> str:
-        if self.first is None:
-            return self.name
-        lines = f"lines {self.first}-{self.last}" if self.last not in (None, self.first) else f"line {self.first}"
-        return f"{self.name} ({lines})"
+    label: str
+    """The file with its lines, or the URI."""
+    first_line: int = 1
 
 
 def compose(blocks: Sequence[object], folder: SessionFolder, window: int | None) -> Prompt:
@@ -50,10 +42,10 @@ def compose(blocks: Sequence[object], folder: SessionFolder, window: int | None)
             case schema.TextContentBlock(text=piece):
                 gap = "\n" if isinstance(previous, schema.TextContentBlock) else ""
             case schema.ResourceContentBlock():
-                piece, gap = str(_source(block.uri, folder)), " "
+                piece, gap = _source(block.uri, folder).label, " "
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
                 source = _source(resource.uri, folder)
-                piece, gap = str(source), " "
+                piece, gap = source.label, " "
                 attached[source, resource.text] = None
             case _:
                 raise BadInput(f"The model takes only text, not {_kind(block)}. Remove it and send the prompt again.")
@@ -66,7 +58,8 @@ def compose(blocks: Sequence[object], folder: SessionFolder, window: int | None)
     return Prompt(
         "\n\n".join([words, *(_attachment(source, text, share) for source, text in attached)]),
         tuple(
-            f"{source} is too long for the model's window. It got the first {share:,} of {len(text):,} characters."
+            f"{source.label} is too long for the model's window. "
+            f"It got the first {share:,} of {len(text):,} characters."
             for source, text in attached
             if len(text) > share
         ),
@@ -84,10 +77,10 @@ def _share(sizes: list[int], room: int) -> int:
 
 def _attachment(source: Mention, text: str, share: int) -> str:
     if len(text) <= share:
-        return f"{source}:\n{fenced(text)}"
+        return f"{source.label}:\n{fenced(text)}"
     head = text[: text.rfind("\n", 0, share) + 1 or share]
-    line = (source.first or 1) + head.count("\n")
-    return f"{source}:\n{fenced(head)}\n[Cut to fit. It goes on at line {line}.]"
+    line = source.first_line + head.count("\n")
+    return f"{source.label}:\n{fenced(head)}\n[Cut to fit. It goes on at line {line}.]"
 
 
 def _source(uri: str, folder: SessionFolder) -> Mention:
@@ -95,7 +88,8 @@ def _source(uri: str, folder: SessionFolder) -> Mention:
         return Mention(one_line(uri, 2000))
     name = folder.for_model(unquote(file["path"]))
     if lines := LINES.fullmatch(file["fragment"] or ""):
-        return Mention(name, int(lines[1]), int(lines[2] or lines[1]))
+        first, last = int(lines[1]), int(lines[2] or lines[1])
+        return Mention(f"{name} (line {first})" if first == last else f"{name} (lines {first}-{last})", first or 1)
     return Mention(name)
 
 

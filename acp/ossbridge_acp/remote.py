@@ -1,20 +1,31 @@
-"""Gives each connection of the SDK's HTTP server an agent of its own."""
+"""ACP over streamable HTTP and WebSocket, which the protocol has not settled yet."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 from acp.experimental.negotiation import AgentProtocolRouter
+from acp.http.asgi import create_asgi_app
 from anyio.abc import TaskGroup
 from anyio.lowlevel import checkpoint
+from starlette.types import ASGIApp
 
 from ossbridge import Bridge
-from ossbridge_acp.agent import AcpAgent
+from ossbridge_acp.agent import open_agent
 from ossbridge_acp.transport import Transport
 
 
+@asynccontextmanager
+async def http_app(bridge: Bridge) -> AsyncIterator[ASGIApp]:
+    """The app that answers at `/acp`. It checks no token, Origin or size: whoever serves it must."""
+    async with anyio.create_task_group() as connections:
+        yield create_asgi_app(ConnectionRouter(bridge, connections))
+        connections.cancel_scope.cancel()
+
+
 class ConnectionRouter(AgentProtocolRouter):
-    """A router is the one thing to which the SDK's server hands a bare transport."""
+    """Gives each connection its own agent. Only to a router does the SDK's server hand a bare transport."""
 
     def __init__(self, bridge: Bridge, connections: TaskGroup) -> None:
         self._bridge = bridge
@@ -34,20 +45,16 @@ class RemoteConnection:
         self._ended = anyio.Event()
 
     async def serve(self, bridge: Bridge, transport: Transport) -> None:
-        async with anyio.create_task_group() as background:
-            agent = AcpAgent(bridge, transport, background, remote=True)
-            try:
+        try:
+            async with open_agent(bridge, transport, remote=True) as agent:
                 # The SDK logs what breaks a connection, and that must not end the server.
                 with self._listening, suppress(Exception):
                     await agent.client.connection.main_loop()
                 # Unless it is the server that stops, which leaves tasks interrupted.
                 await checkpoint()
                 await agent.close_sessions()
-            finally:
-                with anyio.CancelScope(shield=True), suppress(Exception):
-                    await agent.client.close()
-                self._ended.set()
-            background.cancel_scope.cancel()
+        finally:
+            self._ended.set()
 
     async def listen(self) -> None:
         await self._ended.wait()

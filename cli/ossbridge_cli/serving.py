@@ -4,12 +4,11 @@ import gc
 import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from pydantic import BaseModel
 
 from ossbridge import Bridge, Settings
-from ossbridge_cli.runtime import interrupts, with_bridge
+from ossbridge_cli.runtime import Interrupts, interrupts, with_bridge
 
 
 @contextmanager
@@ -29,12 +28,12 @@ def importing_an_sdk() -> Iterator[None]:
         gc.enable()
 
 
-def serve_until_stopped(settings: Settings, serve: Callable[[Bridge], Awaitable[None]]) -> None:
-    """Returns when `serve` does, or at a signal. Tasks that still run are left `interrupted`."""
+def run_server(settings: Settings, serve: Callable[[Bridge, Interrupts], Awaitable[None]]) -> None:
+    """Returns when `serve` does, which it must at a signal. Tasks that still run are left `interrupted`."""
 
     async def work(bridge: Bridge) -> None:
-        with interrupts() as signals:
-            await signals.unless_stopped(partial(serve, bridge))
+        with interrupts() as stop:
+            await serve(bridge, stop)
         # Claude Code follows SIGINT with SIGTERM after 0.1 s, while the Bridge still records what its tasks changed.
         signal.signal(signal.SIGTERM, lambda *_: None)
 

@@ -9,7 +9,8 @@ import anyio
 from anyio.lowlevel import checkpoint
 from anyio.streams.memory import MemoryObjectReceiveStream
 
-from ossbridge import Bridge
+from ossbridge import Bridge, Settings
+from ossbridge_cli.serving import run_server
 
 CHUNK_BYTES = 2**16
 EDGE_BYTES = 1024
@@ -20,11 +21,15 @@ DRAIN_SECONDS = 5
 Serve = Callable[[Bridge, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]]
 
 
-async def serve_stdio(serve: Serve, max_line_bytes: int, bridge: Bridge, unread: bytes = b"") -> None:
-    """Serve until the input ends or nobody reads the output. Tasks that still run are left to `bridge`.
+def serve_stdio(settings: Settings, serve: Serve, limit: int, unread: bytes = b"") -> None:
+    """Serve until a signal comes, the input ends or nobody reads the output.
 
-    `unread` was taken from the input already, and comes first.
+    `limit` is in bytes a line. `unread` was taken from the input already, and comes first.
     """
+    run_server(settings, lambda bridge, stop: stop.unless_stopped(lambda: _serve(bridge, serve, limit, unread)))
+
+
+async def _serve(bridge: Bridge, serve: Serve, limit: int, unread: bytes) -> None:
     source, sink = _claim_descriptors()
     # One task does all the writing, so that a sender who is cancelled leaves no half of a line.
     outbox, waiting = anyio.create_memory_object_stream[bytes](WAITING_LINES)
@@ -46,7 +51,7 @@ async def serve_stdio(serve: Serve, max_line_bytes: int, bridge: Bridge, unread:
 
     async with anyio.create_task_group() as group:
         group.start_soon(write)
-        async with outbox, aclosing(_lines(source, max_line_bytes, unread)) as lines:
+        async with outbox, aclosing(_lines(source, limit, unread)) as lines:
             await serve(bridge, lines, send)
         group.cancel_scope.deadline = anyio.current_time() + DRAIN_SECONDS
 

@@ -1,12 +1,10 @@
 """`ossbridge acp`: the agent for editors, and the set-up that they can run for it."""
 
-from functools import partial
-
 import click
 
 from ossbridge import Settings
 from ossbridge_cli.flags import launch_option
-from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
+from ossbridge_cli.serving import importing_an_sdk
 from ossbridge_cli.stdio import serve_stdio
 
 
@@ -27,6 +25,6 @@ def command(launch: bool | None, setup: bool) -> None:
         choose_server(settings)
         return
     with importing_an_sdk():
-        from ossbridge_acp import MAX_MESSAGE_BYTES, serve_lines
+        from ossbridge_acp.lines import MAX_MESSAGE_BYTES, serve_lines
 
-    serve_until_stopped(settings, partial(serve_stdio, serve_lines, MAX_MESSAGE_BYTES))
+    serve_stdio(settings, serve_lines, MAX_MESSAGE_BYTES)

@@ -37,12 +37,11 @@ def command(launch: bool | None) -> None:
 
 
 def _hand_over(settings: Settings, idle: Idle) -> None:
-    from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
+    from ossbridge_cli.serving import importing_an_sdk
     from ossbridge_cli.stdio import serve_stdio
 
     with importing_an_sdk():
         from ossbridge_mcp.lines import serve_lines
         from ossbridge_mcp.messages import MAX_MESSAGE_BYTES
 
-    serve = partial(serve_stdio, partial(serve_lines, replay=idle.replay), MAX_MESSAGE_BYTES, unread=idle.unread)
-    serve_until_stopped(settings, serve)
+    serve_stdio(settings, partial(serve_lines, replay=idle.replay), MAX_MESSAGE_BYTES, idle.unread)

@@ -1,5 +1,7 @@
 """`ossbridge serve`: MCP and ACP over HTTP."""
 
+from functools import partial
+
 import click
 from pydantic import SecretStr
 
@@ -7,7 +9,7 @@ from ossbridge import Settings
 from ossbridge.text import scrub
 from ossbridge_cli.flags import launch_option
 from ossbridge_cli.http.token import LOOPBACK, bearer_token, token_file
-from ossbridge_cli.serving import importing_an_sdk, serve_until_stopped
+from ossbridge_cli.serving import importing_an_sdk, run_server
 
 
 @click.command()
@@ -38,14 +40,10 @@ def command(host: str, port: int, launch: bool | None) -> None:
         ]
         if address not in LOOPBACK:
             lines.append("This is plain HTTP: on a network that you do not trust, use an SSH tunnel or a TLS proxy.")
-
-        def ready() -> None:
-            click.echo(scrub("\n".join(lines)), err=True)
-
         # As a setting, the token is kept out of every log and export.
         settings = settings.model_copy(update={"token": SecretStr(token)})
         start_log()
-        serve_until_stopped(settings, lambda bridge: serve(bridge, listener, host, token, ready))
+        run_server(settings, partial(serve, listener, host, token, scrub("\n".join(lines))))
 
 
 def _limit(settings: Settings) -> str:

@@ -2,20 +2,22 @@
 
 import logging
 import socket
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import anyio
+import click
 import uvicorn
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-import ossbridge_acp
-import ossbridge_mcp.http
 from ossbridge import BadInput, Bridge
+from ossbridge_acp.lines import MAX_MESSAGE_BYTES as ACP_LIMIT
+from ossbridge_acp.remote import http_app as acp_app
 from ossbridge_cli.http.guard import RequestGuard
 from ossbridge_cli.http.log import logging_refusals
+from ossbridge_cli.runtime import Interrupts
+from ossbridge_mcp.http import http_app as mcp_app
 
 GRACE_SECONDS = 2
 QUIET_SECONDS = 0.25
@@ -28,53 +30,40 @@ def listen(host: str, port: int) -> socket.socket:
         raise BadInput(f"Cannot listen on {host} port {port}: {error}. Give another --host or --port.") from None
 
 
-async def serve(bridge: Bridge, listener: socket.socket, host: str, token: str, ready: Callable[[], None]) -> None:
-    """Until it is cancelled."""
+async def serve(listener: socket.socket, host: str, token: str, banner: str, bridge: Bridge, stop: Interrupts) -> None:
+    """Serve until a signal comes. A caller who then waits for a task is still given its receipt."""
     routes: dict[str, ASGIApp] = {}
-    acp_limit = ossbridge_acp.MAX_MESSAGE_BYTES
     app = _Interruptible(logging_refusals(RequestGuard(routes, token, (host, *bridge.settings.allowed_hosts)), routes))
     config = uvicorn.Config(
         app,
         lifespan="off",
         log_config=None,
         proxy_headers=False,
-        ws_max_size=acp_limit,
+        ws_max_size=ACP_LIMIT,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _UvicornServer(config)
-    stopping = anyio.Event()
-
-    async def run() -> None:
-        """Shielded, so that a caller who waits for a task can still be given its receipt."""
-        with anyio.CancelScope(shield=True):
-            async with anyio.create_task_group() as group:
-                try:
-                    async with ossbridge_mcp.http.http_app(bridge) as mcp, ossbridge_acp.http_app(bridge) as acp:
-                        routes.update({"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, acp_limit)})
-                        group.start_soon(server.serve, [listener])
-                        ready()
-                        bridge.warm_up()
-                        await stopping.wait()
-                        await bridge.interrupt()
-                        await app.answered()
-                        # The SDK would warn of each open call that it can no longer answer.
-                        logging.getLogger("mcp").setLevel(logging.ERROR)
-                finally:
-                    # After the apps have closed, so that they do not take the end of a request for its client's wish.
-                    server.should_exit = True
-                    app.interrupt()
-
-    async with anyio.create_task_group() as outer:
-        outer.start_soon(run)
+    async with anyio.create_task_group() as group:
         try:
-            await anyio.sleep_forever()
+            async with mcp_app(bridge) as mcp, acp_app(bridge) as acp:
+                routes.update({"/mcp": mcp, "/acp": RequestBodyLimitMiddleware(acp, ACP_LIMIT)})
+                group.start_soon(server.serve, [listener])
+                click.echo(banner, err=True)
+                bridge.warm_up()
+                await stop.unless_stopped(anyio.sleep_forever)
+                await bridge.interrupt()
+                await app.answered()
+                # The SDK would warn of each open call that it can no longer answer.
+                logging.getLogger("mcp").setLevel(logging.ERROR)
         finally:
-            stopping.set()
+            # After the apps have closed, so that they do not take the end of a request for its client's wish.
+            server.should_exit = True
+            app.interrupt()
 
 
 class _UvicornServer(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """The command handles them, and cancels `serve`."""
+        """`serve` waits for them itself."""
         return nullcontext()
 
 
@@ -83,16 +72,16 @@ class _Interruptible:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._requests: set[anyio.CancelScope] = set()
+        self._requests: dict[anyio.CancelScope, str | None] = {}
+        """Those that are open, each with its method."""
         self._interrupted = False
-        self._calls: set[anyio.CancelScope] = set()
 
     async def answered(self) -> None:
         """Until no call is open, after a pause for what ACP sends on its streams."""
         with anyio.move_on_after(GRACE_SECONDS):
             while self._requests:
                 await anyio.sleep(QUIET_SECONDS)
-                if not self._calls:
+                if "POST" not in self._requests.values():
                     return
 
     def interrupt(self) -> None:
@@ -109,15 +98,12 @@ class _Interruptible:
             last = message
 
         with anyio.CancelScope() as request:
-            self._requests.add(request)
-            if scope.get("method") == "POST":
-                self._calls.add(request)
+            self._requests[request] = scope.get("method")
             try:
                 if not self._interrupted:
                     await self._app(scope, receive, note)
             finally:
-                self._requests.remove(request)
-                self._calls.discard(request)
+                del self._requests[request]
         if self._interrupted and scope["type"] == "http":
             if last is None:
                 await Response("ossbridge is stopping.", 503)(scope, receive, send)
