@@ -7,6 +7,9 @@ from click.shell_completion import CompletionItem
 
 OFFERED = 50
 
+files = click.Path().shell_complete
+folders = click.Path(file_okay=False).shell_complete
+
 
 def session_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     """The latest sessions, or once something is typed all that begin so, a batch's items included."""
@@ -20,11 +23,3 @@ def session_ids(context: click.Context, parameter: click.Parameter, typed: str) 
     except BridgeError:
         # It would be printed into the line that is being typed. The command itself will report it.
         return []
-
-
-def files(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
-    return [CompletionItem(typed, type="file")]
-
-
-def folders(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
-    return [CompletionItem(typed, type="dir")]

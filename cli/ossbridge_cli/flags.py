@@ -50,9 +50,9 @@ def session_argument(*, required: bool = False) -> Callable[[F], F]:
     return click.argument("session_id", required=required, metavar=metavar, shell_complete=completion.session_ids)
 
 
-def cwd_option(help: str) -> Callable[[F], F]:
+def cwd_option(help: str, default: str = "") -> Callable[[F], F]:
     def resolve(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
-        return absolute(value) if value else None
+        return absolute(value or default) if value or default else None
 
     return click.option("--cwd", metavar="FOLDER", callback=resolve, help=help, shell_complete=completion.folders)
 

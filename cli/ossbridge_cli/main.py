@@ -69,9 +69,7 @@ def _outline_of(name: str) -> click.Command:
     tree = ast.parse(Path(commands.__path__[0], f"{name}.py").read_bytes())
     functions = (node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
     function = next(node for node in functions if node.name == "command")
-    keywords = (keyword for call in function.decorator_list if isinstance(call, ast.Call) for keyword in call.keywords)
-    short = next((ast.literal_eval(keyword.value) for keyword in keywords if keyword.arg == "short_help"), None)
-    return click.Command(name, help=ast.get_docstring(function), short_help=short)
+    return click.Command(name, help=ast.get_docstring(function))
 
 
 @click.group(cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,7 +8,7 @@ from dataclasses import replace
 import click
 from rich.text import Text
 
-from ossbridge import Change, CheckResult, Item, Receipt, Status, Usage, kind_of
+from ossbridge import Change, Item, Receipt, Status, Usage, kind_of
 from ossbridge.text import one_line
 from ossbridge_cli.terminal import console, counted, duration, indented, print_json, printable, styled
 
@@ -107,7 +107,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
     for label, check in (("check", receipt.check), ("suite", receipt.regression_check)):
         if check is None:
             continue
-        yield _row(label, *_verdict(check))
+        yield _row(label, _verdict(check.passed, check.exit_code), f": {check.command}")
         if check.summary:
             yield _row("", check.summary, (f"  (before: {check.before})" if check.before else "", "dim"))
         if check.remaining and check.fixed is not None:
@@ -119,8 +119,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
             "faults", f"{mutants.caught} of {mutants.planted} caught", (f"  (before: {mutants.caught_before})", "dim")
         )
     if test := receipt.last_test:
-        verdict = (f"failed (exit {test.exit_code})", "red") if test.exit_code else ("passed", "green")
-        yield _row("tested", verdict, f": {test.command}")
+        yield _row("tested", _verdict(not test.exit_code, test.exit_code), f": {test.command}")
     for preview in receipt.previews:
         yield _row("preview", f"{preview.name}  {preview.url}")
     for warning in receipt.warnings:
@@ -158,8 +157,8 @@ def _item_lines(item: Item) -> Iterator[Text]:
     yield Text()
 
 
-def _verdict(check: CheckResult) -> tuple[tuple[str, str], str]:
-    return ("passed", "green") if check.passed else (f"failed (exit {check.exit_code})", "red"), f": {check.command}"
+def _verdict(passed: bool, code: int | None) -> tuple[str, str]:
+    return ("passed", "green") if passed else (f"failed (exit {code})", "red")
 
 
 def _row(label: str, *parts: str | tuple[str, str]) -> Text:

@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
@@ -33,13 +32,10 @@ class _NoStart(Exception):
     """The message finishes a sentence about the command."""
 
 
-async def findings(*names: str) -> AsyncIterator[Finding]:
-    """Of these clients. One that has no entry, or whose entry is a URL, has no command to try."""
-    for name in names:
-        if finding := await _command_finding(name):
-            yield finding
-        if name == "claude-code" and (finding := _skill_finding()):
-            yield finding
+async def findings(name: str) -> list[Finding]:
+    """Of one client. If it has no entry, or its entry is a URL, there is no command to try."""
+    found = [await _command_finding(name), _skill_finding() if name == "claude-code" else None]
+    return [finding for finding in found if finding]
 
 
 async def _command_finding(name: str) -> Finding | None:

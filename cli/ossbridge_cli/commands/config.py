@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from ossbridge import Settings
 from ossbridge.text import one_line
-from ossbridge_cli.flags import absolute, cwd_option
+from ossbridge_cli.flags import cwd_option
 from ossbridge_cli.terminal import console, print_json, print_table, short_path, styled
 
 HIDDEN = "(hidden)"
@@ -18,12 +18,12 @@ DEFAULT = "default"
 VALUE_CHARACTERS = 60
 
 
-@click.command(short_help="Show each setting's value, and where it came from.")
-@cwd_option("As they hold in this folder. Default: the current one.")
+@click.command()
+@cwd_option("As they hold in this folder. Default: the current one.", default=".")
 @click.option("--json", "as_json", is_flag=True, help="Print them as JSON, with long values whole.")
-def command(cwd: str | None, as_json: bool) -> None:
-    """Show each setting's value in this folder, and where it came from. Secrets are hidden."""
-    settings, folder = Settings.load(), Path(cwd or absolute("."))
+def command(cwd: str, as_json: bool) -> None:
+    """Show each setting's value, and where it came from. Secrets are hidden."""
+    settings, folder = Settings.load(), Path(cwd)
     if not folder.is_dir():
         raise click.BadParameter("it is not a folder", param_hint="--cwd")
     # What the user has set comes first.

@@ -22,13 +22,14 @@ class DoctorHost(Host):
             click.secho(f"{'':20}{printable(text)}", dim=True, err=True)
 
 
-@click.command(short_help="Check the set-up, and name the cure for each failure.")
+@click.command()
 @click.option("--model", metavar="NAME", help="The model to try. Default: the one that tasks use.")
 @launch_option
 def command(model: str | None, launch: bool | None) -> None:
-    """Check the clients, store, sandbox, server, model, window, wire and agents, and make one real tool call.
+    """Check the set-up, and name the cure for each failure.
 
-    Each failure comes with its cure. The exit code is 1 if anything failed.
+    It tries the clients, store, sandbox, server, model, window, wire and agents, and makes one real tool call. The
+    exit code is 1 if anything failed.
     """
 
     async def show(finding: Finding) -> None:
@@ -36,7 +37,7 @@ def command(model: str | None, launch: bool | None) -> None:
         click.echo(f"{verdict} {finding.subject:10} {printable(finding.text)}")
 
     async def examine(bridge: Bridge) -> list[Finding]:
-        of_clients = [finding async for finding in checks.findings(*CLIENTS)]
+        of_clients = [finding for name in CLIENTS for finding in await checks.findings(name)]
         for finding in of_clients:
             await show(finding)
         return of_clients + await bridge.diagnose(host=DoctorHost(), on_finding=show)

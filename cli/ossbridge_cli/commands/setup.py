@@ -16,7 +16,7 @@ from ossbridge_cli.http.token import LOOPBACK, bearer_token
 from ossbridge_cli.terminal import printable
 
 
-@click.command(short_help="Register ossbridge in a client or an editor.")
+@click.command()
 @click.argument("name", metavar="CLIENT", type=click.Choice(list(CLIENTS)))
 @click.option(
     "--url", metavar="URL", help="Connect to the `ossbridge serve` at this URL, in place of starting ossbridge."
@@ -47,7 +47,11 @@ def command(name: str, url: str | None, write: bool, skill: bool) -> None:
         _install_skill()
     if client.note:
         _say(client.note)
-    if anyio.run(_report, name) and write:
+    found = anyio.run(findings, name)
+    for finding in found:
+        if finding.subject == "client" or finding.verdict != "ok":
+            _say(finding.text)
+    if write and any(finding.verdict == "failed" for finding in found):
         raise SystemExit(1)
 
 
@@ -89,15 +93,6 @@ def _install_skill() -> None:
             _say(f"Wrote {file}.")
     except OSError as error:
         raise BadInput(f"Cannot write {file}: {error.strerror}. `setup claude-code --skill` prints it.") from None
-
-
-async def _report(name: str) -> bool:
-    """Whether what is registered failed."""
-    found = [finding async for finding in findings(name)]
-    for finding in found:
-        if finding.subject == "client" or finding.verdict != "ok":
-            _say(finding.text)
-    return any(finding.verdict == "failed" for finding in found)
 
 
 def _say(text: str) -> None:

@@ -6,7 +6,7 @@ from contextlib import closing
 import click
 
 from ossbridge import SessionReader, Settings, Stats
-from ossbridge.text import one_line
+from ossbridge.text import first_few, one_line
 from ossbridge_cli.flags import cwd_option, moment_option
 from ossbridge_cli.terminal import console, print_json, styled
 
@@ -50,5 +50,4 @@ def _rows(found: Stats) -> dict[str, str]:
 
 
 def _commonest(counts: Counter[str], most: int = MOST_NAMED) -> str:
-    named = ", ".join(f"{one_line(name)} {count:,}" for name, count in counts.most_common(most))
-    return named + (f", and {len(counts) - most:,} more" if len(counts) > most else "")
+    return first_few([f"{one_line(name)} {count:,}" for name, count in counts.most_common()], most)
