@@ -41,6 +41,8 @@ def test_a_fault_is_found_with_its_line(name, saved):
         ("a.py", "x = 1\n", "x = '\\d' is 1\nawait x\n"),
         ("a.py", "x = 1\n", "if x: a; b\nelse:\n# why\n    y = (1,\n  2); z = 3\n"),
         ("a.py", "x = 1\n", "class A:\n    @a  # b\n    # c\n\n    @d(\n 1)\n    def f(): ...\n"),
+        ("a.py", "x = 1\n", "class A:\n    @a\n# it's off\n    @b\n    def f(): ...\n"),
+        ("a.py", "x = 1\n", "class A:\n    @a(\n 1)\n\n  # b\n# c\n    def f():\n        '''\n# d'''\n"),
         ("a.toml", "", "a = {\n b = 1,\n}\n"),
         ("a.json", "{}", ""),
         ("a.json", "{}", "[" * 100_000),
@@ -65,6 +67,7 @@ def test_what_was_broken_before_or_cannot_be_judged_is_not_reported(name, before
         "def f():\n    x = 1\n  y = 2\n",
         "x = 1\n\nif x:\ny = 2\n",
         "class A:\n    @a\n        def f(): ...\n",
+        "class A:\n# why\n    @a(:\n    def f(): ...\n",
     ],
 )
 def test_python_is_not_let_off_too_easily(text):

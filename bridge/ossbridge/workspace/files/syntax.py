@@ -124,6 +124,14 @@ def _shell(text: str) -> SyntaxFault | None:
 
 def _code(language: Language, text: str) -> SyntaxFault | None:
     root = parse(language, f"{text}\n".encode())
+    if root and root.has_error and language == "python":
+        # The grammar takes a dedented comment after a decorator for the end of the block.
+        comments = {node.start_point.row for node in descendants(root) if node.type == "comment"}
+        lines = [
+            "" if row in comments and line.lstrip().startswith("#") else line
+            for row, line in enumerate(f"{text}\n".split("\n"))
+        ]
+        root = parse(language, "\n".join(lines).encode())
     if root and root.has_error:
         return _first_error(root)
     return next(_python_faults(root), None) if root and language == "python" else None
