@@ -129,7 +129,7 @@ class Compactor:
     async def _count(self) -> bool:
         """Whether the server could count the new text."""
         history, texts = self.history, self.history.uncounted()
-        tokens = await self.metered.model.tokenizer.count("\n".join(texts)) if texts else None
+        tokens = await self.metered.model.count_tokens("\n".join(texts)) if texts else None
         if tokens is not None:
             history.calibrate(history.size_with(tokens + tokens // 50))
         return tokens is not None

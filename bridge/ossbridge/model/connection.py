@@ -3,9 +3,8 @@
 import json
 import math
 import ssl
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
-from functools import lru_cache
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -59,31 +58,24 @@ class Connection:
     async def ask(self, path: str, seconds: float, body: object = None) -> Any:
         """The JSON at `path`, by POST if there is a `body`. Text that is not JSON is returned as it is."""
         with self._translated(), anyio.move_on_after(seconds):
-            response = await self._send(path, None if body is None else json.dumps(body).encode())
-            try:
+            async with self._response(path, None if body is None else json.dumps(body).encode()) as response:
                 return await self._whole(response)
-            finally:
-                await _close(response)
         raise Unreachable(self.url, f"did not answer within {seconds:g} s", START_IT)
 
     async def stream(self, path: str, body: bytes, receive: Receiver, seconds: float) -> None:
         """POST `body`, and hand each JSON event to `receive`. The first progress is due within `seconds`."""
         done = False
         with self._translated(), anyio.move_on_after(seconds) as silence:
-            response = await self._send(path, body)
-            try:
-                async with aclosing(self._batches(response)) as batches:
-                    async for events, last in batches:
-                        # A slow watcher is not the server's silence.
-                        deadline, silence.deadline = silence.deadline, math.inf
-                        allowed = await self._deliver(events, receive)
-                        if allowed:
-                            seconds, deadline = allowed, anyio.current_time() + allowed
-                        if last and not done:
-                            done, deadline = True, anyio.current_time() + CLOSING_SECONDS
-                        silence.deadline = deadline
-            finally:
-                await _close(response)
+            async with self._response(path, body) as response, aclosing(self._batches(response)) as batches:
+                async for events, last in batches:
+                    # A slow watcher is not the server's silence.
+                    deadline, silence.deadline = silence.deadline, math.inf
+                    allowed = await self._deliver(events, receive)
+                    if allowed:
+                        seconds, deadline = allowed, anyio.current_time() + allowed
+                    if last and not done:
+                        done, deadline = True, anyio.current_time() + CLOSING_SECONDS
+                    silence.deadline = deadline
         if silence.cancelled_caught and not done:
             cure = "See the server's log, or raise stall_seconds if it is only slow."
             raise Outage(self.url, f"stalled: it wrote nothing for {seconds:.3g} s", cure)
@@ -91,13 +83,20 @@ class Connection:
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def _send(self, path: str, body: bytes | None) -> httpx2.Response:
-        request = self._client.build_request("GET" if body is None else "POST", _parsed(self.url + path), content=body)
+    @asynccontextmanager
+    async def _response(self, path: str, body: bytes | None) -> AsyncIterator[httpx2.Response]:
+        request = self._client.build_request("GET" if body is None else "POST", self.url + path, content=body)
         try:
-            return await self._client.send(request, stream=True)
+            response = await self._client.send(request, stream=True)
         except (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
             # llama-server closes a kept connection just after a stream, which is no outage.
-            return await self._client.send(request, stream=True)
+            response = await self._client.send(request, stream=True)
+        try:
+            yield response
+        finally:
+            # Also when cancelled: a closed socket is what stops the server from generating.
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
 
     async def _deliver(self, events: list[dict[str, Any]], receive: Receiver) -> float | None:
         for index, event in enumerate(events):
@@ -180,19 +179,6 @@ class Connection:
             raise Outage(self.url, "broke off the connection") from None
         except httpx2.InvalidURL as error:
             raise SettingsError(f"{self.url} is not a usable URL: {error}. Correct GPT_OSS_SERVER_URL.") from None
-
-
-@lru_cache(maxsize=16)
-def _parsed(url: str) -> httpx2.URL:
-    """Parse a URL once, since every round asks for the same one."""
-    return httpx2.URL(url)
-
-
-async def _close(response: httpx2.Response) -> None:
-    """Close the response, also when cancelled: a closed socket is what stops the server from generating."""
-    if not response.is_closed:
-        with anyio.CancelScope(shield=True):
-            await response.aclose()
 
 
 def _is_from_tls(error: BaseException | None) -> bool:

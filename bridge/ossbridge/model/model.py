@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from ossbridge.errors import MalformedReply, ServerError
 from ossbridge.events import Notice
-from ossbridge.model.discovery import Card, wire_for
+from ossbridge.model.control import escape
+from ossbridge.model.discovery import Card, Kind, wire_for
 from ossbridge.model.failures import TOOL_FLAGS, RequestRefused, Unreachable
 from ossbridge.model.generation import Generation, LostCall
 from ossbridge.model.messages import Draft, Request, Sink
 from ossbridge.model.retry import retrying
 from ossbridge.model.throttle import Throttle
-from ossbridge.model.tokenizer import Tokenizer
 from ossbridge.model.wires import WIRES
 from ossbridge.settings import Effort, Settings, WireName
 
@@ -35,6 +35,10 @@ LOSSES = {
 """What is lost when all the fields of one set are refused."""
 LOST_CALLS = 3
 """If a session loses so many calls before any has come through, the server is at fault and not the model."""
+TOKENIZE_FIELD: dict[Kind, str] = {"vllm": "prompt", "sglang": "prompt", "llama-server": "content"}
+TOKENIZE_SECONDS = 10
+NO_SUCH_ROUTE = (401, 403, 404, 405, 501)
+"""A proxy may pass on only what is under /v1."""
 
 
 class Model:
@@ -49,7 +53,6 @@ class Model:
         """What a task gets when it names none."""
         self.window = card.window
         self.wire = wire_for(card, settings)
-        self.tokenizer = Tokenizer(connection, card)
         self._connection = connection
         self._card = card
         self._settings = settings
@@ -57,6 +60,7 @@ class Model:
         self._refused: dict[WireName, frozenset[str]] = {}
         """For each wire that has worked, what it had to do without."""
         self._throttle = Throttle()
+        self._counts_tokens = card.kind in TOKENIZE_FIELD
         self._server_was_down = False
         self._delivers_calls = False
         self._lost_calls: Counter[str] = Counter()
@@ -75,6 +79,22 @@ class Model:
         """From a refusal, for all later tasks. A window that the server advertises, or that is set, stands."""
         if self._card.window is None:
             self.window = min(window, self.window or window)
+
+    async def count_tokens(self, text: str) -> int | None:
+        """None if the server gives no count. That is never an error, since an estimate can stand in."""
+        if not self._counts_tokens:
+            return None
+        body = {"model": self.id, TOKENIZE_FIELD[self._card.kind]: escape(text).encode(errors="replace").decode()}
+        try:
+            match await self._connection.ask("/tokenize", TOKENIZE_SECONDS, body):
+                case {"count": int(count)}:
+                    return count
+                case {"tokens": list(tokens)}:
+                    return len(tokens)
+        except ServerError as error:
+            if isinstance(error, RequestRefused) and error.status in NO_SUCH_ROUTE:
+                self._counts_tokens = False
+        return None
 
     async def complete(self, request: Request, sink: Sink) -> Draft:
         """One generation. Outages are retried here; `ContextOverflow` and `MalformedReply` are the caller's."""
