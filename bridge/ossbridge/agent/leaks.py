@@ -1,7 +1,6 @@
 """Finds the calls and the reasoning that a server left in a reply's text. What the text merely quotes stays there."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from ossbridge.agent.envelope import calls_in
@@ -26,11 +25,11 @@ _STRIPPED = re.compile(
 _THOUGHT = re.compile(rf"\s*+({'|'.join(map(re.escape, THOUGHTS))})")
 
 
-def sort_out(text: str, is_call: IsCall) -> Sorted:
+def sort_out(text: str, is_call: IsCall = lambda name, alone: False) -> Sorted:
+    """Without `is_call`, only markup makes a call."""
     reasoning, rest = _leading_reasoning(text)
-    whole = next(filter(None, (reader(rest) for reader in READERS)), None)
-    found = Sorted(whole.text, whole.reasoning, list(whole.calls)) if whole else _value(rest, is_call)
-    found = found or scan(rest, is_call)
+    whole = _harmony(rest) or _stripped_harmony(rest) or _bare_patch(rest) or _value(rest, is_call)
+    found = whole or scan(rest, is_call)
     found.reasoning = (reasoning + found.reasoning).strip()
     if found.text != text:
         found.text = found.text.strip()
@@ -39,7 +38,7 @@ def sort_out(text: str, is_call: IsCall) -> Sorted:
 
 def recover(draft: Draft) -> Draft:
     """For a request without tools: `draft` with its reasoning put in its place, and any marked call as a call."""
-    found = sort_out(draft.text, lambda name, alone: False)
+    found = sort_out(draft.text)
     calls = draft.calls or tuple(found.calls) or ((RawCall("", ""),) if found.fault else ())
     return replace(draft, text=found.text, reasoning=draft.reasoning + found.reasoning, calls=calls)
 
@@ -64,7 +63,7 @@ def _value(text: str, is_call: IsCall) -> Sorted | None:
     return Sorted(calls=calls) if any(is_call(call.name, True) for call in calls) else Sorted(text)
 
 
-def _harmony(text: str) -> Draft | None:
+def _harmony(text: str) -> Sorted | None:
     if not _HARMONY.match(text):
         return None
     answer = reasoning = preamble = ""
@@ -72,32 +71,29 @@ def _harmony(text: str) -> Draft | None:
     while message := _HARMONY_MESSAGE.match(text, position):
         header, body, position = message[1], message[2], message.end()
         if recipient := re.search(r"to=([\w.-]+)", header):
-            return Draft(preamble, reasoning, (RawCall(recipient[1], body),))
+            return Sorted(preamble, reasoning, [RawCall(recipient[1], body)])
         if "final" in header:
             answer += body
         elif "analysis" in header:
             reasoning += body
         else:
             preamble += body
-    return Draft(answer, reasoning)
+    return Sorted(answer, reasoning)
 
 
-def _stripped_harmony(text: str) -> Draft | None:
+def _stripped_harmony(text: str) -> Sorted | None:
     match = _STRIPPED.fullmatch(text.strip())
     if not match:
         return None
-    calls = (RawCall(match["name"], match["arguments"]),) if match["name"] else ()
-    return Draft(match["text"] or "", match["reasoning"] or "", calls)
+    calls = [RawCall(match["name"], match["arguments"])] if match["name"] else []
+    return Sorted(match["text"] or "", match["reasoning"] or "", calls)
 
 
-def _bare_patch(text: str) -> Draft | None:
+def _bare_patch(text: str) -> Sorted | None:
     patch = text.strip()
     if not patch.startswith("*** Begin Patch"):
         return None
     whole = patch.rstrip("* ").endswith("*** End Patch")
     if not whole and "*** End Patch" in patch:
         return None
-    return Draft(calls=(RawCall("apply_patch" if whole else "", patch),))
-
-
-READERS: tuple[Callable[[str], Draft | None], ...] = (_harmony, _stripped_harmony, _bare_patch)
+    return Sorted(calls=[RawCall("apply_patch" if whole else "", patch)])

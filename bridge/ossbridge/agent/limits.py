@@ -64,7 +64,7 @@ class Meter:
         if self.shared:
             self.shared._check_limits(len(self.shared._under_way - {id(self)}))
         self._check_limits(0)
-        if self._turn_limit is None and self.turns >= self.default_turns:
+        if (self.shared or self).max_turns is None and self.turns >= self.default_turns:
             raise Stuck("max_turns", f"Stopped at the default max_turns ({DEFAULT_TURNS}).", GO_ON)
 
     def last_turns_note(self) -> str:
@@ -83,10 +83,6 @@ class Meter:
         except LimitReached:
             return True
         return False
-
-    @property
-    def _turn_limit(self) -> int | None:
-        return (self.shared or self).max_turns
 
     def _check_limits(self, rounds_under_way: int) -> None:
         if self.max_turns is not None and self.turns + rounds_under_way >= self.max_turns:

@@ -29,17 +29,15 @@ class LiveText:
         self._wary = wary
         """The text may be reasoning that only its closing tag will give away."""
         self._shown: list[str] = []
-        self._pending = self._closing = ""
+        self.held = ""
+        """The text that has come but is not shown yet."""
+        self._closing = ""
         self._holding = self._after_thought = False
         self._looks = 0
 
     @property
     def shown(self) -> str:
         return "".join(self._shown)
-
-    @property
-    def held(self) -> str:
-        return self._pending
 
     @property
     def in_thought(self) -> bool:
@@ -49,7 +47,7 @@ class LiveText:
         if isinstance(event, ThoughtDelta):
             self._wary = False
             return [event]
-        self._pending += event.text
+        self.held += event.text
         deltas = self._lone_end(len(event.text)) if self._wary else []
         while not self._holding and (more := self._step()) is not None:
             deltas += more
@@ -57,7 +55,7 @@ class LiveText:
 
     def rest(self, text: str) -> list[Delta]:
         """What is still to show, given the reply's repaired `text`."""
-        thought = sort_out(self._pending, lambda name, alone: False).reasoning
+        thought = sort_out(self.held).reasoning
         shown = unescape(self.shown)
         if text.startswith(shown):
             text = text[len(shown) :]
@@ -72,9 +70,9 @@ class LiveText:
         if self._closing:
             return self._thought()
         if not self._shown:
-            start = self._pending.lstrip()
+            start = self.held.lstrip()
             if opening := next((opening for opening in THOUGHTS if start.startswith(opening)), None):
-                self._pending, self._closing, self._wary = start[len(opening) :], THOUGHTS[opening], False
+                self.held, self._closing, self._wary = start[len(opening) :], THOUGHTS[opening], False
                 return []
             head = start[:200]
             if (
@@ -86,19 +84,19 @@ class LiveText:
         return self._prose()
 
     def _thought(self) -> list[Delta] | None:
-        thought, closed, rest = self._pending.partition(self._closing)
+        thought, closed, rest = self.held.partition(self._closing)
         if closed:
-            self._pending, self._closing, self._after_thought = rest, "", True
+            self.held, self._closing, self._after_thought = rest, "", True
             return [ThoughtDelta(thought)]
         # The closing tag may have begun.
         safe = len(thought) - next(
             (n for n in range(len(self._closing), 0, -1) if thought.endswith(self._closing[:n])), 0
         )
-        self._pending = thought[safe:]
+        self.held = thought[safe:]
         return [ThoughtDelta(thought[:safe])] if safe else None
 
     def _prose(self) -> list[Delta] | None:
-        pending = self._pending.lstrip() if self._after_thought and not self._shown else self._pending
+        pending = self.held.lstrip() if self._after_thought and not self._shown else self.held
         stop = _STOP.search(pending)
         tails = range(max(len(pending) - _LONGEST, 0), len(pending))
         safe = stop.start() if stop else next((at for at in tails if pending[at:] in _STOP_STARTS), len(pending))
@@ -106,19 +104,19 @@ class LiveText:
         if not safe:
             return None
         self._shown.append(pending[:safe])
-        self._pending = pending[safe:]
+        self.held = pending[safe:]
         return [TextDelta(pending[:safe])]
 
     def _lone_end(self, new: int) -> list[Delta]:
         """Once reasoning has plainly ended, what follows can be streamed."""
-        pending = self._pending
+        pending = self.held
         recent = pending[-new - _LONGEST :]
         for end in THOUGHT_ENDS:
             if f"{end}\n" in recent and self._looks < MAX_LOOKS:
                 self._looks += 1
                 cut = pending.rindex(f"{end}\n") + len(end)
-                found = sort_out(pending[:cut], lambda name, alone: False)
+                found = sort_out(pending[:cut])
                 if found.lone_end and not (found.text or found.calls or found.fault):
-                    self._pending, self._wary, self._after_thought = pending[cut:], False, True
+                    self.held, self._wary, self._after_thought = pending[cut:], False, True
                     return [ThoughtDelta(found.reasoning)]
         return []

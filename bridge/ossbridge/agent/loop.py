@@ -8,7 +8,6 @@ from ossbridge.agent.history import History
 from ossbridge.agent.limits import Repetition
 from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.repair import repair
-from ossbridge.agent.running import reminder
 from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import Cut, Unusable
 from ossbridge.errors import ContextOverflow, UnusableReplies
@@ -56,7 +55,7 @@ class Agent:
             self.metered.meter.admit()
             await self.journal.pass_on_messages()
             await self.compactor.make_room()
-            forgotten = reminder(self.toolbox.still_running(), self.history.messages)
+            forgotten = self.toolbox.reminder(self.history.messages())
             for note in filter(None, (forgotten, self.metered.meter.last_turns_note())):
                 await self.journal.emit(Steer(note))
             try:

@@ -1,6 +1,5 @@
 """Turns what the model wrote into clean replies, where its intent is plain, and names the fault where it is not."""
 
-import json
 import re
 import secrets
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from ossbridge.agent.vocabulary import find_tool
 from ossbridge.events import Reply, ToolCall
 from ossbridge.model.control import unescape
 from ossbridge.model.messages import Draft, RawCall, ToolSpec
-from ossbridge.text import one_line
+from ossbridge.text import json_or_text, one_line
 from ossbridge.tools.attached.on_demand import CALL
 
 MAX_CALLS = 32
@@ -179,7 +178,4 @@ def _was_clean(written: RawCall, call: ToolCall) -> bool:
 
 
 def _is_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict)
-    except (ValueError, RecursionError):
-        return False
+    return isinstance(json_or_text(text), dict)

@@ -16,7 +16,7 @@ CHARACTERS_PER_TOKEN = 12
 class Stream:
     """Shows deltas, but no leaked call or reasoning as text, and cancels `scope` when the model rambles."""
 
-    def __init__(self, journal: Journal, max_tokens: int, *, gpt_oss: bool = True) -> None:
+    def __init__(self, journal: Journal, max_tokens: int, *, gpt_oss: bool) -> None:
         self.scope = anyio.CancelScope()
         self.characters = 0
         """Of all attempts."""

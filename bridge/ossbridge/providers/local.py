@@ -57,7 +57,7 @@ class LocalProvider:
         extras += [] if options.get("question") else [report_blocked()]
         previews = journal.host.previews if settings.previews is None else settings.previews
         if previews and not options.get("question"):
-            extras.append(preview_tool(job.context.workspace.runner.previews, job.context.workspace.start_preview))
+            extras.append(preview_tool())
         toolbox = Toolbox(job.gate, job.context, extras, gpt_oss=model.is_gpt_oss)
 
         noted = next((each.event for each in journal.whole(Surveyed) if isinstance(each.event, Surveyed)), None)

@@ -1,7 +1,5 @@
 """The way to give up. A model that may stop is far less likely to cheat."""
 
-from functools import cache
-
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool, ToolArguments, tool
 
 
@@ -19,6 +17,5 @@ async def _prepare(arguments: ReportBlocked, context: Context) -> Action:
     return Action("other", "Report that the task is blocked", "read", run)
 
 
-@cache
 def report_blocked() -> Tool:
     return tool("report_blocked", "Stop if the task cannot be done as asked.", ReportBlocked, _prepare, "read")

@@ -14,7 +14,7 @@ import anyio.to_thread
 from ossbridge.errors import ToolError
 from ossbridge.events import Location, ToolKind
 from ossbridge.host import Editor
-from ossbridge.text import one_line
+from ossbridge.text import first_few, one_line
 from ossbridge.tools.base import Action, Context, Grant, Outcome
 from ossbridge.workspace.files.content import Unreadable
 from ossbridge.workspace.files.paths import Roots
@@ -22,7 +22,6 @@ from ossbridge.workspace.ignore import Ignores
 
 COMPARED_NAMES = 500
 LOOKUP_SECONDS = 5
-NAMED_FILES = 8
 
 
 def editor_for(context: Context, path: Path) -> Editor | None:
@@ -63,8 +62,7 @@ async def located(context: Context, name: str) -> str:
     if not found or (editor and await editor.read(path)):
         return name
     if len(found) > 1:
-        listing = ", ".join(found[:NAMED_FILES]) + (", ..." if found[NAMED_FILES:] else "")
-        raise ToolError(f"{name} does not exist. Did you mean one of these: {listing}?")
+        raise ToolError(f"{name} does not exist. Did you mean one of these: {first_few(found)}?")
     return found[0]
 
 

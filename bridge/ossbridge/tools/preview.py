@@ -1,8 +1,6 @@
 """The tool for dev servers that the user can open."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -11,11 +9,6 @@ from ossbridge.errors import ToolError
 from ossbridge.text import tail
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool, ToolArguments, tool
 from ossbridge.tools.shell import visible
-from ossbridge.workspace.commands.previews import Previews
-from ossbridge.workspace.commands.runner import CommandResult, Confinement
-
-Start = Callable[[str, Sequence[str], Confinement], Awaitable[CommandResult]]
-"""The workspace's: by name, argv and confinement."""
 
 USUAL_NAME = "app"
 _LOG_AT_START = 1_500
@@ -27,49 +20,43 @@ class PreviewArguments(ToolArguments):
     command: str = Field("", description="For start: a bash command, such as npm run dev")
 
 
-async def _preview(previews: Previews, start: Start, arguments: PreviewArguments, context: Context) -> Action:
-    name = arguments.name.strip()
+async def _preview(arguments: PreviewArguments, context: Context) -> Action:
+    name, previews = arguments.name.strip(), context.workspace.runner.previews
 
-    async def listing() -> str:
+    async def listing(grant: Grant) -> Outcome:
         ended = [f"The preview {each.name} does not run: {each.ending}." for each in previews if each.ending]
-        return "\n".join([*previews.describe(), *ended]) or "No preview runs."
+        return Outcome("\n".join([*previews.describe(), *ended]) or "No preview runs.")
 
-    async def logs() -> str:
+    async def logs(grant: Grant) -> Outcome:
         preview = previews.get(name)
         ending = f"\n[It does not run: {preview.ending}.]" if preview.ending else ""
-        return (tail(preview.log, context.output_limit).rstrip() or "It has printed nothing.") + ending
+        return Outcome((tail(preview.log, context.output_limit).rstrip() or "It has printed nothing.") + ending)
 
-    async def stop() -> str:
-        await (preview := previews.get(name)).stop()
-        return f"The preview {preview.name} has stopped."
+    async def stop(grant: Grant) -> Outcome:
+        preview = previews.get(name)
+        await preview.stop()
+        return Outcome(f"The preview {preview.name} has stopped.")
 
     match arguments.action:
         case "start":
-            return _start(previews, start, name or USUAL_NAME, arguments.command.strip(), context)
+            return _start(name or USUAL_NAME, arguments.command.strip(), context)
         case "list":
-            return _unasked("List previews", listing)
+            return Action("other", "List previews", "read", listing)
         case "logs":
-            return _unasked(f"Read the log of the preview {previews.get(name).name}", logs)
+            return Action("other", f"Read the log of the preview {previews.get(name).name}", "read", logs)
         case "stop":
-            return _unasked(f"Stop the preview {previews.get(name).name}", stop)
+            return Action("other", f"Stop the preview {previews.get(name).name}", "read", stop)
 
 
-def _unasked(title: str, answer: Callable[[], Awaitable[str]]) -> Action:
-    async def run(grant: Grant) -> Outcome:
-        return Outcome(await answer())
-
-    return Action("other", title, "read", run)
-
-
-def _start(previews: Previews, start: Start, name: str, command: str, context: Context) -> Action:
+def _start(name: str, command: str, context: Context) -> Action:
     if not re.fullmatch(r"\w[\w .-]{0,39}", name):
         raise ToolError("A preview's name is a word or two, such as web or api.")
     if not command:
         raise ToolError("To start a preview, give the command that runs the server.")
 
     async def run(grant: Grant) -> Outcome:
-        result = await start(name, ["bash", "-c", command], grant.confinement)
-        started = next((each for each in previews if each.name == name), None)
+        result = await context.workspace.start_preview(name, ["bash", "-c", command], grant.confinement)
+        started = next((each for each in context.workspace.runner.previews if each.name == name), None)
         if started and result.exit_code == 0:
             lasts = "also after this task" if started.lasts else "until this task ends"
             lines = [started.describe(), f"It runs {lasts}, for the user and for your commands."]
@@ -84,6 +71,6 @@ def _start(previews: Previews, start: Start, name: str, command: str, context: C
     return Action("execute", title, "command", run, scope=f"a preview of exactly {command!r}")
 
 
-def preview_tool(previews: Previews, start: Start) -> Tool:
+def preview_tool() -> Tool:
     description = "Start a dev server for the user's browser, and get its URL. Also stop, list, logs."
-    return tool("preview", description, PreviewArguments, partial(_preview, previews, start), "command")
+    return tool("preview", description, PreviewArguments, _preview, "command")

@@ -9,10 +9,8 @@ from ossbridge.tools.base import Action, Context, Outcome, ToolArguments
 from ossbridge.tools.buffers import unsaved
 from ossbridge.tools.lookup import editor_for, reading
 from ossbridge.workspace.files.content import Text, lines_of, read_bytes
-from ossbridge.workspace.files.notebook import SUFFIX, seen
+from ossbridge.workspace.files.notebook import seen
 
-INLINE_BYTES = 256_000
-"""Up to this size, the work takes less time than handing it to a thread."""
 MAX_LINE_CHARACTERS = 2000
 HINT_CHARACTERS = 100
 
@@ -26,8 +24,6 @@ class ReadArguments(ToolArguments):
 async def read(arguments: ReadArguments, context: Context) -> Action:
     async def run(path: Path) -> Outcome:
         text = await current_text(context, path)
-        if len(text.raw) <= INLINE_BYTES:
-            return _page(text, arguments, context.output_limit)
         return await anyio.to_thread.run_sync(_page, text, arguments, context.output_limit)
 
     line = arguments.line_start if 0 < (arguments.line_start or 0) < 2**31 else None
@@ -36,25 +32,16 @@ async def read(arguments: ReadArguments, context: Context) -> Action:
 
 async def current_text(context: Context, path: Path) -> Text:
     """The file as the user sees it: with unsaved changes, and a notebook by its cells."""
-    text = await _with_unsaved(context, path)
-    return await anyio.to_thread.run_sync(seen, path.name, text) if path.suffix.lower() == SUFFIX else text
-
-
-async def _with_unsaved(context: Context, path: Path) -> Text:
     editor, file = editor_for(context, path), context.workspace.roots.on_disk(path)
     try:
-        small = file.lstat().st_size <= INLINE_BYTES
+        saved = await anyio.to_thread.run_sync(lambda: Text.decode(read_bytes(file)))
     except FileNotFoundError:
-        buffer = await unsaved(editor, path, None)
-        if buffer:
-            return buffer
-        raise
-    saved = _load(file) if small else await anyio.to_thread.run_sync(_load, file)
-    return await unsaved(editor, path, saved) or saved
-
-
-def _load(path: Path) -> Text:
-    return Text.decode(read_bytes(path))
+        text = await unsaved(editor, path, None)
+        if text is None:
+            raise
+    else:
+        text = await unsaved(editor, path, saved) or saved
+    return await anyio.to_thread.run_sync(seen, path.name, text)
 
 
 def _page(text: Text, arguments: ReadArguments, limit: int) -> Outcome:

@@ -13,7 +13,7 @@ import anyio.to_thread
 from pydantic import WithJsonSchema
 
 from ossbridge.errors import BadInput, ToolError
-from ossbridge.text import one_line
+from ossbridge.text import first_few, one_line
 from ossbridge.tools.base import Action, Context, Outcome, ToolArguments
 from ossbridge.tools.definitions import definitions
 from ossbridge.tools.lookup import LOOKUP_SECONDS, reading
@@ -93,7 +93,7 @@ class _Searcher:
         if any(self._patterns):
             notes += f" Nor were files other than {one_line(', '.join(self._patterns))}."
         if folders:
-            listed = ", ".join(map(roots.show, folders[:NAMED_FOLDERS])) + (", ..." if folders[NAMED_FOLDERS:] else "")
+            listed = first_few(list(map(roots.show, folders)), NAMED_FOLDERS)
             notes += f" To search these links or other checkouts, give one as the path: {listed}"
         return await self._elsewhere(notes)
 

@@ -13,7 +13,7 @@ from typing import Literal
 from pydantic import Field
 
 from ossbridge.errors import ToolError
-from ossbridge.text import one_line
+from ossbridge.text import first_few, one_line
 from ossbridge.tools.base import Access, Action, Context, Grant, Outcome, Tool, ToolArguments, tool
 from ossbridge.tools.lookup import without_root
 from ossbridge.tools.shell_words import SHELLS, as_meant
@@ -137,15 +137,10 @@ def _report(result: CommandResult, seconds: float, script: str) -> str:
         more = f" A longer timeout is possible, up to {MOST_SECONDS} s." if seconds < MOST_SECONDS else ""
         notes.append(f"Timed out after {seconds:g} s.{more}")
     if result.changed:
-        notes.append(_changes(result.changed))
+        notes.append(f"Changed: {first_few([one_line(path, 60) for path in result.changed], NAMED_CHANGES)}")
     warnings = (warning for warning in result.warnings if warning.kind not in FOR_THE_RECEIPT_ALONE)
     lines = [result.output.rstrip("\n"), *(f"[{note}]" for note in (*notes, *result.jobs, *warnings))]
     return "\n".join(filter(None, [*lines, _status(result.exit_code)]))
-
-
-def _changes(changed: Sequence[str]) -> str:
-    names = ", ".join(one_line(path, 60) for path in changed[:NAMED_CHANGES])
-    return f"Changed: {names}" + (f" and {more:,} more" if (more := len(changed) - NAMED_CHANGES) > 0 else "")
 
 
 def _status(exit_code: int) -> str:

@@ -1,12 +1,12 @@
 """The tools of one task, and the way of a call through them: prepare, show, permit, run, record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
 from ossbridge.errors import Blocked, ToolError
 from ossbridge.events import Notice, OutputDelta, ToolCall, ToolFinished, ToolStarted
-from ossbridge.model.messages import ToolSpec
+from ossbridge.model.messages import Message, ToolSpec
 from ossbridge.text import clip, one_line
 from ossbridge.tools.base import Action, Context, Grant, Outcome, Tool
 from ossbridge.tools.files import file_tools
@@ -45,9 +45,10 @@ class Toolbox:
         """Every tool that a call may name, those of the model's own vocabulary first."""
         return tuple(self._tools[name].spec for name in (*self._declared, *self._tools))
 
-    def still_running(self) -> list[str]:
-        """A sentence for each job and preview."""
-        return self._context.workspace.runner.still_running()
+    def reminder(self, messages: Sequence[Message]) -> str:
+        """Of the jobs and previews that the conversation no longer mentions, as after a compaction."""
+        running = self._context.workspace.runner.still_running()
+        return "\n".join(sentence for sentence in running if not any(sentence in each.text for each in messages))
 
     async def call(self, call: ToolCall, output_limit: int) -> ToolFinished:
         """Whatever goes wrong in a tool is a result that the model reads. Raises `Blocked` if the model gives up."""

@@ -1,6 +1,6 @@
 """The pages that a task has seen. Each view gets the next cursor, by which later calls name it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ossbridge.errors import ToolError
@@ -9,7 +9,7 @@ from ossbridge.settings import Settings
 from ossbridge.text import one_line
 from ossbridge.tools.base import Action, Grant, Outcome
 from ossbridge.tools.web.fetch import fetch, web_url
-from ossbridge.tools.web.pages import MOST_MATCHES, Hyperlink, Page, PageLine, shown_in
+from ossbridge.tools.web.pages import MOST_MATCHES, Link, Page, PageLine, shown_in
 from ossbridge.tools.web.search import Misconfigured, search
 from ossbridge.warning import TaskWarning
 
@@ -52,7 +52,7 @@ class Browser:
             except Misconfigured as error:
                 return Outcome(f"Error: {error}", ok=False, warnings=(TaskWarning("web_search", str(error)),))
             entries = [f"{self._label(n, hit.title)}\n{hit.url}\n{hit.snippet}" for n, hit in enumerate(hits)]
-            links = tuple(Hyperlink(hit.url) for hit in hits)
+            links = tuple(hit.url for hit in hits)
             page = Page.of(f"Results for `{query}`", "", "\n\n".join(entries) or "No results.", links)
             return Outcome(page.view(self._keep(page), 0, None, limit), uneventful=not hits)
 
@@ -71,8 +71,14 @@ class Browser:
             return Outcome(page.view(self._keep(page, source=visit.source), line, count, room))
 
         if isinstance(place, PageLine):
-            return self._reread(self._pages[place.cursor], visit, show)
-        url = web_url(place.url)
+            page = self._pages[place.cursor]
+
+            async def reread(grant: Grant) -> Outcome:
+                return show(page)
+
+            doing = f"Find {visit.pattern} in" if visit.pattern else "Read on in"
+            return Action("fetch", one_line(f"{doing} {page.url or page.title}", 200), "read", reread)
+        url = web_url(place)
 
         async def download(grant: Grant) -> Outcome:
             return show(await fetch(url, numbered=self._numbered, source=visit.source))
@@ -80,14 +86,7 @@ class Browser:
         title, scope = one_line(f"Fetch {url}", 2000), f"pages on {url.raw_host.decode()}"
         return Action("fetch", title, "web", download, scope=scope, trusted=self._trusted)
 
-    def _reread(self, page: Page, visit: Visit, show: Callable[[Page], Outcome]) -> Action:
-        async def run(grant: Grant) -> Outcome:
-            return show(page)
-
-        doing = f"Find {visit.pattern} in" if visit.pattern else "Read on in"
-        return Action("fetch", one_line(f"{doing} {page.url or page.title}", 200), "read", run)
-
-    def _place(self, visit: Visit) -> Hyperlink | PageLine:
+    def _place(self, visit: Visit) -> Link:
         target = "" if visit.target == "-1" else visit.target.strip()
         if target and not (target.isdecimal() and len(target) < 10):
             return self._open_or_link(target, visit.source)
@@ -109,16 +108,16 @@ class Browser:
         links = self._pages[cursor].links
         if int(target) >= len(links):
             raise ToolError(f"Page [{cursor}] has no link {target}. Give a link's number from that page, or a URL.")
-        if isinstance(link := links[int(target)], Hyperlink):
-            return self._open_or_link(link.url, visit.source)
+        if isinstance(link := links[int(target)], str):
+            return self._open_or_link(link, visit.source)
         return link if link.cursor in self._pages else self._open_or_link(self._urls[link.cursor], visit.source)
 
-    def _open_or_link(self, url: str, source: bool) -> Hyperlink | PageLine:
+    def _open_or_link(self, url: str, source: bool) -> Link:
         wanted = str(web_url(url))
         for cursor, page in reversed(self._pages.items()):
             if page.url == wanted and (cursor in self._sources) == source:
                 return PageLine(cursor, 0)
-        return Hyperlink(url)
+        return url
 
     def _matches(self, page: Page, visit: Visit, limit: int) -> Outcome:
         found = page.find(visit.pattern)

@@ -14,7 +14,7 @@ from ossbridge.errors import ToolError
 from ossbridge.http_client import HttpClient
 from ossbridge.text import one_line
 from ossbridge.tools.web.addresses import PublicTransport
-from ossbridge.tools.web.pages import Hyperlink, Page
+from ossbridge.tools.web.pages import Page
 from ossbridge.version import __version__
 from ossbridge.workspace.commands.processes import child
 
@@ -60,7 +60,7 @@ async def fetch(url: httpx2.URL, *, numbered: bool, source: bool = False) -> Pag
     note = f"\n\n[Only the first {MOST_BYTES >> 20} MiB of this page were read.]" if len(got.body) >= MOST_BYTES else ""
     if got.kind in HTML and not source:
         title, text, links = await _markdown(got, numbered)
-        return Page.of(title, got.url, text + note, tuple(map(Hyperlink, links)))
+        return Page.of(title, got.url, text + note, tuple(links))
     try:
         text = got.body.decode(got.charset, errors="replace").removeprefix("\ufeff")
     except (LookupError, UnicodeError):

@@ -13,16 +13,15 @@ _HEADER = re.compile(r"\[(\d{1,9})\] .*?(?: \((https?://\S+)\))?\n\*\*viewing li
 
 
 @dataclass(frozen=True)
-class Hyperlink:
-    url: str
-
-
-@dataclass(frozen=True)
 class PageLine:
     """A line of a page that is open."""
 
     cursor: int
     line: int
+
+
+Link = str | PageLine
+"""A string is a URL."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,10 @@ class Page:
     url: str
     """Empty for a list of results or matches."""
     lines: tuple[str, ...]
-    links: tuple[Hyperlink | PageLine, ...] = ()
+    links: tuple[Link, ...] = ()
 
     @classmethod
-    def of(cls, title: str, url: str, text: str, links: tuple[Hyperlink | PageLine, ...] = ()) -> Self:
+    def of(cls, title: str, url: str, text: str, links: tuple[Link, ...] = ()) -> Self:
         """Long lines are broken, so that every part of a page can be reached."""
         lines = tuple(piece for line in text.splitlines() for piece in _PIECE.findall(line) or [""])
         return cls(one_line(title, 150) or "Untitled", url, lines or ("",), links)
