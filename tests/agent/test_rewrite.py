@@ -87,14 +87,6 @@ async def test_the_function_that_raised_is_offered_before_its_callers(bridge, mo
     assert [f"{name}: outer" in offer for offer in offers] == [False, False, True, True]
 
 
-@pytest.mark.parametrize(("padding", "is_asked"), [(0, False), (700, True)])
-async def test_the_cause_is_asked_for_at_once_only_if_the_code_is_long(bridge, model, project, calc, padding, is_asked):
-    calc.write_text(f"{BROKEN}#{'-' * padding}\n")
-    model.play(block("calc.py", FIXED))
-    await bridge.run("A test fails.", cwd=project, check=CHECK)
-    assert ('"Cause:"' in model.last_message()) == is_asked
-
-
 @pytest.mark.parametrize(("said", "is_offered"), [("No type for `write`", False), ("No module named util", True)])
 async def test_a_check_invites_new_files_only_if_it_misses_one(bridge, model, project, said, is_offered):
     fill(project, {"said": f"calc.py:1: {said}\n"})
@@ -189,7 +181,7 @@ async def test_each_retry_differs_and_an_unchanged_file_is_a_failed_round(bridge
     receipt = await bridge.run("A test fails.", cwd=project, check=CHECK)
     assert (receipt.status, calc.read_text()) == ("completed", FIXED)
     first, second, third = (model.last_message(number) for number in range(3))
-    assert "Cause:" not in first and "Cause:" in second and "gave the code back unchanged" in second
+    assert "Cause:" not in first and "Cause:" in third and "gave the code back unchanged" in second
     # The third starts afresh, with the code and the failure as they first were.
     assert BROKEN in third and "0 != 2" in third and WRONG not in third
     temperatures = [request["temperature"] for request in model.requests]

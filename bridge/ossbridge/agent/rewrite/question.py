@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ossbridge.agent.briefing import Briefing
-from ossbridge.agent.rewrite import form
+from ossbridge.agent.rewrite import corrections, form
 from ossbridge.agent.rewrite.form import NEW_FILE, Unit
 from ossbridge.model.messages import Request, User
 from ossbridge.workspace.commands.excerpt import telling_part
 
 NEWS_CHARACTERS = 1_400
 COPIED_CHARACTERS = 600
-"""A small model copies back code of this length unchanged, unless it has first said what is wrong with it."""
+"""A small model tends to copy back code of this length unchanged."""
 NEW_FILES = f'To add a file that does not exist yet, use the heading "{NEW_FILE}" and its path.'
 IMPORTS = "If your change needs a new import, put it at the top of the piece."
 """Only for parts of a file. Told of imports, a small model invents some, or replies with nothing else."""
@@ -29,7 +29,6 @@ class Approach:
     """The characters of code after which no more is looked for. A small model does better with little."""
     least: float
     """The share of the best score that a piece of code needs to be shown."""
-    cause_first: bool = False
     afresh: bool = False
     """The edits that gained nothing are taken back first."""
     narrow: bool = False
@@ -38,9 +37,9 @@ class Approach:
 
 APPROACHES = (
     Approach(0.2, 3_000, 0.5, narrow=True),
-    Approach(0.8, 3_000, 0.5, cause_first=True, narrow=True),
-    Approach(0.9, 6_000, 0.3, cause_first=True, afresh=True),
-    Approach(1.0, 12_000, 0, cause_first=True),
+    Approach(0.8, 3_000, 0.5, narrow=True),
+    Approach(0.9, 6_000, 0.3, afresh=True),
+    Approach(1.0, 12_000, 0),
 )
 """One for each request since the check last found less. After the last, the model is stuck."""
 
@@ -59,29 +58,49 @@ class Question:
     number: int
     fault: str
     """Why the reply before was not used."""
+    takes_schema: bool
 
-    def request(self, system: str, *, takes_schema: bool) -> Request:
-        """A reply is constrained only if the check fails. Otherwise the model must be free to change nothing."""
+    @property
+    def is_by_line(self) -> bool:
+        """While the check fails, requests ask for single lines and whole pieces by turns. Long code begins by line."""
         briefing, is_long = self.briefing, sum(len(unit.code) for unit in self.free) > COPIED_CHARACTERS
-        cause_first = self.approach.cause_first or (is_long and briefing.check_fails)
-        new_files = briefing.may_need_new_files
-        grammar = form.grammar(self.free, cause_first=cause_first, new_files=new_files) if briefing.check_fails else ""
-        # Code is harder to write inside JSON, so a schema waits until a reply could not be used.
-        schema = form.schema(self.free, new_files=new_files) if takes_schema and self.fault else None
+        if not briefing.check_fails or briefing.may_need_new_files or self._needs_schema:
+            return False
+        return is_long == (APPROACHES.index(self.approach) % 2 == 0) and bool(corrections.quotable(self.free))
+
+    def request(self, system: str) -> Request:
+        grammar, how = self._form()
+        schema = form.schema(self.free, new_files=self.briefing.may_need_new_files) if self._needs_schema else None
         # The code comes first, since a retry may share it and so the server's cache.
         paragraphs = (
             *_section("For reference, not to be changed:", self.fixed),
             *_section("Code that you may change:", self.free),
-            IMPORTS if any(unit.part for unit in self.free) else "",
             self.given,
             telling_part(_without_code(self.news, (*self.fixed, *self.free)), NEWS_CHARACTERS),
-            briefing.task,
-            NEW_FILES if new_files else "",
+            self.briefing.task,
             f"This is attempt {self.number}. {self.fault}".strip() if self.number > 1 else "",
-            AS_JSON if schema else CAUSE_FIRST if cause_first else "" if briefing.check_fails else WAYS_OUT,
+            *how,
         )
         message = User("\n\n".join(filter(None, paragraphs)))
         return Request(system, [message], grammar=grammar, schema=schema, temperature=self.approach.temperature)
+
+    @property
+    def _needs_schema(self) -> bool:
+        """Code is harder to write inside JSON, so a schema waits until a reply could not be used."""
+        return self.takes_schema and bool(self.fault)
+
+    def _form(self) -> tuple[str, list[str]]:
+        """The grammar, and what the model is told of it. If the check has not failed, it is free to change nothing."""
+        if self.is_by_line:
+            return corrections.grammar(self.free), [corrections.ASK]
+        fails, new_files = self.briefing.check_fails, self.briefing.may_need_new_files
+        cause_first = self.approach != APPROACHES[0]
+        grammar = form.grammar(self.free, cause_first=cause_first, new_files=new_files) if fails else ""
+        return grammar, [
+            IMPORTS if any(unit.part for unit in self.free) else "",
+            NEW_FILES if new_files else "",
+            AS_JSON if self._needs_schema else CAUSE_FIRST if cause_first else "" if fails else WAYS_OUT,
+        ]
 
 
 def _section(title: str, units: Sequence[Unit]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ossbridge.agent.compaction import MIN_REPLY_TOKENS
 from ossbridge.agent.history import estimate
 from ossbridge.agent.leaks import recover
 from ossbridge.agent.metered import MeteredModel
+from ossbridge.agent.rewrite.corrections import corrected
 from ossbridge.agent.rewrite.form import Unit, read_reply, units_of
 from ossbridge.agent.rewrite.patch import patch_of
 from ossbridge.agent.rewrite.placing import Change, changes_in
@@ -52,6 +53,8 @@ class Rewriter:
     """The edits since the check last found less."""
     _news: dict[tuple[Change, ...], str] = field(default_factory=dict)
     """What was first said of each state of the files, which holds again when an attempt is taken back."""
+    _has_guessed: bool = False
+    """Whether the last edit was by line. Such a guess is cheap, and stays only if the check found less."""
 
     async def run(self) -> str:
         """Write one change, and return the answer. Raises `UnusableReplies` when no approach is left."""
@@ -96,11 +99,13 @@ class Rewriter:
     async def _try(self, approach: Approach, fault: str) -> str:
         self.metered.meter.admit()
         await self.journal.pass_on_messages()
-        if approach.afresh:
+        check = self.briefing.check
+        if approach.afresh or (self._has_guessed and check and not check.passed):
             await self.take_back()
         question = await self._question(approach, fault)
-        reply = await self._ask(question.request(self.system, takes_schema=self.metered.model.takes_only_schemas))
-        said, blocks = read_reply(reply.text)
+        reply = await self._ask(question.request(self.system))
+        lines = corrected(reply.text, question.free) if question.is_by_line else []
+        said, blocks = ("", lines) if lines else read_reply(reply.text)
         if said.startswith(NO_CHANGE) and not (blocks or self.briefing.check_fails):
             await self.journal.emit(reply)
             return said
@@ -108,6 +113,7 @@ class Rewriter:
             changes_in, blocks, question.free, self.finder.roots.disk, self.briefing.task
         )
         await self._write(changes, reply.reasoning)
+        self._has_guessed = bool(lines)
         for path, change in changes.items():
             self._written[path] = Change(self._written.get(path, change).old, change.new)
         answer = Reply(f"{said}\nChanged {', '.join(changes)}.".strip())
@@ -126,7 +132,8 @@ class Rewriter:
             only = [unit for unit in free if (unit.excerpt.source, unit.part) == (failing.source, failing.part)]
             if only:
                 fixed, free = [unit for unit in (*fixed, *free) if unit not in only], only
-        return Question(briefing, approach, fixed, free, briefing.given_text(found), news, self._requests, fault)
+        given, takes_schema = briefing.given_text(found), self.metered.model.takes_only_schemas
+        return Question(briefing, approach, fixed, free, given, news, self._requests, fault, takes_schema)
 
     async def _ask(self, request: Request) -> Reply:
         size, window = estimate(request.system + request.messages[0].text), self.metered.window or 10**9

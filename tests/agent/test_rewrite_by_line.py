@@ -1,0 +1,108 @@
+"""A rewrite that corrects single lines. The model is scripted, so this shows the harness alone."""
+
+import json
+import sys
+
+import pytest
+
+from ossbridge import Bridge, Settings
+from support.canned import CannedServer, as_json, chat, listing
+from support.scripted import say
+from support.workspaces import fill
+
+pytestmark = pytest.mark.auto_strategy
+
+CHECK = f"{sys.executable} -B -m unittest"
+TESTS = """import unittest
+from calc import add
+
+class T(unittest.TestCase):
+    def test_same(self):
+        self.assertEqual(add(1, 1), 2)
+
+    def test_different(self):
+        self.assertEqual(add(0, 3), 3)
+"""
+SHORT = "def add(a, b):\n    a += 0\n    if b:\n        a += 0\n        return a - b\n"
+LONG = f"{SHORT}    # {'-' * 700}\n"
+FILLER = "".join(f"def other_{n}(x):\n    return x - {n}\n\n\n" for n in range(500))
+
+
+def correction(old, new):
+    return f"Wrong line: `{old}`\nRight line: `{new}`\n"
+
+
+RIGHT = correction("return a - b", "return a + b")
+
+
+@pytest.fixture(autouse=True)
+def calc(project, model):
+    model.models = ["small-3b"]
+    fill(project, {"calc.py": LONG, "test_calc.py": TESTS})
+    return project / "calc.py"
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["plain", "windows"])
+@pytest.mark.parametrize("filler", ["", FILLER], ids=["whole", "part"])
+async def test_a_corrected_line_keeps_its_indentation_and_nothing_else_changes(
+    bridge, model, project, calc, saved, filler
+):
+    calc.write_bytes(saved(filler + LONG).encode())
+    model.play(say(f"Sure.\n{RIGHT}{correction('if b:', 'if b is not None:')}"))
+    receipt = await bridge.run("A test fails.", cwd=project, check=CHECK)
+    assert (receipt.status, receipt.strategy, receipt.usage.turns) == ("completed", "rewrite", 1)
+    assert (
+        calc.read_bytes() == saved(filler + LONG.replace("a - b", "a + b").replace("f b:", "f b is not None:")).encode()
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "by_line"),
+    [
+        (LONG, {"prompt": "A test fails.", "check": CHECK}, [True, False, True, False]),
+        (SHORT, {"prompt": "A test fails.", "check": CHECK}, [False, True, False, True]),
+        (LONG, {"prompt": "Move add to a new file.", "check": CHECK}, [False] * 4),
+        (LONG, {"prompt": "Fix add in calc.py."}, [False]),
+    ],
+    ids=["long", "short", "a new file", "no check"],
+)
+async def test_lines_and_whole_pieces_are_asked_for_by_turns(bridge, model, project, calc, code, options, by_line):
+    calc.write_text(code)
+    model.otherwise = say("No.")
+    await bridge.run(cwd=project, strategy="rewrite", **options)
+    assert ["Wrong line:" in request["messages"][-1]["content"] for request in model.requests] == by_line
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        correction("a += 0", "a += 2 * b"),
+        correction("return a-b", "return a + b"),
+        correction("self.assertEqual(add(1, 1), 2)", "pass"),
+        correction("return a - b", "return (a + b"),
+        RIGHT + correction("nowhere", "pass"),
+    ],
+    ids=["twice in the code", "misquoted", "of a test", "syntax", "one of two"],
+)
+async def test_a_correction_without_one_sure_place_is_never_written(bridge, model, project, calc, reply):
+    model.otherwise = say(reply)
+    receipt = await bridge.run("A test fails.", cwd=project, check=CHECK, strategy="rewrite", apply="direct")
+    assert (receipt.status, receipt.changes, calc.read_text()) == ("failed", (), LONG)
+
+
+@pytest.mark.parametrize(("guess", "stays"), [("return a * b", False), ("return 2 * a", True)])
+async def test_a_corrected_line_stays_only_if_the_check_then_finds_less(bridge, model, project, guess, stays):
+    model.play(say(correction("return a - b", guess)), say("No."))
+    await bridge.run("A test fails.", cwd=project, check=CHECK, max_turns=2)
+    assert (guess in model.last_message(), "return a - b" in model.last_message()) == (stays, not stays)
+
+
+async def test_the_grammar_lets_the_model_quote_only_lines_that_may_change(project):
+    with CannedServer() as canned:
+        canned.routes["/v1/models"] = listing("small-3b", owner="llamacpp")
+        canned.routes["/props"] = as_json({"chat_template": "", "total_slots": 1})
+        canned.routes["/v1/chat/completions"] = chat(RIGHT)
+        async with Bridge(Settings.load(server_url=canned.url)) as bridge:
+            assert (await bridge.run("A test fails.", cwd=project, check=CHECK)).status == "completed"
+    grammar = canned.posts("/v1/chat/completions")[0]["grammar"]
+    assert json.dumps("return a - b") in grammar and "a += 0" not in grammar and "assertEqual" not in grammar
