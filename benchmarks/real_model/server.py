@@ -17,8 +17,8 @@ from rig.install import CACHE
 FOLDER = CACHE / "real-model"
 PROGRAMS = FOLDER / "build" / "bin"
 WEIGHTS = FOLDER / "SmolLM3-3B-Q4_0.gguf"
-FLAGS = "--jinja -c 65536 -np 4 --temp 0.6 --top-p 0.95 --reasoning off"
-"""The sampling is what the model's makers advise."""
+FLAGS = "--jinja -c 65536 -np 4 --temp 0.6 --top-p 0.95 --reasoning off -fa off -ctk bf16 -ctv bf16 -ub 128"
+"""The sampling is what the model's makers advise. The last four make a long prompt faster on a processor."""
 
 
 def _prepare() -> None:

@@ -25,6 +25,7 @@ AS_JSON = "This time reply in JSON: the `cause`, and the changed `pieces`, each 
 @dataclass(frozen=True)
 class Approach:
     temperature: float
+    """It is never near 0, since the tries of `best_of` would then all give the same reply."""
     enough: int
     """The characters of code after which no more is looked for. A small model does better with little."""
     least: float
@@ -36,7 +37,7 @@ class Approach:
 
 
 APPROACHES = (
-    Approach(0.2, 3_000, 0.5, narrow=True),
+    Approach(0.6, 3_000, 0.5, narrow=True),
     Approach(0.8, 3_000, 0.5, narrow=True),
     Approach(0.9, 6_000, 0.3, afresh=True),
     Approach(1.0, 12_000, 0),
