@@ -268,8 +268,11 @@ async def test_tries_begin_in_both_ways(model, project):
     assert (receipt.status, receipt.attempts) == ("completed", 2)
 
 
-@pytest.mark.parametrize(("prompt_end", "root"), [("", '("<think>" thought)? reply'), ("<think>\n", "thought reply")])
-async def test_llama_server_gets_a_grammar_with_room_for_reasoning(project, prompt_end, root):
+@pytest.mark.parametrize(
+    ("prompt_end", "root"),
+    [("", '("<think>" thought)? reply'), ("<think>\n", "thought reply"), ("<think>\n\n</think>\n", "reply")],
+)
+async def test_llama_server_gets_a_grammar_with_room_for_reasoning_unless_that_is_off(project, prompt_end, root):
     canned = CannedServer()
     canned.routes["/v1/models"] = listing("small-3b", owner="llamacpp")
     canned.routes["/props"] = as_json({"chat_template": "<think>", "total_slots": 1})

@@ -65,8 +65,8 @@ class Card:
     template_drops_calls: bool = False
     """Whether its chat template leaves past calls out of the prompt, as SmolLM3's does."""
     template_drops_tools: bool = False
-    template_opens_thought: bool = False
-    """Whether the prompt ends in `<think>`, so that a reply begins as reasoning."""
+    prompt_end: str = ""
+    """`<think>` if its template begins each reply as reasoning, and `</think>` if it turns reasoning off."""
 
     @classmethod
     def named(cls, name: str, kind: Kind = "openai") -> "Card":
@@ -208,7 +208,7 @@ async def _llama_server(connection: "Connection", card: Card, settings: Settings
         gpt_oss=card.gpt_oss or ("<|start|>" in template and "<|channel|>" in template),
         template_drops_calls=_at(props, "chat_template_caps", "supports_tool_calls") is False,
         template_drops_tools=_at(props, "chat_template_caps", "supports_tools") is False,
-        template_opens_thought=str(_at(rendered, "prompt")).rstrip().endswith("<think>"),
+        prompt_end="".join(re.findall(r"</?think>(?=\s*$)", str(_at(rendered, "prompt")))),
     )
 
 

@@ -9,8 +9,8 @@ THOUGHT = r"""thought ::= ([^<] | "<" [^/] | "</" [^t] | "</t" [^h])* "</think>"
 
 def constraint(card: Card, rules: str) -> dict[str, Any]:
     """llama-server applies a grammar from the first token. vLLM and SGLang wait for the reasoning to end."""
-    thought = "thought" if card.template_opens_thought else '("<think>" thought)?'
-    grammar = f"root ::= {thought} reply\n{THOUGHT}\n{rules}"
+    thought = {"<think>": "thought ", "</think>": "", "": '("<think>" thought)? '}[card.prompt_end]
+    grammar = f"root ::= {thought}reply\n{THOUGHT}\n{rules}"
     fields: dict[str, dict[str, Any]] = {
         "llama-server": {"grammar": grammar},
         "vllm": {"structured_outputs": {"grammar": grammar}},
