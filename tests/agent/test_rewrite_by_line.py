@@ -23,7 +23,7 @@ class T(unittest.TestCase):
     def test_different(self):
         self.assertEqual(add(0, 3), 3)
 """
-SHORT = "def add(a, b):\n    a += 0\n    if b:\n        a += 0\n        return a - b\n"
+SHORT = "def add(a, b):\n    '''Sums.'''\n    a += 0\n    if b:\n        a += 0\n        return a - b\n"
 LONG = f"{SHORT}    # {'-' * 700}\n"
 FILLER = "".join(f"def other_{n}(x):\n    return x - {n}\n\n\n" for n in range(500))
 
@@ -59,14 +59,16 @@ async def test_a_corrected_line_keeps_its_indentation_and_nothing_else_changes(
 @pytest.mark.parametrize(
     ("code", "options", "by_line"),
     [
-        (LONG, {"prompt": "A test fails.", "check": CHECK}, [True, False, True, False]),
-        (SHORT, {"prompt": "A test fails.", "check": CHECK}, [False, True, False, True]),
-        (LONG, {"prompt": "Move add to a new file.", "check": CHECK}, [False] * 4),
+        (LONG, {"prompt": "A test fails.", "check": CHECK}, [True, True, False, True, False]),
+        (SHORT, {"prompt": "A test fails.", "check": CHECK}, [False, True, False, True, False]),
+        (LONG, {"prompt": "Move add to a new file.", "check": CHECK}, [False] * 5),
         (LONG, {"prompt": "Fix add in calc.py."}, [False]),
     ],
     ids=["long", "short", "a new file", "no check"],
 )
-async def test_lines_and_whole_pieces_are_asked_for_by_turns(bridge, model, project, calc, code, options, by_line):
+async def test_lines_are_asked_for_first_in_long_code_and_only_while_the_check_fails(
+    bridge, model, project, calc, code, options, by_line
+):
     calc.write_text(code)
     model.otherwise = say("No.")
     await bridge.run(cwd=project, strategy="rewrite", **options)
@@ -90,11 +92,20 @@ async def test_a_correction_without_one_sure_place_is_never_written(bridge, mode
     assert (receipt.status, receipt.changes, calc.read_text()) == ("failed", (), LONG)
 
 
-@pytest.mark.parametrize(("guess", "stays"), [("return a * b", False), ("return 2 * a", True)])
-async def test_a_corrected_line_stays_only_if_the_check_then_finds_less(bridge, model, project, guess, stays):
-    model.play(say(correction("return a - b", guess)), say("No."))
-    await bridge.run("A test fails.", cwd=project, check=CHECK, max_turns=2)
-    assert (guess in model.last_message(), "return a - b" in model.last_message()) == (stays, not stays)
+async def test_a_line_that_mends_only_some_tests_is_taken_back_even_after_a_worse_one(bridge, model, project, calc):
+    model.play(*(say(correction("return a - b", guess)) for guess in ("return 2 * a", "return a * b")))
+    model.play(say("No."), say(RIGHT))
+    receipt = await bridge.run("A test fails.", cwd=project, check=CHECK)
+    assert (receipt.status, calc.read_text()) == ("completed", LONG.replace("a - b", "a + b"))
+    assert all("return a - b" in model.last_message(n) and "-3 != 3" in model.last_message(n) for n in range(4))
+
+
+async def test_a_line_that_mends_one_of_a_checkers_findings_stays(bridge, model, project, calc):
+    lint = "! grep -n -e 'if b:' -e 'a - b' calc.py | sed -E 's/^([0-9]+): *(.*)/calc.py:\\1:1: E999 bad \\2/' | grep ."
+    model.play(say(RIGHT), say(correction("if b:", "if b != 0:")))
+    receipt = await bridge.run("Fix calc.py.", cwd=project, check=lint)
+    assert (receipt.status, receipt.usage.turns) == ("completed", 2)
+    assert calc.read_text() == LONG.replace("a - b", "a + b").replace("f b:", "f b != 0:")
 
 
 async def test_the_grammar_lets_the_model_quote_only_lines_that_may_change(project):
@@ -106,3 +117,4 @@ async def test_the_grammar_lets_the_model_quote_only_lines_that_may_change(proje
             assert (await bridge.run("A test fails.", cwd=project, check=CHECK)).status == "completed"
     grammar = canned.posts("/v1/chat/completions")[0]["grammar"]
     assert json.dumps("return a - b") in grammar and "a += 0" not in grammar and "assertEqual" not in grammar
+    assert "Sums" not in grammar

@@ -73,6 +73,11 @@ class Briefing:
         return any(isinstance(one, Checked) and not (one.regression or one.result.passed) for one in self._events)
 
     @property
+    def began_with_failing_tests(self) -> bool:
+        reports = [one.report for one in self._events if isinstance(one, Checked) and not one.regression]
+        return any(finding.is_test for report in reports if report for finding in report.findings)
+
+    @property
     def wants_a_change(self) -> bool:
         return self.check_fails or asks_for_a_change(self.started.prompt)
 

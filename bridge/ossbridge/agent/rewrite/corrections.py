@@ -21,9 +21,11 @@ _CORRECTION = re.compile(r"^\W*Wrong line\W*?`(.+)`\s+\W*Right line\W*?`(.*)`", 
 
 
 def quotable(units: Sequence[Unit]) -> list[str]:
-    """The lines that a quotation can name, without their indentation. One that stands twice names no one place."""
+    """The lines of code that a quotation can name, without indentation. One that stands twice names no one place."""
     counts = Counter(line.strip() for unit in units for line in unit.code.split("\n"))
-    return [line for line, count in counts.items() if line and count == 1 and "`" not in line]
+    sources = {unit.excerpt.source for unit in units}
+    prose = {source.lines[at].strip() for source in sources for part in source.parts for at in part.docstring or ()}
+    return [line for line, count in counts.items() if line and count == 1 and "`" not in line and line not in prose]
 
 
 def grammar(units: Sequence[Unit]) -> str:
@@ -41,7 +43,7 @@ def corrected(reply: str, units: Sequence[Unit]) -> list[Block]:
     """Each unit in which the reply corrects a line, as if it had come back whole."""
     right = {old.strip(): new.strip() for old, new in _CORRECTION.findall(reply)}
     if not right.keys() <= set(quotable(units)):
-        raise BadRewrite("quoted a line that is not in the code just once")
+        raise BadRewrite("quoted a line that does not stand in the code exactly once")
     blocks = []
     for unit in units:
         lines = unit.code.split("\n")

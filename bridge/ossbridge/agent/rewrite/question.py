@@ -1,5 +1,6 @@
 """One request for a rewrite, and how each retry differs from the one before."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -30,6 +31,8 @@ class Approach:
     """The characters of code after which no more is looked for. A small model does better with little."""
     least: float
     """The share of the best score that a piece of code needs to be shown."""
+    by_line_from: float = math.inf
+    """The characters of code from which it asks for single lines, and not for whole pieces."""
     afresh: bool = False
     """The edits that gained nothing are taken back first."""
     narrow: bool = False
@@ -37,9 +40,10 @@ class Approach:
 
 
 APPROACHES = (
-    Approach(0.6, 3_000, 0.5, narrow=True),
-    Approach(0.8, 3_000, 0.5, narrow=True),
+    Approach(0.6, 3_000, 0.5, by_line_from=COPIED_CHARACTERS, narrow=True),
+    Approach(0.8, 3_000, 0.5, by_line_from=0, narrow=True),
     Approach(0.9, 6_000, 0.3, afresh=True),
+    Approach(1.0, 3_000, 0.5, by_line_from=0, narrow=True),
     Approach(1.0, 12_000, 0),
 )
 """One for each request since the check last found less. After the last, the model is stuck."""
@@ -63,11 +67,10 @@ class Question:
 
     @property
     def is_by_line(self) -> bool:
-        """While the check fails, requests ask for single lines and whole pieces by turns. Long code begins by line."""
-        briefing, is_long = self.briefing, sum(len(unit.code) for unit in self.free) > COPIED_CHARACTERS
-        if not briefing.check_fails or briefing.may_need_new_files or self._needs_schema:
+        if not self.briefing.check_fails or self.briefing.may_need_new_files or self._needs_schema:
             return False
-        return is_long == (APPROACHES.index(self.approach) % 2 == 0) and bool(corrections.quotable(self.free))
+        size = sum(len(unit.code) for unit in self.free)
+        return size >= self.approach.by_line_from and bool(corrections.quotable(self.free))
 
     def request(self, system: str) -> Request:
         grammar, how = self._form()

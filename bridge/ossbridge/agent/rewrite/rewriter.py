@@ -49,18 +49,17 @@ class Rewriter:
     _failures: int = 0
     _best_gain: int = 0
     """By how much the count of findings has fallen at most."""
-    _written: dict[str, Change] = field(default_factory=dict)
-    """The edits since the check last found less."""
+    _written: dict[str, list[Change]] = field(default_factory=dict)
+    """Each edit of a file since the last gain, from the text that it had then. The task may go back to any of them."""
     _news: dict[tuple[Change, ...], str] = field(default_factory=dict)
     """What was first said of each state of the files, which holds again when an attempt is taken back."""
     _has_guessed: bool = False
-    """Whether the last edit was by line. Such a guess is cheap, and stays only if the check found less."""
+    """Whether the last edit was by line. Such a guess is cheap, and stays only if it was a gain."""
 
     async def run(self) -> str:
         """Write one change, and return the answer. Raises `UnusableReplies` when no approach is left."""
         self.began = self.began or self.journal.next_seq
-        check, fault = self.briefing.check, None
-        gain = check.fixed - (check.new or 0) if check and check.fixed else 0
+        gain, fault = self._gain(), None
         if gain > self._best_gain:
             self._best_gain, self._failures = gain, 0
             self._written.clear()
@@ -82,7 +81,6 @@ class Rewriter:
     async def take_back(self) -> None:
         """Undo the edits that gained nothing, where the files are still as they left them."""
         standing = await to_thread.run_sync(self._standing)
-        self._written.clear()
         if standing:
             await self._write({path: Change(one.new, one.old) for path, one in standing.items()})
 
@@ -95,6 +93,13 @@ class Rewriter:
             is_wanted = path in self._written or self.briefing.wants_changed(excerpt.source)
             (free if is_wanted and self.may_change(path) else fixed).extend(units_of(excerpt))
         return fixed, free
+
+    def _gain(self) -> int:
+        """A line that mends only some of the failing tests is most often wrong, and a small model never mends it."""
+        check = self.briefing.check
+        if not check or (self._has_guessed and self.briefing.began_with_failing_tests and not check.passed):
+            return 0
+        return (check.fixed or 0) - (check.new or 0)
 
     async def _try(self, approach: Approach, fault: str) -> str:
         self.metered.meter.admit()
@@ -115,7 +120,8 @@ class Rewriter:
         await self._write(changes, reply.reasoning)
         self._has_guessed = bool(lines)
         for path, change in changes.items():
-            self._written[path] = Change(self._written.get(path, change).old, change.new)
+            edits = self._written.setdefault(path, [])
+            edits.append(Change(edits[0].old if edits else change.old, change.new))
         answer = Reply(f"{said}\nChanged {', '.join(changes)}.".strip())
         await self.journal.emit(answer)
         return answer.text
@@ -164,5 +170,5 @@ class Rewriter:
             raise UnusableReplies(f"The rewritten code was not written. {one_line(result.output, 300)}")
 
     def _standing(self) -> dict[str, Change]:
-        changed = {path: one for path, one in self._written.items() if one.old != one.new}
-        return {path: one for path, one in changed.items() if self.finder.holds(path, one.new or "")}
+        changed = [(path, one) for path, edits in self._written.items() for one in edits if one.old != one.new]
+        return {path: one for path, one in changed if self.finder.holds(path, one.new or "")}
