@@ -184,7 +184,13 @@ class Receipt:
     def next_step(self) -> str:
         """What a caller can do about work that is not in their files. Empty if there is none."""
         settled = {"undone", "applied_in_part"}.intersection(map(kind_of, self.warnings))
-        if self.applied is not False or self.status == "running" or not self.changes or settled:
+        if self.status == "running" or settled:
+            return ""
+        if self.commits:
+            return "Your files are unchanged. To take the work, merge the branch."
+        if self.branch and not self.changes:
+            return "Nothing was changed, so no commit was made."
+        if self.applied is not False or not self.changes:
             return ""
         return (
             "These changes are held, and are not in your files. Follow up with this session_id to go on from them, "

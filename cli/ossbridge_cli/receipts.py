@@ -92,7 +92,7 @@ def receipt_lines(receipt: Receipt, *, in_story: bool = False, list_items: bool 
         hint = f"  (these changes are not in your files; to take them: ossbridge apply {receipt.session_id})" * is_held
         yield _row("applied", (share, "green" if share == "yes" else "yellow"), (hint, "dim"))
     for label, lines in (
-        ("branch", [receipt.branch] * bool(receipt.commits)),
+        ("branch", [receipt.branch if receipt.commits else "no commit was made"] * bool(receipt.branch)),
         ("commits", [f"{commit.id[:12]} {commit.subject}" for commit in receipt.commits]),
         ("steps", receipt.steps),
         ("conflict", receipt.conflicts),

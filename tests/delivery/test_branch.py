@@ -92,15 +92,33 @@ async def test_a_follow_up_adds_to_the_branch_and_each_undo_takes_one_task_off(b
         ("git checkout -q fix", "is checked out"),
         ("git worktree add -q ../other fix", "is checked out"),
         ("git branch -f fix main", "has moved"),
+        ("git merge -q fix", "is in main too"),
+        ("git merge -q --no-ff -m Merged fix; git branch -d fix", "is in main too"),
     ],
 )
 async def test_a_branch_that_someone_has_taken_up_is_not_undone(bridge, task, project, script, cause):
     session = (await task("echo A > a", branch="fix")).session_id
     sh(project, script)
-    tip = git(project, "rev-parse fix")
+    branches = git(project, "branch -v")
     with pytest.raises(UndoRefused, match=cause):
         await bridge.undo(session)
-    assert git(project, "rev-parse fix") == tip
+    assert git(project, "branch -v") == branches
+
+
+async def test_a_task_after_those_that_were_merged_can_still_be_undone(bridge, task, project):
+    session = (await task("echo 1 > a", branch="fix")).session_id
+    sh(project, "git merge -q fix")
+    await task("echo 2 > a", session_id=session)
+    await bridge.undo(session)
+    assert git(project, "rev-parse fix") == git(project, "rev-parse main")
+
+
+async def test_the_receipt_says_whether_there_is_a_branch_to_merge(bridge, task, project):
+    assert "no commit was made" in (await task("true", branch="idle")).next_step
+    receipt = await task("echo A > a", branch="fix")
+    assert "merge the branch" in receipt.next_step
+    assert "merge" not in (await bridge.undo(receipt.session_id)).next_step
+    assert (await bridge.wait(receipt.session_id)).next_step == ""
 
 
 async def test_failed_work_makes_no_branch_until_it_is_asked_for(bridge, task, project):

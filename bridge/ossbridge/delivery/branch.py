@@ -98,6 +98,8 @@ class Branch(Destination):
                 raise UndoRefused(f"Nothing was undone, because {self._name} has moved since. Use git to change it.")
             if tip == last and self._git.is_checked_out(self._ref):
                 raise UndoRefused(f"Nothing was undone, because {self._name} is checked out. Leave it first.")
+            if others := [name for name in self._git.branches_with(landings[0].commits[0].id) if name != self._name]:
+                raise UndoRefused(f"Nothing was undone, because the work is in {named(others)} too. Use `git revert`.")
             if tip == last:
                 self._move(last, before)
 

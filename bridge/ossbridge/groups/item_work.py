@@ -88,7 +88,8 @@ async def undo_group(keeper: SessionKeeper, group: Session, host: Host, paths: S
         except (UndoRefused, SessionBusy) as error:
             refusals.append(TaskWarning("not_undone", f"Session {item.id} ({one_line(item.title, 60)}): {error}"))
     if not receipts:
-        raise UndoRefused(" ".join(refusals[:3])) if refusals else NothingToUndo("This group has no changes to undo.")
+        nothing = NothingToUndo("This session has no changes to undo. To undo another job, give its session's id.")
+        raise UndoRefused(" ".join(refusals[:3])) if refusals else nothing
     note = TaskWarning("discarded", f"The unapplied work of {discarded} of the items was discarded.")
     warnings = (*(warning for one in receipts for warning in one.warnings), *[note] * bool(discarded), *refusals)
     return replace(

@@ -70,6 +70,12 @@ class Git:
         """Return whether any worktree has this branch."""
         return f"branch {ref}" in self.run("worktree", "list", "--porcelain").splitlines()
 
+    def branches_with(self, commit: str) -> list[str]:
+        listed = self.run(
+            "for-each-ref", "--format=%(refname:lstrip=2)", f"--contains={commit}", "refs/heads", may_fail=True
+        )
+        return listed.splitlines()
+
     def uncommitted(self) -> list[str]:
         entries = _split(self.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"))
         return [entry[3:] for entry in entries if CACHES.isdisjoint(entry[3:].split("/"))]
