@@ -108,13 +108,23 @@ async def test_a_line_that_mends_one_of_a_checkers_findings_stays(bridge, model,
     assert calc.read_text() == LONG.replace("a - b", "a + b").replace("f b:", "f b != 0:")
 
 
-async def test_the_grammar_lets_the_model_quote_only_lines_that_may_change(project):
+@pytest.mark.parametrize(
+    ("said", "quotable"),
+    [
+        ("test_calc.py:6\ncalc.py:6: Error", ["if b:", "return a - b"]),
+        ("calc.py:6:9: E1 Bad", ["return a - b"]),
+        ("calc.py:3:5: E1 Bad", ["if b:", "return a - b"]),
+    ],
+    ids=["a failing test", "a flagged line", "a flagged line that stands twice"],
+)
+async def test_the_grammar_lets_the_model_quote_only_lines_that_may_be_wrong(project, said, quotable):
+    fill(project, {"said": said})
     with CannedServer() as canned:
         canned.routes["/v1/models"] = listing("small-3b", owner="llamacpp")
         canned.routes["/props"] = as_json({"chat_template": "", "total_slots": 1})
         canned.routes["/v1/chat/completions"] = chat(RIGHT)
         async with Bridge(Settings.load(server_url=canned.url)) as bridge:
-            assert (await bridge.run("A test fails.", cwd=project, check=CHECK)).status == "completed"
+            await bridge.run("Fix it.", cwd=project, check="cat said; false", max_turns=1)
     grammar = canned.posts("/v1/chat/completions")[0]["grammar"]
-    assert json.dumps("return a - b") in grammar and "a += 0" not in grammar and "assertEqual" not in grammar
-    assert "Sums" not in grammar
+    lines = ["'''Sums.'''", "a += 0", "if b:", "return a - b", "import unittest"]
+    assert [line for line in lines if json.dumps(line) in grammar] == quotable

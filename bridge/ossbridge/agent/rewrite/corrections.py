@@ -28,13 +28,18 @@ def quotable(units: Sequence[Unit]) -> list[str]:
     return [line for line, count in counts.items() if line and count == 1 and "`" not in line and line not in prose]
 
 
-def grammar(units: Sequence[Unit]) -> str:
-    """The GBNF rules of a `reply` that corrects lines of these units."""
+def grammar(units: Sequence[Unit], flagged: frozenset[str]) -> str:
+    """The GBNF rules of a `reply` that corrects lines of these units.
+
+    If a checker has flagged some, only those may be quoted. A small model would often take the line beside one.
+    """
+    lines = quotable(units)
+    lines = [line for line in lines if line in flagged] or lines
     return "\n".join(
         [
             rf'reply ::= correction ("\n" correction){{0,{MOST_LINES - 1}}}',
             r'correction ::= "Wrong line: `" quoted "`\nRight line: `" [^`\n]+ "`"',
-            f"quoted ::= {' | '.join(json.dumps(line, ensure_ascii=False) for line in quotable(units))}",
+            f"quoted ::= {' | '.join(json.dumps(line, ensure_ascii=False) for line in lines)}",
         ]
     )
 

@@ -56,6 +56,8 @@ class Question:
     fixed: Sequence[Unit]
     free: Sequence[Unit]
     """The code that may change."""
+    flagged: frozenset[str]
+    """The lines at which a checker reports something."""
     given: str
     """What else the caller gave with the task."""
     news: str
@@ -96,7 +98,7 @@ class Question:
     def _form(self) -> tuple[str, list[str]]:
         """The grammar, and what the model is told of it. If the check has not failed, it is free to change nothing."""
         if self.is_by_line:
-            return corrections.grammar(self.free), [corrections.ASK]
+            return corrections.grammar(self.free, self.flagged), [corrections.ASK]
         fails, new_files = self.briefing.check_fails, self.briefing.may_need_new_files
         cause_first = self.approach != APPROACHES[0]
         grammar = form.grammar(self.free, cause_first=cause_first, new_files=new_files) if fails else ""

@@ -139,7 +139,9 @@ class Rewriter:
             if only:
                 fixed, free = [unit for unit in (*fixed, *free) if unit not in only], only
         given, takes_schema = briefing.given_text(found), self.metered.model.takes_only_schemas
-        return Question(briefing, approach, fixed, free, given, news, self._requests, fault, takes_schema)
+        return Question(
+            briefing, approach, fixed, free, found.flagged, given, news, self._requests, fault, takes_schema
+        )
 
     async def _ask(self, request: Request) -> Reply:
         size, window = estimate(request.system + request.messages[0].text), self.metered.window or 10**9

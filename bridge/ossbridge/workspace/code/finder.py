@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ossbridge.secret_names import names_a_secret
 from ossbridge.settings import Settings
 from ossbridge.store.exports.redaction import Redactor
-from ossbridge.workspace.code.clues import Clues, mentions, terms_of
+from ossbridge.workspace.code.clues import Clues, Mention, mentions, terms_of
 from ossbridge.workspace.code.excerpt import OUTLINE_CHARACTERS, Excerpt
 from ossbridge.workspace.code.ranking import CodePiece, Scores, rank
 from ossbridge.workspace.code.sources import Source, is_code, project_paths, read_sources
@@ -38,6 +38,8 @@ class Found:
     """Whether all that the caller points at is among it."""
     failing: CodePiece | None
     """Where a test's error was raised, if the caller points at no code."""
+    flagged: frozenset[str]
+    """The lines at which a checker reports something, without their indentation."""
 
 
 @dataclass
@@ -65,11 +67,12 @@ class Finder:
         shown = {(excerpt.source, part) for excerpt in excerpts for part in excerpt.parts}
         is_complete = all((piece.source, piece.part) in shown for piece in ranking.asked_for)
         is_complete &= named <= {excerpt.source.path for excerpt in excerpts}
-        is_trace = not ranking.asked_for and any(is_test_file(mention.path) for mention in failed)
-        frames = sorted(failed, key=lambda mention: -mention.depth) if is_trace else []
+        is_trace = any(is_test_file(mention.path) for mention in failed)
+        frames = sorted(failed, key=lambda mention: -mention.depth) if is_trace and not ranking.asked_for else []
         code = [piece for piece in likely if not piece.source.is_test and (piece.source, piece.part) in shown]
         failing = next((piece for frame in frames for piece in code if piece.is_at(frame)), None)
-        return Found(excerpts, bool(excerpts) and (ranking.is_pointed or is_tiny), is_complete, failing)
+        flagged = frozenset(() if is_trace else (line for one in excerpts for line in _lines_at(failed, one.source)))
+        return Found(excerpts, bool(excerpts) and (ranking.is_pointed or is_tiny), is_complete, failing, flagged)
 
     def holds(self, path: str, text: str) -> bool:
         """Whether a file has that text now. Blocks."""
@@ -116,3 +119,9 @@ class Finder:
     @cached_property
     def _redacted(self) -> Redactor:
         return Redactor(self.settings)
+
+
+def _lines_at(places: Sequence[Mention], source: Source) -> Iterator[str]:
+    for place in places:
+        if place.path == source.path:
+            yield from map(str.strip, source.lines[place.lines.start : place.lines.stop])
