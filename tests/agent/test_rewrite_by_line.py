@@ -32,6 +32,10 @@ def correction(old, new):
     return f"Wrong line: `{old}`\nRight line: `{new}`\n"
 
 
+def whole(code):
+    return say(f"calc.py\n```python\n{code}```")
+
+
 RIGHT = correction("return a - b", "return a + b")
 
 
@@ -83,8 +87,9 @@ async def test_lines_are_asked_for_first_in_long_code_and_only_while_the_check_f
         correction("self.assertEqual(add(1, 1), 2)", "pass"),
         correction("return a - b", "return (a + b"),
         RIGHT + correction("nowhere", "pass"),
+        RIGHT.rstrip() + " (not `-`)",
     ],
-    ids=["twice in the code", "misquoted", "of a test", "syntax", "one of two"],
+    ids=["twice in the code", "misquoted", "of a test", "syntax", "one of two", "no clear end"],
 )
 async def test_a_correction_without_one_sure_place_is_never_written(bridge, model, project, calc, reply):
     model.otherwise = say(reply)
@@ -94,7 +99,7 @@ async def test_a_correction_without_one_sure_place_is_never_written(bridge, mode
 
 async def test_a_line_that_mends_only_some_tests_is_taken_back_even_after_a_worse_one(bridge, model, project, calc):
     model.play(*(say(correction("return a - b", guess)) for guess in ("return 2 * a", "return a * b")))
-    model.play(say("No."), say(RIGHT))
+    model.play(whole(LONG.replace("a - b", "a - b - 0")), say(correction("return a - b - 0", "return a + b")))
     receipt = await bridge.run("A test fails.", cwd=project, check=CHECK)
     assert (receipt.status, calc.read_text()) == ("completed", LONG.replace("a - b", "a + b"))
     assert all("return a - b" in model.last_message(n) and "-3 != 3" in model.last_message(n) for n in range(4))
@@ -108,14 +113,51 @@ async def test_a_line_that_mends_one_of_a_checkers_findings_stays(bridge, model,
     assert calc.read_text() == LONG.replace("a - b", "a + b").replace("f b:", "f b != 0:")
 
 
+async def test_a_line_that_mends_the_tests_stays_though_a_checker_then_objects(bridge, model, project, calc):
+    lint = "! (grep -q 'if b:' calc.py && echo 'calc.py:4:5: E101 Bad')"
+    model.play(say(RIGHT), say(correction("if b:", "if b != 0:")))
+    receipt = await bridge.run("A test fails.", cwd=project, check=f"{CHECK} && {lint}")
+    assert (receipt.status, receipt.usage.turns) == ("completed", 2)
+
+
+async def test_a_corrected_header_moves_no_other_code(bridge, model, project, calc):
+    calc.write_text(before := f"{FILLER}def plus(a, b):\n    return a + b\n\n\n{LONG}")
+    model.play(say(correction("def add(a, b):", "def minus(a, b):") + correction("def plus(a, b):", "def add(a, b):")))
+    await bridge.run("Swap `plus` in for `add`.", cwd=project, check=CHECK, max_turns=1)
+    assert calc.read_text() == before.replace("def add", "def minus").replace("def plus", "def add")
+
+
+async def test_a_check_that_passed_at_first_gets_no_guesses(bridge, model, project, calc):
+    calc.write_text(LONG.replace("a - b", "a + b"))
+    model.play(whole(LONG))
+    model.otherwise = say("No.")
+    await bridge.run("Make `add` faster.", cwd=project, check=CHECK, strategy="rewrite")
+    assert ["Wrong line:" in request["messages"][-1]["content"] for request in model.requests] == [False] * 5
+
+
+@pytest.mark.parametrize("retry", [lambda text: whole(text), lambda _: say(correction("if b:", "if b > 0:"))])
+async def test_what_the_user_saves_between_attempts_is_never_taken_back(bridge, model, project, calc, retry):
+    def after_the_user(body):
+        calc.write_text(f"{calc.read_text()}MINE = 1\n")
+        return say("No.")
+
+    calc.write_text(SHORT)
+    model.play(whole(SHORT.replace("a - b", "a - b - 0")), after_the_user)
+    model.play(whole(SHORT.replace("a - b", "a - b - 1") + "MINE = 1\n"), lambda _: retry(calc.read_text() + "X = 1\n"))
+    model.otherwise = say("No.")
+    await bridge.run("A test fails.", cwd=project, check=CHECK, apply="direct", max_turns=7)
+    assert len(model.requests) > 4 and "MINE = 1" in calc.read_text()
+
+
 @pytest.mark.parametrize(
     ("said", "quotable"),
     [
         ("test_calc.py:6\ncalc.py:6: Error", ["if b:", "return a - b"]),
-        ("calc.py:6:9: E1 Bad", ["return a - b"]),
-        ("calc.py:3:5: E1 Bad", ["if b:", "return a - b"]),
+        ("Panicked at calc.py:6", ["if b:", "return a - b"]),
+        ("calc.py:6:9: E101 Bad\nFound 1 error.", ["return a - b"]),
+        ("calc.py:3:5: E101 Bad\nFound 1 error.", ["if b:", "return a - b"]),
     ],
-    ids=["a failing test", "a flagged line", "a flagged line that stands twice"],
+    ids=["a failing test", "a failing script", "a flagged line", "a flagged line that stands twice"],
 )
 async def test_the_grammar_lets_the_model_quote_only_lines_that_may_be_wrong(project, said, quotable):
     fill(project, {"said": said})

@@ -73,9 +73,14 @@ class Briefing:
         return any(isinstance(one, Checked) and not (one.regression or one.result.passed) for one in self._events)
 
     @property
-    def began_with_failing_tests(self) -> bool:
-        reports = [one.report for one in self._events if isinstance(one, Checked) and not one.regression]
-        return any(finding.is_test for report in reports if report for finding in report.findings)
+    def began_failing(self) -> bool:
+        return bool(self._first_run and not self._first_run.result.passed)
+
+    @property
+    def began_with_diagnostics(self) -> bool:
+        """Whether the check first failed on a checker's findings, which name the lines at fault, as tests do not."""
+        findings = self._first_run.report.findings if self._first_run and self._first_run.report else ()
+        return bool(findings) and not any(finding.is_test for finding in findings)
 
     @property
     def wants_a_change(self) -> bool:
@@ -111,6 +116,10 @@ class Briefing:
     @property
     def given(self) -> list[Block]:
         return read_reply(self.started.files)[1]
+
+    @property
+    def _first_run(self) -> Checked | None:
+        return next((one for one in self._events if isinstance(one, Checked) and not one.regression), None)
 
     @property
     def _events(self) -> Sequence[StoredEvent]:

@@ -25,16 +25,21 @@ class Ratchet:
         self._best = self.check.last
         self._edits = {edit.path: edit for edit in await edits_in(self.check.job.context.workspace, ())}
 
-    async def settle(self) -> AttemptResult:
-        """Keep the attempt that has just been checked, or take it back."""
+    async def settle(self, *, is_guess: bool) -> AttemptResult:
+        """Keep the attempt that has just been checked, or take it back.
+
+        A guess at a line that mends only some of the failing tests is most often wrong, so it stays only if none fails.
+        """
         run, best = self.check.last, self._best
         assert run and best
-        is_better = run.improves_on(best)
+        tests_fail = any(one.is_test and self.check.focus in ("", one.file) for one in run.report.findings)
+        is_better = run.improves_on(best) and not (is_guess and tests_fail)
         # The first failure after a pass is work under way. To take that back would leave nothing to mend.
         if is_better or best.passed:
             await self.mark()
             return "better" if is_better else "no better"
-        if not (self._is_worse(run, best) and await self._take_back()):
+        is_unwanted = is_guess or self._is_worse(run, best)
+        if not (is_unwanted and await self._take_back()):
             return "no better"
         await self.check.log(best)
         return "taken back"

@@ -56,6 +56,10 @@ class Worker(Protocol):
     fresh: bool
     """Whether it remembers nothing of this session, whatever the log says that it did."""
 
+    @property
+    def has_guessed(self) -> bool:
+        """Whether its last answer was a cheap guess, of which it makes only a few."""
+
     async def run(self) -> str:
         """Work on what the log holds until there is a real final answer, and return it. Cancelling interrupts that."""
 

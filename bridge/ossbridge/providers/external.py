@@ -200,6 +200,10 @@ class ExternalWorker:
             raise AgentError(f"{name} ended its turn without an answer. Look at the changes, and continue the session.")
         return exchange.answer
 
+    @property
+    def has_guessed(self) -> bool:
+        return False
+
     def fallback(self) -> None:
         return None
 

@@ -30,6 +30,10 @@ class LocalWorker:
     """The present one, and those to fall back on. They are chosen at the first run, when the check has spoken."""
     _has_shown_code: bool = False
 
+    @property
+    def has_guessed(self) -> bool:
+        return self._ways[:1] == ("rewrite",) and self.rewriter.has_guessed
+
     async def run(self) -> str:
         found = None
         if not self._ways:

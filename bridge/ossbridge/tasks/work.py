@@ -176,11 +176,11 @@ class Attempts:
         if check and self._ratchet:
             result = await check.run()
             complaint = "" if result.passed else check.complaint(idle=idle)
-            outcome = await self._ratchet.settle()
+            outcome = await self._ratchet.settle(is_guess=self.worker.has_guessed)
             goes_on = outcome == "better" and bool(check.left_in_focus)
             if complaint and (goes_on or not check.has_progressed):
                 self._complaint = f"{complaint}\n{TAKEN_BACK}" if outcome == "taken back" else complaint
-                return 0 if outcome == "better" else 1
+                return 0 if outcome == "better" or self.worker.has_guessed else 1
         if self.regression:
             result = await self.regression.run()
             if not result.passed:

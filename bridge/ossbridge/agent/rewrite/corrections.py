@@ -8,8 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ossbridge.agent.rewrite.form import Block, Unit
+from ossbridge.agent.rewrite.form import Unit
+from ossbridge.agent.rewrite.placing import Change
 from ossbridge.agent.unusable import BadRewrite
+from ossbridge.workspace.code.sources import Source
 
 ASK = """\
 This time, do not repeat the code. Quote each wrong line of it, and write the right line that replaces it:
@@ -17,7 +19,7 @@ Wrong line: `…`
 Right line: `…`"""
 MOST_LINES = 6
 
-_CORRECTION = re.compile(r"^\W*Wrong line\W*?`(.+)`\s+\W*Right line\W*?`(.*)`", re.MULTILINE)
+_CORRECTION = re.compile(r"^\W*Wrong line\W*?`([^`\n]+)`\s+\W*Right line\W*?`([^`\n]*)`[ .*]*$", re.MULTILINE)
 
 
 def quotable(units: Sequence[Unit]) -> list[str]:
@@ -44,15 +46,17 @@ def grammar(units: Sequence[Unit], flagged: frozenset[str]) -> str:
     )
 
 
-def corrected(reply: str, units: Sequence[Unit]) -> list[Block]:
-    """Each unit in which the reply corrects a line, as if it had come back whole."""
+def corrected(reply: str, units: Sequence[Unit]) -> dict[str, Change]:
+    """By path. A corrected line keeps its indentation."""
     right = {old.strip(): new.strip() for old, new in _CORRECTION.findall(reply)}
     if not right.keys() <= set(quotable(units)):
         raise BadRewrite("quoted a line that does not stand in the code exactly once")
-    blocks = []
+    files: dict[Source, list[str]] = {}
     for unit in units:
-        lines = unit.code.split("\n")
-        if any(line.strip() in right for line in lines):
-            changed = (line.replace(line.strip(), right.get(line.strip(), line.strip())) for line in lines)
-            blocks.append(Block(unit.heading, "".join(f"{line}\n" for line in changed)))
-    return blocks
+        source = unit.excerpt.source
+        for index in unit.part.lines if unit.part else range(len(source.lines)):
+            old = source.lines[index].strip()
+            if old in right:
+                lines = files.setdefault(source, list(source.lines))
+                lines[index] = lines[index].replace(old, right[old])
+    return {source.path: Change(source.text, "\n".join([*lines, ""])) for source, lines in files.items()}

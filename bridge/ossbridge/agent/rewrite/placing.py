@@ -45,6 +45,11 @@ def changes_in(blocks: Sequence[Block], units: Sequence[Unit], folder: Path, pro
             text = spliced(excerpt, written)
         is_about_docs = "docstring" in prompt.lower()
         changes[source.path] = Change(source.text, text if is_about_docs else with_docstrings(source, text))
+    return changes
+
+
+def usable(changes: dict[str, Change]) -> dict[str, Change]:
+    """Those that change something. Raises `Unusable` if none does, or if one does damage. Blocks."""
     if not changes:
         raise BadRewrite("held no code that may be changed")
     changes = {path: one for path, one in changes.items() if one.old is None or _bare(one.old) != _bare(one.new)}

@@ -69,7 +69,7 @@ class Question:
 
     @property
     def is_by_line(self) -> bool:
-        if not self.briefing.check_fails or self.briefing.may_need_new_files or self._needs_schema:
+        if not self.briefing.began_failing or self.briefing.may_need_new_files or self._needs_schema:
             return False
         size = sum(len(unit.code) for unit in self.free)
         return size >= self.approach.by_line_from and bool(corrections.quotable(self.free))
@@ -98,7 +98,8 @@ class Question:
     def _form(self) -> tuple[str, list[str]]:
         """The grammar, and what the model is told of it. If the check has not failed, it is free to change nothing."""
         if self.is_by_line:
-            return corrections.grammar(self.free, self.flagged), [corrections.ASK]
+            flagged = self.flagged if self.briefing.began_with_diagnostics else frozenset()
+            return corrections.grammar(self.free, flagged), [corrections.ASK]
         fails, new_files = self.briefing.check_fails, self.briefing.may_need_new_files
         cause_first = self.approach != APPROACHES[0]
         grammar = form.grammar(self.free, cause_first=cause_first, new_files=new_files) if fails else ""

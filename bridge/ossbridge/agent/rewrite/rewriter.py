@@ -15,7 +15,7 @@ from ossbridge.agent.metered import MeteredModel
 from ossbridge.agent.rewrite.corrections import corrected
 from ossbridge.agent.rewrite.form import Unit, read_reply, units_of
 from ossbridge.agent.rewrite.patch import patch_of
-from ossbridge.agent.rewrite.placing import Change, changes_in
+from ossbridge.agent.rewrite.placing import Change, changes_in, usable
 from ossbridge.agent.rewrite.question import APPROACHES, NO_CHANGE, Approach, Question
 from ossbridge.agent.stream import Stream
 from ossbridge.agent.unusable import BadRewrite, Cut, Unusable
@@ -45,21 +45,22 @@ class Rewriter:
     may_change: Callable[[str], bool]
     began: int | None = None
     """The `seq` in the log at which it was first run."""
+    has_guessed: bool = False
+    """Whether the last edit was by line."""
     _requests: int = 0
     _failures: int = 0
     _best_gain: int = 0
     """By how much the count of findings has fallen at most."""
     _written: dict[str, list[Change]] = field(default_factory=dict)
-    """Each edit of a file since the last gain, from the text that it had then. The task may go back to any of them."""
+    """Each edit of a file since the last gain, joined to those that it builds on. The task may go back to any."""
     _news: dict[tuple[Change, ...], str] = field(default_factory=dict)
     """What was first said of each state of the files, which holds again when an attempt is taken back."""
-    _has_guessed: bool = False
-    """Whether the last edit was by line. Such a guess is cheap, and stays only if it was a gain."""
 
     async def run(self) -> str:
         """Write one change, and return the answer. Raises `UnusableReplies` when no approach is left."""
         self.began = self.began or self.journal.next_seq
-        gain, fault = self._gain(), None
+        check, fault = self.briefing.check, None
+        gain = check.fixed - (check.new or 0) if check and check.fixed else 0
         if gain > self._best_gain:
             self._best_gain, self._failures = gain, 0
             self._written.clear()
@@ -94,34 +95,29 @@ class Rewriter:
             (free if is_wanted and self.may_change(path) else fixed).extend(units_of(excerpt))
         return fixed, free
 
-    def _gain(self) -> int:
-        """A line that mends only some of the failing tests is most often wrong, and a small model never mends it."""
-        check = self.briefing.check
-        if not check or (self._has_guessed and self.briefing.began_with_failing_tests and not check.passed):
-            return 0
-        return (check.fixed or 0) - (check.new or 0)
-
     async def _try(self, approach: Approach, fault: str) -> str:
         self.metered.meter.admit()
         await self.journal.pass_on_messages()
-        check = self.briefing.check
-        if approach.afresh or (self._has_guessed and check and not check.passed):
+        if approach.afresh:
             await self.take_back()
         question = await self._question(approach, fault)
         reply = await self._ask(question.request(self.system))
-        lines = corrected(reply.text, question.free) if question.is_by_line else []
-        said, blocks = ("", lines) if lines else read_reply(reply.text)
+        guess = corrected(reply.text, question.free) if question.is_by_line else {}
+        said, blocks = ("", []) if guess else read_reply(reply.text)
         if said.startswith(NO_CHANGE) and not (blocks or self.briefing.check_fails):
             await self.journal.emit(reply)
             return said
-        changes = await to_thread.run_sync(
+        changes = guess or await to_thread.run_sync(
             changes_in, blocks, question.free, self.finder.roots.disk, self.briefing.task
         )
+        changes = await to_thread.run_sync(usable, changes)
         await self._write(changes, reply.reasoning)
-        self._has_guessed = bool(lines)
+        self.has_guessed = bool(guess)
         for path, change in changes.items():
+            # A text that was not written here holds someone else's work, which must never be taken back.
             edits = self._written.setdefault(path, [])
-            edits.append(Change(edits[0].old if edits else change.old, change.new))
+            first = next((one.old for one in edits if one.new == change.old), change.old)
+            edits.append(Change(first, change.new))
         answer = Reply(f"{said}\nChanged {', '.join(changes)}.".strip())
         await self.journal.emit(answer)
         return answer.text
