@@ -28,8 +28,9 @@ def narrate(event: events.Event, *, verbose: bool) -> Iterator[Text]:
         case events.ToolFinished() if not event.ok:
             yield indented(f"exit {event.exit_code}" if event.exit_code else one_line(event.output, 200), "red")
         case events.Checked():
-            # The check's own call has been shown, with its exit code if that was not 0.
+            # The check's own call has been shown, unless an earlier run of the regression check was reused.
             text, style = ("passed", "green") if event.result.passed else ("failed", "red")
+            text = f"the regression check {text}" if event.regression else text
             yield indented(f"{text} before any work" if event.baseline else text, style)
         case events.Steer() if verbose:
             yield indented(event.text, "magenta", "  ")
