@@ -1,9 +1,9 @@
 """Jobs and previews as a task meets them."""
 
+import asyncio
 import sys
 import urllib.request
 
-import anyio
 import psutil
 import pytest
 
@@ -47,8 +47,9 @@ def working_in(folder):
 
 
 async def fetch(url):
+    """Not on one of anyio's threads, which may be left from an earlier test, and so be in that one's network."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return await anyio.to_thread.run_sync(lambda: opener.open(url, timeout=20).read().decode())
+    return await asyncio.to_thread(lambda: opener.open(url, timeout=20).read().decode())
 
 
 async def test_a_job_serves_later_commands_but_not_the_check(bridge, model, project):
