@@ -214,3 +214,11 @@ def test_the_model_is_given_the_findings_that_fit_and_the_number_of_the_rest():
     assert listed(read(recorded("mypy")).findings, 100) == (
         'src/my util.py:1: Name "missing" is not defined [name-defined]\n[... and 3 more ...]'
     )
+
+
+@pytest.mark.parametrize(("label", "kept"), [("", ""), (" made here", "\n  | |_____^ made here")])
+def test_the_marks_round_several_lines_are_dropped_unless_they_say_something(label, kept, tmp_path):
+    (tmp_path / "a.py").touch()
+    quoted = f"  |\n2 |       return set(\n  |  ____________^\n3 | |         y for y in x)\n  | |_____^{label}\n  |\n"
+    report = read(f"C401 Unnecessary generator\n --> a.py:2:12\n{quoted}\nFound 1 error.\n", tmp_path, exit_code=1)
+    assert listed(report.findings, 500) == f"a.py:2: C401 Unnecessary generator{kept}"

@@ -11,7 +11,7 @@ from ossbridge.findings.report import Finding
 DETAIL_LINES = 6
 DETAIL_CHARACTERS = 600
 _LINE_NUMBER = re.compile(r"(?<=\bline )\d+|(?<=\w):\d+:\d+\b|(?<=\.\w\w):\d+\b")
-_STACK_OR_RULE = re.compile(r"\s*(?:at |❯ |\d+ +\||[-=:⎯^~| ]*$)")
+_STACK_OR_RULE = re.compile(r"\s*(?:at |❯ |\d+ +\||[-=:⎯^~|_ ]*$)")
 
 
 @dataclass(frozen=True)
