@@ -10,7 +10,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from ossbridge.agent.rewrite.question import NEWS_CHARACTERS
 from ossbridge.workspace.code.tests import is_test_file
+from ossbridge.workspace.commands.excerpt import telling_part
 from real_model.meter import Meter
 from real_model.tasks import Task
 from rig.isolation import Room, fresh_room
@@ -47,7 +49,7 @@ class Trial:
         with fresh_room() as room, self.meter.listening(room.temporary / "model"):
             self.task.write(room.project)
             room.commit({".gitignore": "__pycache__/\n.*_cache/\n.aider*\n"})
-            command = self._aider() if harness == "aider" else self._ossbridge(harness)
+            command = self._aider(room) if harness == "aider" else self._ossbridge(harness)
             relay = [sys.executable, str(Path(__file__).with_name("relay.py")), PORT, str(room.temporary / "model")]
             began = time.monotonic()
             printed = self._confined(room, [*relay, *command])
@@ -66,7 +68,7 @@ class Trial:
         limit = ["--max-turns", str(self.meter.most_requests)]
         return ["env", *variables, sys.executable, "-m", "ossbridge_cli", *job, *limit, "--model", self.model, "--json"]
 
-    def _aider(self) -> list[str]:
+    def _aider(self, room: Room) -> list[str]:
         """It is handed the files. It rewrites the suite's whole; for large files it has its search-and-replace form."""
         task = self.task
         command = [str(self.aider), "--model", f"openai/{self.model}", "--openai-api-base", f"{URL}/v1"]
@@ -75,8 +77,14 @@ class Trial:
         command += [f"--timeout={SECONDS}", *(f"--read={path}" if is_test_file(path) else path for path in task.files)]
         if not task.check:
             return [*command, "--chat-mode=ask", "--message", task.prompt]
-        form = "whole" if task.set == "suite" else "diff"
-        return [*command, "--edit-format", form, "--auto-test", "--test-cmd", task.check, "--message", task.prompt]
+        command += ["--auto-test", "--test-cmd", task.check]
+        if task.set == "suite":
+            return [*command, "--edit-format=whole", "--message", task.prompt]
+        # aider would take in each test file that is named, and one of them alone fills the window.
+        (room.project / ".aiderignore").write_text("test*\n")
+        # aider runs a check only after an edit, and without its output these prompts do not say what is wrong.
+        failure = telling_part(self._confined(room, ["sh", "-c", task.check]).stdout, NEWS_CHARACTERS)
+        return [*command, "--edit-format=diff", "--message", f"$ {task.check}\n{failure}\n{task.prompt}"]
 
     def _is_solved(self, room: Room, answer: str) -> bool:
         """On the original files, with only the harness's changes to the code. A silenced finding is not mended."""
