@@ -114,7 +114,7 @@ def cost_of(server: Server, answer: Answerer, files: Mapping[str, str], argument
 
 
 async def _prefill(room: Room, url: str) -> tuple[int, int]:
-    """For the last of three items that share a file: the tokens evaluated, and those of its own prompt and check."""
+    """For the last of three items that share a file: the tokens evaluated, and those that are its own."""
     room.commit(source_files(4))
     async with Bridge(Settings(home=room.home, server_url=url)) as bridge:
         receipt = await bridge.run(
@@ -122,10 +122,11 @@ async def _prefill(room: Room, url: str) -> tuple[int, int]:
         )
         if receipt.status != "completed":
             raise Invalid(f"The batch on llama-server ended as {receipt.status}: {receipt.to_text()}")
-        log = [record.event for record in bridge.records(receipt.items[-1].session_id)]
+        logs = [list(bridge.records(item.session_id)) for item in receipt.items]
+    log = [record.event for record in max(logs, key=lambda records: records[-1].time)]
     usage = next(event for event in log if isinstance(event, events.RoundUsage))
     own = [event.prompt for event in log if isinstance(event, events.TaskStarted)]
-    own += [event.text for event in log if isinstance(event, events.Steer)]
+    own += [event.text for event in log if isinstance(event, events.Steer | events.CodeShown)]
     tokens = httpx2.post(f"{url}/tokenize", json={"content": "\n\n".join(own)}, trust_env=False).json()["tokens"]
     return usage.input_tokens - usage.cached_tokens, len(tokens)
 

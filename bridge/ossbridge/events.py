@@ -85,7 +85,7 @@ class Surveyed:
 
 @dataclass(frozen=True)
 class CodeShown:
-    """The code that the task is most likely about. The local model gets it as the beginning of the prompt."""
+    """The code that the task is most likely about. The local model gets it just before the prompt."""
 
     text: str
     afresh_from: int | None = None

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -111,6 +112,15 @@ async def test_cancelling_a_batch_stops_its_items(bridge, model, project):
         "cancelled",
         ["cancelled"] * 4 + ["skipped"] * 2,
     )
+
+
+async def test_the_files_that_items_share_come_before_each_ones_own_code_so_that_they_are_cached(model, project):
+    fill(project, {"shared.py": "common = 0\n", "a.py": "own_a = 1\n", "b.py": "own_b = 2\n"})
+    model.otherwise = lambda body: say(json.dumps(re.findall(r"common|own_\w|Look", body["messages"][1]["content"])))
+    async with stdio() as client:
+        options = {"each": ["a.py", "b.py"], "files": ["shared.py"], "schema": {"type": "array"}}
+        receipt = await use(client, "ask", prompt="Look at {item}", cwd=str(project), **options)
+    assert [item["data"] for item in receipt["items"]] == [["common", "own_a", "Look"], ["common", "own_b", "Look"]]
 
 
 async def test_fifty_answers_with_files_and_a_schema_fit_one_receipt_and_a_missing_file_costs_only_its_item(

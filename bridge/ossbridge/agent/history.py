@@ -75,6 +75,7 @@ class History:
         """The estimate for the system prompt and tools."""
         self.summary = ""
         self.task_seq = -1
+        self._given = ""
         self.scale = 1.0
         """The server's tokens per estimated token."""
         self.counted = 0
@@ -176,6 +177,7 @@ class History:
             case TaskStarted():
                 self._drop_reasoning()
                 self.task_seq = seq
+                self._given = event.message.removesuffix(event.prompt)
                 self._add(seq, User(event.message))
             case AgentChosen():
                 self._drop_reasoning()
@@ -217,10 +219,15 @@ class History:
         self._estimate += self._entries[-1].tokens
 
     def _surround_prompt(self, before: str, after: str) -> None:
-        """Compaction keeps a task's prompt, and so all that is made a part of it."""
+        """Compaction keeps a task's prompt, and so all that is made a part of it.
+
+        The caller's files stay first, since the tasks of a group share them, and so the server's cache.
+        """
         index = next(n for n in reversed(range(len(self._entries))) if self._entries[n].seq == self.task_seq)
         prompt = self._entries[index]
-        self._entries[index] = Entry.of(prompt.seq, User(before + prompt.message.text + after))
+        rest = prompt.message.text.removeprefix(self._given)
+        given = prompt.message.text.removesuffix(rest)
+        self._entries[index] = Entry.of(prompt.seq, User(given + before + rest + after))
         self._estimate += self._entries[index].tokens - prompt.tokens
 
     def _drop_from(self, seq: int) -> None:
