@@ -25,9 +25,9 @@ async def test_files_come_before_the_prompt_numbered_and_stay_text(bridge, model
     fill(project, {"a.py": "one\r\ntwo\r\n```\r\nfour\r\n", "b:2": "\ufeffodd name\n"})
     model.play(say("See a.py:2."))
     await bridge.run("Why?", cwd=project, question=True, files=["a.py:2-3", "b:2"])
-    assert model.last_message().endswith(
-        "a.py, lines 2-3 of 4\n````\n2:two\n3:```\n````\n\nb:2\n```\n1:odd name\n```\n\nWhy?"
-    )
+    given, _, rest = model.last_message().partition("This code of the project")
+    assert given.endswith("a.py, lines 2-3 of 4\n````\n2:two\n3:```\n````\n\nb:2\n```\n1:odd name\n```\n\n")
+    assert rest.endswith("\n\nWhy?")
 
 
 async def test_a_notebook_is_given_by_its_cells_as_the_edit_tools_see_it(bridge, model, project):
